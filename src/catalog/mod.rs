@@ -1,0 +1,7 @@
+//! A release's description, and the trait for reading its content by digest.
+
+mod root;
+mod store;
+
+pub use root::{AptArchive, AptMirror, Contents, GitPack};
+pub use store::{Content, METADATA_LIMIT, Store, Verified};

@@ -1,0 +1,1 @@
+//! Opening gzip and tar, and rebuilding them exactly.

@@ -1,0 +1,318 @@
+//! The one mapping from an artifact to its name or path at the target. Pure.
+//!
+//! Web paths are relative and not percent-encoded; [`Target::url`] encodes them.
+
+use std::{fmt, net::IpAddr, str::FromStr};
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    artifact::{Digest, ImageRef},
+    error::{Error, Result},
+    lock::{ChartPin, ImagePin},
+};
+
+/// How much of an image's original name its repository keeps.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Naming {
+    /// docker.io/library/postgres
+    #[default]
+    Full,
+    /// library/postgres
+    Strip,
+    /// postgres
+    Flat,
+}
+
+impl Naming {
+    pub fn repository(self, image: &ImageRef) -> String {
+        self.shorten(&image.registry, &image.repository)
+    }
+
+    /// A chart from an HTTP repository goes under `charts/`, so that it cannot meet an image of its name.
+    pub fn chart_repository(self, chart: &ChartPin) -> String {
+        let location = format!("{}/{}", without_scheme(&chart.repository), chart.name);
+        let (host, path) = location.split_once('/').unwrap_or_default();
+        let path = path.split('/').map(repository_component).filter(|part| !part.is_empty());
+        let name = self.shorten(host, &path.collect::<Vec<_>>().join("/"));
+        if chart.repository.starts_with("oci://") || self == Self::Flat {
+            name
+        } else {
+            format!("charts/{name}")
+        }
+    }
+
+    fn shorten(self, host: &str, path: &str) -> String {
+        match self {
+            Self::Full => format!("{}/{path}", repository_component(host)),
+            Self::Strip => path.to_owned(),
+            Self::Flat => path.rsplit('/').next().unwrap_or(path).to_owned(),
+        }
+    }
+}
+
+/// Fits text to the registry grammar, in which a separator stands only between letters and digits.
+fn repository_component(text: &str) -> String {
+    let (mut out, mut separator) = (String::new(), String::new());
+    for c in text.to_ascii_lowercase().chars() {
+        if !c.is_ascii_alphanumeric() {
+            separator.push(c);
+            continue;
+        }
+        if !out.is_empty() {
+            let legal = matches!(&separator[..], "." | "_" | "__") || separator.chars().all(|c| c == '-');
+            out.push_str(if legal { &separator } else { "-" });
+        }
+        separator.clear();
+        out.push(c);
+    }
+    out
+}
+
+/// An OCI tag cannot hold `+`, so Helm writes `_`.
+pub fn chart_tag(version: &str) -> String {
+    version.replace('+', "_")
+}
+
+/// The tag that keeps a digest from garbage collection once its own tag has moved.
+pub fn keeper_tag(digest: Digest) -> String {
+    format!("stowage-{}", digest.hex())
+}
+
+/// Where a registry with no referrers API lists the referrers of `subject`.
+pub fn referrers_tag(subject: Digest) -> String {
+    format!("sha256-{}", subject.hex())
+}
+
+pub fn file_path(url: &str, digest: Digest) -> String {
+    let path = url.split(['?', '#']).next().unwrap_or(url);
+    let name = percent_decode_str(path.trim_end_matches('/').rsplit('/').next().unwrap_or(path));
+    format!("files/{}/{}", digest.hex(), path_segment(&name.decode_utf8_lossy()))
+}
+
+/// The archive that `--charts tar` makes of a chart's folder.
+pub fn chart_archive_path(subpath: &str, digest: Digest) -> String {
+    let name = subpath.rsplit('/').find(|part| !matches!(*part, "" | ".")).unwrap_or("chart");
+    format!("files/{}/{}.tgz", digest.hex(), path_segment(name))
+}
+
+pub fn git_path(location: &str) -> String {
+    format!("git/{}", location_path(location))
+}
+
+/// The folder of a Helm repository: its `index.yaml` and its archives.
+pub fn helm_path(repository: &str) -> String {
+    format!("charts/{}", location_path(repository))
+}
+
+pub fn helm_archive_name(chart: &ChartPin) -> String {
+    path_segment(&format!("{}-{}.tgz", chart.name, chart.version))
+}
+
+/// `id` is an archive's own, or `current`.
+pub fn apt_path(name: &str, id: &str) -> String {
+    format!("apt/{}/{}", path_segment(name), path_segment(id))
+}
+
+/// `HOST/PATH` for a URL or for git's `user@host:path`, with no user name and with `-` before a port.
+fn location_path(location: &str) -> String {
+    let rest = match location.split_once("://") {
+        Some((_, rest)) => rest.to_owned(),
+        None => location.replacen(':', "/", 1),
+    };
+    let (host, path) = rest.split_once('/').unwrap_or((&rest, ""));
+    let host = host.rsplit('@').next().unwrap_or(host).to_ascii_lowercase().replace(':', "-");
+    let parts = std::iter::once(&host[..]).chain(path.split('/')).filter(|part| !part.is_empty());
+    parts
+        .map(|part| path_segment(&percent_decode_str(part).decode_utf8_lossy()))
+        .collect::<Vec<_>>()
+        .join("/")
+}
+
+fn without_scheme(url: &str) -> &str {
+    url.split_once("://").map_or(url, |(_, rest)| rest)
+}
+
+/// One file name that cannot leave its folder. A long one keeps its end, where the extension is.
+fn path_segment(text: &str) -> String {
+    let name = text.replace(|c: char| c.is_control() || c == '/' || c == '\\', "_");
+    match &name[name.ceil_char_boundary(name.len().saturating_sub(200))..] {
+        "" | "." | ".." => "_".to_owned(),
+        name => name.to_owned(),
+    }
+}
+
+/// Refuses a path, from a server or a bundle, that could lead out of the folder it is joined to.
+pub fn check_relative(path: &str) -> Result<()> {
+    let bad = |part: &str| matches!(part, "" | "." | "..") || part.len() > 255 || part.contains(['\0', '\\']);
+    if path.split('/').any(bad) {
+        return Err(Error::failed(format!("{path:?} is not a plain relative path")));
+    }
+    Ok(())
+}
+
+/// A relative path as it stands in a URL.
+pub fn encode_path(path: &str) -> String {
+    const KEPT: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    utf8_percent_encode(path, KEPT).to_string()
+}
+
+/// Whether `HOST[:PORT]` is this machine.
+pub fn is_loopback(authority: &str) -> bool {
+    let host = match authority.strip_prefix('[') {
+        Some(rest) => rest.split(']').next(),
+        None => authority.split(':').next(),
+    };
+    host.is_some_and(|host| host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback()))
+}
+
+/// `[http://]HOST[/PREFIX]`: HTTPS unless `http://` is given or the host is loopback.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RegistryAddress {
+    pub plain_http: bool,
+    pub host: String,
+    /// Empty, or a path with no slash at either end.
+    pub prefix: String,
+}
+
+impl RegistryAddress {
+    /// `SCHEME://HOST`.
+    pub fn origin(&self) -> String {
+        format!("{}://{}", if self.plain_http { "http" } else { "https" }, self.host)
+    }
+
+    /// The repository's path at this registry, prefix included.
+    pub fn path(&self, repository: &str) -> String {
+        if self.prefix.is_empty() { repository.to_owned() } else { format!("{}/{repository}", self.prefix) }
+    }
+
+    /// `HOST/PREFIX/REPOSITORY`, as a document names it.
+    pub fn name(&self, repository: &str) -> String {
+        format!("{}/{}", self.host, self.path(repository))
+    }
+}
+
+impl Default for RegistryAddress {
+    /// Where `serve` listens.
+    fn default() -> Self {
+        Self { plain_http: true, host: "localhost:5000".to_owned(), prefix: String::new() }
+    }
+}
+
+impl FromStr for RegistryAddress {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        if text.contains('@') {
+            return Err(Error::input("a registry address cannot hold credentials")
+                .hint("log in with `docker login`, or put them in .netrc"));
+        }
+        let rest = without_scheme(text).trim_end_matches('/');
+        let (host, prefix) = rest.split_once('/').unwrap_or((rest, ""));
+        let plain_http = match text.split_once("://") {
+            Some(("http", _)) => true,
+            Some(("https", _)) => false,
+            None => is_loopback(host),
+            Some((scheme, _)) => {
+                return Err(Error::input(format!("{scheme}:// is no scheme for a registry")));
+            }
+        };
+        let host = host.to_ascii_lowercase();
+        let good_host = url::Url::parse(&format!("http://{host}")).is_ok() && !host.contains(['?', '#']);
+        let good_prefix =
+            prefix.split('/').all(|part| !part.is_empty() && repository_component(part) == part);
+        if !good_host || !(prefix.is_empty() || good_prefix) {
+            return Err(Error::input(format!("{text:?} is not a registry address"))
+                .hint("write [http://]HOST[:PORT][/PREFIX], with the prefix in lower case"));
+        }
+        Ok(Self { plain_http, host, prefix: prefix.to_owned() })
+    }
+}
+
+impl fmt::Display for RegistryAddress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.plain_http == is_loopback(&self.host) {
+            f.write_str(&self.host)
+        } else {
+            f.write_str(&self.origin())
+        }?;
+        if self.prefix.is_empty() { Ok(()) } else { write!(f, "/{}", self.prefix) }
+    }
+}
+
+crate::artifact::serde_as_text!(RegistryAddress);
+
+/// The addresses that rewritten documents point at.
+#[derive(Clone, Debug, Default)]
+pub struct Target {
+    pub registry: RegistryAddress,
+    /// Where git, charts, apt and files are served, when that is not the registry's own address.
+    pub web: Option<String>,
+    pub naming: Naming,
+    /// Add digests to tags.
+    pub pin: bool,
+}
+
+impl Target {
+    /// The reference that replaces `image`. One that was pinned stays pinned, to the digest that travels.
+    pub fn image(&self, image: &ImageRef, pin: &ImagePin) -> ImageRef {
+        ImageRef {
+            registry: self.registry.host.clone(),
+            repository: self.registry.path(&self.naming.repository(image)),
+            tag: image.tag.clone(),
+            digest: (self.pin || image.digest.is_some()).then_some(pin.digest),
+        }
+    }
+
+    /// The web address, with no final slash. An HTTPS registry is unlikely to serve anything else.
+    pub fn web(&self) -> Result<String> {
+        match &self.web {
+            Some(web) => Ok(web.trim_end_matches('/').to_owned()),
+            None if self.registry.plain_http || is_loopback(&self.registry.host) => {
+                Ok(self.registry.origin())
+            }
+            None => Err(Error::input("charts, files and packages need a web address")
+                .hint("say with --web URL where the site will serve them, or pass --only images")),
+        }
+    }
+
+    pub fn url(&self, path: &str) -> Result<String> {
+        Ok(format!("{}/{}", self.web()?, encode_path(path)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_naming_keeps_its_part_of_the_name() {
+        let image = "host.example:5001/team/app:1".parse().unwrap();
+        assert_eq!(Naming::Full.repository(&image), "host.example-5001/team/app");
+        assert_eq!(Naming::Strip.repository(&image), "team/app");
+        assert_eq!(Naming::Flat.repository(&image), "app");
+    }
+
+    #[test]
+    fn no_location_leads_out_of_its_folder() {
+        assert_eq!(git_path("git@Host.example:team/x.git"), "git/host.example/team/x.git");
+        assert_eq!(git_path("https://h.example:8443/a/../%2e%2e/b/"), "git/h.example-8443/a/_/_/b");
+        let digest = Digest::of(b"");
+        assert!(file_path("http://h.example/a%2F..%2Fb?x=/y", digest).ends_with("/a_.._b"));
+        for path in ["../a", "/a", "a//b", "a/./b", ""] {
+            assert!(check_relative(path).is_err(), "{path}");
+        }
+    }
+
+    #[test]
+    fn only_loopback_defaults_to_plain_http() {
+        let origin = |text: &str| text.parse::<RegistryAddress>().unwrap().origin();
+        assert_eq!(origin("127.0.0.1:5000/a"), "http://127.0.0.1:5000");
+        assert_eq!(origin("https://localhost:5000"), "https://localhost:5000");
+        assert_eq!(origin("localhost.example"), "https://localhost.example");
+        assert!("r.example/Upper".parse::<RegistryAddress>().is_err());
+    }
+}

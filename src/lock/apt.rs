@@ -1,0 +1,55 @@
+//! The pinned apt dependency set. It holds all that is needed to publish the archives again.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::artifact::Blob;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AptPin {
+    /// The `apt-get install` arguments that the set satisfies.
+    pub requested: BTreeSet<String>,
+    /// By repository name. A repository that gave no package is here too, so that its mirror exists.
+    pub archives: BTreeMap<String, ArchivePin>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ArchivePin {
+    pub url: String,
+    pub architectures: Vec<String>,
+    pub components: Vec<String>,
+    pub suites: BTreeMap<String, SuitePin>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SuitePin {
+    /// The fingerprint of the upstream key that signed its Release.
+    pub signed_by: String,
+    /// The Release fields that apt's pinning reads, such as Origin, Codename and NotAutomatic.
+    pub release: BTreeMap<String, String>,
+    pub packages: Vec<PackagePin>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PackagePin {
+    pub name: String,
+    pub version: String,
+    pub architecture: String,
+    pub component: String,
+    /// Relative to the archive's URL.
+    pub filename: String,
+    #[serde(flatten)]
+    pub blob: Blob,
+    /// Its paragraph in upstream's index.
+    pub stanza: String,
+}
+
+impl AptPin {
+    /// Each package, with its archive.
+    pub fn packages(&self) -> impl Iterator<Item = (&ArchivePin, &PackagePin)> {
+        self.archives.values().flat_map(|archive| {
+            archive.suites.values().flat_map(|suite| &suite.packages).map(move |package| (archive, package))
+        })
+    }
+}

@@ -1,0 +1,144 @@
+//! The pinned set and its file form.
+//!
+//! A lock is JSON in a stable order, so the same pins give the same bytes and a small change gives a small
+//! diff. It holds no time, ETag, remap or target.
+
+mod apt;
+mod git;
+mod image;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use apt::{AptPin, ArchivePin, PackagePin, SuitePin};
+pub use git::{GitPin, ReferencePin};
+pub use image::{Attachment, Change, ImagePin, ManifestPin};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    artifact::{Blob, Checksum, Digest, ImageRef, Want},
+    error::{Error, Result},
+};
+
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Lock {
+    pub format: u32,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub images: BTreeMap<ImageRef, ImagePin>,
+    /// Every manifest and index that an image, an attachment or a chart leads to.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub manifests: BTreeMap<Digest, ManifestPin>,
+    /// By location.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub git: BTreeMap<String, GitPin>,
+    /// By the name of the want.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub charts: BTreeMap<String, ChartPin>,
+    /// By URL.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub files: BTreeMap<String, FilePin>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub apt: Option<AptPin>,
+    /// What the documents name and the run did not take.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub left_out: BTreeSet<LeftOut>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FilePin {
+    #[serde(flatten)]
+    pub blob: Blob,
+    /// The published hashes that it matched. With none, it was pinned on first use.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub checksums: BTreeSet<Checksum>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ChartPin {
+    pub repository: String,
+    pub name: String,
+    pub version: String,
+    pub archive: Blob,
+    /// The OCI manifest: upstream's own, or one built for a chart from an HTTP repository.
+    pub manifest: Digest,
+    /// `Chart.yaml`, as a repository's index repeats it.
+    pub metadata: serde_json::Map<String, serde_json::Value>,
+    /// False when the repository's index gave no digest, so that the chart was pinned on first use.
+    pub digest_published: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct LeftOut {
+    pub kind: String,
+    pub name: String,
+    pub reason: String,
+    /// It was wanted and could not be had, as opposed to not selected.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub failed: bool,
+}
+
+impl Default for Lock {
+    fn default() -> Self {
+        Self {
+            format: FORMAT,
+            images: BTreeMap::new(),
+            manifests: BTreeMap::new(),
+            git: BTreeMap::new(),
+            charts: BTreeMap::new(),
+            files: BTreeMap::new(),
+            apt: None,
+            left_out: BTreeSet::new(),
+        }
+    }
+}
+
+impl Lock {
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        let lock: Self = parse_versioned(bytes, "lock", FORMAT)?;
+        lock.check_manifests()?;
+        Ok(lock)
+    }
+
+    pub fn to_bytes(&self) -> Vec<u8> {
+        to_json(self)
+    }
+
+    pub fn holds(&self, want: &Want) -> bool {
+        match want {
+            Want::Image(image) => self.images.contains_key(image),
+            Want::Git { location, reference } => {
+                self.git.get(location).is_some_and(|pin| pin.references.contains_key(reference))
+            }
+            Want::Helm { .. } => self.charts.contains_key(&want.to_string()),
+            Want::File { url } => self.files.contains_key(url),
+            Want::Package(argument) => self.apt.as_ref().is_some_and(|apt| apt.requested.contains(argument)),
+        }
+    }
+}
+
+/// Reads one of Stowage's JSON documents, and tells a newer format from a damaged one.
+pub fn parse_versioned<T: serde::de::DeserializeOwned>(bytes: &[u8], what: &str, newest: u32) -> Result<T> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        format: u32,
+    }
+    // A lock is kept in version control, where an editor may have given it a byte-order mark.
+    let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
+    let invalid = |cause| Error::input(format!("not a valid {what}: {cause}"));
+    let Versioned { format } = serde_json::from_slice(bytes).map_err(invalid)?;
+    if format > newest {
+        return Err(Error::input(format!(
+            "the {what} has format {format}, and this Stowage reads up to {newest}"
+        ))
+        .hint("install the version of Stowage that wrote it, or a later one"));
+    }
+    serde_json::from_slice(bytes).map_err(invalid)
+}
+
+/// The file form of Stowage's JSON documents.
+pub fn to_json(value: &impl Serialize) -> Vec<u8> {
+    let mut bytes = serde_json::to_vec_pretty(value).expect("every key is a string");
+    bytes.push(b'\n');
+    bytes
+}

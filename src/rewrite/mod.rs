@@ -1,0 +1,1 @@
+//! Rewriting documents to point at the mirror.
