@@ -13,6 +13,8 @@ pub enum Class {
     Failed,
     /// The thing asked for does not exist.
     Missing,
+    /// The bytes were not the ones expected. Only a fresh download, from the start, can help.
+    Changed,
     /// The server wants other credentials.
     Denied,
     /// Asking again may work, after `wait` if the server named a time.

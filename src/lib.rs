@@ -4,6 +4,7 @@
 
 pub mod apt;
 pub mod artifact;
+pub mod cache;
 pub mod catalog;
 pub mod compact;
 pub mod document;
@@ -11,4 +12,7 @@ pub mod error;
 pub mod git;
 pub mod layout;
 pub mod lock;
+pub mod net;
+pub mod progress;
 pub mod rewrite;
+pub mod source;

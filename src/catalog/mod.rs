@@ -2,6 +2,8 @@
 
 mod root;
 mod store;
+mod web;
 
 pub use root::{AptArchive, AptMirror, Contents, GitPack};
 pub use store::{Content, METADATA_LIMIT, Store, Verified};
+pub use web::Resource;

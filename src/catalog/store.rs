@@ -20,8 +20,8 @@ pub trait Store: Send + Sync {
     fn open(&self, blob: Blob) -> Result<Box<dyn Content>>;
 
     /// The bytes, from a reader that fails instead of giving the last of them if they are not `blob`.
-    fn open_verified(&self, blob: Blob) -> Result<Verified<Box<dyn Content>>> {
-        Ok(Verified::new(self.open(blob)?, blob))
+    fn open_verified(&self, blob: Blob) -> Result<Box<dyn Read + Send>> {
+        Ok(Box::new(Verified::new(self.open(blob)?, blob)))
     }
 
     /// Small content, verified.

@@ -1,0 +1,195 @@
+//! Content by digest, verified on the way in, and notes that spare later runs some work.
+//!
+//! Nothing here is synced. An entry from an earlier run is hashed again before it is used, and a note is only
+//! a hint, so a crash costs a download and never a wrong result. Runs can share a cache.
+
+mod download;
+mod partial;
+
+use std::{
+    collections::HashMap,
+    io::{self, BufWriter, Write},
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex},
+    time::SystemTime,
+};
+
+use serde::{Serialize, de::DeserializeOwned};
+use tempfile::NamedTempFile;
+
+use crate::{
+    artifact::{Blob, Digest, Hasher},
+    catalog::{Content, Store},
+    error::{Error, Result, blocking},
+    net::Gate,
+};
+
+const FOLDERS: [&str; 5] = ["blobs", "partial", "notes", "git", "scratch"];
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub struct Cache(Arc<Shared>);
+
+struct Shared {
+    root: PathBuf,
+    /// Held shared by every run, and alone by `prune`.
+    _in_use: std::fs::File,
+    /// The sizes of the entries that this run has written or hashed.
+    verified: Mutex<HashMap<Digest, u64>>,
+    turns: Mutex<HashMap<Digest, Arc<tokio::sync::Mutex<()>>>>,
+    hashing: tokio::sync::Semaphore,
+    /// Bounds the downloads that hold a file open, largest first.
+    open_files: Arc<Gate>,
+}
+
+impl Cache {
+    pub fn open(root: &Path) -> Result<Self> {
+        for folder in FOLDERS {
+            fs_err::create_dir_all(root.join(folder))?;
+        }
+        let in_use =
+            fs_err::OpenOptions::new().create(true).append(true).open(root.join("in-use"))?.into_file();
+        in_use.lock_shared()?;
+        Ok(Self(Arc::new(Shared {
+            root: root.to_owned(),
+            _in_use: in_use,
+            verified: Mutex::default(),
+            turns: Mutex::default(),
+            open_files: Gate::new(256),
+            hashing: tokio::sync::Semaphore::new(rayon::current_num_threads()),
+        })))
+    }
+
+    pub fn path(&self, digest: Digest) -> PathBuf {
+        self.0.root.join("blobs").join(digest.hex())
+    }
+
+    /// A folder for temporary files, on the cache's own disk.
+    pub fn scratch(&self) -> PathBuf {
+        self.0.root.join("scratch")
+    }
+
+    /// Where the clone of a repository belongs. The folder may not exist yet.
+    pub fn git_folder(&self, location: &str) -> PathBuf {
+        self.0.root.join("git").join(Digest::of(location.as_bytes()).hex())
+    }
+
+    /// The entry for `digest`, if it is here and intact. A damaged one is removed. It blocks.
+    pub fn find(&self, digest: Digest) -> Result<Option<Blob>> {
+        if let Some(blob) = self.known(digest) {
+            return Ok(Some(blob));
+        }
+        let file = match fs_err::File::open(self.path(digest)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            file => file?,
+        };
+        let blob = Blob::of_reader(&file)?;
+        if blob.digest != digest {
+            tracing::info!("the cache's copy of {digest} is damaged, and will be fetched again");
+            let _ = std::fs::remove_file(self.path(digest));
+            return Ok(None);
+        }
+        // `prune` goes by last use. Another user's entry cannot be touched, and is still good.
+        let _ = file.file().set_modified(SystemTime::now());
+        self.remember(blob);
+        Ok(Some(blob))
+    }
+
+    /// [`Self::find`], off the async threads.
+    pub async fn holds(&self, digest: Digest) -> Result<Option<Blob>> {
+        if self.known(digest).is_some() || !self.path(digest).exists() {
+            return Ok(self.known(digest));
+        }
+        let (_core, cache) = (self.0.hashing.acquire().await, self.clone());
+        blocking(move || cache.find(digest)).await
+    }
+
+    pub fn put(&self, bytes: &[u8]) -> Result<Blob> {
+        let blob = Blob::of(bytes);
+        if self.find(blob.digest)?.is_some() {
+            return Ok(blob);
+        }
+        let mut writer = self.writer()?;
+        writer.write_all(bytes)?;
+        writer.finish()
+    }
+
+    /// For content whose digest is known only at its end.
+    pub fn writer(&self) -> Result<Writer> {
+        let file = BufWriter::with_capacity(128 << 10, NamedTempFile::new_in(self.scratch())?);
+        Ok(Writer { cache: self.clone(), file, hasher: Hasher::default() })
+    }
+
+    /// What an earlier run noted under `key`.
+    pub fn note<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
+        serde_json::from_slice(&std::fs::read(self.note_path(key)).ok()?).ok()
+    }
+
+    pub fn set_note(&self, key: &str, value: &impl Serialize) -> Result<()> {
+        let mut file = NamedTempFile::new_in(self.scratch())?;
+        file.write_all(&serde_json::to_vec(value).map_err(Error::failed)?)?;
+        file.persist(self.note_path(key)).map_err(io::Error::from)?;
+        Ok(())
+    }
+
+    fn note_path(&self, key: &str) -> PathBuf {
+        self.0.root.join("notes").join(Digest::of(key.as_bytes()).hex())
+    }
+
+    fn known(&self, digest: Digest) -> Option<Blob> {
+        self.0.verified.lock().unwrap().get(&digest).map(|&size| Blob { digest, size })
+    }
+
+    fn remember(&self, blob: Blob) {
+        self.0.verified.lock().unwrap().insert(blob.digest, blob.size);
+    }
+
+    /// Makes tasks that want the same content go one after another, so that the later ones find it here.
+    async fn turn(&self, key: Digest) -> tokio::sync::OwnedMutexGuard<()> {
+        let turn = self.0.turns.lock().unwrap().entry(key).or_default().clone();
+        turn.lock_owned().await
+    }
+}
+
+/// Unlike other stores, the cache opens only content that it has checked.
+impl Store for Cache {
+    fn open(&self, blob: Blob) -> Result<Box<dyn Content>> {
+        if self.find(blob.digest)? != Some(blob) {
+            return Err(Error::missing(format!("{} is not in the cache", blob.digest)));
+        }
+        Ok(Box::new(fs_err::File::open(self.path(blob.digest))?))
+    }
+
+    fn open_verified(&self, blob: Blob) -> Result<Box<dyn io::Read + Send>> {
+        Ok(self.open(blob)?)
+    }
+}
+
+/// Nothing enters the cache unless `finish` is called.
+pub struct Writer {
+    cache: Cache,
+    file: BufWriter<NamedTempFile>,
+    hasher: Hasher,
+}
+
+impl Writer {
+    pub fn finish(self) -> Result<Blob> {
+        let (blob, file) =
+            (self.hasher.blob(), self.file.into_inner().map_err(io::IntoInnerError::into_error)?);
+        file.persist(self.cache.path(blob.digest)).map_err(io::Error::from)?;
+        self.cache.remember(blob);
+        Ok(blob)
+    }
+}
+
+impl Write for Writer {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let count = self.file.write(bytes)?;
+        self.hasher.update(&bytes[..count]);
+        Ok(count)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
+}

@@ -1,0 +1,191 @@
+//! A server's answer, and what its status means.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use oci_client::errors::OciEnvelope;
+use reqwest::{StatusCode, header::*};
+use url::Url;
+
+use super::{Net, gate::Permit};
+use crate::error::{Class, Error, Result};
+
+/// A server that asks for a longer pause than this has run out of quota, and the run should say so.
+const LONGEST_PAUSE: Duration = Duration::from_secs(15 * 60);
+const ERROR_BODY_LIMIT: u64 = 64 << 10;
+
+/// Headers, with the body still to come. It keeps its place in the host's queue until it is dropped.
+pub struct Reply {
+    net: Net,
+    response: reqwest::Response,
+    _permit: Option<Permit>,
+}
+
+/// A whole answer.
+pub struct Fetched {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    /// After redirects.
+    pub url: Url,
+    pub body: Bytes,
+}
+
+impl Reply {
+    pub(super) fn new(net: Net, response: reqwest::Response) -> Self {
+        Self { net, response, _permit: None }
+    }
+
+    pub(super) fn hold(&mut self, permit: Option<Permit>) {
+        self._permit = permit;
+    }
+
+    pub fn status(&self) -> StatusCode {
+        self.response.status()
+    }
+
+    pub fn headers(&self) -> &HeaderMap {
+        self.response.headers()
+    }
+
+    /// After redirects.
+    pub fn url(&self) -> &Url {
+        self.response.url()
+    }
+
+    /// The next piece of the body. A cut or a stall is a transient error.
+    pub async fn chunk(&mut self) -> Result<Option<Bytes>> {
+        let idle = self.net.settings().idle_timeout;
+        match tokio::time::timeout(idle, self.response.chunk()).await {
+            Ok(Ok(chunk)) => {
+                self.net.progress().downloaded.add(chunk.as_ref().map_or(0, Bytes::len) as u64);
+                Ok(chunk)
+            }
+            Ok(Err(cause)) => {
+                Err(Error::transient(format!("{} broke off: {}", shown(self.url()), root_cause(&cause))))
+            }
+            Err(_) => Err(stalled(self.url(), idle)),
+        }
+    }
+
+    pub async fn collect(mut self, limit: u64) -> Result<Fetched> {
+        let (mut body, announced) = (Vec::new(), self.response.content_length().unwrap_or(0));
+        while announced.max(body.len() as u64) <= limit {
+            match self.chunk().await? {
+                Some(chunk) => body.extend_from_slice(&chunk),
+                None => {
+                    let headers = std::mem::take(self.response.headers_mut());
+                    return Ok(Fetched {
+                        status: self.status(),
+                        headers,
+                        url: self.url().clone(),
+                        body: body.into(),
+                    });
+                }
+            }
+        }
+        Err(Error::failed(format!(
+            "{} is over the limit of {}",
+            shown(self.url()),
+            bytesize::ByteSize(limit)
+        )))
+    }
+
+    /// Reads a short body away, which lets the connection be used again.
+    pub async fn discard(self) {
+        let _ = self.collect(ERROR_BODY_LIMIT).await;
+    }
+
+    /// Turns any status but 2xx and 304 into an error.
+    pub async fn successful(self) -> Result<Self> {
+        if self.status().is_success() || self.status() == StatusCode::NOT_MODIFIED {
+            Ok(self)
+        } else {
+            Err(self.into_error().await)
+        }
+    }
+
+    pub async fn into_error(self) -> Error {
+        let (status, url) = (self.status(), shown(self.url()));
+        let body = self.collect(ERROR_BODY_LIMIT).await.map(|fetched| fetched.body).unwrap_or_default();
+        let detail =
+            serde_json::from_slice::<OciEnvelope>(&body).ok().and_then(|all| all.errors.into_iter().next());
+        let answer = match detail {
+            Some(error) => {
+                let code = serde_json::to_value(&error.code).unwrap_or_default();
+                format!("{} {}: {}", status.as_u16(), code.as_str().unwrap_or_default(), error.message)
+            }
+            None => status.to_string(),
+        };
+        match status.as_u16() {
+            404 | 410 => Error::missing(format!("{url} does not exist ({answer})")),
+            401 | 403 => Error::new(Class::Denied, format!("{url} refuses access ({answer})"))
+                .hint("check the name and the login: `docker login` for a registry, .netrc for other hosts"),
+            407 => Error::failed(format!("the proxy wants a login for {url}")).hint("put it in HTTPS_PROXY"),
+            _ => Error::failed(format!("{url} answered {answer}")),
+        }
+    }
+
+    pub(super) fn redirect(&self) -> Result<Option<Url>> {
+        let location = header(self.headers(), LOCATION);
+        let (301..=303 | 307 | 308, Some(location)) = (self.status().as_u16(), location) else {
+            return Ok(None);
+        };
+        let from = self.url();
+        let refuse = |why: &str| Error::failed(format!("{} redirects to {why}", shown(from)));
+        let next = from.join(location).map_err(|_| refuse("something that is no URL"))?;
+        match (from.scheme(), next.scheme()) {
+            (_, "https") | ("http", "http") => Ok(Some(next)),
+            _ => Err(refuse(&format!("{}, which is not HTTPS", shown(&next)))),
+        }
+    }
+
+    /// The error for a status that says "not now".
+    pub(super) fn passing_failure(&self) -> Option<Error> {
+        let status = self.status();
+        if !matches!(status.as_u16(), 408 | 429 | 500 | 502..=504 | 520..=524) {
+            return None;
+        }
+        let wait = header(self.headers(), RETRY_AFTER).and_then(retry_after);
+        // Docker Hub writes `0;w=21600`: nothing left in a window of that many seconds.
+        let window = header(self.headers(), "ratelimit-remaining").and_then(|left| left.strip_prefix("0;w="));
+        let long = wait.or(window.and_then(retry_after)).filter(|wait| *wait > LONGEST_PAUSE);
+        let url = shown(self.url());
+        Some(match long {
+            Some(wait) if status == StatusCode::TOO_MANY_REQUESTS => Error::failed(format!(
+                "the quota for {url} is spent, for up to {} minutes",
+                wait.as_secs() / 60
+            ))
+            .hint("log in for a larger quota, or run again later: the cache keeps what was fetched"),
+            Some(wait) => {
+                Error::failed(format!("{url} answered {status} for {} minutes", wait.as_secs() / 60))
+            }
+            None => Error::new(Class::Transient { wait }, format!("{url} answered {status}")),
+        })
+    }
+}
+
+fn retry_after(text: &str) -> Option<Duration> {
+    text.trim().parse().map(Duration::from_secs).ok().or_else(|| {
+        let date = chrono::DateTime::parse_from_rfc2822(text).ok()?;
+        (date.to_utc() - chrono::Utc::now()).to_std().ok()
+    })
+}
+
+pub fn header(headers: &HeaderMap, name: impl AsHeaderName) -> Option<&str> {
+    headers.get(name)?.to_str().ok()
+}
+
+/// A URL for a message. The query is left off, because signed links keep their secret there.
+pub fn shown(url: &Url) -> String {
+    format!("{}{}", url.origin().ascii_serialization(), url.path())
+}
+
+pub(super) fn stalled(url: &Url, idle: Duration) -> Error {
+    Error::transient(format!("{} sent nothing for {} seconds", shown(url), idle.as_secs()))
+}
+
+/// The innermost cause, which says the most and never repeats the URL.
+pub(super) fn root_cause(error: &reqwest::Error) -> String {
+    let causes = std::iter::successors(std::error::Error::source(error), |cause| cause.source());
+    causes.last().map_or_else(|| "the request failed".to_owned(), ToString::to_string)
+}

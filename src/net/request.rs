@@ -1,0 +1,97 @@
+//! A request that can be sent any number of times.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures_util::stream::BoxStream;
+use reqwest::{
+    Method,
+    header::{HeaderMap, HeaderName, HeaderValue},
+};
+use url::Url;
+
+use super::Authority;
+use crate::error::Result;
+
+pub type ByteStream = BoxStream<'static, Result<Bytes>>;
+
+#[derive(Clone)]
+pub enum Body {
+    Bytes(Bytes),
+    /// `open` is called afresh for each attempt.
+    Stream {
+        size: u64,
+        open: Arc<dyn Fn() -> ByteStream + Send + Sync>,
+    },
+}
+
+/// Which of a host's queues a request waits in. There are two, so that names resolve while layers download.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lane {
+    /// Metadata first, then small content by size.
+    Small(u64),
+    /// Largest first.
+    Bulk(u64),
+    /// No queue: another request, which holds a place already, is waiting for this one.
+    Nested,
+}
+
+impl Lane {
+    pub fn for_size(size: u64) -> Self {
+        if size < 1 << 20 { Self::Small(size) } else { Self::Bulk(size) }
+    }
+}
+
+#[derive(Clone)]
+pub struct Request {
+    pub method: Method,
+    pub url: Url,
+    pub headers: HeaderMap,
+    pub body: Body,
+    /// The body holds a credential, and must not follow a redirect to another origin.
+    pub secret_body: bool,
+    /// `None` for the host's entry in `.netrc`.
+    pub authority: Option<Arc<dyn Authority>>,
+    pub lane: Lane,
+}
+
+impl Request {
+    pub fn new(method: Method, url: Url) -> Self {
+        Self {
+            method,
+            url,
+            headers: HeaderMap::new(),
+            body: Body::Bytes(Bytes::new()),
+            secret_body: false,
+            authority: None,
+            lane: Lane::Small(u64::MAX),
+        }
+    }
+
+    pub fn get(url: Url) -> Self {
+        Self::new(Method::GET, url)
+    }
+
+    /// Text that no header can hold is percent-encoded, so it stays text.
+    #[must_use]
+    pub fn header(mut self, name: HeaderName, value: &str) -> Self {
+        let encoded = percent_encoding::utf8_percent_encode(value, percent_encoding::CONTROLS).to_string();
+        self.headers.insert(name, HeaderValue::try_from(encoded).expect("only printable ASCII is left"));
+        self
+    }
+
+    #[must_use]
+    pub fn body(self, bytes: impl Into<Bytes>) -> Self {
+        Self { body: Body::Bytes(bytes.into()), ..self }
+    }
+
+    #[must_use]
+    pub fn authority(self, authority: Arc<dyn Authority>) -> Self {
+        Self { authority: Some(authority), ..self }
+    }
+
+    #[must_use]
+    pub fn lane(self, lane: Lane) -> Self {
+        Self { lane, ..self }
+    }
+}

@@ -1,0 +1,74 @@
+//! Resolving and fetching, with one module for each kind of artifact.
+
+pub mod apt;
+pub mod git;
+pub mod helm;
+mod remap;
+
+use std::sync::Mutex;
+
+pub use remap::Remap;
+
+use crate::{
+    artifact::{Need, Place, Problem},
+    cache::Cache,
+    error::{Error, Result},
+    net::{Net, Request, parse_url},
+};
+
+/// What every source works with.
+pub struct Upstream {
+    pub net: Net,
+    pub cache: Cache,
+    remaps: Vec<Remap>,
+    warnings: Mutex<Vec<Problem>>,
+    failures: Mutex<Vec<Failure>>,
+}
+
+/// Something that was wanted and could not be had. It fails the run, or with `--keep-going` is left out.
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub kind: &'static str,
+    pub name: String,
+    pub place: Option<Place>,
+    pub error: Error,
+}
+
+impl Failure {
+    pub fn of(need: &Need, error: Error) -> Self {
+        Self { kind: need.want.label(), name: need.want.to_string(), place: need.place(), error }
+    }
+}
+
+impl Upstream {
+    pub fn new(net: Net, cache: Cache, remaps: Vec<Remap>) -> Self {
+        Self { net, cache, remaps, warnings: Mutex::default(), failures: Mutex::default() }
+    }
+
+    /// Where a URL, a git location or an image's `HOST/REPOSITORY` is really fetched from.
+    pub fn remapped(&self, name: &str) -> String {
+        remap::remapped(&self.remaps, name)
+    }
+
+    /// A GET of the URL, remapped.
+    pub fn get(&self, url: &str) -> Result<Request> {
+        Ok(Request::get(parse_url(&self.remapped(url))?))
+    }
+
+    pub fn warn(&self, warning: Problem) {
+        self.warnings.lock().unwrap().push(warning);
+    }
+
+    /// Records a failure and lets the run go on, so that one run reports them all.
+    pub fn fail(&self, failure: Failure) {
+        self.failures.lock().unwrap().push(failure);
+    }
+
+    pub fn take_warnings(&self) -> Vec<Problem> {
+        std::mem::take(&mut self.warnings.lock().unwrap())
+    }
+
+    pub fn take_failures(&self) -> Vec<Failure> {
+        std::mem::take(&mut self.failures.lock().unwrap())
+    }
+}

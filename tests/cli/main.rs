@@ -1,0 +1,4 @@
+//! The command line, against real peers on loopback.
+
+mod apt;
+mod git;
