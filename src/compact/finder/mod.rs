@@ -1,0 +1,148 @@
+//! Finders guess which matches an encoder chose, from the text alone.
+//!
+//! A wrong guess costs only size. But a record holds corrections to the guess, so each finder is part of the
+//! bundle format: once released, what it returns for a text never changes.
+
+mod chain;
+mod single;
+mod twin;
+
+use std::ops::Range;
+
+use crate::error::{Error, Result};
+
+/// How far back a match can reach.
+pub const WINDOW: usize = 32 << 10;
+pub const LONGEST: usize = 258;
+/// The fast encoders take their input this much at a time.
+const BATCH: usize = 0xffff;
+/// The earlier text that a segment's finder sees. The fast encoders' tables depend on their own past
+/// choices, and take more than a window to fall into step.
+pub const HISTORY: usize = 2 * BATCH;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Match {
+    pub at: u32,
+    pub length: u16,
+    pub distance: u16,
+}
+
+impl Match {
+    pub fn new(at: usize, length: usize, distance: usize) -> Self {
+        Self { at: at as u32, length: length as u16, distance: distance as u16 }
+    }
+
+    pub fn start(&self) -> usize {
+        self.at as usize
+    }
+
+    pub fn end(&self) -> usize {
+        self.start() + usize::from(self.length)
+    }
+}
+
+/// Text from one gzip member.
+pub struct Run<'a> {
+    pub text: &'a [u8],
+    /// Ascending: where the history ends, each place at which the encoder flushed, and the text's end.
+    pub cuts: &'a [usize],
+}
+
+impl Run<'_> {
+    fn between_flushes(&self) -> impl Iterator<Item = Range<usize>> {
+        self.cuts.windows(2).map(|pair| pair[0]..pair[1])
+    }
+
+    /// Feeds the history and then the rest to `parse` in batches, and keeps the matches in the rest.
+    fn in_batches(&self, out: &mut Vec<Match>, mut parse: impl FnMut(&[u8], usize, &mut Vec<Match>)) {
+        let known = out.len();
+        let start = self.cuts[0];
+        for batch in batches(start % BATCH..start) {
+            parse(&self.text[..batch.end], batch.start, out);
+        }
+        out.truncate(known);
+        for batch in self.between_flushes().flat_map(batches) {
+            parse(&self.text[..batch.end], batch.start, out);
+        }
+    }
+}
+
+fn batches(range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    range.clone().step_by(BATCH).map(move |start| start..range.end.min(start + BATCH))
+}
+
+/// Named for the encoder that it follows. The numbers are written in records.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Finder {
+    #[default]
+    Go6 = 0,
+    Pgzip = 1,
+    Go1 = 2,
+    Zlib6 = 3,
+    Klauspost5 = 4,
+    Zlib9 = 5,
+    Go9 = 6,
+}
+
+impl Finder {
+    /// In the order in which they are tried.
+    pub const ALL: [Self; 7] =
+        [Self::Go6, Self::Pgzip, Self::Go1, Self::Zlib6, Self::Klauspost5, Self::Zlib9, Self::Go9];
+
+    pub fn numbered(number: u8) -> Result<Self> {
+        Self::ALL.into_iter().find(|finder| *finder as u8 == number).ok_or_else(|| {
+            Error::failed(format!("the bundle was compacted with finder {number}, which this version lacks"))
+                .hint("use the version of Stowage that made the bundle, or a later one")
+        })
+    }
+
+    /// Appends the guesses for the text after the run's history: in order, and never overlapping.
+    pub fn guess(self, run: &Run, out: &mut Vec<Match>) {
+        if run.cuts.len() < 2 {
+            return;
+        }
+        match self {
+            Self::Go6 => chain::guess::<4>(&chain::GO_6, run, out),
+            Self::Go9 => chain::guess::<4>(&chain::GO_9, run, out),
+            Self::Zlib6 => chain::guess::<3>(&chain::ZLIB_6, run, out),
+            Self::Zlib9 => chain::guess::<3>(&chain::ZLIB_9, run, out),
+            Self::Go1 => single::guess(run, out),
+            Self::Pgzip => twin::guess_parallel(run, out),
+            Self::Klauspost5 => twin::guess(run, out),
+        }
+    }
+}
+
+#[inline(always)]
+fn bytes_at<const N: usize>(text: &[u8], at: usize) -> [u8; N] {
+    text[at..at + N].try_into().expect("N bytes")
+}
+
+#[inline(always)]
+fn four(text: &[u8], at: usize) -> u32 {
+    u32::from_le_bytes(bytes_at(text, at))
+}
+
+/// How many bytes from `at`, up to `limit`, repeat those `distance` before them.
+#[inline(always)]
+fn common(text: &[u8], at: usize, distance: usize, limit: usize) -> usize {
+    let mut length = 0;
+    while at + length + 16 <= text.len() {
+        let sixteen = |at| u128::from_le_bytes(bytes_at(text, at + length));
+        let difference = sixteen(at) ^ sixteen(at - distance);
+        if difference != 0 {
+            return limit.min(length + difference.trailing_zeros() as usize / 8);
+        }
+        length += 16;
+        if length >= limit {
+            return limit;
+        }
+    }
+    let tail = (at + length..text.len()).take_while(|at| text[*at] == text[at - distance]).count();
+    limit.min(length + tail)
+}
+
+/// A zeroed table whose size the compiler knows, so that a hash needs no bounds check.
+fn table<T: Copy + Default, const N: usize>() -> Box<[T; N]> {
+    vec![T::default(); N].try_into().ok().expect("N entries")
+}

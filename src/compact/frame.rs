@@ -1,0 +1,78 @@
+//! Compressing content into parts, one zstd frame each, and holding those parts until they are stored.
+
+use std::path::Path;
+
+use tempfile::TempDir;
+use zstd::zstd_safe::{self, CCtx, CParameter, DCtx};
+
+use super::wire::malformed;
+use crate::{
+    artifact::Blob,
+    catalog::{Content, Store},
+    error::{Error, Result},
+};
+
+const WINDOW_LOG: u32 = 27;
+/// The most that a frame and its prefix hold together.
+pub const FRAME_LIMIT: u64 = 1 << WINDOW_LOG;
+
+/// zstd's level for each of ours.
+const ZSTD_LEVELS: [i32; 9] = [3, 6, 9, 11, 13, 16, 17, 18, 19];
+
+/// Compresses what follows the first `prefix` bytes of `content`, as a difference from them.
+pub fn compress(content: &[u8], prefix: usize, level: u8) -> Result<Vec<u8>> {
+    let failed = |code| Error::failed(format!("zstd failed: {}", zstd_safe::get_error_name(code)));
+    // zstd's output depends on whether the prefix adjoins the content in memory. Here it always does.
+    let (prefix, content) = content.split_at(prefix);
+    let mut context = CCtx::create();
+    for parameter in [
+        CParameter::CompressionLevel(ZSTD_LEVELS[usize::from(level) - 1]),
+        CParameter::WindowLog(WINDOW_LOG),
+        CParameter::EnableLongDistanceMatching(true),
+    ] {
+        context.set_parameter(parameter).map_err(failed)?;
+    }
+    context.ref_prefix(prefix).map_err(failed)?;
+    let mut out = Vec::with_capacity(zstd_safe::compress_bound(content.len()));
+    context.compress2(&mut out, content).map_err(failed)?;
+    Ok(out)
+}
+
+/// The `len` bytes that a part holds. The caller has bounded `len`.
+pub fn expand(parts: &dyn Store, part: Blob, prefix: &[u8], len: u64) -> Result<Vec<u8>> {
+    if part.size > zstd_safe::compress_bound(len as usize) as u64 {
+        return Err(malformed("a part is larger than its content"));
+    }
+    let failed = |code| malformed(zstd_safe::get_error_name(code));
+    let mut context = DCtx::create();
+    context.ref_prefix(prefix).map_err(failed)?;
+    let mut out = Vec::with_capacity(len as usize);
+    context.decompress(&mut out, &parts.read(part)?).map_err(failed)?;
+    (out.len() as u64 == len).then_some(out).ok_or_else(|| malformed("a part is shorter than it claims"))
+}
+
+/// The parts of a [`Recipe`](super::Recipe), in a scratch folder that goes when this is dropped.
+#[derive(Debug)]
+pub struct Parts(TempDir);
+
+impl Parts {
+    pub(super) fn new(scratch: &Path) -> Result<Self> {
+        Ok(Self(TempDir::with_prefix_in("parts-", scratch)?))
+    }
+
+    pub(super) fn add(&self, bytes: &[u8]) -> Result<Blob> {
+        let part = Blob::of(bytes);
+        fs_err::write(self.0.path().join(part.digest.hex()), bytes)?;
+        Ok(part)
+    }
+}
+
+impl Store for Parts {
+    fn open(&self, blob: Blob) -> Result<Box<dyn Content>> {
+        let path = self.0.path().join(blob.digest.hex());
+        if !path.exists() {
+            return Err(Error::missing(format!("{} is not a compacted part", blob.digest)));
+        }
+        Ok(Box::new(fs_err::File::open(path)?))
+    }
+}

@@ -1,0 +1,144 @@
+//! The index: how to fill the pool, and which of its extents make each blob.
+
+use super::{
+    frame::FRAME_LIMIT,
+    pool::{Extent, total},
+    wire::{list, malformed, number, put, take},
+};
+use crate::{
+    artifact::{Blob, Digest},
+    error::Result,
+};
+
+/// No offset or length is greater, so adding two cannot overflow.
+const OFFSET_LIMIT: u64 = 1 << 60;
+
+/// The pool holds every base's ranges, in order, and then every frame's content.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Index {
+    pub bases: Vec<Borrowed>,
+    pub frames: Vec<Frame>,
+    pub entries: Vec<Entry>,
+}
+
+/// Ascending ranges of a base blob's opened text.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Borrowed {
+    pub blob: Blob,
+    pub ranges: Vec<Extent>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Frame {
+    pub part: Blob,
+    pub len: u64,
+    /// The old content that this frame is a difference from.
+    pub prefix: Vec<Extent>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Entry {
+    pub blob: Blob,
+    pub text: Vec<Extent>,
+    /// Empty if the blob is its text.
+    pub records: Vec<Extent>,
+}
+
+impl Index {
+    /// Where the frames start in the pool.
+    pub fn borrowed_len(&self) -> u64 {
+        self.bases.iter().fold(0, |sum, base| sum.saturating_add(total(&base.ranges)))
+    }
+
+    pub fn pool_len(&self) -> u64 {
+        self.frames.iter().fold(self.borrowed_len(), |sum, frame| sum.saturating_add(frame.len))
+    }
+
+    pub fn encode(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        let out = &mut bytes;
+        put(out, self.bases.len() as u64);
+        for base in &self.bases {
+            put_blob(out, base.blob);
+            put_extents(out, &base.ranges);
+        }
+        put(out, self.frames.len() as u64);
+        for frame in &self.frames {
+            put_blob(out, frame.part);
+            put(out, frame.len);
+            put_extents(out, &frame.prefix);
+        }
+        put(out, self.entries.len() as u64);
+        for entry in &self.entries {
+            put_blob(out, entry.blob);
+            put_extents(out, &entry.text);
+            put_extents(out, &entry.records);
+        }
+        bytes
+    }
+
+    pub fn decode(mut input: &[u8]) -> Result<Self> {
+        let input = &mut input;
+        let index = Self {
+            bases: list(input, usize::MAX, |input| {
+                Ok(Borrowed { blob: blob(input)?, ranges: extents(input)? })
+            })?,
+            frames: list(input, usize::MAX, |input| {
+                Ok(Frame { part: blob(input)?, len: number(input)?, prefix: extents(input)? })
+            })?,
+            entries: list(input, usize::MAX, |input| {
+                Ok(Entry { blob: blob(input)?, text: extents(input)?, records: extents(input)? })
+            })?,
+        };
+        index.is_sound().then_some(index).ok_or_else(|| malformed("the index points outside its content"))
+    }
+
+    fn is_sound(&self) -> bool {
+        let within = |extents: &[Extent], end: u64| extents.iter().all(|extent| extent.end() <= end);
+        let (borrowed, pool) = (self.borrowed_len(), self.pool_len());
+        pool <= OFFSET_LIMIT
+            && self.bases.iter().all(|base| base.ranges.is_sorted_by(|a, b| a.end() <= b.start))
+            && self.entries.iter().all(|entry| within(&entry.text, pool) && within(&entry.records, pool))
+            && self.frames.iter().all(|frame| {
+                within(&frame.prefix, borrowed)
+                    && total(&frame.prefix).saturating_add(frame.len) <= FRAME_LIMIT
+            })
+    }
+}
+
+fn put_blob(out: &mut Vec<u8>, blob: Blob) {
+    out.extend_from_slice(&blob.digest.0);
+    put(out, blob.size);
+}
+
+fn blob(input: &mut &[u8]) -> Result<Blob> {
+    let digest = Digest(take(input, 32)?.try_into().expect("32 bytes"));
+    Ok(Blob { digest, size: number(input)? })
+}
+
+/// A tar's extents take turns between headers and files, so each start is told from the end of the one
+/// before last.
+fn put_extents(out: &mut Vec<u8>, extents: &[Extent]) {
+    put(out, extents.len() as u64);
+    let mut ends = [0; 2];
+    for extent in extents {
+        let step = extent.start as i64 - ends[0] as i64;
+        put(out, (step << 1 ^ step >> 63) as u64);
+        put(out, extent.len);
+        ends = [ends[1], extent.end()];
+    }
+}
+
+fn extents(input: &mut &[u8]) -> Result<Vec<Extent>> {
+    let mut ends = [0u64; 2];
+    list(input, usize::MAX, |input| {
+        let step = number(input)?;
+        let start = ends[0].wrapping_add(step >> 1 ^ (step & 1).wrapping_neg());
+        let extent = Extent { start, len: number(input)? };
+        if extent.start.max(extent.len) > OFFSET_LIMIT {
+            return Err(malformed("an extent is out of range"));
+        }
+        ends = [ends[1], extent.end()];
+        Ok(extent)
+    })
+}

@@ -1,0 +1,257 @@
+//! The first pass of `pack`: opens every blob into pieces, and spools each distinct piece once.
+
+use std::{
+    collections::HashMap,
+    io::{Cursor, Read, Seek, SeekFrom},
+    sync::Mutex,
+};
+
+use super::{
+    Policy,
+    base::Base,
+    deflate::{MAGIC, Opener, Segment},
+    finder::Finder,
+    lanes::{self, Streams, lock},
+    pool::{Extent, Pool},
+    split::{Cut, Name, Splitter},
+    wire::put_bytes,
+};
+use crate::{
+    artifact::{Blob, Digest},
+    catalog::Store,
+    error::Result,
+};
+
+/// The finders are compared again after this many segments, in case the first sample misled.
+const RESAMPLE: usize = 32;
+
+pub struct Piece {
+    pub name: Name,
+    pub content: Blob,
+}
+
+/// A blob, taken apart.
+#[derive(Default)]
+pub struct Opened {
+    /// The text's pieces, each with the amount of glue that comes before it.
+    pub files: Vec<(u64, Piece)>,
+    pub glue: Vec<Blob>,
+    pub records: Vec<Blob>,
+    /// Checksums of the text and the records from which the segments were proven.
+    pub checks: [crc32fast::Hasher; 2],
+}
+
+/// Holds each distinct piece that the base lacks. The order depends on timing, and never reaches the output.
+pub struct Spool {
+    pub pool: Pool,
+    places: Mutex<(HashMap<Digest, u64>, u64)>,
+}
+
+impl Spool {
+    pub fn new(pool: Pool) -> Self {
+        Self { pool, places: Mutex::default() }
+    }
+
+    pub fn place(&self, content: Blob) -> Extent {
+        Extent { start: lock(&self.places).0[&content.digest], len: content.size }
+    }
+
+    fn add(&self, bytes: &[u8], base: &Base) -> Result<Blob> {
+        let content = Blob::of(bytes);
+        let mut guard = lock(&self.places);
+        let (places, end) = &mut *guard;
+        if base.holding(&content.digest).is_none() && !places.contains_key(&content.digest) {
+            let start = std::mem::replace(end, *end + content.size);
+            places.insert(content.digest, start);
+            drop(guard);
+            self.pool.write(start, bytes)?;
+        }
+        Ok(content)
+    }
+}
+
+pub struct Opening<'a> {
+    pub blobs: &'a [Blob],
+    pub store: &'a dyn Store,
+    pub base: &'a Base,
+    pub spool: &'a Spool,
+    pub policy: Policy,
+    /// Told of each stretch of a blob that has been dealt with.
+    pub progress: &'a (dyn Fn(u64) + Sync),
+}
+
+impl Opening<'_> {
+    /// The blobs that could be opened and proven.
+    pub fn run(&self) -> Result<HashMap<Blob, Opened>> {
+        let pass = Pass { opening: self, opened: Mutex::default() };
+        lanes::run(&pass, self.blobs.len())?;
+        Ok(std::mem::take(&mut lock(&pass.opened)))
+    }
+}
+
+struct Pass<'a> {
+    opening: &'a Opening<'a>,
+    opened: Mutex<HashMap<Blob, Opened>>,
+}
+
+enum Source {
+    Gzip {
+        opener: Opener<Box<dyn Read + Send>>,
+        finder: Finder,
+        sample_in: usize,
+    },
+    Plain(Box<dyn Read + Send>),
+    /// Compressed in a way that cannot be rebuilt.
+    Opaque,
+}
+
+enum Stretch {
+    Plain(Vec<u8>),
+    Gzip(Segment, Finder),
+}
+
+struct Sink {
+    blob: Blob,
+    proven: bool,
+    splitter: Splitter,
+    gathered: Gathered,
+}
+
+#[derive(Default)]
+struct Gathered {
+    opened: Opened,
+    glue: Vec<u8>,
+    glue_since_piece: u64,
+    records: Vec<u8>,
+}
+
+impl Streams for Pass<'_> {
+    type Source = Source;
+    type Sink = Sink;
+    type Input = Stretch;
+    type Output = (Stretch, Option<Vec<u8>>);
+
+    fn start(&self, stream: usize) -> Result<(Source, Sink)> {
+        let Opening { blobs, store, policy, progress, .. } = self.opening;
+        let blob = blobs[stream];
+        let mut reader = store.open_verified(blob)?;
+        let mut start = Vec::new();
+        reader.by_ref().take(512).read_to_end(&mut start)?;
+        let (is_gzip, is_tar) = (start.starts_with(MAGIC), start.get(257..262) == Some(b"ustar"));
+        let reader = Box::new(Cursor::new(start).chain(reader));
+        let source = if is_gzip {
+            Source::Gzip {
+                opener: Opener::new(reader, policy.segment),
+                finder: Finder::default(),
+                sample_in: 0,
+            }
+        } else if is_tar || !policy.must_gain || compresses(blob, *store)? {
+            Source::Plain(reader)
+        } else {
+            progress(blob.size);
+            Source::Opaque
+        };
+        let proven = !matches!(source, Source::Opaque);
+        Ok((
+            source,
+            Sink { blob, proven, splitter: Splitter::new(policy.piece), gathered: Gathered::default() },
+        ))
+    }
+
+    fn read(&self, source: &mut Source) -> Result<Option<Stretch>> {
+        match source {
+            Source::Opaque => Ok(None),
+            Source::Plain(reader) => {
+                let mut text = Vec::with_capacity(self.opening.policy.segment);
+                reader.take(self.opening.policy.segment as u64).read_to_end(&mut text)?;
+                Ok((!text.is_empty()).then_some(Stretch::Plain(text)))
+            }
+            Source::Gzip { opener, finder, sample_in } => {
+                let Some(segment) = opener.segment()? else { return Ok(None) };
+                if *sample_in > 0 {
+                    *sample_in -= 1;
+                } else if let Some(best) = segment.best_finder() {
+                    (*finder, *sample_in) = (best, RESAMPLE);
+                }
+                Ok(Some(Stretch::Gzip(segment, *finder)))
+            }
+        }
+    }
+
+    fn work(&self, stretch: Stretch) -> Result<Self::Output> {
+        let record = match &stretch {
+            Stretch::Plain(_) => None,
+            Stretch::Gzip(segment, finder) => segment.proven_record(*finder),
+        };
+        Ok((stretch, record))
+    }
+
+    fn write(&self, sink: &mut Sink, (stretch, record): Self::Output) -> Result<()> {
+        let Sink { gathered, splitter, proven, .. } = sink;
+        let (text, original) = match &stretch {
+            Stretch::Plain(text) => (&text[..], text),
+            Stretch::Gzip(segment, _) => {
+                *proven &= record.is_some();
+                put_bytes(&mut gathered.records, &record.unwrap_or_default());
+                (&segment.text[segment.history..], &segment.original)
+            }
+        };
+        (self.opening.progress)(original.len() as u64);
+        gathered.opened.checks[0].update(text);
+        splitter.push(text, &mut |cut| self.gather(gathered, cut))?;
+        self.spool_full(gathered, self.opening.policy.segment)
+    }
+
+    fn finish(&self, Sink { blob, proven, splitter, mut gathered }: Sink) -> Result<()> {
+        splitter.finish(&mut |cut| self.gather(&mut gathered, cut))?;
+        self.spool_full(&mut gathered, 1)?;
+        if proven {
+            lock(&self.opened).insert(blob, gathered.opened);
+        }
+        Ok(())
+    }
+}
+
+impl Pass<'_> {
+    fn spool(&self, bytes: &[u8]) -> Result<Blob> {
+        self.opening.spool.add(bytes, self.opening.base)
+    }
+
+    fn gather(&self, gathered: &mut Gathered, cut: Cut) -> Result<()> {
+        match cut {
+            Cut::Glue(bytes) => {
+                gathered.glue.extend_from_slice(bytes);
+                gathered.glue_since_piece += bytes.len() as u64;
+            }
+            Cut::Piece(name, bytes) => {
+                let piece = Piece { name, content: self.spool(bytes)? };
+                gathered.opened.files.push((std::mem::take(&mut gathered.glue_since_piece), piece));
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes pieces of the glue and the records, once there are `least` bytes of them.
+    fn spool_full(&self, Gathered { opened, glue, records, .. }: &mut Gathered, least: usize) -> Result<()> {
+        if glue.len() >= least {
+            opened.glue.push(self.spool(&std::mem::take(glue))?);
+        }
+        if records.len() >= least {
+            opened.checks[1].update(records);
+            opened.records.push(self.spool(&std::mem::take(records))?);
+        }
+        Ok(())
+    }
+}
+
+/// Whether samples from across a blob shrink by a twentieth.
+fn compresses(blob: Blob, store: &dyn Store) -> Result<bool> {
+    const SAMPLES: u64 = 8;
+    let (mut content, mut sample) = (store.open(blob)?, Vec::new());
+    let stride = blob.size.div_ceil(SAMPLES);
+    for number in 0..SAMPLES {
+        content.seek(SeekFrom::Start(blob.size.min(number * stride)))?;
+        content.by_ref().take(stride.min(32 << 10)).read_to_end(&mut sample)?;
+    }
+    Ok(zstd::bulk::compress(&sample, 1)?.len() < sample.len() - sample.len() / 20)
+}

@@ -1,0 +1,90 @@
+//! The pool: one scratch file of opened content. A text is a list of extents in it.
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    os::unix::fs::FileExt,
+    path::Path,
+};
+
+use crate::error::{Error, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Extent {
+    pub start: u64,
+    pub len: u64,
+}
+
+impl Extent {
+    pub fn end(self) -> u64 {
+        self.start + self.len
+    }
+}
+
+pub fn total(extents: &[Extent]) -> u64 {
+    extents.iter().fold(0, |sum, extent| sum.saturating_add(extent.len))
+}
+
+/// Says which stretches of the pool some extents touch.
+pub struct Cover(Vec<Extent>);
+
+impl Cover {
+    pub fn of<'a>(extents: impl Iterator<Item = &'a Extent>) -> Self {
+        let mut merged: Vec<_> = extents.copied().collect();
+        merged.sort_unstable();
+        merged.dedup_by(|next, last| {
+            let joins = next.start <= last.end();
+            if joins {
+                last.len = last.len.max(next.end() - last.start);
+            }
+            joins
+        });
+        Self(merged)
+    }
+
+    pub fn touches(&self, extent: Extent) -> bool {
+        let first = self.0.partition_point(|held| held.end() <= extent.start);
+        self.0.get(first).is_some_and(|held| held.start < extent.end())
+    }
+}
+
+/// It has no name, so it goes even if the process is killed. Stretches never written take no space.
+pub struct Pool(File);
+
+impl Pool {
+    pub fn new(scratch: &Path) -> Result<Self> {
+        let file = tempfile::tempfile_in(scratch);
+        Ok(Self(file.map_err(|error| Error::from(error).about(scratch.display()))?))
+    }
+
+    pub fn write(&self, start: u64, bytes: &[u8]) -> Result<()> {
+        Ok(self.0.write_all_at(bytes, start)?)
+    }
+
+    pub fn reader<'a>(&'a self, extents: &'a [Extent]) -> Reader<'a> {
+        Reader { pool: self, extents, done: 0 }
+    }
+}
+
+/// Reads extents one after another.
+pub struct Reader<'a> {
+    pool: &'a Pool,
+    extents: &'a [Extent],
+    /// How much of the first has been read.
+    done: u64,
+}
+
+impl Read for Reader<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while let [first, rest @ ..] = self.extents {
+            if self.done < first.len {
+                let count = (first.len - self.done).min(buffer.len() as u64) as usize;
+                self.pool.0.read_exact_at(&mut buffer[..count], first.start + self.done)?;
+                self.done += count as u64;
+                return Ok(count);
+            }
+            (self.extents, self.done) = (rest, 0);
+        }
+        Ok(0)
+    }
+}
