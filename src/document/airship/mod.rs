@@ -1,0 +1,4 @@
+//! Airship's documents.
+
+mod apt;
+pub mod versions;

@@ -1,0 +1,171 @@
+//! What every reader shares: it checks each reference, and collects the usages and the problems.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    fmt,
+    sync::Arc,
+};
+
+use super::{
+    source::Source,
+    usage::{AptUsage, Form, Usage},
+    yaml::{Cursor, Id, Node},
+};
+use crate::artifact::{AptRepository, ImageRef, Need, Place, Problem, Want};
+
+#[derive(Default)]
+pub struct Reader<'a> {
+    pub sources: &'a [Arc<Source>],
+    pub needs: BTreeMap<Want, Need>,
+    pub usages: Vec<Usage>,
+    pub apt: Vec<AptRepository>,
+    pub apt_usages: Vec<AptUsage>,
+    pub problems: Vec<Problem>,
+    /// Every scalar on which a result depends.
+    pub read: Vec<Node>,
+    /// Substitution shows one value in many documents; it is listed where it is met first.
+    listed: HashSet<(Id, Want)>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(sources: &'a [Arc<Source>]) -> Self {
+        Self { sources, ..Self::default() }
+    }
+
+    pub fn place(&self, at: &Cursor) -> Place {
+        self.sources[at.id().file as usize].place(at.position.line, at.path())
+    }
+
+    pub fn report(&mut self, at: &Cursor, problem: Problem) {
+        self.problems.push(problem.at(self.place(at)));
+    }
+
+    pub fn error<T>(
+        &mut self,
+        at: &Cursor,
+        message: impl fmt::Display,
+        hint: impl fmt::Display,
+    ) -> Option<T> {
+        self.report(at, Problem::error(message).hint(hint));
+        None
+    }
+
+    pub fn warn(&mut self, at: &Cursor, message: impl fmt::Display, hint: impl fmt::Display) {
+        self.report(at, Problem::warning(message).hint(hint));
+    }
+
+    /// The text of a scalar that is part of a reference.
+    pub fn text(&mut self, at: &Cursor) -> Option<String> {
+        let Some(text) = at.text() else {
+            return self.error(at, "text is expected here", "write one value, not a list or a map");
+        };
+        self.read.push(at.node.clone());
+        Some(text.trim().to_owned())
+    }
+
+    /// `None` after an error; `Some(None)` when the key is absent or empty.
+    pub fn optional(&mut self, map: &Cursor, key: &str) -> Option<Option<String>> {
+        map.at(key).map_or(Some(None), |at| Some(Some(self.text(&at)?).filter(|text| !text.is_empty())))
+    }
+
+    pub fn required(&mut self, map: &Cursor, key: &str) -> Option<Cursor> {
+        map.at(key)
+            .or_else(|| self.error(map, format!("`{key}` is missing"), "add it, or correct its spelling"))
+    }
+
+    /// The items of a list, or the words of a scalar.
+    pub fn words(&mut self, map: &Cursor, key: &str) -> Vec<String> {
+        let items = map.at(key).map(|at| if at.scalar().is_some() { vec![at] } else { at.each() });
+        let texts: Vec<_> = items.iter().flatten().filter_map(|item| self.text(item)).collect();
+        texts.iter().flat_map(|text| text.split_whitespace()).map(str::to_owned).collect()
+    }
+
+    pub fn add(&mut self, at: &Cursor, want: Want, form: Form) -> &mut Need {
+        let place = self.place(at);
+        let need = self.needs.entry(want.clone()).or_insert_with(|| Need::new(want.clone()));
+        if self.listed.insert((at.id(), want.clone())) {
+            need.used_at.push(place.clone());
+        }
+        self.usages.push(Usage { want, place, form });
+        need
+    }
+
+    /// A scalar that names an image, or a disk image's URL. An empty one means the chart's default.
+    pub fn image(&mut self, at: &Cursor) -> Option<()> {
+        let text = self.text(at).filter(|text| !text.is_empty())?;
+        if text.starts_with("http://") || text.starts_with("https://") {
+            return self.file(at).map(drop);
+        }
+        let image = self.parse_image(at, &text)?;
+        self.add(at, Want::Image(image), Form::Whole(at.node.clone()));
+        Some(())
+    }
+
+    pub fn parse_image(&mut self, at: &Cursor, text: &str) -> Option<ImageRef> {
+        let rest = text.split_once("://").map_or(text, |(_, rest)| rest);
+        if rest.rsplit_once('@').is_some_and(|(_, after)| after.contains('/')) {
+            return self.credentials(at);
+        }
+        let single = text.replace("@sha256:sha256:", "@sha256:");
+        if single != text {
+            self.warn(at, "the digest has `sha256:` twice; it is read as if it had it once", "delete one");
+        }
+        let hint = "write [HOST/]NAME[:TAG][@sha256:HEX], with the name in lower case";
+        single.parse().map_or_else(|error| self.error(at, error, hint), Some)
+    }
+
+    pub fn file(&mut self, at: &Cursor) -> Option<&mut Need> {
+        let url = self.url(at, &["http", "https"])?;
+        Some(self.add(at, Want::File { url }, Form::Whole(at.node.clone())))
+    }
+
+    pub fn url(&mut self, at: &Cursor, schemes: &[&str]) -> Option<String> {
+        let text = self.text(at)?;
+        self.check_url(at, text, schemes)
+    }
+
+    pub fn check_url(&mut self, at: &Cursor, text: String, schemes: &[&str]) -> Option<String> {
+        if has_credentials(&text) {
+            return self.credentials(at);
+        }
+        let good = url::Url::parse(&text).is_ok_and(|url| schemes.contains(&url.scheme()) && url.has_host());
+        if good && text.contains("://") && !text.contains(char::is_control) {
+            return Some(text);
+        }
+        // Text that fails to parse may still hold a password.
+        let shown = if text.contains('@') { "the value".to_owned() } else { format!("{text:?}") };
+        let hint = format!("write a URL that starts with {}://", schemes.join(":// or "));
+        self.error(at, format!("{shown} is not a URL that can be fetched"), hint)
+    }
+
+    fn credentials<T>(&mut self, at: &Cursor) -> Option<T> {
+        self.error(
+            at,
+            "the address holds credentials, which would travel with the bundle",
+            "take them out, and put them in .netrc",
+        )
+    }
+
+    /// An argument of `apt-get install`.
+    pub fn package(&mut self, at: &Cursor) -> Option<()> {
+        for argument in self.text(at)?.split_whitespace() {
+            let legal = |c: char| c.is_ascii_alphanumeric() || "+-.:~=/*_".contains(c);
+            if !argument.starts_with(|c: char| c.is_ascii_alphanumeric()) || !argument.chars().all(legal) {
+                return self.error(
+                    at,
+                    format!("{argument:?} is not a package"),
+                    "write NAME or NAME=VERSION",
+                );
+            }
+            self.add(at, Want::Package(argument.to_owned()), Form::Fixed);
+        }
+        Some(())
+    }
+}
+
+/// A user name alone is a token over HTTP, and only an account over SSH.
+pub fn has_credentials(url: &str) -> bool {
+    let Some((scheme, rest)) = url.split_once("://") else { return false };
+    let user = rest.split('/').next().and_then(|authority| authority.rsplit_once('@'));
+    user.is_some_and(|(user, _)| scheme != "ssh" || user.contains(':'))
+}

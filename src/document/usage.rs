@@ -1,0 +1,47 @@
+//! The ways in which a document can name an artifact: what the readers find and the rewriter changes.
+
+use super::yaml::Node;
+use crate::artifact::{Place, Want};
+
+#[derive(Clone, Debug)]
+pub struct Usage {
+    pub want: Want,
+    pub place: Place,
+    pub form: Form,
+}
+
+#[derive(Clone, Debug)]
+pub enum Form {
+    /// One scalar holds the whole image reference or URL.
+    Whole(Node),
+    /// An image spread over several scalars.
+    Parts(Box<ImageParts>),
+    /// An Armada source.
+    Git { leaf: Node, subpath: String },
+    /// Nothing in the document changes.
+    Fixed,
+}
+
+/// `REGISTRY/REPOSITORY:TAG@DIGEST`.
+#[derive(Clone, Debug)]
+pub struct ImageParts {
+    pub registry: Option<Node>,
+    pub repository: Node,
+    pub tag: Option<Node>,
+    pub digest: Option<Node>,
+}
+
+#[derive(Clone, Debug)]
+pub struct AptUsage {
+    /// The name of its `AptRepository`.
+    pub name: String,
+    pub url: String,
+    pub place: Place,
+    pub form: AptForm,
+}
+
+#[derive(Clone, Debug)]
+pub enum AptForm {
+    /// A map with `url` and `gpgkey`.
+    Entry(Node),
+}

@@ -1,0 +1,141 @@
+//! What each kind of reference becomes at the target.
+
+use std::collections::HashSet;
+
+use super::changes::Changes;
+use crate::{
+    artifact::{ImageRef, Want},
+    catalog::AptMirror,
+    document::{
+        usage::{AptForm, AptUsage, Form, ImageParts, Usage},
+        yaml::Node,
+    },
+    error::{Error, Result},
+    layout::{self, Target},
+    lock::{Lock, ReferencePin},
+};
+
+pub struct Rewriter<'a> {
+    lock: &'a Lock,
+    target: &'a Target,
+    left_out: HashSet<(&'a str, &'a str)>,
+    pub changes: Changes,
+}
+
+fn absent(name: impl std::fmt::Display) -> Error {
+    Error::input(format!("{name} is not in the bundle")).hint("make a new bundle from these documents")
+}
+
+impl<'a> Rewriter<'a> {
+    pub fn new(lock: &'a Lock, target: &'a Target) -> Self {
+        let left_out = lock.left_out.iter().map(|left| (&left.kind[..], &left.name[..])).collect();
+        Self { lock, target, left_out, changes: Changes::default() }
+    }
+
+    pub fn usage(&mut self, usage: &Usage) -> Result<()> {
+        let (lock, target, want) = (self.lock, self.target, &usage.want);
+        if self.left_out.contains(&(want.label(), &want.to_string()[..])) {
+            return Ok(());
+        }
+        if !lock.holds(want) {
+            return if self.points_at_target(want) { Ok(()) } else { Err(absent(want)) };
+        }
+        match (want, &usage.form) {
+            (Want::Image(image), Form::Whole(node)) => {
+                self.changes.set(node, &target.image(image, &lock.images[image]).to_string())
+            }
+            (Want::Image(image), Form::Parts(parts)) => {
+                self.parts(parts, &target.image(image, &lock.images[image]))
+            }
+            (Want::Git { location, reference }, Form::Git { leaf, subpath }) => {
+                self.git(leaf, location, subpath, &lock.git[location].references[reference])
+            }
+            (Want::File { url }, Form::Whole(node)) => self.changes.set(node, &self.file_url(url)?),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn file_url(&self, url: &str) -> Result<String> {
+        self.target.url(&layout::file_path(url, self.lock.files[url].blob.digest))
+    }
+
+    fn points_at_target(&self, want: &Want) -> bool {
+        let in_registry = |name: &str| name.starts_with(&self.target.registry.name(""));
+        match want {
+            Want::Image(image) => in_registry(&image.name()),
+            Want::Git { location, .. } => self.is_served(location, "git/"),
+            Want::Helm { repository, .. } => match repository.strip_prefix("oci://") {
+                Some(name) => in_registry(&format!("{name}/")),
+                None => self.is_served(repository, "charts/"),
+            },
+            Want::File { url } => self.is_served(url, "files/"),
+            Want::Package(_) => false,
+        }
+    }
+
+    fn is_served(&self, url: &str, folder: &str) -> bool {
+        self.target.url(folder).is_ok_and(|prefix| url.starts_with(&prefix))
+    }
+
+    fn parts(&mut self, parts: &ImageParts, new: &ImageRef) -> Result<()> {
+        let mut repository = new.name();
+        if let Some(registry) = &parts.registry {
+            self.changes.set(registry, &new.registry)?;
+            repository.clone_from(&new.repository);
+        }
+        let pin = new.digest.map(|digest| format!("@{digest}")).unwrap_or_default();
+        let tag = new.tag.as_deref().unwrap_or_default();
+        match (&parts.tag, &parts.digest, new.digest) {
+            (Some(tag), Some(digest), Some(new)) if !tag.text().is_some_and(|text| text.contains('@')) => {
+                self.changes.set(digest, &new.to_string())?;
+            }
+            (Some(node), _, Some(_)) => self.changes.set(node, &format!("{tag}{pin}"))?,
+            (Some(_), _, None) => {}
+            (None, digest, new) => {
+                repository += &if tag.is_empty() { String::new() } else { format!(":{tag}") };
+                match digest.as_ref().filter(|node| node.text().is_some_and(|text| !text.is_empty())).zip(new)
+                {
+                    Some((node, new)) => self.changes.set(node, &new.to_string())?,
+                    None => repository += &pin,
+                }
+            }
+        }
+        self.changes.set(&parts.repository, &repository)
+    }
+
+    fn git(&mut self, leaf: &Node, location: &str, subpath: &str, pin: &ReferencePin) -> Result<()> {
+        let archive = pin.archives.get(subpath);
+        let path = archive.map_or_else(
+            || layout::git_path(location),
+            |blob| layout::chart_archive_path(subpath, blob.digest),
+        );
+        self.changes.put(leaf, "location", &self.target.url(&path)?)?;
+        self.changes.remove(leaf, "proxy_server");
+        self.changes.remove(leaf, "auth_method");
+        if archive.is_some() {
+            self.changes.put(leaf, "type", "tar")?;
+        }
+        // An archive needs no reference, but one that is there should say which commit it holds.
+        if archive.is_none() || leaf.get("reference").is_some() {
+            self.changes.put(leaf, "reference", &pin.commit)?;
+        }
+        Ok(())
+    }
+
+    pub fn apt(&mut self, usage: &AptUsage, mirror: &AptMirror) -> Result<()> {
+        if self.is_served(&usage.url, "apt/") {
+            return Ok(());
+        }
+        let archive = mirror
+            .archives
+            .get(&usage.name)
+            .ok_or_else(|| absent(format!("the apt archive {}", usage.name)))?;
+        let url = self.target.url(&layout::apt_path(&usage.name, &archive.id))?;
+        match &usage.form {
+            AptForm::Entry(entry) => {
+                self.changes.put(entry, "url", &url)?;
+                self.changes.put(entry, "gpgkey", &mirror.public_key)
+            }
+        }
+    }
+}

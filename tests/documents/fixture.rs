@@ -1,0 +1,115 @@
+//! Plans and rewrites of documents given as text, against a lock that holds all that they name.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use stowage::{
+    artifact::{Blob, Digest, Want},
+    catalog::{AptArchive, AptMirror},
+    document::{Documents, Plan, Settings},
+    layout::Target,
+    lock::{AptPin, ChartPin, FilePin, ImagePin, Lock, ReferencePin},
+    rewrite::rewrite,
+};
+use tempfile::TempDir;
+
+pub const KEY: &str =
+    "-----BEGIN PGP PUBLIC KEY BLOCK-----\n\nbWlycm9y\n=AAAA\n-----END PGP PUBLIC KEY BLOCK-----\n";
+
+pub fn folder(files: &[(&str, &str)]) -> TempDir {
+    let folder = TempDir::new().unwrap();
+    for (name, text) in files {
+        let path = folder.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, text).unwrap();
+    }
+    folder
+}
+
+pub fn load(paths: &[PathBuf], settings: &Settings) -> Plan {
+    Documents::load(paths, settings).unwrap().plan()
+}
+
+pub fn plan(text: &str) -> Plan {
+    load(&[folder(&[("doc.yaml", text)]).path().join("doc.yaml")], &Settings::default())
+}
+
+pub fn names(plan: &Plan) -> Vec<String> {
+    plan.needs.iter().map(|need| need.want.to_string()).collect()
+}
+
+/// Each as `LINE: MESSAGE`.
+pub fn errors(plan: &Plan) -> Vec<String> {
+    let errors = plan.problems.iter().filter(|problem| problem.is_error());
+    errors.map(|it| format!("{}: {}", it.place.as_ref().map_or(0, |place| place.line), it.message)).collect()
+}
+
+pub fn commit(location: &str, reference: &str) -> String {
+    Digest::of(format!("{location}@{reference}").as_bytes()).hex()[..40].to_owned()
+}
+
+pub fn lock(plan: &Plan) -> Lock {
+    let mut lock = Lock::default();
+    for need in &plan.needs {
+        let blob = Blob::of(need.want.to_string().as_bytes());
+        match need.want.clone() {
+            Want::Image(image) => {
+                lock.images.insert(image.clone(), ImagePin::new(image.digest.unwrap_or(blob.digest)));
+            }
+            Want::Git { location, reference } => {
+                let pin = ReferencePin {
+                    commit: commit(&location, &reference),
+                    name: None,
+                    archives: BTreeMap::new(),
+                };
+                lock.git.entry(location).or_default().references.insert(reference, pin);
+            }
+            Want::Helm { repository, name, version } => {
+                let version = version.replace('x', "9");
+                let (manifest, metadata) = (blob.digest, Default::default());
+                let pin = ChartPin {
+                    repository,
+                    name,
+                    version,
+                    archive: blob,
+                    manifest,
+                    metadata,
+                    digest_published: true,
+                };
+                lock.charts.insert(need.want.to_string(), pin);
+            }
+            Want::File { url } => {
+                drop(lock.files.insert(url, FilePin { blob, checksums: need.checksums.clone() }))
+            }
+            Want::Package(argument) => {
+                lock.apt.get_or_insert_with(AptPin::default).requested.insert(argument);
+            }
+        }
+    }
+    lock
+}
+
+pub fn mirror(plan: &Plan) -> AptMirror {
+    let archive = AptArchive { id: "1d".to_owned(), files: BTreeMap::new() };
+    let archives = plan.apt.iter().map(|repository| (repository.name.clone(), archive.clone())).collect();
+    AptMirror { fingerprint: String::new(), public_key: KEY.to_owned(), archives }
+}
+
+/// The rewritten files, with `pinned` giving the lock and the mirror.
+pub fn rewritten_as(plan: &Plan, pinned: &Plan) -> BTreeMap<String, String> {
+    assert_eq!(errors(plan), [""; 0]);
+    let out = rewrite(plan, &lock(pinned), Some(&mirror(pinned)), &Target::default());
+    assert!(!out.problems.iter().any(|problem| problem.is_error()), "{:#?}", out.problems);
+    out.files.into_iter().map(|(path, bytes)| (path, String::from_utf8(bytes).unwrap())).collect()
+}
+
+/// Also checks that a second rewrite changes nothing.
+pub fn rewritten(text: &str) -> String {
+    let first = plan(text);
+    let once = rewritten_as(&first, &first).remove("doc.yaml").unwrap();
+    assert_eq!(rewritten_as(&plan(&once), &first)["doc.yaml"], once);
+    once
+}
+
+pub fn versions(data: &str) -> String {
+    format!("schema: pegleg/SoftwareVersions/v1\nmetadata: {{name: versions}}\ndata:\n{data}")
+}

@@ -1,0 +1,4 @@
+//! The document readers and the rewriter, through the library.
+
+mod airship;
+mod fixture;
