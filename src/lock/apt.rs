@@ -36,7 +36,11 @@ pub struct PackagePin {
     pub name: String,
     pub version: String,
     pub architecture: String,
+    /// Empty in a flat repository.
     pub component: String,
+    /// For an `all` package, the architectures that need this version. Empty means every one.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub only_for: BTreeSet<String>,
     /// Relative to the archive's URL.
     pub filename: String,
     #[serde(flatten)]
