@@ -37,6 +37,8 @@ pub struct Opened {
     pub files: Vec<(u64, Piece)>,
     pub glue: Vec<Blob>,
     pub records: Vec<Blob>,
+    /// About what the records come to, compressed.
+    pub records_cost: u64,
     /// Checksums of the text and the records from which the segments were proven.
     pub checks: [crc32fast::Hasher; 2],
 }
@@ -238,6 +240,7 @@ impl Pass<'_> {
         }
         if records.len() >= least {
             opened.checks[1].update(records);
+            opened.records_cost += zstd::bulk::compress(records, 1)?.len() as u64;
             opened.records.push(self.spool(&std::mem::take(records))?);
         }
         Ok(())

@@ -106,18 +106,13 @@ impl<'a> Kind<'a> {
 /// Whether the records cost less than opening saves. Known content is free, and zstd is taken to need
 /// four fifths of gzip's bytes for the rest.
 fn gains(blob: Blob, opened: &Opened, known: impl Fn(&Digest) -> bool) -> bool {
-    let (mut text, mut new, mut records) = (0, 0, 0);
-    for (content, kind) in pieces(opened) {
-        let size = u128::from(content.size);
-        if kind == Kind::Records {
-            records += size;
-        } else {
-            text += size;
-            new += if known(&content.digest) { 0 } else { size };
-        }
+    let (mut text, mut new) = (0, 0);
+    for (content, _) in pieces(opened).filter(|(_, kind)| *kind != Kind::Records) {
+        text += u128::from(content.size);
+        new += if known(&content.digest) { 0 } else { u128::from(content.size) };
     }
     let size = u128::from(blob.size);
-    records + size * new * 4 / (5 * text.max(1)) < size
+    u128::from(opened.records_cost) + size * new * 4 / (5 * text.max(1)) < size
 }
 
 /// Differences go in small frames, so that zstd's tables can index all of the old content.

@@ -1,6 +1,11 @@
 //! A segment's record: all that is needed, beside its text, to write its bytes again.
 
-use super::{ITEM_LIMIT, Item, SEGMENT, Segment, TEXT_LIMIT, bits::Bits, corrections, write::write};
+use super::{
+    ITEM_LIMIT, Item, SEGMENT, Segment, TEXT_LIMIT,
+    bits::Bits,
+    corrections::{self, Columns},
+    write::write,
+};
 use crate::{
     compact::{
         finder::{Finder, HISTORY, Match, Run},
@@ -21,7 +26,7 @@ pub struct Record {
     /// How much earlier text the finder sees.
     pub history: usize,
     items: Vec<Item>,
-    corrections: Vec<u8>,
+    corrections: Columns<Vec<u8>>,
 }
 
 impl Segment {
@@ -29,10 +34,13 @@ impl Segment {
     pub fn best_finder(&self) -> Option<Finder> {
         let end = self.text.len().min(self.matches.first()?.start() + SAMPLE);
         let actual = &self.matches[..self.matches.partition_point(|found| found.end() <= end)];
+        if actual.len() < 64 {
+            return None;
+        }
         let mut best = (usize::MAX, Finder::default());
         for finder in Finder::ALL {
             let guessed = guess(finder, &self.items, &self.text[..end], self.history);
-            let cost = corrections::between(&guessed, actual).len();
+            let cost = corrections::between(&self.text, &guessed, actual).iter().map(Vec::len).sum();
             if cost < best.0 {
                 best = (cost, finder);
             }
@@ -40,13 +48,13 @@ impl Segment {
                 break;
             }
         }
-        (actual.len() >= 64).then_some(best.1)
+        Some(best.1)
     }
 
     /// The encoded record, if decoding it and writing from it gives the original bytes.
     pub fn proven_record(&self, finder: Finder) -> Option<Vec<u8>> {
         let guessed = guess(finder, &self.items, &self.text, self.history);
-        let corrections = corrections::between(&guessed, &self.matches);
+        let corrections = corrections::between(&self.text, &guessed, &self.matches);
         let record = Record { finder, history: self.history, items: self.items.clone(), corrections };
         let encoded = record.encode();
         // The guess depends only on the text and on fields compared here, so it need not be made twice.
@@ -67,7 +75,7 @@ impl Record {
     }
 
     fn write(&self, text: &[u8], guessed: &[Match]) -> Result<Vec<u8>> {
-        let matches = corrections::apply(guessed, &self.corrections, text.len())?;
+        let matches = corrections::apply(text, guessed, self.corrections.each_ref().map(Vec::as_slice))?;
         write(&self.items, text, self.history, &matches).ok_or_else(|| malformed("a block cannot be written"))
     }
 
@@ -97,7 +105,7 @@ impl Record {
                 }
             }
         }
-        put_bytes(&mut out, &self.corrections);
+        self.corrections.iter().for_each(|column| put_bytes(&mut out, column));
         out
     }
 
@@ -119,8 +127,11 @@ impl Record {
             }
             _ => Err(malformed("a record has an unknown item")),
         })?;
-        let count = at_most(input, RECORD_LIMIT)?;
-        let record = Self { finder, history, items, corrections: take(input, count)?.to_vec() };
+        let mut record = Self { finder, history, items, corrections: Columns::default() };
+        for column in &mut record.corrections {
+            let count = at_most(input, RECORD_LIMIT)?;
+            *column = take(input, count)?.to_vec();
+        }
         if record.text_len() > TEXT_LIMIT {
             return Err(malformed("a segment is too long"));
         }

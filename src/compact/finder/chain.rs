@@ -21,9 +21,12 @@ pub struct Tuning {
 
 pub const GO_6: Tuning = Tuning { window: WINDOW, tries: 128, good: usize::MAX, lazy: 16, nice: 128 };
 pub const GO_9: Tuning = Tuning { tries: 4096, lazy: LONGEST, nice: LONGEST, ..GO_6 };
-pub const ZLIB_6: Tuning = Tuning { window: WINDOW - 263, good: 8, ..GO_6 };
+pub const ZLIB_6: Tuning = Tuning { window: ZLIB_WINDOW, good: 8, ..GO_6 };
+pub const ZLIB_4: Tuning = Tuning { tries: 16, good: 4, lazy: 4, nice: 16, ..ZLIB_6 };
 pub const ZLIB_9: Tuning = Tuning { window: ZLIB_6.window, good: 32, ..GO_9 };
 
+/// zlib keeps the rest of its window for looking ahead.
+pub const ZLIB_WINDOW: usize = WINDOW - 263;
 /// A match of the shortest length is not worth a greater distance.
 const NEAR: usize = 4096;
 const RING: usize = 1 << 16;
@@ -75,6 +78,48 @@ pub fn guess<const MIN: usize>(tuning: &Tuning, run: &Run, out: &mut Vec<Match>)
     }
 }
 
+#[inline(always)]
+pub fn zlib_hash([a, b, c]: [u8; 3]) -> usize {
+    (usize::from(a) << 10 ^ usize::from(b) << 5 ^ usize::from(c)) & 0x7fff
+}
+
+/// Counts back through the earlier places whose four bytes hash as a position's do.
+/// Positions must be asked about in order. Only the window before each is linked, so rare use is cheap.
+pub struct Recent<'a> {
+    text: &'a [u8],
+    chains: Option<Chains<4>>,
+}
+
+impl<'a> Recent<'a> {
+    pub fn new(text: &'a [u8]) -> Self {
+        Self { text, chains: None }
+    }
+
+    fn links(&mut self, at: usize) -> &[Link; RING] {
+        let chains = self.chains.get_or_insert_with(|| Chains { heads: table(), links: table(), linked: 0 });
+        if chains.linked <= at {
+            chains.linked = chains.linked.max(at.saturating_sub(WINDOW));
+            chains.link(self.text, at + AHEAD);
+        }
+        &chains.links
+    }
+
+    /// The steps to a place `distance` back that has the same four bytes.
+    pub fn steps(&mut self, at: usize, distance: usize) -> usize {
+        let links = self.links(at);
+        links[at % RING].rank.wrapping_sub(links[(at - distance) % RING].rank).into()
+    }
+
+    pub fn distance(&mut self, at: usize, steps: usize) -> Option<usize> {
+        self.text.get(at..at + 4)?;
+        let links = self.links(at);
+        (0..steps).try_fold(0, |distance, _| {
+            Some(distance + usize::from(links[(at - distance) % RING].back))
+                .filter(|far| *far <= WINDOW.min(at))
+        })
+    }
+}
+
 impl<const MIN: usize> Chains<MIN> {
     #[inline(never)]
     fn link(&mut self, text: &[u8], end: usize) {
@@ -82,7 +127,7 @@ impl<const MIN: usize> Chains<MIN> {
         let rest = &text[self.linked.min(text.len())..text.len().min(end + MIN - 1)];
         for (bytes, at) in rest.windows(MIN).zip(self.linked..) {
             let hash = match *bytes {
-                [a, b, c] => (usize::from(a) << 10 ^ usize::from(b) << 5 ^ usize::from(c)) & 0x7fff,
+                [a, b, c] => zlib_hash([a, b, c]),
                 _ => (u32::from_be_bytes(bytes_at(bytes, 0)).wrapping_mul(0x1e35_a7bd) >> 15) as usize,
             };
             let last = std::mem::replace(&mut heads[hash], (at + RING) as u32) as usize;

@@ -4,20 +4,27 @@
 //! bundle format: once released, what it returns for a text never changes.
 
 mod chain;
+mod greedy;
+mod klauspost;
 mod single;
+mod sparse;
 mod twin;
 
 use std::ops::Range;
+
+pub use chain::Recent;
 
 use crate::error::{Error, Result};
 
 /// How far back a match can reach.
 pub const WINDOW: usize = 32 << 10;
 pub const LONGEST: usize = 258;
+/// Added to positions in a table, so that an empty slot is out of reach.
+const BIAS: usize = 2 * WINDOW;
 /// The fast encoders take their input this much at a time.
 const BATCH: usize = 0xffff;
-/// The earlier text that a segment's finder sees. The fast encoders' tables depend on their own past
-/// choices, and take more than a window to fall into step.
+/// The earlier text that a segment's finder sees. The tables of level 1 encoders depend on their
+/// own past choices, and take more than a window to fall into step.
 pub const HISTORY: usize = 2 * BATCH;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,19 +59,6 @@ impl Run<'_> {
     fn between_flushes(&self) -> impl Iterator<Item = Range<usize>> {
         self.cuts.windows(2).map(|pair| pair[0]..pair[1])
     }
-
-    /// Feeds the history and then the rest to `parse` in batches, and keeps the matches in the rest.
-    fn in_batches(&self, out: &mut Vec<Match>, mut parse: impl FnMut(&[u8], usize, &mut Vec<Match>)) {
-        let known = out.len();
-        let start = self.cuts[0];
-        for batch in batches(start % BATCH..start) {
-            parse(&self.text[..batch.end], batch.start, out);
-        }
-        out.truncate(known);
-        for batch in self.between_flushes().flat_map(batches) {
-            parse(&self.text[..batch.end], batch.start, out);
-        }
-    }
 }
 
 fn batches(range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
@@ -76,18 +70,23 @@ fn batches(range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
 pub enum Finder {
     #[default]
     Go6 = 0,
-    Pgzip = 1,
+    Klauspost5 = 1,
     Go1 = 2,
     Zlib6 = 3,
-    Klauspost5 = 4,
-    Zlib9 = 5,
-    Go9 = 6,
+    Klauspost6 = 4,
+    Klauspost1 = 5,
+    Zlib9 = 6,
+    Go9 = 7,
+    Zlib4 = 8,
+    Zlib1 = 9,
 }
 
 impl Finder {
     /// In the order in which they are tried.
-    pub const ALL: [Self; 7] =
-        [Self::Go6, Self::Pgzip, Self::Go1, Self::Zlib6, Self::Klauspost5, Self::Zlib9, Self::Go9];
+    pub const ALL: [Self; 10] = {
+        use Finder::*;
+        [Go6, Klauspost5, Go1, Zlib6, Klauspost6, Klauspost1, Zlib9, Go9, Zlib4, Zlib1]
+    };
 
     pub fn numbered(number: u8) -> Result<Self> {
         Self::ALL.into_iter().find(|finder| *finder as u8 == number).ok_or_else(|| {
@@ -104,11 +103,14 @@ impl Finder {
         match self {
             Self::Go6 => chain::guess::<4>(&chain::GO_6, run, out),
             Self::Go9 => chain::guess::<4>(&chain::GO_9, run, out),
+            Self::Zlib1 => greedy::guess(run, out),
+            Self::Zlib4 => chain::guess::<3>(&chain::ZLIB_4, run, out),
             Self::Zlib6 => chain::guess::<3>(&chain::ZLIB_6, run, out),
             Self::Zlib9 => chain::guess::<3>(&chain::ZLIB_9, run, out),
             Self::Go1 => single::guess(run, out),
-            Self::Pgzip => twin::guess_parallel(run, out),
-            Self::Klauspost5 => twin::guess(run, out),
+            Self::Klauspost1 => klauspost::guess::<sparse::Sparse>(run, out),
+            Self::Klauspost5 => klauspost::guess::<twin::Twin<5>>(run, out),
+            Self::Klauspost6 => klauspost::guess::<twin::Twin<6>>(run, out),
         }
     }
 }
@@ -125,7 +127,7 @@ fn four(text: &[u8], at: usize) -> u32 {
 
 /// How many bytes from `at`, up to `limit`, repeat those `distance` before them.
 #[inline(always)]
-fn common(text: &[u8], at: usize, distance: usize, limit: usize) -> usize {
+pub fn common(text: &[u8], at: usize, distance: usize, limit: usize) -> usize {
     let mut length = 0;
     while at + length + 16 <= text.len() {
         let sixteen = |at| u128::from_le_bytes(bytes_at(text, at + length));

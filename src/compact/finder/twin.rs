@@ -1,65 +1,79 @@
-//! The finder for the default level of klauspost/compress, alone or under pgzip. That encoder keeps two
-//! tables: the last position for each hash of four bytes, and the last two for each hash of seven.
+//! The finder for levels 5 and 6 of klauspost/compress. Those encoders keep two tables: the last position
+//! for each hash of four bytes, and the last two for each hash of seven.
 
-use super::{LONGEST, Match, Run, WINDOW, batches, bytes_at, common, four, table};
+use std::ops::Range;
 
-/// No match is sought this near the end of a batch.
-const MARGIN: usize = 11;
-/// The earlier text with which pgzip primes each of its parallel encoders.
-const PRIMER: usize = 16 << 10;
-const SLOTS: usize = 1 << 15;
+use super::{
+    BIAS, LONGEST, Match, WINDOW, common, four,
+    klauspost::{Encoder, MARGIN, SLOTS, emit, slot, stretch_back},
+    table,
+};
 
-struct Tables {
+pub struct Twin<const LEVEL: u8> {
     short: Box<[u32; SLOTS]>,
     long: Box<[[u32; 2]; SLOTS]>,
-    /// Added to positions in the tables. Raising it by more than a window empties them.
-    bias: usize,
 }
 
-pub fn guess(run: &Run, out: &mut Vec<Match>) {
-    let mut tables = Tables::new();
-    run.in_batches(out, |text, start, out| tables.parse(text, start, out));
-}
-
-/// pgzip gives the text between two flushes to an encoder of its own.
-pub fn guess_parallel(run: &Run, out: &mut Vec<Match>) {
-    let mut tables = Tables::new();
-    for range in run.between_flushes() {
-        let origin = range.start.saturating_sub(PRIMER);
-        let (text, start) = (&run.text[origin..range.end], range.start - origin);
-        let known = out.len();
-        tables.parse(&text[..start], 0, out);
-        out.truncate(known);
-        for batch in batches(start..text.len()) {
-            tables.parse(&text[..batch.end], batch.start, out);
-        }
-        out[known..].iter_mut().for_each(|found| found.at += origin as u32);
-        tables.bias += text.len() + WINDOW;
-    }
-}
-
-fn short_slot(text: &[u8], at: usize) -> usize {
-    (four(text, at).wrapping_mul(2_654_435_761) >> 17) as usize
-}
-
-fn long_slot(text: &[u8], at: usize) -> usize {
-    ((u64::from_le_bytes(bytes_at(text, at)) << 8).wrapping_mul(58_295_818_150_454_627) >> 49) as usize
-}
-
-impl Tables {
+impl<const LEVEL: u8> Encoder for Twin<LEVEL> {
     fn new() -> Self {
-        Self { short: table(), long: table(), bias: WINDOW }
+        Self { short: table(), long: table() }
     }
 
+    fn parse(&mut self, text: &[u8], start: usize, out: &mut Vec<Match>) {
+        let limit = text.len() - MARGIN;
+        let (mut at, mut covered, mut last_distance) = (start, start, 1);
+        loop {
+            let next = at + 1 + ((at - covered) >> (LEVEL + 1));
+            if next > limit {
+                return;
+            }
+            let Some(found) = self.probe(text, at, next, last_distance) else {
+                at = next;
+                continue;
+            };
+            let (range, distance) = self.improve(text, found);
+            let range = stretch_back(text, range.start, distance, covered)..range.end;
+            (at, covered, last_distance) = (range.end.max(next + 1), range.end, distance);
+            emit(range.clone(), distance, out);
+            if at >= limit {
+                if LEVEL == 6 {
+                    (next + 1..text.len() - 8).step_by(2).for_each(|at| _ = self.note(text, at));
+                }
+                return;
+            }
+            self.note_passed(text, if LEVEL == 6 { next + 1 } else { at - range.len() + 1 }, at - 1);
+        }
+    }
+}
+
+/// The distance from `at` back to a table's entry, if a match can span it.
+#[inline(always)]
+fn distance_to(at: usize, entry: u32) -> Option<usize> {
+    Some((at + BIAS).wrapping_sub(entry as usize)).filter(|distance| (1..WINDOW).contains(distance))
+}
+
+/// The match at `at`, if it has four bytes, measured up to the longest that one token holds.
+#[inline(always)]
+fn candidate(text: &[u8], at: usize, distance: Option<usize>) -> Option<Match> {
+    let distance = distance.filter(|distance| four(text, at - distance) == four(text, at))?;
+    Some(Match::new(at, common(text, at, distance, LONGEST), distance))
+}
+
+#[inline(always)]
+fn beating(best: Match, other: Option<Match>) -> Option<Match> {
+    other.filter(|other| other.length > best.length)
+}
+
+impl<const LEVEL: u8> Twin<LEVEL> {
     #[inline(always)]
     fn note_short(&mut self, text: &[u8], at: usize) -> u32 {
-        std::mem::replace(&mut self.short[short_slot(text, at)], (at + self.bias) as u32)
+        std::mem::replace(&mut self.short[slot::<4>(text, at)], (at + BIAS) as u32)
     }
 
     #[inline(always)]
     fn note_long(&mut self, text: &[u8], at: usize) -> [u32; 2] {
-        let slot = &mut self.long[long_slot(text, at)];
-        std::mem::replace(slot, [(at + self.bias) as u32, slot[0]])
+        let slot = &mut self.long[slot::<7>(text, at)];
+        std::mem::replace(slot, [(at + BIAS) as u32, slot[0]])
     }
 
     #[inline(always)]
@@ -67,91 +81,64 @@ impl Tables {
         (self.note_short(text, at), self.note_long(text, at))
     }
 
-    /// The distance from `at` back to a table's entry, if a match can span it.
+    /// Looks for a match at `at`, or a better one just after it.
     #[inline(always)]
-    fn distance(&self, at: usize, entry: u32) -> Option<usize> {
-        let distance = (at + self.bias).wrapping_sub(entry as usize);
-        (distance > 0 && distance < WINDOW && distance <= at).then_some(distance)
-    }
-
-    /// The match at `at` with a table's entry, measured up to the longest that one token holds.
-    #[inline(always)]
-    fn candidate(&self, text: &[u8], at: usize, entry: u32) -> Option<Match> {
-        let distance = self.distance(at, entry).filter(|back| four(text, at - back) == four(text, at))?;
-        Some(Match::new(at, common(text, at, distance, LONGEST), distance))
-    }
-
-    /// Looks for a match at `at`, or a better one at `next`.
-    #[inline(always)]
-    fn probe(&mut self, text: &[u8], at: usize, next: usize) -> Option<Match> {
-        let longer = |best: Match, other: Option<Match>| {
-            other.filter(|other| other.length > best.length).unwrap_or(best)
-        };
-        let (short, long) = self.note(text, at);
-        let [newer, older] = long.map(|entry| self.candidate(text, at, entry));
+    fn probe(&mut self, text: &[u8], at: usize, next: usize, last_distance: usize) -> Option<Match> {
+        let with = |at, entry| candidate(text, at, distance_to(at, entry));
+        let (short, [newer, older]) = self.note(text, at);
+        let (newer, older) = (with(at, newer), with(at, older));
         if let Some(first) = newer.or(older) {
             self.note(text, next);
-            return Some(longer(first, older));
+            return beating(first, older).or(Some(first));
         }
-        let best = self.candidate(text, at, short)?;
-        let [newer, older] = self.note(text, next).1.map(|entry| self.candidate(text, next, entry));
-        Some(longer(longer(best, older.filter(|_| longer(best, newer) == best)), newer))
+        let best = with(at, short)?;
+        let (_, [newer, older]) = self.note(text, next);
+        let (newer, older) = (beating(best, with(next, newer)), with(next, older));
+        let better = if LEVEL == 6 {
+            let again = beating(best, candidate(text, at + 1, Some(last_distance)));
+            again.or(beating(newer.unwrap_or(best), older)).or(newer)
+        } else {
+            newer.or(beating(best, older))
+        };
+        better.or(Some(best))
     }
 
-    fn parse(&mut self, text: &[u8], start: usize, out: &mut Vec<Match>) {
-        if text.len() - start < MARGIN + 2 {
-            return;
+    /// Runs a match to its end, then trades it for a longer one that passes through the same end.
+    #[inline(always)]
+    fn improve(&self, text: &[u8], found: Match) -> (Range<usize>, usize) {
+        let (mut range, mut distance) = (found.start()..found.end(), found.distance.into());
+        if range.len() == LONGEST {
+            range.end += common(text, range.end, distance, usize::MAX);
         }
-        let limit = text.len() - MARGIN;
-        let (mut at, mut covered) = (start, start);
-        loop {
-            let next = at + 1 + (at - covered) / 64;
-            if next > limit {
-                return;
-            }
-            let Some(found) = self.probe(text, at, next) else {
-                at = next;
+        if range.end + MARGIN >= text.len() || (LEVEL == 5 && range.len() >= 30) {
+            return (range, distance);
+        }
+        // The other match may differ in its first two bytes.
+        let from = range.start + 2;
+        for entry in &self.long[slot::<7>(text, range.end)][..usize::from(LEVEL) - 4] {
+            // After one trade, the encoder lines the next entry up by the new length.
+            let Some(other) = distance_to(found.start() + range.len(), *entry).filter(|other| *other <= from)
+            else {
                 continue;
             };
-            let (from, length, distance) = self.improve(text, found, covered);
-            emit(from, length, distance, out);
-            covered = from + length;
-            at = covered.max(next + 1);
-            if at >= limit {
-                return;
-            }
-            self.note_inside(text, at - length + 1, at - 1);
-        }
-    }
-
-    /// Stretches a match both ways, after trading a short one for a longer that ends alike.
-    #[inline(always)]
-    fn improve(&self, text: &[u8], found: Match, covered: usize) -> (usize, usize, usize) {
-        let (mut from, mut length, mut distance) =
-            (found.start(), found.length.into(), found.distance.into());
-        if length == LONGEST {
-            length = common(text, from, distance, usize::MAX);
-        }
-        let end = from + length;
-        if length < 30 && end + MARGIN < text.len() {
-            let other = self.distance(end, self.long[long_slot(text, end)][0]);
-            if let Some(other) = other.filter(|other| *other <= from + 2) {
-                let reached = common(text, from + 2, other, usize::MAX);
-                if reached > length {
-                    (from, length, distance) = (from + 2, reached, other);
-                }
+            let reached = common(text, from, other, usize::MAX);
+            if reached > range.len() {
+                (range, distance) = (from..from + reached, other);
             }
         }
-        while from > covered.max(distance) && text[from - 1] == text[from - 1 - distance] {
-            from -= 1;
-            length += 1;
-        }
-        (from, length, distance)
+        (range, distance)
     }
 
-    /// Notes some of the positions that a match passed over, and always the last.
+    /// Notes some of the positions that a match passed over.
     #[inline(always)]
-    fn note_inside(&mut self, text: &[u8], first: usize, last: usize) {
+    fn note_passed(&mut self, text: &[u8], first: usize, last: usize) {
+        if LEVEL == 6 {
+            for at in (first..last).step_by(2) {
+                self.note(text, at);
+                self.note_long(text, at + 1);
+            }
+            return;
+        }
         if first < last {
             self.note(text, first);
             self.note_long(text, first + 1);
@@ -162,19 +149,5 @@ impl Tables {
             }
         }
         self.note(text, last);
-    }
-}
-
-/// Cuts a match of any length into tokens, leaving enough for the last.
-fn emit(mut at: usize, mut length: usize, distance: usize, out: &mut Vec<Match>) {
-    while length > 0 {
-        let step = match length {
-            ..=LONGEST => length,
-            259..=261 => LONGEST - 3,
-            _ => LONGEST,
-        };
-        out.push(Match::new(at, step, distance));
-        at += step;
-        length -= step;
     }
 }

@@ -7,7 +7,11 @@ use proptest::{collection::vec, prelude::*, sample::Index};
 use tar::{EntryType, Header};
 
 use super::{flate, gnu_gzip, noise, packed, prose, size, tar_of};
-use crate::compact::trial::round_trip;
+use crate::compact::{
+    deflate::{Opener, Record},
+    finder::Finder,
+    trial::round_trip,
+};
 
 fn text() -> impl Strategy<Value = Vec<u8>> {
     let stretch = prop_oneof![
@@ -138,6 +142,18 @@ proptest! {
         let truncated = stream[..at].to_vec();
         stream[at] ^= flip;
         round_trip(&[&truncated, &stream], &[]);
+    }
+
+    #[test]
+    fn every_finder_rebuilds_any_stream(members in vec(member(), 1..3), finder: Index) {
+        let stream = members.concat();
+        let mut opener = Opener::new(&stream[..], 4096);
+        let mut rebuilt = Vec::new();
+        while let Some(segment) = opener.segment().unwrap() {
+            let record = segment.proven_record(*finder.get(&Finder::ALL)).unwrap();
+            rebuilt.extend(Record::decode(&record).unwrap().rebuild(&segment.text).unwrap());
+        }
+        prop_assert!(rebuilt == stream);
     }
 
     #[test]
