@@ -66,7 +66,7 @@ impl<'a> Host<'a> {
                 !package.protected,
                 foreign,
                 entry.importance,
-                entry.seniority,
+                Reverse(entry.seniority),
             )
         });
         Ok(providers)

@@ -58,7 +58,7 @@ pub struct Entry {
     index: usize,
     offset: u64,
     length: usize,
-    /// Its name's place in the order of first mention, by which apt settles ties.
+    /// Its name's place in the order of first mention, by which apt settles ties: the later one wins.
     pub seniority: usize,
     pub essential: bool,
     /// A place in [`PRIORITIES`].

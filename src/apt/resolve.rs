@@ -27,6 +27,7 @@ struct Root<'a> {
 }
 
 /// What `apt-get install --no-install-recommends` would fetch on an empty host of each architecture.
+/// As for apt, the order of the requests can decide between alternatives.
 pub fn resolve(universe: &Universe, requests: &[Request], architectures: &[String]) -> Resolution {
     let is_native = |name: &str| architectures.iter().any(|native| native == name);
     let foreign: Vec<_> =
@@ -76,8 +77,6 @@ impl Resolution {
                 Err(error) => drop(self.failed.insert(place, error)),
             }
         }
-        // apt takes the packages in this order, whatever the order of its arguments.
-        roots.sort_by_key(|root| (host.universe.entries()[root.offer.0].seniority, !root.exact));
         roots
     }
 

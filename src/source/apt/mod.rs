@@ -51,8 +51,11 @@ pub async fn resolve(
     needs: &[Need],
     options: &Options,
 ) -> Option<AptPin> {
+    // A host gives apt the packages in the document's order, and apt's choices follow that order.
+    let mut needs: Vec<_> = needs.iter().collect();
+    needs.sort_by_key(|need| need.used_at.first());
     let (needs, requests): (Vec<_>, Vec<Request>) = needs
-        .iter()
+        .into_iter()
         .filter_map(|need| {
             let request =
                 need.want.to_string().parse().map_err(|error| upstream.fail(Failure::of(need, error)));
