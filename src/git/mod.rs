@@ -1,1 +1,21 @@
-//! Git.
+//! Git's formats and protocol, once, for fetching, loading and serving alike.
+
+mod history;
+mod object;
+pub mod pack;
+mod packet;
+mod repository;
+pub mod transport;
+mod upload;
+
+pub use history::History;
+pub use object::Id;
+pub use repository::Repository;
+
+use crate::error::Error;
+
+impl From<git2::Error> for Error {
+    fn from(error: git2::Error) -> Self {
+        Self::failed(error.message())
+    }
+}

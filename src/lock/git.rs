@@ -23,3 +23,9 @@ pub struct ReferencePin {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub archives: BTreeMap<String, Blob>,
 }
+
+impl ReferencePin {
+    pub fn of(commit: impl ToString, name: Option<String>) -> Self {
+        Self { commit: commit.to_string(), name, archives: BTreeMap::new() }
+    }
+}

@@ -1,1 +1,254 @@
-//! The git source.
+//! Git repositories: pinning references, and making the packs and chart archives that travel.
+
+mod chart;
+mod fetch;
+mod replica;
+
+use std::{collections::BTreeSet, sync::LazyLock};
+
+use chart::Chart;
+use replica::Replica;
+use tokio::sync::Semaphore;
+
+use super::{Failure, Upstream};
+use crate::{
+    artifact::{Blob, Need, Problem, Want},
+    cache::Cache,
+    catalog::GitPack,
+    error::{Class, Error, Result, blocking},
+    git::{History, Id, pack::Bases},
+    lock::{GitPin, ReferencePin},
+    net::Net,
+};
+
+/// Each fetch adds a pack, and each pack is an open file. Past this many, the repository is fetched afresh.
+const MOST_PACKS: usize = 100;
+
+/// Writing a pack takes a whole core and some megabytes, so more at once would gain nothing.
+static PACKING: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(rayon::current_num_threads()));
+
+/// Pins `needs`, which are all the git wants of one location, and fetches their history into the cache.
+///
+/// With `pinned`, it takes exactly those commits. With `archives`, it also makes an archive of each subpath.
+/// A reference that fails is reported to `upstream`, and is absent from the result.
+pub async fn resolve(
+    upstream: &Upstream,
+    location: &str,
+    needs: &[Need],
+    pinned: Option<&GitPin>,
+    archives: bool,
+) -> GitPin {
+    let mut wanted = Vec::new();
+    for need in needs {
+        let Want::Git { reference, .. } = &need.want else { continue };
+        match pinned.map(|pin| pin.references.get(reference)) {
+            Some(None) => upstream.fail(Failure::of(
+                need,
+                Error::input("it is not in the lock").hint("run `stowage lock` again"),
+            )),
+            locked => wanted.push(Wanted {
+                need: need.clone(),
+                reference: reference.clone(),
+                locked: locked.flatten().cloned(),
+            }),
+        }
+    }
+    let (origin, list) = (Origin::new(upstream, location), wanted.clone());
+    let results = blocking(move || origin.resolve(&list, archives)).await;
+    let results = results.unwrap_or_else(|error| vec![Err(error); wanted.len()]);
+    let mut pin = GitPin::default();
+    for (Wanted { need, reference, .. }, result) in wanted.into_iter().zip(results) {
+        match result {
+            Ok(resolved) => {
+                resolved.failures.into_iter().for_each(|failure| upstream.fail(failure));
+                resolved.warnings.into_iter().for_each(|warning| upstream.warn(warning));
+                pin.references.insert(reference, resolved.pin);
+            }
+            Err(error) => upstream.fail(Failure::of(&need, error)),
+        }
+    }
+    pin
+}
+
+/// Writes a pack and its index into the cache. Their bytes follow from the commits of `pin` and `base` alone.
+///
+/// The history behind those commits of `base` that lead to a pinned one is left out.
+pub async fn pack(
+    upstream: &Upstream,
+    location: &str,
+    pin: &GitPin,
+    base: Option<&GitPin>,
+) -> Result<GitPack> {
+    let (origin, tips, held) =
+        (Origin::new(upstream, location), commits(pin)?, base.map(commits).transpose()?);
+    let _core = PACKING.acquire().await;
+    blocking(move || origin.pack(&tips, &held.unwrap_or_default()))
+        .await
+        .map_err(|error| error.about(location))
+}
+
+/// A reproducible `.tgz` in the cache that holds the chart at `subpath` at that same path, with whatever its
+/// links and `file://` dependencies need.
+pub async fn chart_archive(upstream: &Upstream, location: &str, commit: &str, subpath: &str) -> Result<Blob> {
+    let (origin, commit, subpath) =
+        (Origin::new(upstream, location), commit.parse::<Id>()?, subpath.to_owned());
+    blocking(move || {
+        let key = note_key(&format!("chart {commit} {subpath}"));
+        if let Some(blob) = origin.cache.note(&key).filter(|&blob| origin.holds(blob)) {
+            return Ok(blob);
+        }
+        let blob = origin.with_commits(&[commit], |replica| {
+            origin.archive(&Chart::gather(&replica.repository, &commit.to_string(), &subpath)?)
+        })?;
+        origin.cache.set_note(&key, &blob).map(|()| blob)
+    })
+    .await
+}
+
+#[derive(Clone)]
+struct Wanted {
+    need: Need,
+    reference: String,
+    locked: Option<ReferencePin>,
+}
+
+/// A pin, and what its charts lack.
+#[derive(Clone)]
+struct Resolved {
+    pin: ReferencePin,
+    failures: Vec<Failure>,
+    warnings: Vec<Problem>,
+}
+
+/// One location, and all that a blocking thread needs to work on it.
+struct Origin {
+    net: Net,
+    cache: Cache,
+    location: String,
+    /// The location, remapped.
+    address: String,
+}
+
+impl Origin {
+    fn new(upstream: &Upstream, location: &str) -> Self {
+        let (net, cache) = (upstream.net.clone(), upstream.cache.clone());
+        Self { net, cache, location: location.to_owned(), address: upstream.remapped(location) }
+    }
+
+    fn open(&self) -> Result<Replica> {
+        Replica::open(&self.cache.git_folder(&self.location))
+    }
+
+    fn holds(&self, blob: Blob) -> bool {
+        self.cache.find(blob.digest).is_ok_and(|found| found == Some(blob))
+    }
+
+    fn resolve(&self, wanted: &[Wanted], archives: bool) -> Result<Vec<Result<Resolved>>> {
+        let mut replica = self.open()?;
+        replica.heal()?;
+        let afresh = !self.net.settings().offline && wanted.iter().all(|one| one.locked.is_none());
+        if afresh && replica.indexes()?.len() > MOST_PACKS {
+            replica.empty()?;
+        }
+        let text = |one: &Wanted| match &one.locked {
+            Some(locked) => Ok(locked.commit.parse::<Id>()?.to_string()),
+            None => Ok(one.reference.clone()),
+        };
+        let pins = fetch::find(self, &replica, &wanted.iter().map(text).collect::<Result<Vec<_>>>()?)?;
+        let examine = |(one, pin): (&Wanted, Result<ReferencePin>)| {
+            let pin = pin?;
+            let name = one.locked.as_ref().map_or(pin.name, |locked| locked.name.clone());
+            self.examine(&replica, &one.need, ReferencePin { name, ..pin }, archives)
+        };
+        Ok(wanted.iter().zip(pins).map(examine).collect())
+    }
+
+    /// Looks at each of the need's subpaths in the pinned commit.
+    fn examine(
+        &self,
+        replica: &Replica,
+        need: &Need,
+        mut pin: ReferencePin,
+        archives: bool,
+    ) -> Result<Resolved> {
+        let (mut elsewhere, mut unmet) = (BTreeSet::new(), BTreeSet::new());
+        for subpath in &need.subpaths {
+            let chart = Chart::gather(&replica.repository, &pin.commit, subpath)?;
+            if archives {
+                pin.archives.insert(subpath.clone(), self.archive(&chart)?);
+                unmet.extend(chart.unmet);
+            }
+            elsewhere.extend(chart.elsewhere);
+        }
+        let failures = elsewhere.into_iter().map(|(path, kind)| Failure {
+            kind,
+            name: format!("{}:{}", need.want, path.display()),
+            place: need.place(),
+            error: Error::missing("a chart needs it, and its content is kept outside the repository")
+                .hint("commit the files themselves, or name the chart as a `type: tar` source; --keep-going carries the rest"),
+        });
+        let warnings = unmet.into_iter().map(|dependency| {
+            Problem::warning(format!("{}: the dependency {dependency} is not in the repository", need.want))
+                .at(need.place())
+        });
+        Ok(Resolved { pin, failures: failures.collect(), warnings: warnings.collect() })
+    }
+
+    fn archive(&self, chart: &Chart) -> Result<Blob> {
+        let mut writer = self.cache.writer()?;
+        chart.write(&mut writer)?;
+        writer.finish()
+    }
+
+    fn pack(&self, tips: &[Id], held: &[Id]) -> Result<GitPack> {
+        let key = note_key(&format!("pack {tips:?} {held:?}"));
+        if let Some(pack) =
+            self.cache.note::<GitPack>(&key).filter(|pack| self.holds(pack.pack) && self.holds(pack.index))
+        {
+            return Ok(pack);
+        }
+        let pack = self.with_commits(tips, |replica| match self.write_pack(replica, tips, held) {
+            // Left as it is, the replica would go on claiming history that it does not have.
+            Err(error) if error.class == Class::Missing => replica.empty().and(Err(error
+                .about("its history is incomplete")
+                .hint("if it is a shallow or partial clone, name a full one, or run `git fetch --unshallow` in it"))),
+            result => result,
+        })?;
+        self.cache.set_note(&key, &pack).map(|()| pack)
+    }
+
+    fn write_pack(&self, replica: &Replica, tips: &[Id], held: &[Id]) -> Result<GitPack> {
+        let mut objects = replica.objects()?;
+        let history = History::of(&mut objects, tips)?;
+        let needs = held.iter().filter(|&&id| history.contains(id)).map(Id::to_string).collect();
+        let plan = history.plan(&mut objects, held, &[])?;
+        drop(history);
+        let (mut pack, mut index) = (self.cache.writer()?, self.cache.writer()?);
+        let listing = crate::git::pack::write(&mut objects, &plan, Bases::ByOffset, &mut pack)?;
+        let name = listing.name.to_string();
+        listing.write_index(&mut index)?;
+        Ok(GitPack { pack: pack.finish()?, index: index.finish()?, name, needs })
+    }
+
+    /// Runs `work` on a replica that holds `commits`, and once more if the replica turns out to be damaged.
+    fn with_commits<T>(&self, commits: &[Id], work: impl Fn(&mut Replica) -> Result<T>) -> Result<T> {
+        let commits: Vec<_> = commits.iter().map(Id::to_string).collect();
+        let attempt = |replica: &mut Replica| {
+            fetch::find(self, replica, &commits)?.into_iter().try_for_each(|pin| pin.map(drop))?;
+            work(replica)
+        };
+        let mut replica = self.open()?;
+        attempt(&mut replica)
+            .or_else(|error| if replica.heal()? { attempt(&mut replica) } else { Err(error) })
+    }
+}
+
+fn commits(pin: &GitPin) -> Result<Vec<Id>> {
+    let ids = pin.references.values().map(|reference| reference.commit.parse());
+    Ok(Vec::from_iter(ids.collect::<Result<BTreeSet<Id>>>()?))
+}
+
+/// Another version may write other bytes, and what a run writes must not depend on the cache.
+fn note_key(subject: &str) -> String {
+    format!("git {} {subject}", env!("CARGO_PKG_VERSION"))
+}

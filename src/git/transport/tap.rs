@@ -1,0 +1,136 @@
+//! What lies between libgit2 and a server. It passes the conversation on, and keeps the pack.
+
+use std::{
+    io::{self, BufReader, BufWriter, Read, Write},
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex},
+};
+
+use git2::transport::SmartSubtransportStream;
+use tempfile::NamedTempFile;
+
+use crate::{
+    error::{Error, Result},
+    git::{pack, packet},
+};
+
+/// What a tap has learnt. libgit2 keeps only the text of an error, so errors travel this way too.
+#[derive(Default)]
+pub struct Findings {
+    pub gives_by_id: bool,
+    /// Set once a pack is in place, or the conversation has failed.
+    pub outcome: Option<Result<()>>,
+}
+
+pub struct Tap {
+    server: BufReader<Box<dyn SmartSubtransportStream>>,
+    packs: PathBuf,
+    findings: Arc<Mutex<Findings>>,
+    packet: Vec<u8>,
+    passed: usize,
+}
+
+impl Tap {
+    pub fn new(
+        server: Box<dyn SmartSubtransportStream>,
+        packs: &Path,
+        findings: Arc<Mutex<Findings>>,
+    ) -> Self {
+        let server = BufReader::with_capacity(64 << 10, server);
+        Self { server, packs: packs.to_owned(), findings, packet: Vec::new(), passed: 0 }
+    }
+
+    /// True if the next packet is for libgit2, and false if a pack came instead.
+    fn advance(&mut self) -> Result<bool> {
+        self.passed = 0;
+        match packet::read(&mut self.server, &mut self.packet).map_err(broken)? {
+            Some([packet::DATA_BAND..=packet::ERROR_BAND, ..]) => return self.keep_pack().map(|()| false),
+            Some(line) if line.contains(&0) => self.read_capabilities()?,
+            _ => {}
+        }
+        Ok(true)
+    }
+
+    fn read_capabilities(&mut self) -> Result<()> {
+        let start = memchr::memchr(0, &self.packet).unwrap_or_default();
+        let offered = &mut self.packet[start..];
+        let find = |name: &str| memchr::memmem::find(offered, name.as_bytes());
+        if find("object-format=sha256").is_some() {
+            return Err(Error::failed("the repository has SHA-256 ids, and only SHA-1 is supported"));
+        }
+        self.findings.lock().unwrap().gives_by_id = find("-sha1-in-want").is_some();
+        // libgit2 would ask for deltas against objects in other packs, unless it does not know the word.
+        if let Some(at) = find("thin-pack") {
+            offered[at] = b'_';
+        }
+        Ok(())
+    }
+
+    /// The index goes in last, and nothing reads a pack that has none, so a run can be killed at any point.
+    fn keep_pack(&mut self) -> Result<()> {
+        let file = NamedTempFile::new_in(&self.packs)?;
+        let mut out = BufWriter::with_capacity(128 << 10, file.as_file());
+        loop {
+            match &self.packet[4..] {
+                [packet::DATA_BAND, data @ ..] => out.write_all(data)?,
+                [] | [packet::PROGRESS_BAND, ..] => {}
+                [_, text @ ..] => {
+                    return Err(Error::failed(format!(
+                        "the server says: {}",
+                        text.trim_ascii().escape_ascii()
+                    )));
+                }
+            }
+            if packet::read(&mut self.server, &mut self.packet).map_err(broken)?.is_none() {
+                break;
+            }
+        }
+        out.into_inner().map_err(io::IntoInnerError::into_error)?;
+        // Frees the connection's place in its host's queue.
+        self.server = BufReader::new(Box::new(io::empty()));
+        let listing = pack::index_of(file.path()).map_err(Error::transient)?;
+        let (index, path) =
+            (NamedTempFile::new_in(&self.packs)?, self.packs.join(format!("pack-{}", listing.name)));
+        listing.write_index(index.as_file())?;
+        file.persist(path.with_extension("pack")).map_err(io::Error::from)?;
+        index.persist(path.with_extension("idx")).map_err(io::Error::from)?;
+        Ok(())
+    }
+
+    /// Stops libgit2, which has no more to do in either case.
+    fn end(&self, outcome: Result<()>) -> io::Error {
+        self.findings.lock().unwrap().outcome.get_or_insert(outcome);
+        io::Error::other("the conversation is over")
+    }
+}
+
+fn broken(error: io::Error) -> Error {
+    match error.kind() {
+        io::ErrorKind::UnexpectedEof => Error::transient("the git server broke off"),
+        _ => error.into(),
+    }
+}
+
+impl Read for Tap {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.passed == self.packet.len() {
+            match self.advance() {
+                Ok(true) => {}
+                other => return Err(self.end(other.map(drop))),
+            }
+        }
+        let count = (&self.packet[self.passed..]).read(buffer)?;
+        self.passed += count;
+        Ok(count)
+    }
+}
+
+impl Write for Tap {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.server.get_mut().write(bytes).map_err(|error| self.end(Err(error.into())))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.server.get_mut().flush()
+    }
+}
