@@ -2,6 +2,7 @@
 
 use indexmap::{IndexMap, map::Entry};
 use pgp::{
+    armor::DearmorOptions,
     composed::{
         CleartextSignedMessage, Deserializable, DetachedSignature, SignedPublicKey, SignedPublicSubKey,
     },
@@ -55,7 +56,9 @@ impl Keyring {
 
     /// Checks an InRelease file.
     pub fn verify_inline(&self, message: &[u8]) -> Result<Signed> {
-        let (message, _) = CleartextSignedMessage::from_armor(message).map_err(unreadable)?;
+        // Without the checksum, damage to one of several signatures could pass, and change the signer in the lock.
+        let options = DearmorOptions::default().enable_crc24_check();
+        let (message, _) = CleartextSignedMessage::from_armor_buf(message, options).map_err(unreadable)?;
         self.verify(message.signatures(), message.signed_text().as_bytes())
     }
 

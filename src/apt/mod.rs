@@ -7,6 +7,8 @@ mod key;
 mod keyring;
 mod package;
 mod path;
+#[cfg(test)]
+mod properties;
 mod publish;
 mod relation;
 mod release;

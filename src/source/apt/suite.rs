@@ -93,10 +93,20 @@ impl Suite<'_> {
         let (listings, absent) = self.listings(&release)?;
         let fetches = listings.iter().map(|(_, path)| index::fetch(self, &release, path));
         let blobs = join_all(fetches).await.into_iter().collect::<Result<Vec<_>>>()?;
+        let warn =
+            |message| self.scope.upstream.warn(Problem::warning(message).at(self.repository.place.clone()));
+        let names = release.names();
+        if !is_flat(self.name)
+            && !names.is_empty()
+            && !names.iter().any(|name| self.name.split('/').any(|part| part == name) || name == self.name)
+        {
+            warn(format!("the Release of {self} calls itself {}", names.join(", ")));
+        }
         for component in absent {
-            let message =
-                format!("{self} has no component {component} for {}", self.scope.architectures.join(" or "));
-            self.scope.upstream.warn(Problem::warning(message).at(self.repository.place.clone()));
+            warn(format!(
+                "{self} has no component {component} for {}",
+                self.scope.architectures.join(" or ")
+            ));
         }
         let pin = SuitePin { signed_by, release: release.pinning, packages: Vec::new() };
         Ok((pin, listings.into_iter().map(|(listing, _)| listing).zip(blobs).collect()))

@@ -1,0 +1,62 @@
+//! Real apt, on an empty system, with signatures enforced.
+
+use std::{collections::BTreeSet, fs};
+
+use tempfile::TempDir;
+
+use super::archive::sh;
+
+const CONFIG: &str = r#"
+APT::Install-Recommends "false";
+APT::Sandbox::User "root";
+Acquire::http::Proxy "DIRECT";
+Debug::NoLocking "true";
+Dir::State::status "/dev/null";
+"#;
+
+pub struct Apt(TempDir);
+
+impl Apt {
+    /// An amd64 host. `sources` may be in either form.
+    pub fn with(sources: &str) -> Self {
+        Self::on(&["amd64"], sources)
+    }
+
+    /// The first architecture is the native one.
+    pub fn on(architectures: &[&str], sources: &str) -> Self {
+        let apt = Self(TempDir::new().unwrap());
+        let root = apt.0.path();
+        sh(
+            root,
+            "mkdir -p var/lib/apt/lists/partial var/cache/apt/archives/partial etc/apt; cd etc/apt; mkdir sources.list.d apt.conf.d preferences.d",
+        );
+        let (native, all) = (architectures[0], architectures.join(","));
+        let config =
+            format!("Dir {root:?};\nAPT::Architecture {native:?};\nAPT::Architectures {all:?};{CONFIG}");
+        fs::write(root.join("apt.conf"), config).unwrap();
+        let name = if sources.starts_with("deb ") { "site.list" } else { "site.sources" };
+        fs::write(root.join("etc/apt/sources.list.d").join(name), sources).unwrap();
+        apt.update();
+        apt
+    }
+
+    /// Even a warning fails it.
+    pub fn update(&self) {
+        assert_eq!(self.apt_get("update --error-on=any 2>&1"), "");
+    }
+
+    /// Downloads what an install needs, and gives each package as `NAME VERSION ARCHITECTURE`.
+    pub fn fetches(&self, arguments: &str) -> BTreeSet<String> {
+        self.apt_get("clean");
+        self.apt_get(&format!("install --yes --download-only {arguments}"));
+        let files = sh(self.0.path(), "cd var/cache/apt/archives; ls *.deb");
+        files
+            .lines()
+            .map(|file| file.trim_end_matches(".deb").replace("%3a", ":").replace('_', " "))
+            .collect()
+    }
+
+    fn apt_get(&self, arguments: &str) -> String {
+        sh(self.0.path(), &format!("set -f; APT_CONFIG=$PWD/apt.conf apt-get -qq {arguments}"))
+    }
+}
