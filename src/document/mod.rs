@@ -1,133 +1,174 @@
 //! Reading the input documents: what they name, where they name it, and what is wrong with them.
 
 mod airship;
+mod carried;
+mod compose;
+mod disk;
+mod fleet;
+pub(crate) mod jinja;
 mod kubernetes;
+pub mod kwalify;
+mod lines;
+mod plan;
 mod reader;
 pub(crate) mod source;
+mod tosca;
 pub(crate) mod usage;
 mod values;
 pub(crate) mod yaml;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    io::Read,
     path::PathBuf,
     sync::Arc,
 };
 
+pub use carried::Carried;
+pub use plan::Plan;
 pub use yaml::yaml_to_json;
 
 use self::{
+    carried::Reading,
+    disk::Disk,
+    jinja::Variables,
     reader::Reader,
-    source::Source,
-    usage::{AptUsage, Usage},
-    yaml::Cursor,
+    source::{Role, Source},
+    yaml::{Cursor, Node},
 };
 use crate::{
-    artifact::{AptRepository, ImageRef, Need, Problem, Want},
+    artifact::{ImageRef, Want},
     error::{Error, Result},
 };
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
+    /// Which site to read, where a repository holds several.
     pub site: Option<String>,
     pub vars: Vec<(String, String)>,
     pub vars_files: Vec<PathBuf>,
+    /// Where a fleet's disk images are, with `{name}` in it.
     pub image_url: Option<String>,
 }
 
 /// The loaded input files.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Documents {
     sources: Vec<Arc<Source>>,
+    settings: Settings,
+    variables: Variables,
     inputs: Vec<PathBuf>,
-    remote: BTreeMap<String, Vec<u8>>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Plan {
-    /// Distinct and sorted.
-    pub needs: Vec<Need>,
-    pub apt: Vec<AptRepository>,
-    pub problems: Vec<Problem>,
-    /// Remote imports that have not been supplied yet. Each is also a need.
-    pub imports: BTreeSet<String>,
-    /// Every local file that was read.
-    pub inputs: Vec<PathBuf>,
-    pub(crate) sources: Vec<Arc<Source>>,
-    pub(crate) usages: Vec<Usage>,
-    pub(crate) apt_usages: Vec<AptUsage>,
-}
-
-/// What a bundle keeps of its inputs.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Carried {
-    pub documents: BTreeMap<String, Vec<u8>>,
-    pub reading: serde_json::Value,
+    /// Why a file that a template names was not read, by its relative path.
+    refused: BTreeMap<String, Error>,
 }
 
 impl Documents {
-    pub fn load(paths: &[PathBuf], _settings: &Settings) -> Result<Self> {
-        let mut documents = Self { inputs: paths.to_vec(), ..Self::default() };
-        for (index, path) in paths.iter().enumerate() {
-            let mut bytes = Vec::new();
-            let file = fs_err::File::open(path).map_err(Error::input)?;
-            file.take(yaml::MAX_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(Error::input)?;
-            let base = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-            documents.sources.push(Arc::new(Source::new(index, path.display().to_string(), base, bytes)));
+    /// Each path is a file, a folder, or `-` for standard input.
+    pub fn load(paths: &[PathBuf], settings: &Settings) -> Result<Self> {
+        Self::load_over(paths, settings.clone(), serde_json::Value::Null, Vec::new())
+    }
+
+    /// The documents that a bundle carries. Touches no disk.
+    pub fn from_carried(carried: &Carried) -> Result<Self> {
+        let reading = Reading::of(carried)?;
+        let settings = Settings { image_url: reading.image_url.clone(), ..Settings::default() };
+        Ok(Self::new(reading.sources(carried)?, settings, serde_json::Value::Null, Some(reading.variables)))
+    }
+
+    /// The site's own copies, with the bundle's settings and fetched imports as defaults.
+    pub fn load_like(paths: &[PathBuf], settings: &Settings, carried: &Carried) -> Result<Self> {
+        let reading = Reading::of(carried)?;
+        let mut kept = reading.sources(carried)?;
+        kept.retain(|it| {
+            it.role == Role::Remote || it.role == Role::Variables && settings.vars_files.is_empty()
+        });
+        let settings = Settings {
+            site: settings.site.clone().or(reading.site),
+            image_url: settings.image_url.clone().or(reading.image_url),
+            ..settings.clone()
+        };
+        Self::load_over(paths, settings, reading.variables, kept)
+    }
+
+    fn load_over(
+        paths: &[PathBuf],
+        settings: Settings,
+        defaults: serde_json::Value,
+        kept: Vec<Source>,
+    ) -> Result<Self> {
+        let (mut disk, mut sources) = Disk::load(paths, &settings.vars_files)?;
+        for source in kept {
+            match sources.iter_mut().find(|own| own.path == source.path) {
+                Some(own) if source.role == Role::Variables => own.role = source.role,
+                Some(_) => {}
+                None => sources.push(source),
+            }
         }
+        let mut documents = if settings.vars_files.is_empty() {
+            Self::new(sources, settings, serde_json::Value::Null, Some(defaults))
+        } else {
+            Self::new(sources, settings, defaults, None)
+        };
+        documents.follow_templates(&mut disk);
+        documents.inputs = disk.inputs;
         Ok(documents)
     }
 
-    pub fn from_carried(carried: &Carried) -> Result<Self> {
-        let files = carried.documents.iter().enumerate();
+    /// The variables files lie over `below` and under `above`.
+    fn new(
+        sources: Vec<Source>,
+        settings: Settings,
+        below: serde_json::Value,
+        above: Option<serde_json::Value>,
+    ) -> Self {
+        let none = Variables::new([], &[]);
+        let parse_if = |wanted: bool, (index, source): (usize, Source), variables: &Variables| {
+            if (source.role == Role::Variables) == wanted { source.parsed(index, variables) } else { source }
+        };
+        let sources: Vec<_> = sources.into_iter().enumerate().map(|it| parse_if(true, it, &none)).collect();
+        let files = sources.iter().flat_map(Source::roots).map(Node::to_json);
+        let variables = Variables::new([below].into_iter().chain(files).chain(above), &settings.vars);
         let sources =
-            files.map(|(index, (path, bytes))| Source::new(index, path.clone(), path.clone(), bytes.clone()));
-        Ok(Self { sources: sources.map(Arc::new).collect(), ..Self::default() })
+            sources.into_iter().enumerate().map(|it| Arc::new(parse_if(false, it, &variables))).collect();
+        Self { sources, settings, variables, inputs: Vec::new(), refused: BTreeMap::new() }
     }
 
-    pub fn load_like(paths: &[PathBuf], settings: &Settings, _carried: &Carried) -> Result<Self> {
-        Self::load(paths, settings)
-    }
-
-    pub fn supply(&mut self, url: &str, bytes: Vec<u8>) {
-        self.remote.insert(url.to_owned(), bytes);
-    }
-
-    /// Each document's name for messages, its relative output path and its bytes.
-    pub fn files(&self) -> impl Iterator<Item = (&str, &str, &[u8])> {
-        self.sources.iter().map(|source| (&source.name[..], &source.path[..], &source.bytes[..]))
-    }
-
-    pub fn plan(&self) -> Plan {
-        let mut reader = Reader::new(&self.sources);
-        for source in &self.sources {
-            reader.problems.extend(source.problem());
-            for (root, _) in &source.documents {
-                let root = Cursor::root(root);
-                match root.at("data") {
-                    Some(data) => airship::versions::read(&mut reader, &data),
-                    None => reader.report(&root, Problem::error("the document is of no known kind")),
+    /// Reads the local files that TOSCA templates name, and those that they name in turn.
+    fn follow_templates(&mut self, disk: &mut Disk) {
+        let mut tried = BTreeSet::new();
+        loop {
+            let mut absent = tosca::read(&mut Reader::new(self)).absent;
+            absent.retain(|path, _| !tried.contains(path));
+            // A file is loaded once, so every import must be known before any is taken for an attachment.
+            if absent.values().any(|(_, role)| *role == Role::Import) {
+                absent.retain(|_, (_, role)| *role == Role::Import);
+            } else if absent.is_empty() {
+                return;
+            }
+            for (path, (by, role)) in absent {
+                tried.insert(path.clone());
+                match disk.follow(&path, &self.sources[by], role) {
+                    Ok(source) => source.into_iter().for_each(|source| self.push(source)),
+                    Err(error) => drop(self.refused.insert(path, error)),
                 }
             }
         }
-        Plan {
-            needs: reader.needs.into_values().collect(),
-            apt: reader.apt,
-            problems: reader.problems,
-            imports: BTreeSet::new(),
-            inputs: self.inputs.clone(),
-            sources: self.sources.clone(),
-            usages: reader.usages,
-            apt_usages: reader.apt_usages,
+    }
+
+    fn push(&mut self, source: Source) {
+        self.sources.push(Arc::new(source.parsed(self.sources.len(), &self.variables)));
+    }
+
+    /// Hands over one of [`Plan::imports`].
+    pub fn supply(&mut self, url: &str, bytes: Vec<u8>) {
+        if !self.sources.iter().any(|source| source.role == Role::Remote && source.name == url) {
+            self.push(Source::new(url.to_owned(), tosca::copy_path(url), Role::Remote, bytes));
         }
     }
-}
 
-impl Plan {
-    pub fn carried(&self) -> Carried {
-        let documents = self.sources.iter().map(|source| (source.path.clone(), source.bytes.clone()));
-        Carried { documents: documents.collect(), reading: serde_json::json!({}) }
+    /// Each document that the user gave: its name for messages, its relative output path and its bytes.
+    pub fn files(&self) -> impl Iterator<Item = (&str, &str, &[u8])> {
+        let given = self.sources.iter().filter(|source| source.role == Role::Document);
+        given.map(|source| (&source.name[..], &source.path[..], &source.bytes[..]))
     }
 }
 
@@ -143,12 +184,11 @@ pub fn images_in_manifests(rendered_yaml: &[u8]) -> Result<BTreeSet<ImageRef>> {
 
 /// A chart's author is not the user, so values that name no image are passed over.
 fn images_in(bytes: &[u8], read: impl Fn(&mut Reader, &Cursor)) -> Result<BTreeSet<ImageRef>> {
-    let sources = [Arc::new(Source::new(0, String::new(), String::new(), Vec::new()))];
-    let mut reader = Reader::new(&sources);
+    let source = Source::new(String::new(), String::new(), Role::Attachment, Vec::new());
+    let documents = Documents::new(vec![source], Settings::default(), serde_json::Value::Null, None);
+    let mut reader = Reader::new(&documents);
     yaml::parse_bytes(bytes)?.iter().for_each(|root| read(&mut reader, &Cursor::root(root)));
-    Ok(reader
-        .needs
-        .into_keys()
-        .filter_map(|want| if let Want::Image(image) = want { Some(image) } else { None })
-        .collect())
+    let images =
+        reader.needs.into_keys().map(|want| if let Want::Image(image) = want { Some(image) } else { None });
+    Ok(images.flatten().collect())
 }

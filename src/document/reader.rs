@@ -1,21 +1,22 @@
 //! What every reader shares: it checks each reference, and collects the usages and the problems.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     fmt,
-    sync::Arc,
 };
 
 use super::{
-    source::Source,
+    Documents,
+    carried::Link,
+    jinja::UNKNOWN,
+    source::Role,
     usage::{AptUsage, Form, Usage},
     yaml::{Cursor, Id, Node},
 };
-use crate::artifact::{AptRepository, ImageRef, Need, Place, Problem, Want};
+use crate::artifact::{AptRepository, Checksum, ImageRef, Need, Place, Problem, Want};
 
-#[derive(Default)]
 pub struct Reader<'a> {
-    pub sources: &'a [Arc<Source>],
+    pub documents: &'a Documents,
     pub needs: BTreeMap<Want, Need>,
     pub usages: Vec<Usage>,
     pub apt: Vec<AptRepository>,
@@ -23,17 +24,36 @@ pub struct Reader<'a> {
     pub problems: Vec<Problem>,
     /// Every scalar on which a result depends.
     pub read: Vec<Node>,
+    pub variables_used: BTreeSet<String>,
+    pub links: Vec<Link>,
+    /// Scalars with a placeholder that no substitution could fill, and where its value should have come from.
+    pub unfilled: HashMap<Id, String>,
+    pub has_fleet: bool,
     /// Substitution shows one value in many documents; it is listed where it is met first.
     listed: HashSet<(Id, Want)>,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(sources: &'a [Arc<Source>]) -> Self {
-        Self { sources, ..Self::default() }
+    pub fn new(documents: &'a Documents) -> Self {
+        Self {
+            documents,
+            needs: BTreeMap::new(),
+            usages: Vec::new(),
+            apt: Vec::new(),
+            apt_usages: Vec::new(),
+            problems: Vec::new(),
+            read: Vec::new(),
+            variables_used: BTreeSet::new(),
+            links: Vec::new(),
+            unfilled: HashMap::new(),
+            has_fleet: false,
+            listed: HashSet::new(),
+        }
     }
 
     pub fn place(&self, at: &Cursor) -> Place {
-        self.sources[at.id().file as usize].place(at.position.line, at.path())
+        let source = &self.documents.sources[at.id().file as usize];
+        source.place(source.line(at), at.path().replace(UNKNOWN, ""))
     }
 
     pub fn report(&mut self, at: &Cursor, problem: Problem) {
@@ -60,7 +80,50 @@ impl<'a> Reader<'a> {
             return self.error(at, "text is expected here", "write one value, not a list or a map");
         };
         self.read.push(at.node.clone());
-        Some(text.trim().to_owned())
+        if let Some(origin) = self.unfilled.get(&at.id()) {
+            let message =
+                format!("a placeholder here is filled from {origin}, which is missing or is a secret");
+            return self.error(at, message, "give the whole site");
+        }
+        match self.render(at, text) {
+            Ok(text) => Some(text.trim().to_owned()),
+            Err(cause) => self.error(at, cause, "give variables with --var NAME=VALUE or --vars FILE"),
+        }
+    }
+
+    fn render(&mut self, at: &Cursor, text: &str) -> Result<String, String> {
+        let (source, variables) = (&self.documents.sources[at.id().file as usize], &self.documents.variables);
+        let has_tags = |text: &str| text.contains("{{") || text.contains("{%");
+        let text = if let Some(template) = &source.template {
+            // An alias repeats what was rendered at its anchor.
+            let names = template.names(&at.position.origin);
+            let unset: Vec<_> = names.iter().filter(|name| variables.get(name).is_none()).cloned().collect();
+            self.variables_used.extend(names);
+            match text.contains(UNKNOWN) {
+                true if unset.is_empty() => return Err("a placeholder here cannot be rendered".to_owned()),
+                true => return Err(format!("no value is given for {}", unset.join(", "))),
+                false => text.to_owned(),
+            }
+        } else if has_tags(text) && matches!(source.role, Role::Document | Role::Import) {
+            variables.render(text, &mut self.variables_used)?
+        } else {
+            text.to_owned()
+        };
+        if has_tags(&text) {
+            Err("a placeholder inside a variable's value is never rendered".to_owned())
+        } else {
+            Ok(text)
+        }
+    }
+
+    /// A variable that a reference depends on.
+    pub fn variable(&mut self, name: &str) -> Option<String> {
+        self.variables_used.insert(name.to_owned());
+        self.documents.variables.text(name)
+    }
+
+    pub fn checksum(&mut self, at: &Cursor, text: &str) -> Option<Checksum> {
+        text.parse().map_or_else(|error| self.error(at, error, "write the whole hash in hex"), Some)
     }
 
     /// `None` after an error; `Some(None)` when the key is absent or empty.

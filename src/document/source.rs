@@ -1,43 +1,192 @@
 //! One input file, parsed.
 
-use std::ops::Range;
+use std::{ops::Range, sync::LazyLock};
 
-use super::yaml::{self, Node, SyntaxError};
+use regex::Regex;
+
+use super::{
+    jinja::{Template, Variables},
+    lines,
+    yaml::{self, Node, SyntaxError},
+};
 use crate::artifact::{Place, Problem};
+
+/// A span of a text, and what replaces it.
+pub type Edit = (Range<usize>, String);
+
+/// `edits` are in order. `None` if two of them overlap.
+pub fn apply(text: &str, edits: &[Edit]) -> Option<String> {
+    let (mut out, mut done) = (String::with_capacity(text.len()), 0);
+    for (span, new) in edits {
+        out.push_str(text.get(done..span.start)?);
+        out.push_str(new);
+        done = span.end;
+    }
+    Some(out + text.get(done..)?)
+}
+
+/// Why a file is among the inputs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    /// The user gave it.
+    Document,
+    Variables,
+    /// A template imports it.
+    Import,
+    /// A template names it, and it travels unread.
+    Attachment,
+    /// A template imports it by URL.
+    Remote,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Yaml,
+    ImageList,
+    CsarMeta,
+}
+
+impl Format {
+    pub fn parse(self, text: &str, file: u32) -> Result<Vec<(Node, Range<usize>)>, SyntaxError> {
+        match self {
+            Self::Yaml => yaml::parse(text, file),
+            Self::ImageList => Ok(vec![(lines::image_list(text, file), 0..text.len())]),
+            Self::CsarMeta => Ok(vec![(lines::blocks(text, file), 0..text.len())]),
+        }
+    }
+}
 
 #[derive(Debug)]
 pub struct Source {
-    /// As the user named it.
+    /// As the user named it; a remote import's URL.
     pub name: String,
     /// Where its rewritten form goes.
     pub path: String,
+    pub role: Role,
     pub bytes: Vec<u8>,
+    pub format: Format,
+    pub template: Option<Template>,
     pub documents: Vec<(Node, Range<usize>)>,
-    pub error: Option<SyntaxError>,
+    pub problem: Option<Problem>,
 }
 
 impl Source {
+    pub fn new(name: String, path: String, role: Role, bytes: Vec<u8>) -> Self {
+        Self {
+            name,
+            path,
+            role,
+            bytes,
+            format: Format::Yaml,
+            template: None,
+            documents: Vec::new(),
+            problem: None,
+        }
+    }
+
     /// `index` is the file's place among the inputs, which its nodes remember.
-    pub fn new(index: usize, name: String, path: String, bytes: Vec<u8>) -> Self {
-        let (documents, error) = match yaml::decode(&bytes).and_then(|text| yaml::parse(text, index as u32)) {
-            Ok(documents) => (documents, None),
-            Err(error) => (Vec::new(), Some(error)),
-        };
-        Self { name, path, bytes, documents, error }
+    pub fn parsed(mut self, index: usize, variables: &Variables) -> Self {
+        if self.role != Role::Attachment
+            && let Err((error, hint)) = self.parse(index as u32, variables)
+        {
+            let problem = Problem::error(error.message).at(self.place(error.line, String::new()));
+            self.problem = Some(Problem { hint: hint.map(str::to_owned), ..problem });
+        }
+        self
+    }
+
+    fn parse(&mut self, file: u32, variables: &Variables) -> Result<(), (SyntaxError, Option<&'static str>)> {
+        let text = yaml::decode(&self.bytes).map_err(|error| (error, None))?;
+        if self.path.ends_with(".meta") {
+            self.format = Format::CsarMeta;
+        } else if self.role == Role::Document && lines::is_image_list(text, &self.path) {
+            self.format = Format::ImageList;
+        } else if let Some(line) = lost_indentation(text) {
+            let message = "the file has lost its indentation, as text copied from a web page does".to_owned();
+            return Err((
+                SyntaxError { line, message },
+                Some("download the raw file; its nesting cannot be guessed"),
+            ));
+        }
+        let may_render = matches!(self.role, Role::Document | Role::Import) && self.format == Format::Yaml;
+        let has_tags = may_render && (text.contains("{{") || text.contains("{%"));
+        if !(has_tags && [".j2", ".jinja", ".jinja2"].iter().any(|suffix| self.path.ends_with(suffix))) {
+            match self.format.parse(text, file) {
+                Ok(documents) => {
+                    self.documents = documents;
+                    return Ok(());
+                }
+                Err(error) if !has_tags => return Err(explain(error, text)),
+                Err(_) => {}
+            }
+        }
+        let hint = Some("give variables with --var NAME=VALUE or --vars FILE");
+        let template =
+            self.template.insert(Template::render(text, variables).map_err(|error| (error, hint))?);
+        let rendered = yaml::decode(template.rendered.as_bytes()).and_then(|text| yaml::parse(text, file));
+        self.documents = rendered.map_err(|error| {
+            let start = template
+                .rendered
+                .split_inclusive('\n')
+                .take(error.line.saturating_sub(1))
+                .map(str::len)
+                .sum();
+            explain(SyntaxError { line: template.line(start), ..error }, text)
+        })?;
+        Ok(())
+    }
+
+    /// The file's own text.
+    pub fn written(&self) -> &str {
+        str::from_utf8(&self.bytes).unwrap_or_default()
     }
 
     /// The text that the nodes' spans point into.
     pub fn text(&self) -> &str {
-        str::from_utf8(&self.bytes).unwrap_or_default()
+        self.template.as_ref().map_or_else(|| self.written(), |template| &template.rendered)
+    }
+
+    pub fn roots(&self) -> impl Iterator<Item = &Node> {
+        self.documents.iter().map(|(root, _)| root)
     }
 
     pub fn place(&self, line: usize, path: String) -> Place {
         Place { file: self.name.clone(), line, path }
     }
 
-    pub fn problem(&self) -> Option<Problem> {
-        self.error
-            .as_ref()
-            .map(|error| Problem::error(&error.message).at(self.place(error.line, String::new())))
+    pub fn line(&self, node: &Node) -> usize {
+        self.template.as_ref().map_or(node.position.line, |template| template.line(node.span().start))
     }
+}
+
+/// Names the cause of a syntax error where the text shows it.
+fn explain(error: SyntaxError, text: &str) -> (SyntaxError, Option<&'static str>) {
+    let near = (1..).zip(text.lines()).skip(error.line.saturating_sub(2)).take(2);
+    match near
+        .into_iter()
+        .find(|(_, line)| ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|mark| line.starts_with(mark)))
+    {
+        Some((line, _)) => {
+            let message = "not valid YAML: this line is a marker of a merge conflict".to_owned();
+            (SyntaxError { line, message }, Some("finish the merge, and delete the marker"))
+        }
+        None => (error, None),
+    }
+}
+
+/// The line of a key that always has children, in a file in which no line is indented.
+fn lost_indentation(text: &str) -> Option<usize> {
+    static INDENTED: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?mR)^[ \t]+[^\s#]").expect("a valid pattern"));
+    static PARENT: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(
+            r#"(?mR)^(metadata|data|spec|topology_template|mapping|services|images):\s+^["']?[\w.-]+["']?:"#,
+        )
+        .expect("a valid pattern")
+    });
+    if INDENTED.is_match(text) {
+        return None;
+    }
+    PARENT.find(text).map(|found| 1 + text[..found.start()].matches('\n').count())
 }

@@ -18,6 +18,11 @@ pub enum Form {
     Parts(Box<ImageParts>),
     /// An Armada source.
     Git { leaf: Node, subpath: String },
+    /// A TOSCA import or artifact. `holder`, or its `key`, takes the whole address, so `definition` no longer
+    /// needs its `repository`. `import` is the fetched file.
+    Tosca { holder: Node, key: Option<&'static str>, definition: Node, import: Option<usize> },
+    /// A fleet's disk image, which goes in a list beside `file`.
+    Listed { file: usize, alias: String, name: String },
     /// Nothing in the document changes.
     Fixed,
 }
@@ -44,4 +49,6 @@ pub struct AptUsage {
 pub enum AptForm {
     /// A map with `url` and `gpgkey`.
     Entry(Node),
+    /// A `deb` line, and the map whose `keys` vouch for it.
+    Line { line: Node, text: String, section: Node },
 }

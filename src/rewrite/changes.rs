@@ -11,7 +11,7 @@ use crate::{
 
 #[derive(Default)]
 pub struct Changes {
-    set: HashMap<Id, String>,
+    set: HashMap<Id, Intended>,
     /// By the map that gains them.
     added: HashMap<Id, IndexMap<&'static str, Intended>>,
     /// The values of the entries that go.
@@ -54,27 +54,51 @@ fn clash() -> Error {
 
 impl Changes {
     pub fn set(&mut self, node: &Node, text: &str) -> Result<()> {
-        self.files.insert(node.id().file);
-        let text = text.trim_end_matches('\n');
-        if self.set.entry(node.id()).or_insert_with(|| text.to_owned()) == text {
+        if node.id().serial == 0 && node.text() == Some(text) {
+            Ok(())
+        } else {
+            self.replace(node, Intended::text(text))
+        }
+    }
+
+    /// `node` is a scalar or an empty list.
+    fn replace(&mut self, node: &Node, value: Intended) -> Result<()> {
+        self.touch(node)?;
+        if *self.set.entry(node.id()).or_insert_with(|| value.clone()) == value {
             Ok(())
         } else {
             Err(clash())
         }
     }
 
-    /// Sets a key of a map, and adds it if it is absent.
-    pub fn put(&mut self, map: &Node, key: &'static str, text: &str) -> Result<()> {
-        match map.get(key) {
-            Some(node) => self.set(node, text),
-            None => self.add(map, key, Intended::text(text)),
+    /// Sets a key of a map. It is added if it is absent, or if it is inherited and its owner needs another value.
+    pub fn put(&mut self, map: &Node, key: &'static str, value: Intended) -> Result<()> {
+        if let Some(entry) = map
+            .map()
+            .and_then(|map| map.entries.get(key))
+            .filter(|it| it.value.id().serial > 0 || !it.value.is_null())
+        {
+            let outcome = self.replace(&entry.value, value.clone());
+            if outcome.is_ok() || !entry.merged {
+                return outcome;
+            }
         }
-    }
-
-    pub fn add(&mut self, map: &Node, key: &'static str, value: Intended) -> Result<()> {
-        self.files.insert(map.id().file);
+        self.touch(map)?;
         let known = self.added.entry(map.id()).or_default().entry(key).or_insert_with(|| value.clone());
         if *known == value { Ok(()) } else { Err(clash()) }
+    }
+
+    pub fn put_text(&mut self, map: &Node, key: &'static str, text: &str) -> Result<()> {
+        self.put(map, key, Intended::text(text))
+    }
+
+    fn touch(&mut self, node: &Node) -> Result<()> {
+        if node.id().serial == 0 {
+            return Err(Error::input("this reference is put together by substitutions, so no file holds it")
+                .hint("write it whole in one document"));
+        }
+        self.files.insert(node.id().file);
+        Ok(())
     }
 
     pub fn remove(&mut self, map: &Node, key: &str) {
@@ -88,8 +112,9 @@ impl Changes {
         self.files.contains(&(file as u32))
     }
 
-    pub fn new_text(&self, node: &Node) -> Option<&str> {
-        self.set.get(&node.id()).map(String::as_str).filter(|new| node.text().map(str::trim_end) != Some(new))
+    /// Whether the node is to have a value other than the one that it has.
+    pub fn is_replaced(&self, node: &Node) -> bool {
+        self.set.get(&node.id()).is_some_and(|new| node.text().is_none_or(|old| Intended::text(old) != *new))
     }
 
     pub fn is_removed(&self, node: &Node) -> bool {
@@ -101,8 +126,8 @@ impl Changes {
     }
 
     pub fn intended(&self, node: &Node) -> Intended {
-        match (self.new_text(node), &node.value) {
-            (Some(text), _) => Intended::text(text),
+        match (self.set.get(&node.id()).filter(|_| self.is_replaced(node)), &node.value) {
+            (Some(new), _) => new.clone(),
             (None, Value::Scalar(scalar)) => Intended::of(scalar),
             (None, Value::List { items, .. }) => {
                 Intended::List(items.iter().map(|item| self.intended(item)).collect())

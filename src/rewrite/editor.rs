@@ -8,9 +8,10 @@ use super::{
     changes::{Changes, Intended},
     spell,
 };
-use crate::document::yaml::{Entry, Map, Node, Style, Value};
-
-pub type Edit = (Range<usize>, String);
+use crate::document::{
+    source::Edit,
+    yaml::{Entry, Map, Node, Style, Value},
+};
 
 /// The edits for the documents of one file, in order.
 pub fn edits<'a>(text: &str, roots: impl Iterator<Item = &'a Node>, changes: &Changes) -> Vec<Edit> {
@@ -23,17 +24,6 @@ pub fn edits<'a>(text: &str, roots: impl Iterator<Item = &'a Node>, changes: &Ch
     roots.for_each(|root| editor.node(root, false));
     editor.edits.sort_by_key(|(span, _)| (span.start, span.end));
     editor.edits
-}
-
-/// `None` if two edits overlap.
-pub fn apply(text: &str, edits: &[Edit]) -> Option<String> {
-    let (mut out, mut done) = (String::with_capacity(text.len()), 0);
-    for (span, new) in edits {
-        out.push_str(text.get(done..span.start)?);
-        out.push_str(new);
-        done = span.end;
-    }
-    Some(out + text.get(done..)?)
 }
 
 struct Editor<'a> {
@@ -53,9 +43,14 @@ impl Editor<'_> {
             return;
         }
         match &node.value {
+            Value::List { items, .. } if items.is_empty() && self.changes.is_replaced(node) => {
+                self.edits.push((node.span(), spell::flow(&self.changes.intended(node))));
+            }
             Value::Scalar(scalar) => {
-                if let Some(new) = self.changes.new_text(node) {
-                    self.scalar(node, scalar.style, new, in_flow);
+                match self.changes.is_replaced(node).then(|| self.changes.intended(node)) {
+                    Some(Intended::Text(new)) => self.scalar(node, scalar.style, &new, in_flow),
+                    Some(new) => self.edits.push((node.span(), spell::flow(&new))),
+                    None => {}
                 }
             }
             Value::List { items, flow } => items.iter().for_each(|item| self.node(item, *flow)),
@@ -109,8 +104,7 @@ impl Editor<'_> {
     }
 
     fn map(&mut self, node: &Node, map: &Map) {
-        let mut written: Vec<_> =
-            map.entries.values().filter(|entry| !entry.merged).chain(&map.hidden).collect();
+        let mut written: Vec<_> = map.written().collect();
         written.sort_by_key(|entry| entry.key.id());
         let changes = self.changes;
         let stays = |entry: &Entry| !changes.is_removed(&entry.value);
@@ -142,17 +136,17 @@ impl Editor<'_> {
                 self.edits.push((span, String::new()));
             } else if entry.is_merge() {
                 self.merge(node, map, &entry.value);
-            } else if let Some(new) = changes.new_text(&entry.value).filter(|_| Self::is_blank(entry)) {
+            } else if let Some(new) = Some(&entry.value)
+                .filter(|it| Self::is_blank(entry) && changes.is_replaced(it))
+                .map(|it| changes.intended(it))
+            {
                 let extent = self.extent(entry);
-                let spelled =
-                    self.entry(entry.name(), &Intended::Text(new.to_owned()), extent.start, map.flow);
+                let spelled = self.entry(entry.name(), &new, extent.start, map.flow);
                 // A comment after the key would become part of a block scalar.
                 let alone =
                     self.text[extent.end..].starts_with(['\r', '\n']) || !spelled.contains(self.line_end);
-                self.edits.push((
-                    extent,
-                    if alone { spelled } else { spell::flow_entry(entry.name(), &Intended::text(new)) },
-                ));
+                self.edits
+                    .push((extent, if alone { spelled } else { spell::flow_entry(entry.name(), &new) }));
             } else {
                 self.node(&entry.value, map.flow);
             }

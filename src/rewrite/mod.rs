@@ -11,9 +11,13 @@ use self::{changes::Changes, references::Rewriter};
 use crate::{
     artifact::Problem,
     catalog::AptMirror,
-    document::{Plan, source::Source, yaml},
+    document::{
+        Plan,
+        jinja::UNKNOWN,
+        source::{Role, Source, apply},
+    },
     layout::Target,
-    lock::Lock,
+    lock::{Lock, to_json},
 };
 
 #[derive(Clone, Debug, Default)]
@@ -24,7 +28,7 @@ pub struct Rewritten {
 }
 
 pub fn rewrite(plan: &Plan, lock: &Lock, apt: Option<&AptMirror>, target: &Target) -> Rewritten {
-    let mut rewriter = Rewriter::new(lock, target);
+    let mut rewriter = Rewriter::new(plan, lock, target);
     let mut results: Vec<_> = plan.usages.iter().map(|usage| (rewriter.usage(usage), &usage.place)).collect();
     if let Some(mirror) = apt {
         results.extend(plan.apt_usages.iter().map(|usage| (rewriter.apt(usage, mirror), &usage.place)));
@@ -36,12 +40,12 @@ pub fn rewrite(plan: &Plan, lock: &Lock, apt: Option<&AptMirror>, target: &Targe
     }
     let mut out = Rewritten { problems: causes.into_values().collect(), ..Rewritten::default() };
     for (index, source) in plan.sources.iter().enumerate() {
-        let bytes = if rewriter.changes.touches(index) {
-            edit(source, &rewriter.changes)
-        } else {
-            Some(source.bytes.clone())
-        };
-        match bytes {
+        if source.role == Role::Remote && !rewriter.copies.contains(&index) {
+            continue;
+        }
+        let edited =
+            rewriter.changes.touches(index).then(|| edit(source, &rewriter.changes, &mut out.problems));
+        match edited.map_or_else(|| Some(source.bytes.clone()), |text| text.map(String::into_bytes)) {
             Some(bytes) => drop(out.files.insert(source.path.clone(), bytes)),
             None => out.problems.push(
                 Problem::error(
@@ -52,16 +56,27 @@ pub fn rewrite(plan: &Plan, lock: &Lock, apt: Option<&AptMirror>, target: &Targe
             ),
         }
     }
+    for (file, images) in rewriter.fleets {
+        let path = std::path::Path::new(&plan.sources[file].path).with_extension("images.json");
+        out.files.insert(path.to_string_lossy().into_owned(), to_json(&images));
+    }
     out.problems.sort();
     out
 }
 
 /// Gives nothing unless the result reads back as exactly the intended values.
-fn edit(source: &Source, changes: &Changes) -> Option<Vec<u8>> {
-    let roots = || source.documents.iter().map(|(root, _)| root);
-    let text = editor::apply(source.text(), &editor::edits(source.text(), roots(), changes))?;
-    let (after, unchanged) = (yaml::parse(&text, 0).ok()?, Changes::default());
-    let same =
-        roots().map(|root| changes.intended(root)).eq(after.iter().map(|(root, _)| unchanged.intended(root)));
-    same.then(|| text.into_bytes())
+fn edit(source: &Source, changes: &Changes, problems: &mut Vec<Problem>) -> Option<String> {
+    let edits = editor::edits(source.text(), source.roots(), changes);
+    let text = apply(source.text(), &edits)?;
+    let (after, unchanged) = (source.format.parse(&text, 0).ok()?, Changes::default());
+    let intended = source.roots().map(|root| changes.intended(root));
+    intended.eq(after.iter().map(|(root, _)| unchanged.intended(root))).then_some(())?;
+    let Some(template) = &source.template else { return Some(text) };
+    edits.iter().all(|(_, new)| !new.contains(UNKNOWN)).then_some(())?;
+    template.edit(source.written(), &edits).or_else(|| {
+        let message =
+            "references here come out of a loop or a condition, so those are written out as rendered";
+        problems.push(Problem::warning(message).at(source.place(0, String::new())));
+        template.unroll(source.written(), &edits)
+    })
 }

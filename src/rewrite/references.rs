@@ -1,12 +1,15 @@
 //! What each kind of reference becomes at the target.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
-use super::changes::Changes;
+use serde_json::json;
+
+use super::changes::{Changes, Intended};
 use crate::{
     artifact::{ImageRef, Want},
     catalog::AptMirror,
     document::{
+        Plan,
         usage::{AptForm, AptUsage, Form, ImageParts, Usage},
         yaml::Node,
     },
@@ -16,10 +19,17 @@ use crate::{
 };
 
 pub struct Rewriter<'a> {
+    plan: &'a Plan,
     lock: &'a Lock,
     target: &'a Target,
+    /// The files that hold a reference.
+    referring: HashSet<&'a str>,
     left_out: HashSet<(&'a str, &'a str)>,
     pub changes: Changes,
+    /// The disk images of each fleet file.
+    pub fleets: BTreeMap<usize, Vec<serde_json::Value>>,
+    /// The remote imports that are replaced by rewritten copies.
+    pub copies: HashSet<usize>,
 }
 
 fn absent(name: impl std::fmt::Display) -> Error {
@@ -27,9 +37,19 @@ fn absent(name: impl std::fmt::Display) -> Error {
 }
 
 impl<'a> Rewriter<'a> {
-    pub fn new(lock: &'a Lock, target: &'a Target) -> Self {
+    pub fn new(plan: &'a Plan, lock: &'a Lock, target: &'a Target) -> Self {
         let left_out = lock.left_out.iter().map(|left| (&left.kind[..], &left.name[..])).collect();
-        Self { lock, target, left_out, changes: Changes::default() }
+        let referring = plan.usages.iter().map(|usage| &usage.place.file[..]).collect();
+        Self {
+            plan,
+            lock,
+            target,
+            referring,
+            left_out,
+            changes: Changes::default(),
+            fleets: BTreeMap::new(),
+            copies: HashSet::new(),
+        }
     }
 
     pub fn usage(&mut self, usage: &Usage) -> Result<()> {
@@ -41,22 +61,58 @@ impl<'a> Rewriter<'a> {
             return if self.points_at_target(want) { Ok(()) } else { Err(absent(want)) };
         }
         match (want, &usage.form) {
-            (Want::Image(image), Form::Whole(node)) => {
-                self.changes.set(node, &target.image(image, &lock.images[image]).to_string())
-            }
             (Want::Image(image), Form::Parts(parts)) => {
                 self.parts(parts, &target.image(image, &lock.images[image]))
             }
             (Want::Git { location, reference }, Form::Git { leaf, subpath }) => {
                 self.git(leaf, location, subpath, &lock.git[location].references[reference])
             }
-            (Want::File { url }, Form::Whole(node)) => self.changes.set(node, &self.file_url(url)?),
+            (Want::File { url }, Form::Listed { file, alias, name }) => {
+                let (url, blob) = (self.address(want)?, lock.files[url].blob);
+                let entry = json!({"alias": alias, "name": name, "url": url, "sha256": blob.digest.hex(), "size": blob.size});
+                self.fleets.entry(*file).or_default().push(entry);
+                Ok(())
+            }
+            (_, Form::Whole(node)) => self.changes.set(node, &self.address(want)?),
+            (_, Form::Tosca { holder, key, definition, import }) => {
+                let address = import
+                    .and_then(|import| self.copy(holder, import))
+                    .map_or_else(|| self.address(want), Ok)?;
+                self.changes.remove(definition, "repository");
+                match key {
+                    Some(key) => self.changes.put_text(holder, key, &address),
+                    None => self.changes.set(holder, &address),
+                }
+            }
             _ => Ok(()),
         }
     }
 
-    pub fn file_url(&self, url: &str) -> Result<String> {
-        self.target.url(&layout::file_path(url, self.lock.files[url].blob.digest))
+    /// Where a want that the lock holds is found at the target. For a chart, that is its repository.
+    fn address(&self, want: &Want) -> Result<String> {
+        let (lock, target) = (self.lock, self.target);
+        match want {
+            Want::Image(image) => Ok(target.image(image, &lock.images[image]).to_string()),
+            Want::File { url } => target.url(&layout::file_path(url, lock.files[url].blob.digest)),
+            Want::Git { location, .. } => target.url(&layout::git_path(location)),
+            Want::Helm { repository, .. } if repository.starts_with("oci://") => {
+                let name =
+                    target.registry.name(&target.naming.chart_repository(&lock.charts[&want.to_string()]));
+                Ok(format!("oci://{}", name.rsplit_once('/').map_or(&name[..], |(repository, _)| repository)))
+            }
+            Want::Helm { repository, .. } => target.url(&layout::helm_path(repository)),
+            Want::Package(argument) => Ok(argument.clone()),
+        }
+    }
+
+    /// The mirror serves an import byte for byte. One that has references of its own would then lead out of
+    /// the site, so it is imported from a rewritten copy, by the path that this gives.
+    fn copy(&mut self, importer: &Node, import: usize) -> Option<String> {
+        let (from, to) = (&self.plan.sources[importer.id().file as usize], &self.plan.sources[import]);
+        self.referring.contains(&to.name[..]).then(|| {
+            self.copies.insert(import);
+            "../".repeat(from.path.matches('/').count()) + &to.path
+        })
     }
 
     fn points_at_target(&self, want: &Want) -> bool {
@@ -109,15 +165,15 @@ impl<'a> Rewriter<'a> {
             || layout::git_path(location),
             |blob| layout::chart_archive_path(subpath, blob.digest),
         );
-        self.changes.put(leaf, "location", &self.target.url(&path)?)?;
+        self.changes.put_text(leaf, "location", &self.target.url(&path)?)?;
         self.changes.remove(leaf, "proxy_server");
         self.changes.remove(leaf, "auth_method");
         if archive.is_some() {
-            self.changes.put(leaf, "type", "tar")?;
+            self.changes.put_text(leaf, "type", "tar")?;
         }
         // An archive needs no reference, but one that is there should say which commit it holds.
         if archive.is_none() || leaf.get("reference").is_some() {
-            self.changes.put(leaf, "reference", &pin.commit)?;
+            self.changes.put_text(leaf, "reference", &pin.commit)?;
         }
         Ok(())
     }
@@ -133,8 +189,21 @@ impl<'a> Rewriter<'a> {
         let url = self.target.url(&layout::apt_path(&usage.name, &archive.id))?;
         match &usage.form {
             AptForm::Entry(entry) => {
-                self.changes.put(entry, "url", &url)?;
-                self.changes.put(entry, "gpgkey", &mirror.public_key)
+                self.changes.put_text(entry, "url", &url)?;
+                self.changes.put_text(entry, "gpgkey", &mirror.public_key)
+            }
+            AptForm::Line { line, text, section } => {
+                self.changes.set(line, &text.replacen(&usage.url, &url, 1))?;
+                match section.get("keys").and_then(Node::list) {
+                    Some(keys @ [_, ..]) => {
+                        keys.iter().try_for_each(|key| self.changes.set(key, &mirror.public_key))
+                    }
+                    _ => self.changes.put(
+                        section,
+                        "keys",
+                        Intended::List(vec![Intended::text(&mirror.public_key)]),
+                    ),
+                }
             }
         }
     }

@@ -6,6 +6,7 @@ use crate::document::yaml::{Style, is_ambiguous};
 /// `text` in `style`, or in double quotes where that style cannot hold it.
 pub fn scalar(text: &str, style: Style, in_flow: bool) -> String {
     match style {
+        Style::Bare => text.to_owned(),
         Style::Plain if fits_plain(text, in_flow) => text.to_owned(),
         Style::Single if !text.contains(char::is_control) => format!("'{}'", text.replace('\'', "''")),
         _ => serde_json::Value::from(text).to_string(),
@@ -63,6 +64,13 @@ pub fn block_entry(key: &str, value: &Intended, indent: &str, line_end: &str) ->
         Intended::Text(text) if text.contains('\n') => {
             let indent = format!("{indent}  ");
             format!("{key}: |-{line_end}{indent}{}", block(text, Style::Literal, &indent, line_end))
+        }
+        Intended::List(items) if let [Intended::Text(text)] = &items[..] => {
+            let inner = format!("{indent}    ");
+            format!(
+                "{key}:{line_end}{indent}  - |-{line_end}{inner}{}",
+                block(text, Style::Literal, &inner, line_end)
+            )
         }
         Intended::Text(text) => format!("{key}: {}", scalar(text, Style::Plain, false)),
         _ => format!("{key}: {}", flow(value)),

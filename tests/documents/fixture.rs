@@ -113,3 +113,18 @@ pub fn rewritten(text: &str) -> String {
 pub fn versions(data: &str) -> String {
     format!("schema: pegleg/SoftwareVersions/v1\nmetadata: {{name: versions}}\ndata:\n{data}")
 }
+
+/// The rewritten files. Also checks that the documents which a bundle carries name the same things, and are
+/// rewritten alike where they are carried whole.
+pub fn through_the_bundle(plan: &Plan) -> BTreeMap<String, String> {
+    let (out, carried) = (rewritten_as(plan, plan), plan.carried());
+    let inside = Documents::from_carried(&carried).unwrap().plan();
+    assert_eq!(names(&inside), names(plan));
+    assert_eq!(inside.carried(), carried);
+    for (path, text) in rewritten_as(&inside, plan) {
+        let lines = |text: &str| text.lines().map(str::to_owned).collect::<Vec<_>>();
+        let mut outside = lines(&out[&path]).into_iter();
+        assert!(lines(&text).iter().all(|line| outside.any(|other| other == *line)), "{path}:\n{text}");
+    }
+    out
+}

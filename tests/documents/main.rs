@@ -1,4 +1,5 @@
 //! The document readers and the rewriter, through the library.
 
 mod airship;
+mod corpus;
 mod fixture;

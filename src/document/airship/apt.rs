@@ -19,6 +19,54 @@ pub fn packages(reader: &mut Reader, at: &Cursor) {
     }
 }
 
+/// A section of a HostSystem's `packages`, which has apt's own lines and one list of keys for them all.
+pub fn host_packages(reader: &mut Reader, section: &Cursor) {
+    for package in [section.each_at("required"), section.each_at("additional")]
+        .concat()
+        .iter()
+        .filter(|at| !at.is_null())
+    {
+        reader.package(package);
+    }
+    let lines = section.each_at("repositories");
+    let keys = section.each_at("keys").into_iter().filter(|key| !lines.is_empty() && !key.is_null());
+    let keys: Vec<_> = keys.filter_map(|key| reader.text(&key)).map(String::into_bytes).collect();
+    lines.iter().for_each(|at| _ = line(reader, at, section, &keys));
+}
+
+fn line(reader: &mut Reader, at: &Cursor, section: &Cursor, keys: &[Vec<u8>]) -> Option<()> {
+    let text = reader.text(at)?;
+    let hint = "write deb [OPTIONS] URL SUITE COMPONENT...";
+    let (kind, rest) = text.split(" #").next()?.split_once(char::is_whitespace).unwrap_or_default();
+    let (options, rest) =
+        rest.trim_start().strip_prefix('[').and_then(|it| it.split_once(']')).unwrap_or(("", rest));
+    let words: Vec<_> = rest.split_whitespace().map(str::to_owned).collect();
+    let (url, suite, components) = match (kind, &words[..]) {
+        ("deb", [url, suite, components @ ..]) => (url, suite, components),
+        ("deb-src", _) => {
+            reader.warn(
+                at,
+                "source packages are not carried, so this line will fail at the site",
+                "delete it",
+            );
+            return None;
+        }
+        _ => return reader.error(at, "this is not a line of apt's sources", hint),
+    };
+    let architectures = options.split_whitespace().filter_map(|option| option.strip_prefix("arch="));
+    let repository = AptRepository {
+        name: String::new(),
+        url: reader.check_url(at, url.clone(), &["http", "https"])?,
+        suites: vec![suite.clone()],
+        components: components.to_vec(),
+        architectures: architectures.flat_map(|list| list.split(',')).map(str::to_owned).collect(),
+        keys: keys.to_vec(),
+        place: reader.place(at),
+    };
+    add(reader, repository, AptForm::Line { line: at.node.clone(), text, section: section.node.clone() });
+    Some(())
+}
+
 /// A repository in Drydock's form.
 pub fn repository(reader: &mut Reader, at: &Cursor) -> Option<()> {
     let url_at = reader.required(at, "url")?;
@@ -54,23 +102,26 @@ fn add(reader: &mut Reader, mut new: AptRepository, form: AptForm) {
         if new.name.is_empty() { new.url.split_once("://").map_or("", |(_, rest)| rest) } else { &new.name };
     let plain = given.replace(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c), "-");
     let plain = format!("{:.80}", plain.trim_start_matches(['.', '-']));
-    let content =
-        |it: &AptRepository| format!("{:?}", (&it.url, &it.suites, &it.components, &it.architectures));
-    let identity = content(&new);
-    let name = if let Some(known) = reader.apt.iter_mut().find(|known| {
-        known.url == new.url
-            && content(known) == identity
-            && (new.name.is_empty() || known.name.starts_with(&plain))
-    }) {
+    let same = |known: &&mut AptRepository| {
+        let written_there = (&known.place.file, known.place.line) == (&place.file, place.line);
+        content(known) == content(&new) && (new.name.is_empty() || known.name == plain || written_there)
+    };
+    let name = if let Some(known) = reader.apt.iter_mut().find(same) {
         new.keys.retain(|key| !known.keys.contains(key));
         known.keys.append(&mut new.keys);
         known.name.clone()
     } else {
-        let taken =
-            plain.is_empty() || reader.apt.iter().any(|known| known.name.eq_ignore_ascii_case(&plain));
-        let name = if taken { format!("{plain}_{}", Digest::of(identity.as_bytes()).short()) } else { plain };
-        reader.apt.push(AptRepository { name: name.clone(), ..new });
+        let taken = |name: &str| reader.apt.iter().any(|known| known.name.eq_ignore_ascii_case(name));
+        let hashed = format!("{plain}_{}", Digest::of(&crate::lock::to_json(&content(&new))).short());
+        let name = if plain.is_empty() || taken(&plain) { hashed } else { plain };
+        if !taken(&name) {
+            reader.apt.push(AptRepository { name: name.clone(), ..new });
+        }
         name
     };
     reader.apt_usages.push(AptUsage { name, url, place, form });
+}
+
+fn content(repository: &AptRepository) -> (&str, [&[String]; 3]) {
+    (&repository.url, [&repository.suites, &repository.components, &repository.architectures])
 }

@@ -34,11 +34,9 @@ fn charts(reader: &mut Reader, at: &Cursor) {
     }
 }
 
-fn files(reader: &mut Reader, at: &Cursor) {
+pub fn files(reader: &mut Reader, at: &Cursor) {
     if let Some(url) = at.at("url").filter(|url| url.scalar().is_some()) {
-        let checksum = reader.optional(at, "checksum").flatten().and_then(|text| {
-            text.parse().map_or_else(|error| reader.error(at, error, "write the hash in hex"), Some)
-        });
+        let checksum = reader.optional(at, "checksum").flatten().and_then(|text| reader.checksum(at, &text));
         if let Some(need) = reader.file(&url) {
             need.checksums.extend(checksum);
         }

@@ -16,7 +16,7 @@ struct Trail {
 }
 
 enum Step {
-    Key(Arc<str>),
+    Key(Arc<str>, Node),
     Index(usize),
 }
 
@@ -40,7 +40,7 @@ impl Cursor {
     /// The value of `key`, unless it is absent or null.
     pub fn at(&self, key: &str) -> Option<Self> {
         let (name, entry) = self.map()?.entries.get_key_value(key)?;
-        (!entry.value.is_null()).then(|| self.step(Step::Key(name.clone()), &entry.value))
+        (!entry.value.is_null()).then(|| self.step(Step::Key(name.clone(), entry.key.clone()), &entry.value))
     }
 
     /// A list's items, or a map's values.
@@ -48,7 +48,10 @@ impl Cursor {
         let items = self.list().unwrap_or_default().iter().enumerate();
         let entries = self.map().into_iter().flat_map(|map| &map.entries);
         (items.map(|(index, item)| self.step(Step::Index(index), item)))
-            .chain(entries.map(|(name, entry)| self.step(Step::Key(name.clone()), &entry.value)))
+            .chain(
+                entries
+                    .map(|(name, entry)| self.step(Step::Key(name.clone(), entry.key.clone()), &entry.value)),
+            )
             .collect()
     }
 
@@ -60,9 +63,24 @@ impl Cursor {
     /// The key that this is the value of; empty in a list.
     pub fn key(&self) -> &str {
         match self.trail.as_deref() {
-            Some(Trail { step: Step::Key(key), .. }) => key,
+            Some(Trail { step: Step::Key(key, _), .. }) => key,
             _ => "",
         }
+    }
+
+    /// The key itself, for what it says and where it stands.
+    pub fn key_cursor(&self) -> Self {
+        match self.trail.as_deref() {
+            Some(Trail { step: Step::Key(_, key), .. }) => {
+                Self { node: key.clone(), trail: self.trail.clone() }
+            }
+            _ => self.clone(),
+        }
+    }
+
+    /// `node`, as if it were the value of `key`.
+    pub fn beside(&self, key: &str, node: &Node) -> Self {
+        self.step(Step::Key(key.into(), node.clone()), node)
     }
 
     /// Such as `spec.containers[0].image`.
@@ -72,8 +90,8 @@ impl Cursor {
         let mut path = String::new();
         for trail in steps.into_iter().rev() {
             let _ = match &trail.step {
-                Step::Key(key) if path.is_empty() => write!(path, "{key}"),
-                Step::Key(key) => write!(path, ".{key}"),
+                Step::Key(key, _) if path.is_empty() => write!(path, "{key}"),
+                Step::Key(key, _) => write!(path, ".{key}"),
                 Step::Index(index) => write!(path, "[{index}]"),
             };
         }

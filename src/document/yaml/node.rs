@@ -8,12 +8,13 @@ use std::{
 
 use indexmap::IndexMap;
 
-use super::{Scalar, Type};
+use super::{Scalar, Style, Type};
 
 /// One occurrence of a value. Layering and substitution move nodes about, and keep their ids.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Id {
     pub file: u32,
+    /// From 1. A value that is computed, and written nowhere, has 0.
     pub serial: u32,
 }
 
@@ -23,12 +24,14 @@ pub struct Position {
     pub line: usize,
     /// In bytes. Quotes are inside it; an anchor, a tag and a block scalar's header are not.
     pub span: Range<usize>,
+    /// Where the text stands: for a value under an alias, at the anchor.
+    pub origin: Range<usize>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Node(Arc<Data>);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Data {
     pub position: Position,
     /// For an alias, the node that it copies.
@@ -56,8 +59,15 @@ pub struct Map {
 pub struct Entry {
     pub key: Node,
     pub value: Node,
-    /// It came through `<<`.
+    /// It is written elsewhere: it came through `<<`, or from a parent document.
     pub merged: bool,
+}
+
+impl Map {
+    /// The entries that stand in the map's own text, in no order.
+    pub fn written(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.values().filter(|entry| !entry.merged).chain(&self.hidden)
+    }
 }
 
 impl Entry {
@@ -81,6 +91,20 @@ impl Deref for Node {
 impl Node {
     pub fn new(position: Position, anchor: Option<Node>, value: Value) -> Self {
         Self(Arc::new(Data { position, anchor, value }))
+    }
+
+    /// A computed value. Messages about it point at `near`.
+    pub fn unwritten(near: &Position, value: Value) -> Self {
+        Self::new(Position { id: Id { serial: 0, ..near.id }, ..near.clone() }, None, value)
+    }
+
+    pub fn null(near: &Position) -> Self {
+        Self::unwritten(near, Value::Scalar(Scalar::new("", Style::Plain)))
+    }
+
+    /// Copies the node first if it is shared.
+    pub fn value_mut(&mut self) -> &mut Value {
+        &mut Arc::make_mut(&mut self.0).value
     }
 
     pub fn id(&self) -> Id {
@@ -126,6 +150,11 @@ impl Node {
 
     pub fn entries(&self) -> impl Iterator<Item = (&str, &Node)> {
         self.map().into_iter().flat_map(|map| &map.entries).map(|(key, entry)| (&**key, &entry.value))
+    }
+
+    /// A list's items, or a map's values.
+    pub fn children(&self) -> impl Iterator<Item = &Node> {
+        self.list().unwrap_or_default().iter().chain(self.entries().map(|(_, value)| value))
     }
 
     /// The value of `key`, then those that would show if it were deleted.

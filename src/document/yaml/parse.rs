@@ -147,7 +147,7 @@ struct Builder<'a> {
 impl Builder<'_> {
     fn position(&mut self, line: usize, span: Range<usize>) -> Position {
         self.next.serial += 1;
-        Position { id: self.next, line, span }
+        Position { id: self.next, line, origin: span.clone(), span }
     }
 
     fn node(&mut self, (event, span): (Event, Span), depth: usize) -> Result<Node, SyntaxError> {
@@ -163,6 +163,7 @@ impl Builder<'_> {
                     return refuse(span, "an alias stands inside its own anchor, or in another document");
                 };
                 let value = self.copy(&original, &position, depth, span)?;
+                position.origin = original.position.origin.clone();
                 return Ok(Node::new(position, Some(original), value));
             }
             Event::SequenceStart { style, .. } => {
@@ -208,7 +209,8 @@ impl Builder<'_> {
         }
         let mut child = |node: &Node| {
             let value = self.copy(node, alias, depth + 1, span)?;
-            Ok(Node::new(self.position(alias.line, alias.span.clone()), None, value))
+            let origin = node.position.origin.clone();
+            Ok(Node::new(Position { origin, ..self.position(alias.line, alias.span.clone()) }, None, value))
         };
         Ok(match &original.value {
             Value::Scalar(scalar) => Value::Scalar(scalar.clone()),

@@ -11,6 +11,8 @@ pub enum Style {
     Double,
     Literal,
     Folded,
+    /// Outside YAML, where nothing is quoted.
+    Bare,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +34,10 @@ pub struct Scalar {
 }
 
 impl Scalar {
+    pub fn new(text: &str, style: Style) -> Self {
+        Self { text: text.into(), style, tagged: None }
+    }
+
     pub fn is_null(&self) -> bool {
         let empty =
             || self.style == Style::Plain && matches!(&*self.text, "" | "~" | "null" | "Null" | "NULL");
@@ -75,6 +81,5 @@ pub fn is_ambiguous(text: &str) -> bool {
         Regex::new(r"^(?i:y|n|yes|no|on|off|[-+]?[0-9][0-9_]*(:[0-5]?[0-9])+(\.[0-9_]*)?)$")
             .expect("a valid pattern")
     });
-    Scalar { text: text.into(), style: Style::Plain, tagged: None }.kind() != Type::String
-        || OLDER.is_match(text)
+    Scalar::new(text, Style::Plain).kind() != Type::String || OLDER.is_match(text)
 }

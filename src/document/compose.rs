@@ -1,0 +1,82 @@
+//! Compose files.
+
+use std::{collections::HashSet, sync::LazyLock};
+
+use regex::Regex;
+
+use super::{
+    reader::Reader,
+    usage::Form,
+    yaml::{Cursor, Node},
+};
+use crate::artifact::Want;
+
+/// Helm values can have `services` too, but then they have other keys beside it.
+pub fn is_compose(root: &Node) -> bool {
+    let known =
+        ["version", "name", "services", "networks", "volumes", "configs", "secrets", "include", "models"];
+    let is_service = |service: &Node| service.text_at("image").is_some() || service.get("build").is_some();
+    root.get("services").is_some_and(|services| services.children().any(is_service))
+        && root.entries().all(|(key, _)| known.contains(&key) || key.starts_with("x-"))
+}
+
+pub fn read(reader: &mut Reader, root: &Cursor) {
+    let mut used = HashSet::new();
+    for service in root.each_at("services") {
+        if service.get("build").is_some() {
+            let message = "this service is built from source, so its image is not carried";
+            reader.warn(&service, message, "build and push it, then name it with `image` alone");
+        } else if let Some(at) = service.at("image") {
+            used.extend(at.text().map(str::to_owned));
+            image(reader, &at);
+        } else if let Some(extends) = service.at("extends").filter(|extends| extends.get("file").is_some()) {
+            reader.warn(
+                &extends,
+                "the file that this service extends is not followed",
+                "give that file as well",
+            );
+        }
+    }
+    if let Some(include) = root.at("include") {
+        reader.warn(&include, "included files are not followed", "give them as well");
+    }
+    // Anchors live in extensions. Rewriting them too lets the aliases stay.
+    for extension in root.each().into_iter().filter(|child| child.key().starts_with("x-")) {
+        for at in extension.each().into_iter().filter(|child| child.key() == "image").chain([extension]) {
+            if at.text().is_some_and(|text| used.contains(text)) {
+                image(reader, &at);
+            }
+        }
+    }
+}
+
+fn image(reader: &mut Reader, at: &Cursor) -> Option<()> {
+    // Matches the innermost of nested variables.
+    static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\$(?:\{(\w+)(?:(:?)([-?+])([^${}]*))?\}|(\w+))").expect("a valid pattern")
+    });
+    let mut text = reader.text(at)?;
+    // Bounded, because a variable's value may hold a `$` of its own.
+    for _ in 0..text.matches('$').count().min(64) {
+        let Some(found) = VARIABLE.captures(&text) else { break };
+        let part = |index| found.get(index).map_or("", |part| part.as_str());
+        let name = [part(1), part(5)].concat();
+        let value = reader.variable(&name).filter(|value| part(2).is_empty() || !value.is_empty());
+        let value = match (part(3), value) {
+            ("+", value) => value.map_or("", |_| part(4)).to_owned(),
+            (_, Some(value)) => value,
+            ("-", None) => part(4).to_owned(),
+            _ => {
+                return reader.error(
+                    at,
+                    format!("no value is given for {name}"),
+                    format!("pass --var {name}=VALUE"),
+                );
+            }
+        };
+        text.replace_range(found.get_match().range(), &value);
+    }
+    let image = reader.parse_image(at, &text)?;
+    reader.add(at, Want::Image(image), Form::Whole(at.node.clone()));
+    Some(())
+}

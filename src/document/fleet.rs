@@ -1,0 +1,68 @@
+//! A fleet of virtual machines, whose `images` map aliases to the names of disk images.
+
+use std::collections::HashSet;
+
+use super::{
+    reader::Reader,
+    usage::Form,
+    yaml::{Cursor, Node},
+};
+use crate::{artifact::Want, layout::encode_path};
+
+pub fn is_fleet(root: &Node) -> bool {
+    let groups =
+        root.get("deployment").is_some_and(|groups| groups.children().any(|it| it.get("flavor").is_some()));
+    root.get("images").is_some() && (groups || root.get("nodes_inventory").is_some())
+}
+
+pub fn read(reader: &mut Reader, root: &Cursor) {
+    reader.has_fleet = true;
+    let Some(images) = reader.required(root, "images") else { return };
+    let mut used = HashSet::new();
+    // A group counts whatever its dates, so that the day of the run changes nothing.
+    for group in root.each_at("deployment") {
+        let Some(alias) = reader.optional(&group, "image") else { continue };
+        let alias = alias.unwrap_or_else(|| "default".to_owned());
+        if images.get(&alias).is_none() {
+            let known: Vec<_> = images.entries().map(|(alias, _)| alias).take(20).collect();
+            let hint = format!("add it there, or use one of: {}", known.join(", "));
+            reader.error::<()>(
+                &group.at("image").unwrap_or(group),
+                format!("{alias:?} is not in `images`"),
+                hint,
+            );
+        }
+        used.insert(alias);
+    }
+    let hint = "pass --image-url with {name} in it, such as https://HOST/images/{name}.raw";
+    let template = match &reader.documents.settings.image_url {
+        Some(template) if template.contains("{name}") => Some(template),
+        Some(_) => reader.error(&images, "the address of the disk images has no {name}", hint),
+        None => reader.error(&images, "a fleet file does not say where its disk images are", hint),
+    };
+    for image in images.each() {
+        if !used.contains(image.key()) {
+            reader.warn(
+                &image,
+                "no group uses this image",
+                "it is carried all the same; --skip leaves it out",
+            );
+        }
+        template.and_then(|template| disk_image(reader, &image, template));
+    }
+}
+
+fn disk_image(reader: &mut Reader, at: &Cursor, template: &str) -> Option<()> {
+    let name = reader.text(at)?;
+    if matches!(&name[..], "" | "." | "..") {
+        return reader.error(at, "the image has no name", "write the name that it has in OpenStack");
+    }
+    let url = template.replace("{name}", &encode_path(&name).replace('/', "%2F"));
+    let url = reader.check_url(at, url, &["http", "https"])?;
+    reader.add(
+        at,
+        Want::File { url },
+        Form::Listed { file: at.id().file as usize, alias: at.key().to_owned(), name },
+    );
+    Some(())
+}

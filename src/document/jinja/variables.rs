@@ -1,0 +1,100 @@
+//! The values of `--var` and `--vars`. They are inert: a placeholder inside one is never rendered.
+
+use std::collections::BTreeSet;
+
+use minijinja::{Environment, UndefinedBehavior, Value, syntax::SyntaxConfig, value::Serde};
+use serde_json::{Map, Value as Json};
+
+/// The steps that rendering one file may take.
+const MAX_STEPS: u64 = 20_000_000;
+
+#[derive(Clone, Debug)]
+pub struct Variables {
+    values: Json,
+    pub(super) context: Value,
+    pub(super) environment: Environment<'static>,
+}
+
+impl Variables {
+    /// Later layers win. `pairs` win over them all, and a dot in a name reaches into a map.
+    pub fn new(layers: impl IntoIterator<Item = Json>, pairs: &[(String, String)]) -> Self {
+        let mut values = Map::new();
+        for layer in layers {
+            if let Json::Object(layer) = layer {
+                values.extend(layer);
+            }
+        }
+        let mut values = Json::Object(values);
+        pairs.iter().for_each(|(name, value)| *slot(&mut values, name) = value[..].into());
+        let mut environment = Environment::new();
+        // As Ansible renders.
+        let syntax = SyntaxConfig::builder().trim_blocks(true).keep_trailing_newline(true).build();
+        environment.set_syntax(syntax.expect("the usual delimiters"));
+        environment.set_undefined_behavior(UndefinedBehavior::Strict);
+        environment.set_fuel(Some(MAX_STEPS));
+        Self { context: Serde(&values).into(), values, environment }
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Json> {
+        name.split('.').try_fold(&self.values, |value, key| value.get(key))
+    }
+
+    /// A scalar variable as text.
+    pub fn text(&self, name: &str) -> Option<String> {
+        match self.get(name)? {
+            Json::String(text) => Some(text.clone()),
+            Json::Number(number) => Some(number.to_string()),
+            _ => None,
+        }
+    }
+
+    /// Renders one value, and adds the names that it uses to `used`. The error is the cause.
+    pub fn render(&self, text: &str, used: &mut BTreeSet<String>) -> Result<String, String> {
+        let template = self.environment.template_from_str(text).map_err(|error| self.cause(&error, []))?;
+        let names = template.undeclared_variables(true);
+        let rendered = template.render(&self.context).map_err(|error| self.cause(&error, &names))?;
+        used.extend(names);
+        Ok(rendered)
+    }
+
+    pub(super) fn cause<'a>(
+        &self,
+        error: &minijinja::Error,
+        names: impl IntoIterator<Item = &'a String>,
+    ) -> String {
+        let builtin = |name: &str| self.environment.globals().any(|(global, _)| global == name);
+        let unset: BTreeSet<_> =
+            names.into_iter().filter(|name| self.get(name).is_none() && !builtin(name)).collect();
+        match error.kind() {
+            minijinja::ErrorKind::OutOfFuel => {
+                format!("rendering takes more than the limit of {MAX_STEPS} steps")
+            }
+            kind if unset.is_empty() => {
+                format!("Jinja: {}", error.detail().map_or(kind.to_string(), str::to_owned))
+            }
+            _ => {
+                format!("no value is given for {}", unset.into_iter().cloned().collect::<Vec<_>>().join(", "))
+            }
+        }
+    }
+
+    /// Only the named values, so that a password beside them stays behind.
+    pub fn subset(&self, names: &BTreeSet<String>) -> Json {
+        let mut subset = Json::Object(Map::new());
+        for name in names {
+            if let Some(value) = self.get(name) {
+                *slot(&mut subset, name) = value.clone();
+            }
+        }
+        subset
+    }
+}
+
+fn slot<'a>(values: &'a mut Json, name: &str) -> &'a mut Json {
+    name.split('.').fold(values, |value, key| {
+        if !value.is_object() {
+            *value = Json::Object(Map::new());
+        }
+        &mut value[key]
+    })
+}
