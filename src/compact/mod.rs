@@ -40,7 +40,7 @@ const FORMAT: u32 = 1;
 
 #[derive(Clone, Debug)]
 pub struct Options {
-    /// One of [`LEVELS`]. Higher is smaller and slower to pack; restoring takes the same time.
+    /// One of [`LEVELS`]. Higher is smaller, and slower to pack.
     pub level: u8,
     /// An existing folder, with room for the distinct content uncompressed.
     pub scratch: PathBuf,
