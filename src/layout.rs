@@ -8,7 +8,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_perc
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    artifact::{Digest, ImageRef},
+    artifact::{Digest, ImageRef, Want},
     error::{Error, Result},
     lock::{ChartPin, ImagePin},
 };
@@ -31,17 +31,29 @@ impl Naming {
         self.shorten(&image.registry, &image.repository)
     }
 
-    /// A chart from an HTTP repository goes under `charts/`, so that it cannot meet an image of its name.
     pub fn chart_repository(self, chart: &ChartPin) -> String {
-        let location = format!("{}/{}", without_scheme(&chart.repository), chart.name);
+        self.chart_at(&chart.repository, &chart.name)
+    }
+
+    /// The repository that an image or a Helm chart goes to, and the source that it stands for.
+    pub fn of_want(self, want: &Want) -> Option<(String, String)> {
+        match want {
+            Want::Image(image) => Some((self.repository(image), image.name())),
+            Want::Helm { repository, name, .. } => Some((
+                self.chart_at(repository, name),
+                format!("{}/{name}", repository.trim_start_matches("oci://")),
+            )),
+            _ => None,
+        }
+    }
+
+    /// A chart from an HTTP repository goes under `charts/`, so that it cannot meet an image of its name.
+    fn chart_at(self, repository: &str, name: &str) -> String {
+        let location = format!("{}/{name}", without_scheme(repository));
         let (host, path) = location.split_once('/').unwrap_or_default();
         let path = path.split('/').map(repository_component).filter(|part| !part.is_empty());
         let name = self.shorten(host, &path.collect::<Vec<_>>().join("/"));
-        if chart.repository.starts_with("oci://") || self == Self::Flat {
-            name
-        } else {
-            format!("charts/{name}")
-        }
+        if repository.starts_with("oci://") || self == Self::Flat { name } else { format!("charts/{name}") }
     }
 
     fn shorten(self, host: &str, path: &str) -> String {
@@ -54,7 +66,7 @@ impl Naming {
 }
 
 /// Fits text to the registry grammar, in which a separator stands only between letters and digits.
-fn repository_component(text: &str) -> String {
+pub fn repository_component(text: &str) -> String {
     let (mut out, mut separator) = (String::new(), String::new());
     for c in text.to_ascii_lowercase().chars() {
         if !c.is_ascii_alphanumeric() {
@@ -114,6 +126,11 @@ pub fn helm_archive_name(chart: &ChartPin) -> String {
 /// `id` is an archive's own, or `current`.
 pub fn apt_path(name: &str, id: &str) -> String {
     format!("apt/{}/{}", path_segment(name), path_segment(id))
+}
+
+/// Whether the path is in an archive that follows the active release.
+pub fn is_current_apt(path: &str) -> bool {
+    path.starts_with("apt/") && path.split('/').nth(2) == Some("current")
 }
 
 /// `HOST/PATH` for a URL or for git's `user@host:path`, with no user name and with `-` before a port.

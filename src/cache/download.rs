@@ -83,7 +83,7 @@ impl Cache {
 
     /// One attempt with no resume, for a server that cannot say whether two answers are the same thing.
     pub async fn transfer_whole(&self, net: &Net, request: &Request) -> Result<Blob> {
-        let mut reply = net.send(&request.clone().lane(Lane::Bulk(u64::MAX))).await?.successful().await?;
+        let mut reply = net.send(&request.clone().lane(Lane::URGENT)).await?.successful().await?;
         let mut writer = self.writer()?;
         while let Some(chunk) = reply.chunk().await? {
             writer.write_all(&chunk)?;
@@ -102,7 +102,7 @@ impl Cache {
         want: Option<Digest>,
     ) -> Result<Blob> {
         net.progress().expected.add(size);
-        let request = request.lane(Lane::for_size(size));
+        let request = if request.lane == Lane::URGENT { request } else { request.lane(Lane::for_size(size)) };
         let _open_file = self.0.open_files.enter(size).await;
         let partial = Arc::new(Partial::claim(&self.0.root.join("partial").join(name.hex()), size).await?);
         if let Some(digest) = want

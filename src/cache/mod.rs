@@ -5,6 +5,7 @@
 
 mod download;
 mod partial;
+mod prune;
 
 use std::{
     collections::HashMap,
@@ -14,6 +15,7 @@ use std::{
     time::SystemTime,
 };
 
+pub use prune::Pruning;
 use serde::{Serialize, de::DeserializeOwned};
 use tempfile::NamedTempFile;
 
@@ -49,6 +51,9 @@ impl Cache {
         }
         let in_use =
             fs_err::OpenOptions::new().create(true).append(true).open(root.join("in-use"))?.into_file();
+        if in_use.try_lock().is_ok() {
+            prune::clear_scratch(root)?;
+        }
         in_use.lock_shared()?;
         Ok(Self(Arc::new(Shared {
             root: root.to_owned(),
@@ -102,6 +107,13 @@ impl Cache {
         }
         let (_core, cache) = (self.0.hashing.acquire().await, self.clone());
         blocking(move || cache.find(digest)).await
+    }
+
+    /// Roughly how much more disk the blob will take, judged without reading it.
+    pub fn lacks(&self, blob: Blob) -> u64 {
+        let partial = std::fs::metadata(self.0.root.join("partial").join(blob.digest.hex()));
+        let begun = partial.map_or(0, |file| std::os::unix::fs::MetadataExt::blocks(&file) * 512);
+        if self.path(blob.digest).exists() { 0 } else { blob.size.saturating_sub(begun) }
     }
 
     pub fn put(&self, bytes: &[u8]) -> Result<Blob> {

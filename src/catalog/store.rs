@@ -2,13 +2,19 @@
 
 use std::io::{self, Read, Seek};
 
+use futures_util::{StreamExt, TryStreamExt, stream};
+
 use crate::{
     artifact::{Blob, Hasher},
-    error::{Error, Result},
+    error::{Error, Result, blocking},
+    net::ByteStream,
 };
 
 /// The most that is ever read into memory as one piece: a root, a lock, an index or a document.
 pub const METADATA_LIMIT: u64 = 512 << 20;
+
+/// Large enough to pay for the hop to another thread, small enough for hundreds of streams at once.
+const STREAM_CHUNK: u64 = 256 << 10;
 
 pub trait Content: Read + Seek + Send {}
 
@@ -24,6 +30,11 @@ pub trait Store: Send + Sync {
         Ok(Box::new(Verified::new(self.open(blob)?, blob)))
     }
 
+    fn verify(&self, blob: Blob) -> Result<()> {
+        io::copy(&mut io::BufReader::with_capacity(128 << 10, self.open_verified(blob)?), &mut io::sink())?;
+        Ok(())
+    }
+
     /// Small content, verified.
     fn read(&self, blob: Blob) -> Result<Vec<u8>> {
         if blob.size > METADATA_LIMIT {
@@ -33,6 +44,28 @@ pub trait Store: Send + Sync {
         self.open_verified(blob)?.read_exact(&mut bytes)?;
         Ok(bytes)
     }
+}
+
+/// The next `length` bytes of whatever `open` gives, read off the async threads.
+pub fn stream<R: Read + Send + 'static>(
+    length: u64,
+    open: impl FnOnce() -> Result<R> + Send + 'static,
+) -> ByteStream {
+    let chunks = move |reader| {
+        stream::try_unfold((reader, length), |(mut reader, left): (R, u64)| async move {
+            if left == 0 {
+                return Ok(None);
+            }
+            blocking(move || {
+                let mut chunk = vec![0; left.min(STREAM_CHUNK) as usize];
+                reader.read_exact(&mut chunk)?;
+                let left = left - chunk.len() as u64;
+                Ok(Some((chunk.into(), (reader, left))))
+            })
+            .await
+        })
+    };
+    stream::once(blocking(open)).map_ok(chunks).try_flatten().boxed()
 }
 
 /// Bounds the size, and checks the digest before it hands over the final bytes.

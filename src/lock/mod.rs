@@ -4,12 +4,14 @@
 //! diff. It holds no time, ETag, remap or target.
 
 mod apt;
+mod diff;
 mod git;
 mod image;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use apt::{AptPin, ArchivePin, PackagePin, SuitePin};
+pub use diff::{Artifact, Assurance, Difference, differences, short_pin};
 pub use git::{GitPin, ReferencePin};
 pub use image::{Attachment, Change, ImagePin, ManifestPin};
 use serde::{Deserialize, Serialize};
@@ -76,6 +78,12 @@ pub struct LeftOut {
     /// It was wanted and could not be had, as opposed to not selected.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub failed: bool,
+}
+
+impl LeftOut {
+    pub fn unselected(want: &Want, reason: String) -> Self {
+        Self { kind: want.label().to_owned(), name: want.to_string(), reason, failed: false }
+    }
 }
 
 impl Default for Lock {

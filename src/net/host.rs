@@ -8,6 +8,7 @@ use std::{
 };
 
 use reqwest::{Certificate, Client, Identity, StatusCode};
+use rustls::crypto::CryptoProvider;
 use serde::Deserialize;
 use tokio::time::Instant;
 use url::Url;
@@ -60,9 +61,15 @@ impl Clients {
     }
 }
 
-fn build_client(policy: &HostPolicy, tls: bool) -> Result<Client> {
+/// The process's cryptography, installed on first use.
+pub fn tls_provider() -> &'static Arc<CryptoProvider> {
     #[expect(deprecated)]
     let _ = rustls::crypto::ring::default_provider().install_default();
+    CryptoProvider::get_default().expect("just installed")
+}
+
+fn build_client(policy: &HostPolicy, tls: bool) -> Result<Client> {
+    tls_provider();
     let mut builder = Client::builder()
         .user_agent(concat!("stowage/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())

@@ -18,7 +18,7 @@ pub use credentials::{Authority, Login, Password, Secret, registry_login};
 use futures_util::TryStreamExt;
 pub use gate::Gate;
 use host::Host;
-pub use host::HostPolicy;
+pub use host::{HostPolicy, tls_provider};
 pub use reply::{Fetched, Reply, header, shown};
 pub use request::{Body, ByteStream, Lane, Request};
 use reqwest::{Method, StatusCode, header::*};

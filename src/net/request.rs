@@ -37,8 +37,11 @@ pub enum Lane {
 }
 
 impl Lane {
+    /// Ahead of all other large transfers, because more work waits behind it.
+    pub const URGENT: Self = Self::Bulk(u64::MAX);
+
     pub fn for_size(size: u64) -> Self {
-        if size < 1 << 20 { Self::Small(size) } else { Self::Bulk(size) }
+        if size < 4 << 20 { Self::Small(size) } else { Self::Bulk(size) }
     }
 }
 

@@ -1,9 +1,12 @@
 //! Resolving and fetching, with one module for each kind of artifact.
 
 pub mod apt;
+pub mod file;
 pub mod git;
 pub mod helm;
+pub mod image;
 mod remap;
+mod version;
 
 use std::sync::Mutex;
 
@@ -14,12 +17,16 @@ use crate::{
     cache::Cache,
     error::{Error, Result},
     net::{Net, Request, parse_url},
+    registry::Registries,
 };
 
 /// What every source works with.
 pub struct Upstream {
     pub net: Net,
     pub cache: Cache,
+    registries: Registries,
+    lookups: image::Lookups,
+    indexes: helm::Indexes,
     remaps: Vec<Remap>,
     warnings: Mutex<Vec<Problem>>,
     failures: Mutex<Vec<Failure>>,
@@ -42,7 +49,17 @@ impl Failure {
 
 impl Upstream {
     pub fn new(net: Net, cache: Cache, remaps: Vec<Remap>) -> Self {
-        Self { net, cache, remaps, warnings: Mutex::default(), failures: Mutex::default() }
+        let (registries, lookups) = (Registries::new(net.clone()), image::Lookups::default());
+        Self {
+            net,
+            cache,
+            registries,
+            lookups,
+            indexes: helm::Indexes::default(),
+            remaps,
+            warnings: Mutex::default(),
+            failures: Mutex::default(),
+        }
     }
 
     /// Where a URL, a git location or an image's `HOST/REPOSITORY` is really fetched from.
@@ -62,6 +79,10 @@ impl Upstream {
     /// Records a failure and lets the run go on, so that one run reports them all.
     pub fn fail(&self, failure: Failure) {
         self.failures.lock().unwrap().push(failure);
+    }
+
+    pub fn has_failures(&self) -> bool {
+        !self.failures.lock().unwrap().is_empty()
     }
 
     pub fn take_warnings(&self) -> Vec<Problem> {

@@ -2,3 +2,5 @@
 
 mod apt;
 mod git;
+#[allow(dead_code, unused_imports)]
+mod support;

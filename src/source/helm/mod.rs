@@ -1,1 +1,161 @@
-//! The helm source.
+//! Helm charts, from HTTP repositories and OCI registries.
+
+pub mod archive;
+pub mod discover;
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+};
+
+use oci_client::manifest::{OCI_IMAGE_MEDIA_TYPE, OciImageManifest};
+use serde_json::Value;
+use tokio::sync::OnceCell;
+
+use super::{
+    Upstream, file,
+    image::{Graph, Repository, Selection},
+    version,
+};
+use crate::{
+    artifact::{Blob, Checksum, ImageRef},
+    catalog::Store,
+    document::yaml_to_json,
+    error::{Error, Result, blocking},
+    layout::chart_tag,
+    lock::ChartPin,
+    net::parse_url,
+    registry::Manifest,
+};
+
+const CONFIG: &str = "application/vnd.cncf.helm.config.v1+json";
+const CONTENT: [&str; 2] = ["application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip"];
+
+type Index = Arc<OnceCell<Result<Arc<Value>>>>;
+
+/// Each repository's index, read once.
+#[derive(Default)]
+pub(super) struct Indexes(Mutex<HashMap<String, Index>>);
+
+/// A chart to resolve. With `pinned`, it must be that very chart.
+pub struct Wanted<'a> {
+    pub repository: &'a str,
+    pub name: &'a str,
+    pub version: &'a str,
+    pub pinned: Option<&'a ChartPin>,
+}
+
+/// Pins the chart, and brings it and its OCI manifest into the cache.
+pub async fn fetch(upstream: &Arc<Upstream>, wanted: &Wanted<'_>) -> Result<(ChartPin, Graph)> {
+    let (archive, digest_published, manifest) = match wanted.repository.strip_prefix("oci://") {
+        Some(path) => from_registry(upstream, &format!("{path}/{}", wanted.name), wanted).await?,
+        None => from_repository(upstream, wanted).await?,
+    };
+    let cache = upstream.cache.clone();
+    let metadata =
+        blocking(move || Ok(archive::read(cache.open(archive)?, None)?.swap_remove(0).metadata)).await?;
+    let manifest = match manifest {
+        Some(manifest) => manifest,
+        None => {
+            let config = upstream.cache.put(Value::from(metadata.clone()).to_string().as_bytes())?;
+            let manifest = OciImageManifest {
+                media_type: Some(OCI_IMAGE_MEDIA_TYPE.to_owned()),
+                config: config.descriptor(CONFIG),
+                layers: vec![archive.descriptor(CONTENT[0])],
+                ..OciImageManifest::default()
+            };
+            let bytes = serde_json::to_vec(&manifest).map_err(Error::failed)?;
+            upstream.cache.put(&bytes)?;
+            Manifest::parse(bytes.into())?
+        }
+    };
+    let version =
+        metadata.get("version").and_then(Value::as_str).filter(|text| version::parse(text).is_some());
+    let pin = ChartPin {
+        repository: wanted.repository.to_owned(),
+        name: wanted.name.to_owned(),
+        version: version.ok_or_else(|| Error::failed("its Chart.yaml gives no valid version"))?.to_owned(),
+        archive,
+        manifest: manifest.blob.digest,
+        metadata,
+        digest_published: wanted.pinned.map_or(digest_published, |pin| pin.digest_published),
+    };
+    Ok((pin, Graph([(manifest.blob.digest, manifest)].into())))
+}
+
+/// The archive, whether its digest was published, and the manifest if upstream has one.
+type Found = (Blob, bool, Option<Manifest>);
+
+async fn from_registry(upstream: &Arc<Upstream>, name: &str, wanted: &Wanted<'_>) -> Result<Found> {
+    let mut image: ImageRef = name.parse()?;
+    let source = Repository::new(upstream, &image.name())?;
+    image.digest = wanted.pinned.map(|pin| pin.manifest);
+    if image.digest.is_none() {
+        let exact = semver::Version::parse(wanted.version.trim_start_matches('v')).is_ok();
+        let offered = if exact { vec![wanted.version.to_owned()] } else { source.tags().await? };
+        let offered: Vec<_> = offered.iter().map(|tag| tag.replace('_', "+")).collect();
+        image.tag = Some(chart_tag(&offered[choose(&offered, wanted.version)?]));
+    }
+    let (pin, graph) = source.resolve(source.top(&image).await?, Selection::All).await?;
+    let manifest = graph.0[&pin.digest].clone();
+    let content = manifest.layers().iter().position(|layer| CONTENT.contains(&&layer.media_type[..]));
+    let archive = manifest.pin.blobs
+        [1 + content.ok_or_else(|| Error::failed(format!("{image} is not a Helm chart")))?];
+    futures_util::future::try_join_all(graph.blobs().into_iter().map(|blob| source.download(blob, &graph)))
+        .await?;
+    Ok((archive, true, Some(manifest)))
+}
+
+async fn from_repository(upstream: &Upstream, wanted: &Wanted<'_>) -> Result<Found> {
+    if let Some(pin) = wanted.pinned
+        && upstream.cache.holds(pin.archive.digest).await?.is_some()
+    {
+        return Ok((pin.archive, false, None));
+    }
+    let index = index(upstream, wanted.repository).await?;
+    let entries = index["entries"][wanted.name].as_array();
+    let entries = entries
+        .ok_or_else(|| Error::missing(format!("the repository has no chart named {}", wanted.name)))?;
+    let offered: Vec<_> =
+        entries.iter().map(|entry| entry["version"].as_str().unwrap_or_default().to_owned()).collect();
+    let entry = &entries[choose(&offered, wanted.pinned.map_or(wanted.version, |pin| &pin.version))?];
+    let base = parse_url(&format!("{}/", wanted.repository))?;
+    let url = entry["urls"][0].as_str().and_then(|url| base.join(url).ok());
+    let url = url.ok_or_else(|| Error::failed("the repository's index gives no URL for it"))?;
+    let digest = entry["digest"].as_str().filter(|digest| !digest.is_empty() && wanted.pinned.is_none());
+    let checksums =
+        digest.map(str::parse::<Checksum>).transpose().map_err(Error::failed)?.into_iter().collect();
+    let fetched = file::fetch(upstream, url.as_str(), &checksums, wanted.pinned.map(|pin| pin.archive)).await;
+    Ok((fetched?.blob, digest.is_some(), None))
+}
+
+async fn index(upstream: &Upstream, repository: &str) -> Result<Arc<Value>> {
+    let index = upstream.indexes.0.lock().unwrap().entry(repository.to_owned()).or_default().clone();
+    let read = || async {
+        let url = format!("{repository}/index.yaml");
+        let (cache, blob) = (
+            upstream.cache.clone(),
+            upstream.cache.download_latest(&upstream.net, upstream.get(&url)?).await?,
+        );
+        let parsed = blocking(move || yaml_to_json(&cache.read(blob)?)).await;
+        parsed.map(Arc::new).map_err(|error| Error::failed(error.about(url)))
+    };
+    index.get_or_init(read).await.clone()
+}
+
+/// The position of the version spelled as asked, or else of the highest in the range.
+fn choose(offered: &[String], wanted: &str) -> Result<usize> {
+    if let Some(exact) = offered.iter().position(|version| version == wanted) {
+        return Ok(exact);
+    }
+    let range: version::Range = wanted.parse()?;
+    let mut ranked: Vec<_> =
+        offered.iter().enumerate().filter(|(_, text)| version::parse(text).is_some()).collect();
+    ranked.sort_by_cached_key(|(_, text)| std::cmp::Reverse(version::parse(text)));
+    // Build metadata names one build, though ranges ignore it.
+    let found = ranked.iter().find(|(_, text)| range.admits(text) && !wanted.contains('+'));
+    found.map(|(position, _)| *position).ok_or_else(|| {
+        let newest: Vec<_> = ranked.iter().take(10).map(|(_, text)| text.as_str()).collect();
+        Error::missing(format!("no version matches {wanted}; the newest are {}", newest.join(", ")))
+    })
+}

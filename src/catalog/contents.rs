@@ -1,4 +1,4 @@
-//! The root: the one document that names, by digest, everything in a release. A signature covers it.
+//! What a release consists of, by digest.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{artifact::Blob, layout::Naming};
 
-/// What a release consists of, wherever its bytes are kept.
+/// It says nothing of where or how the bytes are kept, so it is the same in every kind of bundle and in a site.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Contents {
     pub naming: Naming,
@@ -20,6 +20,9 @@ pub struct Contents {
     pub git: BTreeMap<String, GitPack>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub apt: Option<AptMirror>,
+    /// `mirror --into` sent the images to a registry, so the site does not hold them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub images_elsewhere: bool,
 }
 
 /// The history behind a repository's pinned commits.

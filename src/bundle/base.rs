@@ -1,0 +1,164 @@
+//! What the far side is known to hold, for `--since`.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::{BaseRecord, Bundle, bundle_name};
+use crate::{
+    artifact::{Blob, Digest},
+    catalog::{Release, repositories},
+    error::{Error, Result},
+    layout::Naming,
+    lock::{Artifact, GitPin, Lock, differences, parse_versioned},
+};
+
+/// What a site really holds. It is small enough to carry back out of the gap.
+#[derive(Serialize, Deserialize)]
+pub struct Inventory {
+    pub format: u32,
+    /// The active release.
+    pub release: String,
+    pub lock: Lock,
+    pub apt_key: Option<String>,
+    /// By location. Only commits whose whole history is intact.
+    pub git: BTreeMap<String, GitPin>,
+    pub blobs: BTreeSet<Blob>,
+}
+
+impl Inventory {
+    pub const FORMAT: u32 = 1;
+}
+
+#[derive(Default)]
+pub struct Base {
+    names: BTreeSet<String>,
+    artifacts: Vec<Artifact>,
+    /// A repository that holds each image blob.
+    homes: BTreeMap<Digest, String>,
+    pub blobs: BTreeSet<Blob>,
+    pub git: BTreeMap<String, GitPin>,
+    pub apt_keys: BTreeSet<String>,
+    /// The bases that are bundles, and the blobs that can be read from them.
+    pub bundles: Vec<Arc<Bundle>>,
+    pub readable: BTreeSet<Blob>,
+}
+
+impl Base {
+    /// Each path is a bundle, a lock or an inventory. A bundle that another one builds on only lends its bytes:
+    /// the far side may have pruned it since.
+    pub fn read(paths: &[PathBuf], folders: &[PathBuf]) -> Result<Self> {
+        let mut base = Self::default();
+        for path in paths {
+            match read_json(path)? {
+                Some(bytes) => base.add_json(&bytes).map_err(|error| error.about(path.display()))?,
+                None => base.bundles.push(Arc::new(Bundle::open(path, folders)?)),
+            }
+        }
+        let name = |bundle: &Bundle| format!("release {}", bundle.root.contents.id());
+        for bundle in base.bundles.clone() {
+            let others = base.bundles.iter().filter(|other| name(other) != name(&bundle));
+            if !others
+                .filter_map(|other| other.root.base.as_ref())
+                .any(|record| record.names.contains(&name(&bundle)))
+            {
+                base.add_release(name(&bundle), &bundle.release()?);
+            }
+        }
+        Ok(base)
+    }
+
+    fn add_json(&mut self, bytes: &[u8]) -> Result<()> {
+        #[derive(Deserialize)]
+        struct Either {
+            release: Option<String>,
+        }
+        if parse_versioned::<Either>(bytes, "lock or inventory", u32::MAX)?.release.is_none() {
+            let lock = Lock::parse(bytes)?;
+            self.names.insert(format!("lock {}", Digest::of(&lock.to_bytes()).short()));
+            self.add_lock(&lock, lock.artifacts());
+            return Ok(());
+        }
+        let inventory: Inventory = parse_versioned(bytes, "inventory", Inventory::FORMAT)?;
+        self.names.insert(format!("the site that held release {}", inventory.release));
+        self.artifacts.extend(inventory.lock.artifacts());
+        self.blobs.extend(inventory.blobs);
+        self.apt_keys.extend(inventory.apt_key);
+        self.add_git(&inventory.git);
+        Ok(())
+    }
+
+    fn add_release(&mut self, name: String, release: &Release) {
+        self.names.insert(name);
+        self.add_lock(&release.lock, release.artifacts());
+        self.blobs.extend(release.blobs());
+        self.readable.extend(release.blobs());
+        self.apt_keys.extend(release.contents.apt.iter().map(|apt| apt.fingerprint.clone()));
+        self.add_homes(&release.lock, release.contents.naming);
+    }
+
+    fn add_homes(&mut self, lock: &Lock, naming: Naming) {
+        for (name, repository) in repositories([(lock, naming)]) {
+            self.homes.extend(repository.blobs().iter().map(|blob| (blob.digest, name.clone())));
+        }
+    }
+
+    fn add_lock(&mut self, lock: &Lock, artifacts: Vec<Artifact>) {
+        self.blobs.extend(artifacts.iter().flat_map(|artifact| &artifact.blobs));
+        self.artifacts.extend(artifacts);
+        self.add_git(&lock.git);
+    }
+
+    fn add_git(&mut self, git: &BTreeMap<String, GitPin>) {
+        for (location, pin) in git.iter().filter(|(_, pin)| pin.needs_history()) {
+            self.git.entry(location.clone()).or_default().add_commits(pin);
+        }
+    }
+
+    /// The base blobs that a compact delta may build on: those that `push` too can find on the far side.
+    pub fn layers(&self) -> Vec<Blob> {
+        self.readable.iter().copied().filter(|blob| self.homes.contains_key(&blob.digest)).collect()
+    }
+
+    pub fn record(&self, release: &Release, read: impl Iterator<Item = Blob>) -> BaseRecord {
+        BaseRecord {
+            names: self.names.clone(),
+            changes: differences(&self.artifacts, &release.artifacts()),
+            repositories: read
+                .filter_map(|blob| Some((blob.digest, self.homes.get(&blob.digest)?.clone())))
+                .collect(),
+        }
+    }
+}
+
+impl GitPin {
+    /// Adds the other pin's commits, each under its own id.
+    pub fn add_commits(&mut self, other: &Self) {
+        self.references.extend(other.references.values().map(|pin| (pin.commit.clone(), pin.clone())));
+    }
+}
+
+/// The file's bytes, unless it is a bundle or a volume of one.
+pub fn read_json(path: &Path) -> Result<Option<Vec<u8>>> {
+    use std::io::Read;
+    if bundle_name(path) != path || !path.exists() {
+        return Ok(None);
+    }
+    let (mut file, mut bytes) = (fs_err::File::open(path)?, Vec::new());
+    file.by_ref().take(4).read_to_end(&mut bytes).map_err(Error::input)?;
+    if bytes == super::frames::FRAME_HEADER[..4] {
+        return Ok(None);
+    }
+    file.take(crate::catalog::METADATA_LIMIT).read_to_end(&mut bytes)?;
+    Ok(Some(bytes))
+}
+
+/// The error for a release whose apt archives the site's hosts would refuse.
+pub fn apt_key_changed(new: &str, known: &str) -> Error {
+    Error::failed(format!("the apt archives are signed with key {new}, and the site knows key {known}"))
+        .hint("bundle with the old key (--apt-key), or pass --new-apt-key and give every host the new one")
+}

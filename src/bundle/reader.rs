@@ -1,0 +1,232 @@
+//! Reading a bundle in place.
+
+use std::{
+    collections::HashMap,
+    io::{self, Read, Seek, SeekFrom},
+    ops::Range,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use super::{
+    Encoding, Entry, Root, bundle_name,
+    footer::Footer,
+    frames::{self, BLOCK, FRAME},
+    volumes::{Volumes, volume_path},
+};
+use crate::{
+    artifact::{Blob, Digest},
+    catalog::{Content, METADATA_LIMIT, Release, Store},
+    error::{Error, Result},
+};
+
+pub struct Bundle {
+    /// Without a volume's number.
+    pub path: PathBuf,
+    pub root: Root,
+    /// What a signature covers.
+    pub root_bytes: Vec<u8>,
+    pub(super) volumes: Arc<Volumes>,
+    pub(super) footer: Footer,
+    /// Of each entry, and then of the trailer.
+    pub(super) offsets: Vec<u64>,
+    by_digest: HashMap<Digest, usize>,
+}
+
+impl Bundle {
+    /// `path` is the bundle or any of its volumes. More volumes may lie in `folders`.
+    pub fn open(path: &Path, folders: &[PathBuf]) -> Result<Self> {
+        let (volumes, path) = (Arc::new(Volumes::find(path, folders)?), bundle_name(path));
+        let footer = Footer::read(&volumes).ok_or_else(|| no_footer(&volumes, &path))?;
+        check_sizes(&volumes, &footer)?;
+        if footer.root.size > METADATA_LIMIT {
+            return Err(Error::failed(format!("{}: its root is over the limit of 512 MiB", path.display())));
+        }
+        let section =
+            footer.offset.saturating_sub(frames::root_section_length(footer.root.size))..footer.offset;
+        let entry = Entry { blob: footer.root, encoding: Encoding::Stored };
+        let mut root_bytes = Vec::new();
+        EntryReader::new(volumes.clone(), &entry, section.start).read_to_end(&mut root_bytes)?;
+        if Blob::of(&root_bytes) != footer.root {
+            let culprits = damaged_volumes(&volumes, &footer, section)?;
+            return Err(Error::failed(format!(
+                "{}: its root is damaged, so no artifact can be used",
+                path.display()
+            ))
+            .hint(send_again(&culprits, &path)));
+        }
+        let root = Root::parse(&root_bytes).map_err(|error| error.about(path.display()))?;
+        let mut offsets = vec![0_u64];
+        offsets.extend(root.entries.iter().scan(0_u64, |end, entry| {
+            *end = end.saturating_add(entry.length());
+            Some(*end)
+        }));
+        let by_digest: HashMap<_, _> = root.entries.iter().map(|entry| entry.blob.digest).zip(0..).collect();
+        let filled = offsets[root.entries.len()].saturating_add(root.trailer.size);
+        if filled != section.start || by_digest.len() != root.entries.len() {
+            return Err(Error::failed(format!("{}: its root does not describe this file", path.display())));
+        }
+        Ok(Self { path, root, root_bytes, volumes, footer, offsets, by_digest })
+    }
+
+    pub fn release(&self) -> Result<Release> {
+        Release::open(self.root.contents.clone(), self).map_err(|error| {
+            let culprits = damaged_volumes(&self.volumes, &self.footer, 0..u64::MAX).unwrap_or_default();
+            error.about(self.path.display()).hint(send_again(&culprits, &self.path))
+        })
+    }
+
+    pub fn size(&self) -> u64 {
+        self.volumes.length()
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.volumes.list.iter().map(|volume| volume.path.as_path())
+    }
+
+    pub fn entry(&self, blob: Blob) -> Option<&Entry> {
+        self.by_digest
+            .get(&blob.digest)
+            .map(|&index| &self.root.entries[index])
+            .filter(|entry| entry.blob == blob)
+    }
+}
+
+impl Store for Bundle {
+    fn open(&self, blob: Blob) -> Result<Box<dyn Content>> {
+        let absent = || Error::missing(format!("{} is not in {}", blob.digest, self.path.display()));
+        let entry = self.entry(blob).filter(|entry| entry.is_present()).ok_or_else(absent)?;
+        Ok(Box::new(EntryReader::new(
+            self.volumes.clone(),
+            entry,
+            self.offsets[self.by_digest[&blob.digest]],
+        )))
+    }
+}
+
+fn no_footer(volumes: &Volumes, bundle: &Path) -> Error {
+    let (first, last) = (&volumes.list[0], &volumes.list[volumes.list.len() - 1]);
+    let name = last.path.display();
+    if last.path == bundle {
+        return Error::failed(format!(
+            "{name} is cut short, is damaged at its end, or is not a Stowage bundle"
+        ));
+    }
+    if last.range.end - last.range.start == first.range.end {
+        let next = volume_path(bundle, volumes.list.len() as u64 + 1);
+        return Error::failed(format!("missing volume: {}, and any after it", next.display())).hint(format!(
+            "bring it, or name its folder with --volumes DIR; if there is none, {name} is damaged"
+        ));
+    }
+    Error::failed(format!("volume {name} is damaged or cut short"))
+        .hint(send_again(std::slice::from_ref(&last.path), bundle))
+}
+
+fn check_sizes(volumes: &Volumes, footer: &Footer) -> Result<()> {
+    let total = footer.offset.saturating_add(footer.to_bytes().len() as u64);
+    // Volumes that were joined with `cat` are one file again.
+    let size = if footer.volume_size == 0 || volumes.list.len() == 1 { total } else { footer.volume_size };
+    for (index, volume) in (0_u64..).zip(&volumes.list) {
+        let expected = total.saturating_sub(index.saturating_mul(size)).min(size);
+        let found = volume.range.end - volume.range.start;
+        if found != expected {
+            let name = volume.path.display();
+            return Err(Error::failed(format!(
+                "{name} has {found} bytes, not {expected}: it is damaged, or from another bundle"
+            ))
+            .hint(format!("send {name} again")));
+        }
+    }
+    if volumes.length() != total {
+        return Err(Error::failed(format!(
+            "{} is from another bundle",
+            volumes.list[volumes.list.len() - 1].path.display()
+        )));
+    }
+    Ok(())
+}
+
+/// The volumes that overlap `range` and fail their checksums.
+pub(super) fn damaged_volumes(volumes: &Volumes, footer: &Footer, range: Range<u64>) -> Result<Vec<PathBuf>> {
+    use rayon::prelude::*;
+    let damaged = footer.volumes.par_iter().enumerate().filter_map(|(index, digest)| {
+        let start = index as u64 * footer.volume_size;
+        let own = start..start.saturating_add(footer.volume_size).min(footer.offset);
+        let bad = own.start < range.end
+            && range.start < own.end
+            && !volumes.digest(own).is_ok_and(|it| it == *digest);
+        bad.then(|| volumes.list[index.min(volumes.list.len() - 1)].path.clone())
+    });
+    let mut damaged: Vec<_> = damaged.collect();
+    damaged.dedup();
+    Ok(damaged)
+}
+
+pub(super) fn send_again(volumes: &[PathBuf], bundle: &Path) -> String {
+    let names: Vec<_> = volumes.iter().map(|path| path.display().to_string()).collect();
+    format!("send {} again", if names.is_empty() { bundle.display().to_string() } else { names.join(", ") })
+}
+
+/// One entry's content.
+struct EntryReader {
+    volumes: Arc<Volumes>,
+    start: u64,
+    size: u64,
+    position: u64,
+    /// Where each compressed frame begins, and the last ends. Empty for a stored entry.
+    frames: Vec<u64>,
+    decoded: Option<(usize, Vec<u8>)>,
+}
+
+impl EntryReader {
+    fn new(volumes: Arc<Volumes>, entry: &Entry, offset: u64) -> Self {
+        let (start, mut bounds) = (offset + frames::HEAD, Vec::new());
+        if let Encoding::Zstd { frames, .. } = &entry.encoding {
+            bounds.push(start);
+            frames.iter().for_each(|size| bounds.push(bounds[bounds.len() - 1] + u64::from(*size)));
+        }
+        Self { volumes, start, size: entry.blob.size, position: 0, frames: bounds, decoded: None }
+    }
+
+    fn frame(&mut self, index: usize) -> io::Result<&[u8]> {
+        if self.decoded.as_ref().is_none_or(|(held, _)| *held != index) {
+            let length = (self.size - index as u64 * FRAME).min(FRAME) as usize;
+            let stored = self
+                .volumes
+                .read_vec(self.frames[index], (self.frames[index + 1] - self.frames[index]) as usize)?;
+            let plain = zstd::bulk::decompress(&stored, length).ok().filter(|plain| plain.len() == length);
+            self.decoded =
+                Some((index, plain.ok_or_else(|| Error::failed("a compressed frame is damaged"))?));
+        }
+        Ok(self.decoded.as_ref().map_or(&[], |(_, plain)| plain))
+    }
+}
+
+impl Read for EntryReader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let (position, piece) = (self.position, if self.frames.is_empty() { BLOCK } else { FRAME });
+        let count = (piece - position % piece)
+            .min(self.size.saturating_sub(position))
+            .min(buffer.len() as u64) as usize;
+        if self.frames.is_empty() {
+            self.volumes.read_exact_at(&mut buffer[..count], self.start + frames::raw_offset(position))?;
+        } else if count > 0 {
+            let frame = self.frame((position / FRAME) as usize)?;
+            buffer[..count].copy_from_slice(&frame[(position % FRAME) as usize..][..count]);
+        }
+        self.position += count as u64;
+        Ok(count)
+    }
+}
+
+impl Seek for EntryReader {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let position = match to {
+            SeekFrom::Start(position) => Some(position),
+            SeekFrom::End(distance) => self.size.checked_add_signed(distance),
+            SeekFrom::Current(distance) => self.position.checked_add_signed(distance),
+        };
+        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.position)
+    }
+}

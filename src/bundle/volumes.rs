@@ -1,0 +1,224 @@
+//! One byte stream, kept in a single file or cut into numbered volumes.
+
+use std::{
+    collections::BTreeMap,
+    io,
+    ops::Range,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex},
+};
+
+use fs_err::{File, os::unix::fs::FileExt};
+
+use crate::{
+    artifact::{Digest, Hasher},
+    durable::folder_of,
+    error::{Error, Result},
+};
+
+pub const MOST_VOLUMES: u64 = 100_000;
+/// Files kept open between reads. A bundle may have more volumes than a process may have files.
+const MOST_OPEN: usize = 256;
+
+/// The path of the bundle that `path` is, or is a volume of.
+pub fn bundle_name(path: &Path) -> PathBuf {
+    if number_of(path).is_some() { path.with_extension("") } else { path.to_owned() }
+}
+
+fn number_of(path: &Path) -> Option<u64> {
+    let digits = path.extension()?.to_str()?;
+    digits.parse().ok().filter(|number| *number > 0 && format!("{number:03}") == digits)
+}
+
+pub fn volume_path(bundle: &Path, number: u64) -> PathBuf {
+    bundle.with_added_extension(format!("{number:03}"))
+}
+
+/// The bundle's volumes, by number, in its own folder and then in `folders`.
+pub fn volumes_of(bundle: &Path, folders: &[PathBuf]) -> Result<BTreeMap<u64, PathBuf>> {
+    let mut found = BTreeMap::new();
+    let own = Some(folder_of(bundle)).filter(|folder| folder.exists());
+    for folder in own.into_iter().chain(folders.iter().map(PathBuf::as_path)) {
+        for entry in fs_err::read_dir(folder)? {
+            let path = entry?.path();
+            if let Some(number) = number_of(&path).filter(|_| path.file_stem() == bundle.file_name()) {
+                found.entry(number).or_insert(path);
+            }
+        }
+    }
+    Ok(found)
+}
+
+pub struct Volume {
+    pub path: PathBuf,
+    pub range: Range<u64>,
+}
+
+pub struct Volumes {
+    pub list: Vec<Volume>,
+    open: Mutex<BTreeMap<usize, Arc<File>>>,
+}
+
+impl Volumes {
+    /// Finds all the volumes from the bundle's name or from any one of them.
+    pub fn find(path: &Path, folders: &[PathBuf]) -> Result<Self> {
+        let bundle = bundle_name(path);
+        let found =
+            if bundle == path && path.exists() { BTreeMap::new() } else { volumes_of(&bundle, folders)? };
+        let Some(&last) = found.keys().last() else { return Self::of([path.to_owned()]) };
+        let absent = (1..last.min(MOST_VOLUMES)).filter(|number| !found.contains_key(number));
+        let absent: Vec<_> =
+            absent.map(|number| volume_path(&bundle, number).display().to_string()).collect();
+        if !absent.is_empty() {
+            return Err(Error::failed(format!("missing volumes: {}", absent.join(", ")))
+                .hint("bring them, or name the folders that hold them with --volumes DIR"));
+        }
+        Self::of(found.into_values())
+    }
+
+    pub fn of(paths: impl IntoIterator<Item = PathBuf>) -> Result<Self> {
+        let (mut list, mut open, mut end) = (Vec::new(), BTreeMap::new(), 0);
+        for path in paths {
+            // An open file stays the same bundle when a nightly job replaces it.
+            let file = File::open(&path).map_err(Error::input)?;
+            let start = end;
+            end += file.metadata()?.len();
+            if open.len() < MOST_OPEN {
+                open.insert(list.len(), Arc::new(file));
+            }
+            list.push(Volume { path, range: start..end });
+        }
+        Ok(Self { list, open: Mutex::new(open) })
+    }
+
+    pub fn length(&self) -> u64 {
+        self.list.last().map_or(0, |volume| volume.range.end)
+    }
+
+    fn file(&self, index: usize) -> io::Result<Arc<File>> {
+        let mut open = self.open.lock().unwrap();
+        if !open.contains_key(&index) {
+            if open.len() == MOST_OPEN {
+                open.pop_first();
+            }
+            open.insert(index, Arc::new(File::open(&self.list[index].path)?));
+        }
+        Ok(open[&index].clone())
+    }
+
+    pub fn read_exact_at(&self, mut buffer: &mut [u8], mut offset: u64) -> io::Result<()> {
+        while !buffer.is_empty() {
+            let index = self.list.partition_point(|volume| volume.range.end <= offset);
+            let range = &self.list.get(index).ok_or(io::ErrorKind::UnexpectedEof)?.range;
+            let here = (range.end - offset).min(buffer.len() as u64) as usize;
+            self.file(index)?.read_exact_at(&mut buffer[..here], offset - range.start)?;
+            buffer = &mut buffer[here..];
+            offset += here as u64;
+        }
+        Ok(())
+    }
+
+    pub fn read_vec(&self, offset: u64, length: usize) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; length];
+        self.read_exact_at(&mut bytes, offset).map(|()| bytes)
+    }
+
+    pub fn digest(&self, range: Range<u64>) -> io::Result<Digest> {
+        let (mut hasher, mut buffer) = (Hasher::default(), vec![0; 256 << 10]);
+        for offset in range.clone().step_by(buffer.len()) {
+            let piece = &mut buffer[..(range.end - offset).min(256 << 10) as usize];
+            self.read_exact_at(piece, offset)?;
+            hasher.update(piece);
+        }
+        Ok(hasher.blob().digest)
+    }
+}
+
+/// A bundle being written. It lives in a hidden folder beside its final place, and goes when it is dropped.
+pub struct Draft {
+    folder: PathBuf,
+    /// Keeps a second run from writing the same bundle.
+    _lock: File,
+    /// `u64::MAX` for a single file.
+    volume_size: u64,
+}
+
+impl Draft {
+    pub fn create(path: &Path, split: Option<u64>) -> Result<Self> {
+        let name =
+            path.file_name().ok_or_else(|| Error::input(format!("{} is no file name", path.display())))?;
+        let folder = folder_of(path).join(format!(".{}.partial", name.display()));
+        fs_err::create_dir_all(&folder)?;
+        let lock = File::open(&folder)?;
+        if let Err(std::fs::TryLockError::WouldBlock) = lock.file().try_lock() {
+            return Err(Error::failed(format!("another run is writing {}", path.display())));
+        }
+        let draft = Self { folder, _lock: lock, volume_size: split.unwrap_or(u64::MAX) };
+        draft.clear().map(|()| draft)
+    }
+
+    /// Also removes what a killed run left.
+    pub fn clear(&self) -> Result<()> {
+        Ok(fs_err::read_dir(&self.folder)?.try_for_each(|entry| fs_err::remove_file(entry?.path()))?)
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub fn volume_size(&self) -> Option<u64> {
+        Some(self.volume_size).filter(|size| *size != u64::MAX)
+    }
+
+    fn paths(&self, length: u64) -> impl Iterator<Item = PathBuf> + '_ {
+        (0..length.div_ceil(self.volume_size)).map(|index| self.folder.join(index.to_string()))
+    }
+
+    pub fn write_at(&self, mut bytes: &[u8], mut offset: u64) -> Result<()> {
+        while !bytes.is_empty() {
+            let (index, within) = (offset / self.volume_size, offset % self.volume_size);
+            if index >= MOST_VOLUMES {
+                return Err(Error::input(format!("--split would give more than {MOST_VOLUMES} volumes")));
+            }
+            let here = (self.volume_size - within).min(bytes.len() as u64) as usize;
+            let path = self.folder.join(index.to_string());
+            let file = fs_err::OpenOptions::new().write(true).create(true).truncate(false).open(path)?;
+            file.write_all_at(&bytes[..here], within)?;
+            crate::durable::write_behind(file.file(), within, here);
+            bytes = &bytes[here..];
+            offset += here as u64;
+        }
+        Ok(())
+    }
+
+    pub fn written(&self, length: u64) -> Result<Volumes> {
+        Volumes::of(self.paths(length))
+    }
+
+    /// Syncs the files, moves them into place, and removes what is left of an earlier bundle of that name.
+    pub fn commit(self, path: &Path, length: u64) -> Result<Vec<PathBuf>> {
+        self.paths(length).try_for_each(|file| File::open(file)?.sync_data())?;
+        let mut finals = Vec::new();
+        for (number, file) in (1..).zip(self.paths(length)) {
+            finals.push(if self.volume_size().is_some() {
+                volume_path(path, number)
+            } else {
+                path.to_owned()
+            });
+            fs_err::rename(file, &finals[finals.len() - 1])?;
+        }
+        let kept = if self.volume_size().is_some() { finals.len() as u64 } else { 0 };
+        let stale = volumes_of(path, &[])?.split_off(&(kept + 1)).into_values();
+        stale
+            .chain((kept > 0 && path.exists()).then(|| path.to_owned()))
+            .try_for_each(fs_err::remove_file)?;
+        crate::durable::sync_folder(folder_of(path))?;
+        Ok(finals)
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_dir_all(&self.folder);
+    }
+}

@@ -1,0 +1,207 @@
+//! Writing a bundle while its content is still arriving.
+//!
+//! The order of entries follows from the finished lock alone. Placing blobs early is a guess at that order,
+//! and if the guess was wrong, because something failed and was left out, the draft starts again.
+
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    io::Read,
+    path::{Path, PathBuf},
+};
+
+use rayon::prelude::*;
+
+use super::{
+    BaseRecord, Encoding, Entry, Root,
+    footer::Footer,
+    frames::{self, FRAME},
+    root::FORMAT,
+    trailer::trailer,
+    volumes::Draft,
+};
+use crate::{
+    artifact::{Blob, Hasher},
+    catalog::{Release, Store},
+    compact::Packed,
+    durable::check_space,
+    error::{Error, Result},
+};
+
+/// Bytes gathered for one write.
+const BATCH: usize = 1 << 20;
+
+pub struct Writer {
+    draft: Draft,
+    entries: Vec<Entry>,
+    end: u64,
+    reserved: HashSet<Blob>,
+    /// Reserved and not yet written, with their offsets.
+    waiting: HashMap<Blob, u64>,
+}
+
+/// What the last step needs to know.
+pub struct Finish<'a> {
+    pub release: &'a Release,
+    pub store: &'a dyn Store,
+    /// The groups that `reserve` was, or could have been, told of.
+    pub sections: &'a [BTreeSet<Blob>],
+    pub in_base: &'a BTreeSet<Blob>,
+    pub base: Option<BaseRecord>,
+    pub packed: Option<&'a Packed>,
+    pub serial: Option<u64>,
+}
+
+impl Writer {
+    pub fn create(path: &Path, split: Option<u64>) -> Result<Self> {
+        let draft = Draft::create(path, split)?;
+        Ok(Self { draft, entries: Vec::new(), end: 0, reserved: HashSet::new(), waiting: HashMap::new() })
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.draft.folder()
+    }
+
+    /// The reserved bytes that are still to be written.
+    pub fn outstanding(&self) -> u64 {
+        self.waiting.keys().map(|blob| blob.size).sum()
+    }
+
+    /// Sets aside room for blobs that will be stored as they are.
+    pub fn reserve<'a>(&mut self, blobs: impl IntoIterator<Item = &'a Blob>) -> Result<()> {
+        for &blob in blobs {
+            if self.reserved.insert(blob) {
+                self.waiting.insert(blob, self.end);
+                self.push(Entry { blob, encoding: Encoding::Stored });
+            }
+        }
+        check_space(self.draft.folder(), self.outstanding())
+    }
+
+    /// Copies a blob to its room, if it has one that is still empty.
+    pub fn place(&mut self, blob: Blob, store: &dyn Store) -> Result<()> {
+        self.waiting.remove(&blob).map_or(Ok(()), |offset| self.write_stored(blob, store, offset))
+    }
+
+    fn push(&mut self, entry: Entry) {
+        self.end += entry.length();
+        self.entries.push(entry);
+    }
+
+    fn write_stored(&self, blob: Blob, store: &dyn Store, mut offset: u64) -> Result<()> {
+        let mut content = store.open_verified(blob)?;
+        let mut buffer = vec![0; BATCH.min(blob.size as usize) + 2 * frames::BLOCK as usize];
+        let start = [&frames::head(&frames::blob_path(blob), blob.size)[..], &frames::FRAME_HEADER].concat();
+        buffer[..start.len()].copy_from_slice(&start);
+        let mut filled = start.len();
+        for (header, length) in frames::raw_blocks(blob.size) {
+            if filled >= BATCH {
+                self.draft.write_at(&buffer[..filled], offset)?;
+                offset += std::mem::take(&mut filled) as u64;
+            }
+            buffer[filled..][..3].copy_from_slice(&header);
+            content.read_exact(&mut buffer[filled + 3..][..length])?;
+            filled += 3 + length;
+        }
+        buffer.truncate(filled);
+        buffer.extend(frames::tail(blob.size));
+        self.draft.write_at(&buffer, offset)
+    }
+
+    /// Appends a blob, compressed if its first frame shows that to be worth the work.
+    fn append(&mut self, blob: Blob, store: &dyn Store) -> Result<()> {
+        let mut content = store.open_verified(blob)?;
+        let (mut sizes, mut stored, start) = (Vec::new(), Hasher::default(), self.end + frames::HEAD);
+        let mut left = blob.size;
+        while left > 0 {
+            let width = if sizes.is_empty() { 1 } else { rayon::current_num_threads().min(8) as u64 };
+            let mut plain = vec![0; left.min(width * FRAME) as usize];
+            content.read_exact(&mut plain)?;
+            left -= plain.len() as u64;
+            let compress = |frame| zstd::bulk::compress(frame, zstd::DEFAULT_COMPRESSION_LEVEL);
+            let compressed = plain.par_chunks(FRAME as usize).map(compress).collect::<Result<Vec<_>, _>>()?;
+            if sizes.is_empty() && compressed[0].len() > plain.len() / 10 * 9 {
+                break;
+            }
+            for frame in compressed {
+                self.draft.write_at(&frame, start + stored.size())?;
+                stored.update(&frame);
+                sizes.push(frame.len() as u32);
+            }
+        }
+        if sizes.is_empty() {
+            self.reserve([&blob])?;
+            return self.place(blob, store);
+        }
+        self.draft.write_at(&frames::head(&frames::blob_path(blob), blob.size), self.end)?;
+        self.draft.write_at(&frames::tail(blob.size), start + stored.size())?;
+        self.push(Entry { blob, encoding: Encoding::Zstd { frames: sizes, stored: stored.blob().digest } });
+        Ok(())
+    }
+
+    fn append_bytes(&mut self, bytes: &[u8]) -> Result<()> {
+        self.draft.write_at(bytes, self.end)?;
+        self.end += bytes.len() as u64;
+        Ok(())
+    }
+
+    /// Writes all that is still missing, the root and the footer. Gives the root's bytes.
+    pub fn finish(&mut self, finish: Finish) -> Result<Vec<u8>> {
+        let Finish { release, store, sections, in_base, base, packed, serial } = finish;
+        let absent = |blob: &Blob| match packed {
+            _ if in_base.contains(blob) => Some(Encoding::Base),
+            Some(packed) if packed.rebuilt.contains(&blob.digest) => Some(Encoding::Rebuilt),
+            _ => None,
+        };
+        let all = release.blobs();
+        let present: BTreeSet<_> = all.iter().copied().filter(|blob| absent(blob).is_none()).collect();
+
+        let first: indexmap::IndexSet<_> =
+            sections.iter().flatten().filter(|blob| present.contains(blob)).collect();
+        if !self.entries.iter().map(|entry| &entry.blob).eq(first.iter().copied().take(self.entries.len())) {
+            self.draft.clear()?;
+            (self.entries, self.end, self.reserved, self.waiting) = Default::default();
+        }
+        self.reserve(first.iter().copied())?;
+        first.iter().try_for_each(|blob| self.place(**blob, store))?;
+        present.iter().filter(|blob| !first.contains(blob)).try_for_each(|blob| self.append(*blob, store))?;
+        if let Some(packed) = packed {
+            self.reserve(packed.recipe.parts.iter().filter(|part| !present.contains(part)))?;
+            packed.recipe.parts.iter().try_for_each(|part| self.place(*part, &packed.parts))?;
+        }
+        self.entries.extend(all.iter().filter_map(|&blob| Some(Entry { blob, encoding: absent(&blob)? })));
+
+        let trailer = trailer(release, &present)?;
+        let features = [("compact", packed.is_some()), ("delta", base.is_some())];
+        let root = Root {
+            format: FORMAT,
+            features: features.iter().filter(|(_, used)| *used).map(|(name, _)| (*name).to_owned()).collect(),
+            serial,
+            contents: release.contents.clone(),
+            base,
+            compact: packed.map(|packed| packed.recipe.clone()),
+            entries: std::mem::take(&mut self.entries),
+            trailer: Blob::of(&trailer),
+        };
+        let mut root = serde_json::to_vec(&root).map_err(Error::failed)?;
+        root.push(b'\n');
+        self.append_bytes(&trailer)?;
+        self.append_bytes(&frames::root_section(&root))?;
+        let footer = self.footer(Blob::of(&root))?;
+        self.append_bytes(&footer.to_bytes()).map(|()| root)
+    }
+
+    fn footer(&self, root: Blob) -> Result<Footer> {
+        let mut footer = Footer { volumes: Vec::new(), root, offset: self.end, volume_size: 0 };
+        if let Some(size) = self.draft.volume_size() {
+            let written = self.draft.written(self.end)?;
+            let digests = written.list.par_iter().map(|volume| written.digest(volume.range.clone()));
+            (footer.volumes, footer.volume_size) = (digests.collect::<Result<_, _>>()?, size);
+        }
+        Ok(footer)
+    }
+
+    /// Gives the finished bundle its name, which must be in the folder that it was created for.
+    pub fn commit(self, path: &Path) -> Result<(Vec<PathBuf>, u64)> {
+        Ok((self.draft.commit(path, self.end)?, self.end))
+    }
+}

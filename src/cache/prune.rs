@@ -1,0 +1,81 @@
+//! Freeing space in a cache that no run is using.
+
+use std::{
+    path::{Path, PathBuf},
+    time::{Duration, SystemTime},
+};
+
+use super::FOLDERS;
+use crate::{
+    artifact::Digest,
+    error::{Error, Result},
+};
+
+/// Entries to remove. It keeps other runs out of the cache until it is dropped.
+pub struct Pruning {
+    pub entries: Vec<(PathBuf, u64)>,
+    pub kept_bytes: u64,
+    _alone: fs_err::File,
+}
+
+/// Whether Stowage would give a file in the cache this name.
+fn is_ours(folder: &str, path: &Path) -> bool {
+    let name = path.file_stem().unwrap_or_default().to_string_lossy();
+    match folder {
+        "scratch" => name.starts_with(".tmp") || name.starts_with("stowage-"),
+        _ => Digest::from_hex(&name).is_ok(),
+    }
+}
+
+fn remove(path: &Path) -> std::io::Result<()> {
+    if path.symlink_metadata()?.is_dir() { fs_err::remove_dir_all(path) } else { fs_err::remove_file(path) }
+}
+
+/// Removes what killed runs left. The caller must be alone in the cache.
+pub(super) fn clear_scratch(root: &Path) -> Result<()> {
+    for entry in fs_err::read_dir(root.join("scratch"))? {
+        Some(entry?.path()).filter(|path| is_ours("scratch", path)).map_or(Ok(()), |path| remove(&path))?;
+    }
+    Ok(())
+}
+
+impl Pruning {
+    /// Takes what has not been used for `older_than`, and then the longest unused until `max_size` is met.
+    pub fn plan(root: &Path, older_than: Option<Duration>, max_size: Option<u64>) -> Result<Self> {
+        let alone = fs_err::File::open(root.join("in-use"));
+        let alone = alone.map_err(|_| Error::input(format!("{} is not a cache", root.display())))?;
+        if alone.file().try_lock().is_err() {
+            tracing::warn!("waiting for other runs to finish with {}", root.display());
+            alone.file().lock()?;
+        }
+        let mut all = Vec::new();
+        for folder in FOLDERS {
+            for entry in fs_err::read_dir(root.join(folder))? {
+                let path = entry?.path();
+                if is_ours(folder, &path) {
+                    let files = walkdir::WalkDir::new(&path)
+                        .into_iter()
+                        .filter_map(|file| file.ok()?.metadata().ok());
+                    let (used, size) = files.fold((SystemTime::UNIX_EPOCH, 0), |(used, size), file| {
+                        (used.max(file.modified().unwrap_or(used)), size + file.len())
+                    });
+                    all.push((used, path, size));
+                }
+            }
+        }
+        all.sort();
+        let (mut kept_bytes, mut entries) = (all.iter().map(|(.., size)| size).sum::<u64>(), Vec::new());
+        for (used, path, size) in all {
+            let old = older_than.is_some_and(|age| used.elapsed().unwrap_or_default() >= age);
+            if old || max_size.is_some_and(|most| kept_bytes > most) {
+                kept_bytes -= size;
+                entries.push((path, size));
+            }
+        }
+        Ok(Self { entries, kept_bytes, _alone: alone })
+    }
+
+    pub fn carry_out(&self) -> Result<()> {
+        Ok(self.entries.iter().try_for_each(|(path, _)| remove(path))?)
+    }
+}

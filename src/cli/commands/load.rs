@@ -1,0 +1,61 @@
+use std::{path::PathBuf, sync::Arc};
+
+use crate::{
+    bundle::Bundle,
+    catalog::tag_moves,
+    cli::{console::Status, session::Session},
+    error::Result,
+    site::{Incoming, Overrides, Site},
+};
+
+/// Add a bundle or a delta to a folder that `serve`, or any static web server, can publish
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  stowage load site.tar.zst --into /srv/site --trust allowed_signers")]
+pub struct Load {
+    /// A bundle, or any one of its volumes
+    bundle: PathBuf,
+    /// The site's folder. It is made if need be
+    #[arg(long, value_name = "SITE")]
+    into: PathBuf,
+    /// Another folder with volumes in it
+    #[arg(long, value_name = "DIR")]
+    volumes: Vec<PathBuf>,
+    /// Take only what a key in this allowed_signers file has signed, now and from now on
+    #[arg(long, env = "STOWAGE_TRUST", value_name = "FILE")]
+    trust: Option<PathBuf>,
+    /// Take a bundle with a lower serial than the site has seen
+    #[arg(long)]
+    rollback: bool,
+    /// Take apt archives that are signed with another key than the site knows
+    #[arg(long)]
+    new_apt_key: bool,
+}
+
+impl Load {
+    pub fn run(&self, session: &Session) -> Result<Status> {
+        let trust = session.trusted(self.trust.as_ref())?;
+        let (bundle, before) =
+            (Arc::new(Bundle::open(&self.bundle, &self.volumes)?), Site::open_or_empty(&self.into)?);
+        let incoming = Incoming { release: bundle.release()?, bundle: Some(bundle), store: None };
+        session.warn_if_incomplete(&incoming.release);
+        let overrides = Overrides { trust, rollback: self.rollback, new_apt_key: self.new_apt_key };
+        let after = before.load(incoming, &overrides, &session.console.progress)?;
+        session.tell_provenance(&after.provenance(None)?);
+        session.tell_switch(&before, &after).map(|()| Status::Done)
+    }
+}
+
+impl Session {
+    /// Prints each tag that moved between two states of a site, and the release that is now active.
+    pub fn tell_switch(&self, before: &Site, after: &Site) -> Result<()> {
+        let old = before.catalog().map(|catalog| catalog.repositories()).unwrap_or_default();
+        self.tell_tags(&tag_moves(&old, &after.catalog()?.repositories()), false);
+        self.tell_active(after);
+        Ok(())
+    }
+
+    pub fn tell_active(&self, site: &Site) {
+        self.console.record("release", &site.state.active);
+        self.console.print(format!("release {} is active in {}", site.state.active, site.folder().display()));
+    }
+}

@@ -1,0 +1,53 @@
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use crate::{
+    cli::{
+        console::Status,
+        fetching::tally,
+        flags::Reading,
+        session::{Session, misfits},
+    },
+    document::Documents,
+    error::Result,
+};
+
+/// List what the documents name, and what is wrong with them. It uses no network
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  stowage plan versions.yaml --json")]
+pub struct Plan {
+    /// Files, folders of documents, or - for standard input
+    #[arg(value_name = "DOC", required = true)]
+    pub documents: Vec<PathBuf>,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+impl Plan {
+    pub fn run(&self, session: &Session) -> Result<Status> {
+        let console = &session.console;
+        console.record("artifacts", json!([]));
+        let documents = Documents::load(&self.documents, &session.reading(&self.reading)?)?;
+        let misfits = misfits(session.schema(&self.reading.schema)?.as_ref(), &documents);
+        let plan = documents.plan();
+        if console.json {
+            let artifacts = plan.needs.iter().map(|need| {
+                let mut artifact = json!({ "kind": need.want.label(), "name": need.want.to_string(), "used_at": need.used_at });
+                if !need.checksums.is_empty() {
+                    artifact["checksums"] = json!(need.checksums);
+                }
+                artifact
+            });
+            console.record("artifacts", artifacts.collect::<Vec<_>>());
+        } else {
+            console.table(plan.needs.iter().map(|need| {
+                let checksums = need.checksums.iter().map(|checksum| format!("  {checksum}"));
+                [need.want.label().to_owned(), format!("{}{}", need.want, checksums.collect::<String>())]
+            }));
+            console.print(tally(plan.needs.iter().map(|need| need.want.label())));
+        }
+        let errors = console.problems(plan.problems.iter().cloned().chain(misfits));
+        Ok(if errors == 0 { Status::Done } else { Status::BadInput })
+    }
+}

@@ -1,0 +1,77 @@
+use std::path::PathBuf;
+
+use crate::{
+    cli::{
+        console::Status,
+        flags::{Addresses, Holder, Reading},
+        holding::Holding,
+        outputs::{Inputs, Rewriter},
+        session::Session,
+    },
+    document::{Carried, Documents},
+    error::Result,
+};
+
+/// Rewrite the carried documents, or the site's own copies, for any address. It works inside the gap
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  stowage rewrite site.tar.zst -o manifests --registry http://10.0.0.5:5000"
+)]
+pub struct Rewrite {
+    #[command(flatten)]
+    holder: Holder,
+    /// Documents to rewrite instead of those that were carried
+    #[arg(value_name = "DOC")]
+    pub documents: Vec<PathBuf>,
+    /// Where to write them
+    #[arg(short, long, value_name = "DIR")]
+    output: PathBuf,
+    /// Add digests to tags
+    #[arg(long)]
+    pin: bool,
+    /// A site's release [default: the active one]
+    #[arg(long, value_name = "ID")]
+    release: Option<String>,
+    #[command(flatten)]
+    addresses: Addresses,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+impl Rewrite {
+    pub fn run(&self, session: &Session) -> Result<Status> {
+        let (holding, _) = session.open(&self.holder)?;
+        let release = match (&holding, &self.release) {
+            (Holding::Site(site), Some(id)) => site.release(&site.state.loaded(id)?.id)?,
+            (_, Some(_)) => return Err(crate::error::Error::input("--release goes with a site")),
+            _ => holding.active()?,
+        };
+        let (store, contents) = (holding.store(), &release.contents);
+        let documents = contents.documents.iter().map(|(path, blob)| Ok((path.clone(), store.read(*blob)?)));
+        let carried =
+            Carried { documents: documents.collect::<Result<_>>()?, reading: contents.reading.clone() };
+        let documents = match &self.documents[..] {
+            [] => Documents::from_carried(&carried)?,
+            own => Documents::load_like(own, &session.reading(&self.reading)?, &carried)?,
+        };
+        // A bundle of followed repositories has no documents, and still has node configuration.
+        let plan = documents.plan();
+        session.refuse_if_wrong(
+            plan.problems.iter().filter(|_| documents.files().next().is_some()).cloned(),
+            "nothing was written",
+        )?;
+        let target = session.target(
+            session.destination(&self.addresses)?.as_ref(),
+            &self.addresses,
+            contents.naming,
+            self.pin,
+        )?;
+        let paths = documents.files().map(|(_, path, _)| path.to_owned()).collect();
+        let rewriter =
+            Rewriter { schema: session.schema(&self.reading.schema)?.map(|schema| (schema, paths)) };
+        let inputs = Inputs::new(plan.inputs.iter().chain([&self.holder.path]));
+        session.warn_if_incomplete(&release);
+        rewriter.rewrite(session, &plan, &release, &target)?.write(session, &self.output, &inputs)?;
+        Ok(Status::Done)
+    }
+}

@@ -1,0 +1,265 @@
+//! All output. Results go to stdout, and progress and messages to stderr.
+
+use std::{
+    io::{self, IsTerminal, Write},
+    path::PathBuf,
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+use tracing::Level;
+use tracing_subscriber::{filter::Targets, prelude::*};
+
+use super::{flags::Global, metrics};
+use crate::{
+    artifact::Problem,
+    error::{Class, Result},
+    progress::Progress,
+};
+
+const LOG_EVERY: Duration = Duration::from_secs(5);
+
+/// The exit code.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Done = 0,
+    Failed = 1,
+    BadInput = 2,
+    Incomplete = 3,
+}
+
+pub struct Console {
+    pub progress: Arc<Progress>,
+    pub json: bool,
+    quiet: bool,
+    started: Instant,
+    bar: ProgressBar,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    report: Map<String, Value>,
+    problems: Vec<Problem>,
+    /// The result has been printed already, in a form of its own.
+    raw: bool,
+    output_error: Option<io::Error>,
+    metrics: Option<PathBuf>,
+    drafts: Vec<PathBuf>,
+}
+
+pub fn size(bytes: u64) -> String {
+    bytesize::ByteSize(bytes).display().si().to_string()
+}
+
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Names come from documents and servers, and must not steer the terminal.
+fn inert(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
+}
+
+impl Console {
+    pub fn start(global: &Global) -> Arc<Self> {
+        let style = ProgressStyle::with_template(
+            "{wide_bar} {decimal_bytes}/{decimal_total_bytes}  {decimal_bytes_per_sec}  {eta} left",
+        );
+        let bar = ProgressBar::hidden().with_style(style.expect("the template is valid"));
+        let (json, quiet, started) = (global.json, global.quiet, Instant::now());
+        let console =
+            Arc::new(Self { progress: Arc::default(), json, quiet, started, bar, state: Mutex::default() });
+        // Only Stowage's own events: a library's could show a header.
+        let level = [Level::WARN, Level::DEBUG, Level::TRACE][usize::from(global.verbose.min(2))];
+        let log = Log(console.clone());
+        let format = tracing_subscriber::fmt::layer()
+            .without_time()
+            .with_target(false)
+            .with_writer(move || log.clone());
+        tracing_subscriber::registry().with(format).with(Targets::new().with_target("stowage", level)).init();
+        if !quiet {
+            let console = console.clone();
+            std::thread::spawn(move || console.show_progress());
+        }
+        console
+    }
+
+    fn show_progress(&self) {
+        let (terminal, mut logged) = (io::stderr().is_terminal(), 0);
+        loop {
+            std::thread::sleep(if terminal { Duration::from_millis(100) } else { LOG_EVERY });
+            let (done, total) = (self.progress.done.get(), self.progress.expected.get());
+            if done == logged || self.bar.is_finished() {
+                continue;
+            }
+            self.bar.set_length(total.max(done));
+            self.bar.set_position(done);
+            if !terminal {
+                let rate = size(((done - logged) as f64 / LOG_EVERY.as_secs_f64()) as u64);
+                self.say(format!("{} of {}, {rate}/s", size(done), size(total.max(done))));
+            } else if self.bar.is_hidden() {
+                self.bar.set_draw_target(ProgressDrawTarget::stderr());
+            }
+            logged = done;
+        }
+    }
+
+    pub fn end_progress(&self) {
+        self.bar.finish_and_clear();
+    }
+
+    fn to_stderr(&self, text: &str) {
+        let _ = self.bar.suspend(|| writeln!(io::stderr(), "{}", inert(text)));
+    }
+
+    /// A message that `-q` leaves out.
+    pub fn say(&self, text: impl AsRef<str>) {
+        if !self.quiet {
+            self.to_stderr(text.as_ref());
+        }
+    }
+
+    pub fn problem(&self, problem: Problem) {
+        let place = problem.place.as_ref().map(|place| format!("\n  --> {place}")).unwrap_or_default();
+        let hint = problem.hint.as_ref().map(|hint| format!("\n  hint: {hint}")).unwrap_or_default();
+        self.to_stderr(&format!(
+            "{}: {}{place}{hint}",
+            if problem.is_error() { "error" } else { "warning" },
+            problem.message
+        ));
+        self.state.lock().unwrap().problems.push(problem);
+    }
+
+    /// Prints them in the order of the documents, and counts the errors.
+    pub fn problems(&self, problems: impl IntoIterator<Item = Problem>) -> usize {
+        let mut problems: Vec<_> = problems.into_iter().collect();
+        problems.sort_by(|a, b| (b.severity, &a.place, &a.message).cmp(&(a.severity, &b.place, &b.message)));
+        problems.dedup();
+        let errors = problems.iter().filter(|problem| problem.is_error()).count();
+        problems.into_iter().for_each(|problem| self.problem(problem));
+        errors
+    }
+
+    fn to_stdout(&self, bytes: &[u8]) {
+        if let Err(error) =
+            self.bar.suspend(|| io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()))
+            && error.kind() != io::ErrorKind::BrokenPipe
+        {
+            self.state.lock().unwrap().output_error = Some(error);
+        }
+    }
+
+    /// Lines of the result, which `--json` replaces.
+    pub fn print(&self, text: impl AsRef<str>) {
+        if !self.json && !text.as_ref().is_empty() {
+            self.to_stdout(format!("{}\n", inert(text.as_ref())).as_bytes());
+        }
+    }
+
+    /// Rows with their columns lined up. The last column is left as long as it is.
+    pub fn table<const N: usize>(&self, rows: impl IntoIterator<Item = [String; N]>) {
+        let rows: Vec<_> = rows.into_iter().collect();
+        let widths: [usize; N] =
+            std::array::from_fn(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0));
+        let line = |row: &[String; N]| {
+            let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:0$}  ", width.min(120)));
+            cells.collect::<String>().trim_end().to_owned()
+        };
+        self.print(rows.iter().map(line).collect::<Vec<_>>().join("\n"));
+    }
+
+    /// A whole result that is a document of its own.
+    pub fn raw(&self, bytes: &[u8]) {
+        self.state.lock().unwrap().raw = true;
+        self.to_stdout(bytes);
+    }
+
+    /// A field of the `--json` report, and of the metrics.
+    pub fn record(&self, key: &str, value: impl Serialize) {
+        let mut state = self.state.lock().unwrap();
+        if self.json || state.metrics.is_some() {
+            state.report.insert(key.to_owned(), serde_json::to_value(value).unwrap_or_default());
+        }
+    }
+
+    /// Prints the `--json` report so far, for a command that does not end.
+    pub fn report_now(&self) {
+        if self.json {
+            let report = Value::from(self.state.lock().unwrap().report.clone());
+            self.raw(format!("{report}\n").as_bytes());
+        }
+    }
+
+    pub fn write_metrics_to(&self, path: Option<PathBuf>) {
+        self.state.lock().unwrap().metrics = path;
+    }
+
+    pub fn remove_if_interrupted(&self, folder: PathBuf) {
+        self.state.lock().unwrap().drafts.push(folder);
+    }
+
+    pub fn interrupt(&self, code: i32) -> ! {
+        // Held to the end, so that the run cannot report the loss of its draft as a failure.
+        let state = self.state.lock().unwrap();
+        self.end_progress();
+        for draft in &state.drafts {
+            let doomed = draft.with_added_extension("interrupted");
+            let _ = std::fs::rename(draft, &doomed).and_then(|()| std::fs::remove_dir_all(doomed));
+        }
+        std::process::exit(code)
+    }
+
+    /// Prints what is left to say.
+    pub fn finish(&self, outcome: Result<Status>) -> Status {
+        self.end_progress();
+        let mut status = outcome.unwrap_or_else(|error| {
+            let status = if error.class == Class::Input { Status::BadInput } else { Status::Failed };
+            self.problem(error.into());
+            status
+        });
+        let State { mut report, problems, raw, metrics, .. } = {
+            let mut state = self.state.lock().unwrap();
+            let output_error = state.output_error.take();
+            std::mem::replace(&mut *state, State { output_error, ..State::default() })
+        };
+        let Progress { downloaded, uploaded, requests, retries, .. } = &*self.progress;
+        report.insert("problems".to_owned(), json!(problems));
+        report.insert("status".to_owned(), json!(status));
+        if requests.get() > 0 || metrics.is_some() {
+            report.insert("seconds".to_owned(), json!(self.started.elapsed().as_millis() as f64 / 1000.0));
+            report.insert("traffic".to_owned(), json!({ "downloaded": downloaded, "uploaded": uploaded, "requests": requests, "retries": retries }));
+        }
+        let report = Value::from(report);
+        if self.json && !raw {
+            self.to_stdout(&crate::lock::to_json(&report));
+        }
+        let unwritten = self.state.lock().unwrap().output_error.take().map(Into::into);
+        for error in
+            metrics.and_then(|path| metrics::write(&path, status, &report).err()).into_iter().chain(unwritten)
+        {
+            self.problem(error.about("cannot write the result").into());
+            status = Status::Failed;
+        }
+        status
+    }
+}
+
+/// Takes log lines past the progress bar.
+#[derive(Clone)]
+struct Log(Arc<Console>);
+
+impl Write for Log {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        self.0.to_stderr(String::from_utf8_lossy(line).trim());
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

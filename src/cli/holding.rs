@@ -1,0 +1,118 @@
+//! Opening what a command was pointed at: a bundle of any kind, or a site.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use super::{console::count, flags::Holder, session::Session};
+use crate::{
+    artifact::Problem,
+    bundle::{
+        Bundle, Signers, Supply,
+        signature::{self, Provenance},
+    },
+    cache::Cache,
+    catalog::{Catalog, Release, Store},
+    error::Result,
+    site::Site,
+};
+
+pub enum Holding {
+    Bundle(Arc<Bundle>),
+    Site(Site),
+}
+
+impl Holding {
+    pub fn open(path: &Path, volumes: &[PathBuf]) -> Result<Self> {
+        Ok(if path.is_dir() {
+            Self::Site(Site::open(path)?)
+        } else {
+            Self::Bundle(Arc::new(Bundle::open(path, volumes)?))
+        })
+    }
+
+    pub fn active(&self) -> Result<Release> {
+        match self {
+            Self::Bundle(bundle) => bundle.release(),
+            Self::Site(site) => site.active(),
+        }
+    }
+
+    pub fn store(&self) -> Arc<dyn Store> {
+        match self {
+            Self::Bundle(bundle) => bundle.clone(),
+            Self::Site(site) => Arc::new(site.clone()),
+        }
+    }
+
+    pub fn catalog(&self) -> Result<Catalog> {
+        match self {
+            Self::Bundle(bundle) => {
+                Ok(Catalog { releases: vec![Arc::new(bundle.release()?)], store: self.store() })
+            }
+            Self::Site(site) => site.catalog(),
+        }
+    }
+
+    pub fn provenance(&self, trusted: Option<&Signers>) -> Result<Provenance> {
+        match self {
+            Self::Bundle(bundle) => {
+                signature::check(&bundle.root_bytes, bundle.signature()?.as_deref(), trusted)
+                    .map_err(|error| error.about(bundle.path.display()))
+            }
+            Self::Site(site) => site.provenance(trusted),
+        }
+    }
+
+    /// Checks every byte that is held, and that the releases resolve from it.
+    pub fn verify(&self, session: &Session, catalog: &Catalog) -> Result<()> {
+        match self {
+            Self::Bundle(bundle) => {
+                bundle.damage(&session.console.progress)?.into_result(bundle)?;
+                bundle.check_complete(catalog.active())
+            }
+            Self::Site(site) => site.verify(catalog, &session.console.progress),
+        }
+    }
+}
+
+/// A supply over `holdings` and then `more`. What it rebuilds goes under the cache.
+pub fn supply(holdings: &[&Holding], more: Option<Arc<dyn Store>>, cache: &Cache) -> Supply {
+    let (mut bundles, mut stores) = (Vec::new(), Vec::new());
+    for holding in holdings {
+        match holding {
+            Holding::Bundle(bundle) => bundles.push(bundle.clone()),
+            Holding::Site(_) => stores.push(holding.store()),
+        }
+    }
+    stores.extend(more);
+    Supply::new(bundles, stores, &cache.scratch())
+}
+
+impl Session {
+    /// Opens it, checks its signature if anyone is trusted, and says which was the case.
+    pub fn open(&self, flags: &Holder) -> Result<(Holding, Option<Signers>)> {
+        let (holding, trusted) =
+            (Holding::open(&flags.path, &flags.volumes)?, self.trusted(flags.trust.as_ref())?);
+        self.tell_provenance(&holding.provenance(trusted.as_ref())?);
+        Ok((holding, trusted))
+    }
+
+    pub fn tell_provenance(&self, provenance: &Provenance) {
+        self.console.record("signature", provenance);
+        self.console.print(format!("signature: {provenance}"));
+    }
+
+    /// Warns if the release was made with `--keep-going` and lacks something. True if it does.
+    pub fn warn_if_incomplete(&self, release: &Release) -> bool {
+        let failed: Vec<_> =
+            release.lock.left_out.iter().filter(|left| left.failed).map(|left| &left.name[..]).collect();
+        if !failed.is_empty() {
+            let lacking = count(failed.len(), "artifact");
+            self.console
+                .problem(Problem::warning(format!("it was made without {lacking}: {}", failed.join(", "))));
+        }
+        !failed.is_empty()
+    }
+}

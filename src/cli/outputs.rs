@@ -1,0 +1,125 @@
+//! Writing the rewritten documents, and keeping outputs off the inputs.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashSet},
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
+
+use super::session::Session;
+use crate::{
+    artifact::Digest,
+    catalog::Release,
+    document::{Plan, kwalify::Schema},
+    durable,
+    error::{Error, Result},
+    layout::{Target, check_relative},
+    lock::to_json,
+    node,
+    rewrite::rewrite,
+};
+
+/// Lists what Stowage wrote into a folder, so that the next run can remove what it no longer writes.
+const WRITTEN: &str = ".stowage-output";
+
+/// The files that a run reads, by identity, so that no link or spelling hides one.
+pub struct Inputs(HashSet<(u64, u64)>);
+
+fn identity(path: &Path) -> Option<(u64, u64)> {
+    path.metadata().ok().map(|file| (file.dev(), file.ino()))
+}
+
+impl Inputs {
+    pub fn new(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
+        let mut inputs = Self(HashSet::new());
+        inputs.add(paths);
+        inputs
+    }
+
+    pub fn add(&mut self, paths: impl IntoIterator<Item = impl AsRef<Path>>) {
+        self.0.extend(paths.into_iter().filter_map(|path| identity(path.as_ref())));
+    }
+
+    fn has(&self, path: &Path) -> bool {
+        identity(path).is_some_and(|file| self.0.contains(&file))
+    }
+
+    pub fn spare(&self, outputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<()> {
+        match outputs.into_iter().find(|output| self.has(output.as_ref())) {
+            Some(output) => {
+                Err(Error::input(format!("{} is an input, and would be replaced", output.as_ref().display()))
+                    .hint("choose another place for the output"))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Rewriter {
+    /// From `--schema`, with the paths of the documents that it governs.
+    pub schema: Option<(Schema, Vec<String>)>,
+}
+
+/// Rewritten documents and node configuration, by relative path.
+pub struct Manifests(BTreeMap<String, Vec<u8>>);
+
+impl Rewriter {
+    pub fn rewrite(
+        &self,
+        session: &Session,
+        plan: &Plan,
+        release: &Release,
+        target: &Target,
+    ) -> Result<Manifests> {
+        let mut rewritten = rewrite(plan, &release.lock, release.contents.apt.as_ref(), target);
+        if let Some((schema, paths)) = &self.schema {
+            let governed = rewritten.files.iter().filter(|(path, _)| paths.contains(path));
+            rewritten.problems.extend(
+                governed.flat_map(|(path, bytes)| schema.validate(&format!("{path}, rewritten"), bytes)),
+            );
+        }
+        session.refuse_if_wrong(rewritten.problems, "nothing was written")?;
+        for (path, text) in node::files(release, target)? {
+            if rewritten.files.insert(path.clone(), text.into_bytes()).is_some() {
+                return Err(Error::input(format!(
+                    "a document is named {path}, like a file that Stowage writes beside it"
+                )));
+            }
+        }
+        rewritten.files.keys().try_for_each(|path| check_relative(path))?;
+        Ok(Manifests(rewritten.files))
+    }
+}
+
+impl Manifests {
+    pub fn paths<'a>(&'a self, folder: &'a Path) -> impl Iterator<Item = PathBuf> + 'a {
+        self.0.keys().map(|path| folder.join(path))
+    }
+
+    /// A file from an earlier run that this one does not write is removed, unless someone has changed it.
+    pub fn write(&self, session: &Session, folder: &Path, inputs: &Inputs) -> Result<()> {
+        inputs.spare(self.paths(folder))?;
+        let earlier =
+            std::fs::read(folder.join(WRITTEN)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        let earlier: BTreeMap<String, Digest> = earlier.unwrap_or_default();
+        let written: BTreeMap<_, _> = self.0.iter().map(|(path, bytes)| (path, Digest::of(bytes))).collect();
+        let files = self.0.iter().map(|(path, bytes)| (folder.join(path), &bytes[..]));
+        let list = to_json(&written);
+        durable::write_all(files.chain([(folder.join(WRITTEN), &list[..])]))?;
+        let mut emptied = BTreeSet::new();
+        for (path, digest) in
+            earlier.iter().filter(|(path, _)| !written.contains_key(path) && check_relative(path).is_ok())
+        {
+            let path = folder.join(path);
+            if !inputs.has(&path) && std::fs::read(&path).is_ok_and(|bytes| Digest::of(&bytes) == *digest) {
+                fs_err::remove_file(&path)?;
+                emptied.extend(path.parent().map(Path::to_owned));
+            }
+        }
+        emptied.iter().rev().for_each(|folder| drop(std::fs::remove_dir(folder)));
+        session.console.record("manifests", folder);
+        session.console.print(format!("rewritten documents: {}", folder.display()));
+        Ok(())
+    }
+}

@@ -1,0 +1,105 @@
+//! Writing files so that one with its final name is always whole and synced.
+
+use std::{
+    collections::BTreeSet,
+    fs::File,
+    io::{self, Read, Write},
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
+
+use rayon::prelude::*;
+use tempfile::NamedTempFile;
+
+use crate::error::{Error, Result};
+
+/// The folder that holds `path`.
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// A temporary file that, like any other new file, is readable as far as the umask allows.
+pub fn temporary_in(folder: &Path) -> Result<NamedTempFile> {
+    let readable = std::fs::Permissions::from_mode(0o666);
+    Ok(tempfile::Builder::new().prefix(".stowage-").permissions(readable).tempfile_in(folder)?)
+}
+
+/// Replaces the file in one step, making its folders. A file that has these bytes already is left alone.
+pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    write_all([(path.to_owned(), bytes)])
+}
+
+/// [`write`] for many files. Syncs are slow and overlap well, so several run at once.
+pub fn write_all<'a>(files: impl IntoIterator<Item = (PathBuf, &'a [u8])>) -> Result<()> {
+    let changed =
+        |(path, bytes): &(PathBuf, &[u8])| !std::fs::read(path).is_ok_and(|present| present == *bytes);
+    let files: Vec<_> = files.into_iter().filter(changed).collect();
+    files.par_iter().try_for_each(|(path, bytes)| {
+        fs_err::create_dir_all(folder_of(path))?;
+        let mut file = temporary_in(folder_of(path))?;
+        file.write_all(bytes)?;
+        file.as_file().sync_data()?;
+        file.persist(path).map(drop).map_err(|error| Error::from(error.error).about(path.display()))
+    })?;
+    files
+        .iter()
+        .map(|(path, _)| folder_of(path))
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .try_for_each(sync_folder)
+}
+
+pub fn sync_folder(folder: &Path) -> Result<()> {
+    Ok(fs_err::File::open(folder)?.sync_all()?)
+}
+
+/// Makes thousands of new files and links durable with one call.
+pub fn sync_disk(folder: &Path) -> io::Result<()> {
+    let _folder = fs_err::File::open(folder)?;
+    #[cfg(target_os = "linux")]
+    rustix::fs::syncfs(_folder.file())?;
+    #[cfg(not(target_os = "linux"))]
+    rustix::fs::sync();
+    Ok(())
+}
+
+/// Starts writing a range back now, so that the disk works meanwhile and the final sync is short.
+pub fn write_behind(file: &File, offset: u64, length: usize) {
+    #[cfg(target_os = "linux")]
+    if length >= 256 << 10 {
+        let _ = rustix::fs::fadvise(
+            file,
+            offset,
+            std::num::NonZero::new(length as u64),
+            rustix::fs::Advice::DontNeed,
+        );
+    }
+}
+
+/// Copies into a new file that is going to be synced.
+pub fn copy(mut from: impl Read, mut to: &File) -> io::Result<()> {
+    let (mut buffer, mut offset) = (Vec::with_capacity(1 << 20), 0);
+    while from.by_ref().take(1 << 20).read_to_end(&mut buffer)? > 0 {
+        to.write_all(&buffer)?;
+        write_behind(to, offset, buffer.len());
+        offset += buffer.len() as u64;
+        buffer.clear();
+    }
+    Ok(())
+}
+
+/// Refuses work that the disk under `folder` has no room for.
+pub fn check_space(folder: &Path, needed: u64) -> Result<()> {
+    let disk = rustix::fs::statvfs(folder).map_err(io::Error::from)?;
+    let free = disk.f_bavail.saturating_mul(disk.f_frsize);
+    // Some network file systems report no size at all.
+    if disk.f_blocks > 0 && needed > free {
+        let [needed, free] = [needed, free].map(|bytes| bytesize::ByteSize(bytes).display().si());
+        return Err(Error::failed(format!(
+            "the disk is too full: {} needs {needed} and has {free}",
+            folder.display()
+        ))
+        .hint("free some space and run the command again; `stowage prune` shrinks the cache"));
+    }
+    Ok(())
+}

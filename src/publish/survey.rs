@@ -1,0 +1,113 @@
+//! Asking a registry, by HEAD, what it lacks.
+
+use futures_util::future::{try_join, try_join_all};
+use oci_client::manifest::ImageIndexEntry;
+
+use super::Publisher;
+use crate::{
+    artifact::{Blob, Digest},
+    catalog::{Repository, TagChange},
+    error::{Class, Error, Result},
+    layout::{keeper_tag, referrers_tag},
+    registry::{Manifest, Remote},
+};
+
+/// Which manifests get a tag of their own, so that garbage collection spares them.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Keepers {
+    None,
+    Tops,
+    /// An index's children too.
+    All,
+}
+
+/// What one repository lacks, tags aside.
+pub struct Gaps {
+    pub remote: Remote,
+    pub blobs: Vec<Blob>,
+    /// Children first, each with its media type and the reference to store it under.
+    pub manifests: Vec<(Blob, String, String)>,
+}
+
+impl Gaps {
+    pub fn is_empty(&self) -> bool {
+        self.blobs.is_empty() && self.manifests.is_empty()
+    }
+}
+
+impl Publisher {
+    /// Every blob is asked for, since a manifest can outlive its layers.
+    pub async fn gaps(&self, name: &str, repository: &Repository) -> Result<Gaps> {
+        let remote = &self.remote(name)?;
+        let blobs = try_join_all(repository.blobs().into_iter().map(|blob| async move {
+            if remote.blob_size(blob.digest).await?.is_none() {
+                return Ok(Some(blob));
+            }
+            // While another task uploads it, this repository is not needed as a holder.
+            if let Ok(mut holders) = self.holders(blob.digest).try_lock() {
+                holders.push(remote.clone());
+            }
+            Ok::<_, Error>(None)
+        }));
+        let manifests = try_join_all(repository.manifests.iter().map(|(&digest, pin)| async move {
+            let kept = self.keepers == Keepers::All
+                || (self.keepers == Keepers::Tops && repository.tops.contains(&digest));
+            let reference = if kept { keeper_tag(digest) } else { digest.to_string() };
+            let found = current(remote, &reference, digest).await?;
+            Ok((found != Some(digest))
+                .then(|| (Blob { digest, size: pin.size }, pin.media_type.clone(), reference)))
+        }));
+        let (blobs, manifests) = try_join(blobs, manifests).await?;
+        let (blobs, manifests) =
+            (blobs.into_iter().flatten().collect(), manifests.into_iter().flatten().collect());
+        Ok(Gaps { remote: remote.clone(), blobs, manifests })
+    }
+
+    /// The tags that are absent, or mean something else.
+    pub async fn tag_changes(&self, name: &str, repository: &Repository) -> Result<Vec<TagChange>> {
+        let remote = &self.remote(name)?;
+        let changes = try_join_all(repository.tags.iter().map(|(tag, &to)| async move {
+            let from = current(remote, tag, to).await?;
+            Ok::<_, Error>((from != Some(to)).then(|| TagChange {
+                repository: remote.name(),
+                tag: tag.clone(),
+                from,
+                to,
+            }))
+        }));
+        Ok(changes.await?.into_iter().flatten().collect())
+    }
+
+    /// For each subject whose fallback tag lacks some referrers: those, and the entries that it has.
+    pub(super) async fn unlisted_referrers(
+        &self,
+        remote: &Remote,
+        repository: &Repository,
+    ) -> Result<Vec<(Digest, Vec<Digest>, Vec<ImageIndexEntry>)>> {
+        let mut found = Vec::new();
+        for (&subject, referrers) in &repository.referrers {
+            if remote.referrers(subject).await?.is_some() {
+                continue;
+            }
+            let listed = match remote.manifest(&referrers_tag(subject)).await {
+                Err(error) if error.class == Class::Missing => None,
+                bytes => Some(Manifest::parse(bytes?)?),
+            };
+            let has =
+                |digest: &Digest| listed.as_ref().is_some_and(|index| index.pin.manifests.contains(digest));
+            let unlisted: Vec<_> = referrers.iter().copied().filter(|digest| !has(digest)).collect();
+            if !unlisted.is_empty() {
+                found.push((
+                    subject,
+                    unlisted,
+                    listed.map(|index| index.entries().to_vec()).unwrap_or_default(),
+                ));
+            }
+        }
+        Ok(found)
+    }
+}
+
+async fn current(remote: &Remote, reference: &str, expected: Digest) -> Result<Option<Digest>> {
+    Ok(remote.look_up(reference, |digest| digest == expected).await?.map(|(digest, _)| digest))
+}

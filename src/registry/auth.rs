@@ -1,0 +1,182 @@
+//! Answering a registry's challenges. A token is fetched once for everyone who needs its scopes.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+
+use async_trait::async_trait;
+use reqwest::{Method, header::*};
+use serde::Deserialize;
+use tokio::sync::OnceCell;
+use url::{Origin, Url, form_urlencoded};
+
+use super::Registry;
+use crate::{
+    error::{Class, Error, Result, blocking},
+    net::{Authority, Lane, Login, Password, Request, Secret, parse_url, registry_login, shown},
+};
+
+#[derive(Clone, PartialEq)]
+enum Challenge {
+    Basic,
+    Bearer { realm: Url, service: Option<String> },
+}
+
+struct Token {
+    /// A refusal is kept too, so that a wrong password is not tried until the account locks.
+    header: Result<HeaderValue>,
+    renew_at: Instant,
+}
+
+type TokenSlot = Arc<tokio::sync::Mutex<Option<Token>>>;
+
+pub(super) struct Auth {
+    /// The name under which logins are kept.
+    host: String,
+    challenge: Mutex<Option<Challenge>>,
+    login: OnceCell<Option<Login>>,
+    tokens: Mutex<HashMap<Vec<String>, TokenSlot>>,
+}
+
+impl Auth {
+    pub fn new(host: &str) -> Self {
+        Self {
+            host: host.to_owned(),
+            challenge: Mutex::default(),
+            login: OnceCell::new(),
+            tokens: Mutex::default(),
+        }
+    }
+}
+
+/// Authorises requests that need these scopes, and no others.
+pub(super) struct Scoped {
+    pub registry: Arc<Registry>,
+    pub scopes: Vec<String>,
+}
+
+impl Scoped {
+    async fn login(&self) -> Result<Option<Login>> {
+        let (host, url) = (self.registry.auth.host.clone(), self.registry.origin.clone());
+        self.registry
+            .auth
+            .login
+            .get_or_try_init(|| blocking(move || registry_login(&host, &url)))
+            .await
+            .cloned()
+    }
+
+    fn slot(&self) -> TokenSlot {
+        self.registry.auth.tokens.lock().unwrap().entry(self.scopes.clone()).or_default().clone()
+    }
+
+    async fn token_request(&self, mut realm: Url, service: Option<String>) -> Result<Request> {
+        let service = service.iter().map(|service| ("service", &service[..]));
+        let request = match self.login().await? {
+            Some(Login::IdentityToken(secret)) => {
+                let form = form_urlencoded::Serializer::new(String::new())
+                    .extend_pairs(service)
+                    .extend_pairs([("grant_type", "refresh_token"), ("refresh_token", secret.expose())])
+                    .extend_pairs([("client_id", "stowage"), ("scope", &self.scopes.join(" "))])
+                    .finish();
+                Request { secret_body: true, ..Request::new(Method::POST, realm.clone()) }
+                    .header(CONTENT_TYPE, "application/x-www-form-urlencoded")
+                    .body(form)
+                    .authority(Password::new(&realm, None))
+            }
+            login => {
+                let scopes = self.scopes.iter().map(|scope| ("scope", &scope[..]));
+                realm.query_pairs_mut().extend_pairs(service).extend_pairs(scopes);
+                Request::get(realm.clone()).authority(Password::new(&realm, login))
+            }
+        };
+        Ok(request.lane(Lane::Nested))
+    }
+
+    async fn fetch_token(&self, realm: Url, service: Option<String>) -> Result<(HeaderValue, Duration)> {
+        #[derive(Deserialize)]
+        struct Grant {
+            token: Option<String>,
+            access_token: Option<String>,
+            expires_in: Option<u32>,
+        }
+        let no_token = Error::failed(format!("{} gave no token", shown(&realm)));
+        let answer = self.registry.net.fetch(&self.token_request(realm, service).await?, 1 << 20).await;
+        // A token service's 404 says nothing about whether an image exists.
+        let answer = answer.map_err(|error| match error.class {
+            Class::Missing => Error { class: Class::Failed, ..error },
+            _ => error,
+        })?;
+        let grant: Grant = serde_json::from_slice(&answer.body).map_err(|_| no_token.clone())?;
+        let token = [grant.token, grant.access_token].into_iter().flatten().find(|token| !token.is_empty());
+        let life = Duration::from_secs(grant.expires_in.unwrap_or(60).into());
+        Ok((Secret::from(token.ok_or(no_token)?).header("Bearer")?, life.mul_f64(0.8)))
+    }
+
+    fn read_challenge(&self, headers: &HeaderMap) -> Result<Option<Challenge>> {
+        let values = headers.get_all(WWW_AUTHENTICATE).iter().filter_map(|value| value.to_str().ok());
+        let mut found = None;
+        for challenge in values.filter_map(|value| http_auth::parse_challenges(value).ok()).flatten() {
+            let parameter = |name: &str| {
+                let pair = challenge.params.iter().find(|(key, _)| key.eq_ignore_ascii_case(name));
+                pair.map(|(_, value)| value.to_unescaped())
+            };
+            if let (true, Some(realm)) = (challenge.scheme.eq_ignore_ascii_case("bearer"), parameter("realm"))
+            {
+                let realm = parse_url(&realm).map_err(Error::failed)?;
+                if realm.scheme() == "http" && self.registry.origin.scheme() == "https" {
+                    return Err(Error::failed(format!(
+                        "the registry asks for a login at {}, with no TLS",
+                        shown(&realm)
+                    )));
+                }
+                return Ok(Some(Challenge::Bearer { realm, service: parameter("service") }));
+            } else if challenge.scheme.eq_ignore_ascii_case("basic") {
+                found = Some(Challenge::Basic);
+            }
+        }
+        Ok(found)
+    }
+}
+
+#[async_trait]
+impl Authority for Scoped {
+    fn origin(&self) -> Origin {
+        self.registry.origin.origin()
+    }
+
+    async fn header(&self) -> Result<Option<HeaderValue>> {
+        let challenge = self.registry.auth.challenge.lock().unwrap().clone();
+        match challenge {
+            None => Ok(None),
+            Some(Challenge::Basic) => {
+                Password::new(&self.registry.origin, self.login().await?).header().await
+            }
+            Some(Challenge::Bearer { realm, service }) => {
+                let mut slot = self.slot().lock_owned().await;
+                if let Some(token) = slot.as_ref().filter(|token| token.renew_at > Instant::now()) {
+                    return token.header.clone().map(Some);
+                }
+                let fetched = self.fetch_token(realm, service).await;
+                let life = fetched.as_ref().map_or(Duration::from_secs(60), |(_, life)| *life);
+                let token =
+                    Token { header: fetched.map(|(header, _)| header), renew_at: Instant::now() + life };
+                slot.insert(token).header.clone().map(Some)
+            }
+        }
+    }
+
+    async fn challenged(&self, sent: Option<&HeaderValue>, headers: &HeaderMap) -> Result<bool> {
+        if let Some(challenge) = self.read_challenge(headers)? {
+            *self.registry.auth.challenge.lock().unwrap() = Some(challenge);
+        }
+        if !matches!(*self.registry.auth.challenge.lock().unwrap(), Some(Challenge::Bearer { .. })) {
+            return Ok(self.header().await?.as_ref() != sent);
+        }
+        // Of all the workers who were refused this token, only the first finds it still in the slot.
+        self.slot().lock().await.take_if(|token| sent.is_some() && token.header.as_ref().ok() == sent);
+        Ok(true)
+    }
+}

@@ -1,0 +1,189 @@
+//! Reading one repository of a registry.
+
+use std::{collections::HashSet, sync::Arc};
+
+use bytes::Bytes;
+use oci_client::{client::TagResponse, manifest::*};
+use reqwest::{Method, StatusCode, header::*};
+use url::Url;
+
+use super::{Access, MANIFEST_LIMIT, Manifest, Registry, auth::Scoped, schema1};
+use crate::{
+    artifact::Digest,
+    error::{Class, Error, Result},
+    net::{Fetched, Net, Request, header, shown},
+};
+
+const ACCEPTED: [&str; 6] = [
+    OCI_IMAGE_INDEX_MEDIA_TYPE,
+    OCI_IMAGE_MEDIA_TYPE,
+    IMAGE_MANIFEST_LIST_MEDIA_TYPE,
+    IMAGE_MANIFEST_MEDIA_TYPE,
+    "application/vnd.docker.distribution.manifest.v1+prettyjws",
+    "application/vnd.docker.distribution.manifest.v1+json",
+];
+const MOST_PAGES: usize = 10_000;
+const PAGE_LIMIT: u64 = 64 << 20;
+
+#[derive(Clone)]
+pub struct Remote {
+    pub(super) registry: Arc<Registry>,
+    pub(super) path: String,
+    access: Access,
+}
+
+impl Remote {
+    pub(super) fn new(registry: Arc<Registry>, path: String, access: Access) -> Self {
+        Self { registry, path, access }
+    }
+
+    pub fn net(&self) -> &Net {
+        &self.registry.net
+    }
+
+    /// `HOST/PATH`.
+    pub fn name(&self) -> String {
+        format!("{}/{}", self.registry.origin.authority(), self.path)
+    }
+
+    pub(super) fn url(&self, tail: &str) -> Url {
+        let mut url = self.registry.origin.clone();
+        url.set_path(&format!("/v2/{}/{tail}", self.path));
+        url
+    }
+
+    pub(super) fn scope(&self) -> String {
+        format!("repository:{}:{}", self.path, if self.access == Access::Push { "pull,push" } else { "pull" })
+    }
+
+    pub(super) fn request(&self, method: Method, url: Url) -> Request {
+        Request::new(method, url)
+            .authority(Arc::new(Scoped { registry: self.registry.clone(), scopes: vec![self.scope()] }))
+    }
+
+    pub fn blob_request(&self, digest: Digest) -> Request {
+        self.request(Method::GET, self.url(&format!("blobs/{digest}")))
+    }
+
+    fn manifest_request(&self, method: Method, reference: &str) -> Request {
+        self.request(method, self.url(&format!("manifests/{reference}"))).header(ACCEPT, &ACCEPTED.join(", "))
+    }
+
+    /// `None` when it is not there.
+    async fn fetch(&self, request: &Request, limit: u64) -> Result<Option<Fetched>> {
+        match self.net().fetch(request, limit).await {
+            Err(error) if error.class == Class::Missing => Ok(None),
+            answer => answer.map(Some),
+        }
+    }
+
+    /// The blob's size, if the repository has it.
+    pub async fn blob_size(&self, digest: Digest) -> Result<Option<u64>> {
+        let answer =
+            self.fetch(&Request { method: Method::HEAD, ..self.blob_request(digest) }, u64::MAX).await?;
+        Ok(answer.map(|answer| {
+            header(&answer.headers, CONTENT_LENGTH).and_then(|size| size.parse().ok()).unwrap_or(0)
+        }))
+    }
+
+    /// The digest behind a tag or digest, by HEAD where the answer is one that `trusted` accepts.
+    /// Otherwise the manifest is fetched and hashed, and is returned too.
+    pub async fn look_up(
+        &self,
+        reference: &str,
+        trusted: impl Fn(Digest) -> bool,
+    ) -> Result<Option<(Digest, Option<Bytes>)>> {
+        let request = self.manifest_request(Method::HEAD, reference);
+        let reply = self.net().retry(|| self.net().send(&request)).await?;
+        match (reply.status(), claimed_digest(reply.headers())) {
+            (StatusCode::NOT_FOUND, _) => return Ok(None),
+            (StatusCode::OK, Some(digest)) if trusted(digest) => return Ok(Some((digest, None))),
+            _ => drop(reply),
+        }
+        match self.manifest(reference).await {
+            Err(error) if error.class == Class::Missing => Ok(None),
+            bytes => bytes.map(|bytes| Some((Digest::of(&bytes), Some(bytes)))),
+        }
+    }
+
+    /// The bytes that the manifest's digest covers. Asked for by digest, they are sure to have it.
+    pub async fn manifest(&self, reference: &str) -> Result<Bytes> {
+        let (request, pinned) =
+            (self.manifest_request(Method::GET, reference), reference.parse::<Digest>().ok());
+        let mut seen = Vec::new();
+        // Bytes that differ from the digest were either damaged on the way, or will come the same again.
+        loop {
+            let answer = self.net().fetch(&request, MANIFEST_LIMIT).await?;
+            let bytes = schema1::payload(answer.body);
+            let digest = Digest::of(&bytes);
+            let expected = pinned.or(claimed_digest(&answer.headers)).unwrap_or(digest);
+            if digest == expected || (pinned.is_none() && seen.contains(&digest)) {
+                return Ok(bytes);
+            }
+            if seen.contains(&digest) || seen.len() == 5 {
+                return Err(Error::failed(format!(
+                    "{} hashes to {digest}, not {expected}",
+                    shown(&request.url)
+                )));
+            }
+            seen.push(digest);
+        }
+    }
+
+    pub async fn tags(&self) -> Result<Vec<String>> {
+        let mut url = self.url("tags/list");
+        url.set_query(Some("n=1000"));
+        let mut tags = Vec::new();
+        for page in self.pages(self.net().fetch(&self.request(Method::GET, url), PAGE_LIMIT).await?).await? {
+            let invalid = |cause| Error::failed(format!("{} gave no list of tags: {cause}", self.name()));
+            tags.extend(serde_json::from_slice::<TagResponse>(&page).map_err(invalid)?.tags);
+        }
+        Ok(tags)
+    }
+
+    /// What the referrers API lists for `subject`, or `None` if the registry has no such API.
+    pub async fn referrers(&self, subject: Digest) -> Result<Option<Vec<Digest>>> {
+        let request = self.request(Method::GET, self.url(&format!("referrers/{subject}")));
+        let first = self.net().retry(|| async {
+            let reply = self.net().send(&request).await?;
+            let page =
+                header(reply.headers(), CONTENT_TYPE).is_some_and(|kind| kind.starts_with("text/html"));
+            if matches!(reply.status().as_u16(), 400 | 404..=406 | 501)
+                || (page && reply.status().is_success())
+            {
+                reply.discard().await;
+                return Ok(None);
+            }
+            reply.successful().await?.collect(PAGE_LIMIT).await.map(Some)
+        });
+        let Some(first) = first.await? else { return Ok(None) };
+        let mut found = Vec::new();
+        for page in self.pages(first).await? {
+            found.extend(Manifest::parse(page)?.pin.manifests);
+        }
+        Ok(Some(found))
+    }
+
+    async fn pages(&self, mut page: Fetched) -> Result<Vec<Bytes>> {
+        let (mut bodies, mut seen) = (Vec::new(), HashSet::new());
+        loop {
+            let next = next_page(&page);
+            bodies.push(page.body);
+            let Some(next) = next else { return Ok(bodies) };
+            if bodies.len() == MOST_PAGES || !seen.insert(next.clone()) {
+                return Err(Error::failed(format!("the pages of {} never end", shown(&next))));
+            }
+            page = self.net().fetch(&self.request(Method::GET, next), PAGE_LIMIT).await?;
+        }
+    }
+}
+
+fn claimed_digest(headers: &HeaderMap) -> Option<Digest> {
+    header(headers, "docker-content-digest")?.parse().ok()
+}
+
+fn next_page(page: &Fetched) -> Option<Url> {
+    let links = page.headers.get_all(LINK).iter().filter_map(|value| value.to_str().ok());
+    let mut links = links.flat_map(|value| value.split('<')).filter_map(|link| link.split_once('>'));
+    page.url.join(links.find(|(_, parameters)| parameters.contains("next"))?.0).ok()
+}

@@ -1,0 +1,205 @@
+//! Adding a release to a site. Everything is checked first, and nothing shows until the final switch.
+
+use std::{collections::BTreeSet, io, sync::Arc};
+
+use rayon::prelude::*;
+
+use super::{Loaded, Locked, Site, largest_first, state::Record};
+use crate::{
+    artifact::Blob,
+    bundle::{Bundle, Encoding, Signers, Supply, apt_key_changed, check_release, signature},
+    catalog::{GitSupport, Release, Store},
+    durable,
+    error::{Error, Result},
+    progress::Progress,
+};
+
+/// A release on its way in.
+pub struct Incoming {
+    pub release: Release,
+    /// Absent when `mirror` made the release.
+    pub bundle: Option<Arc<Bundle>>,
+    /// Where else its content is.
+    pub store: Option<Arc<dyn Store>>,
+}
+
+/// What the operator has said may change.
+#[derive(Default)]
+pub struct Overrides {
+    /// Replaces those whom the site remembers.
+    pub trust: Option<Signers>,
+    pub rollback: bool,
+    pub new_apt_key: bool,
+}
+
+impl Site {
+    /// Those who must have signed what is loaded.
+    fn signers(&self, overrides: &Overrides) -> Result<Option<Signers>> {
+        overrides.trust.clone().map(Ok).or_else(|| self.state.trusted.clone().map(Signers::parse)).transpose()
+    }
+
+    /// Refuses a release that the site should not take. It writes nothing.
+    fn admit(&self, incoming: &Incoming, overrides: &Overrides) -> Result<Loaded> {
+        let bundle = incoming.bundle.as_deref();
+        let from = bundle
+            .and_then(|bundle| bundle.path.file_name())
+            .map_or("mirror".into(), |name| name.to_string_lossy());
+        let (root, serial) =
+            bundle.map_or((&[][..], None), |bundle| (&bundle.root_bytes, bundle.root.serial));
+        let signature = bundle.map(Bundle::signature).transpose()?.flatten();
+        let signature = signature::check(root, signature.as_deref(), self.signers(overrides)?.as_ref());
+        let signature = signature.map_err(|error| error.about(&from))?;
+        if let Some(highest) =
+            self.state.serial.filter(|highest| serial < Some(*highest) && !overrides.rollback)
+        {
+            let own = serial.map_or("no serial".to_owned(), |serial| format!("serial {serial}"));
+            return Err(Error::failed(format!("{from} has {own}, and the site has taken serial {highest}"))
+                .hint("to go back on purpose, pass --rollback"));
+        }
+        if let Some((apt, known)) = incoming.release.contents.apt.as_ref().zip(self.state.apt_key.as_ref())
+            && apt.fingerprint != *known
+            && !overrides.new_apt_key
+        {
+            return Err(apt_key_changed(&apt.fingerprint, known));
+        }
+        let at = chrono::Utc::now().to_rfc3339_opts(chrono::SecondsFormat::Secs, true);
+        Ok(Loaded { id: incoming.release.contents.id(), from: from.into_owned(), at, serial, signature })
+    }
+
+    /// Finds the earlier packs that the release builds on, and the blobs that have to be brought in.
+    fn join(&self, incoming: &mut Incoming, progress: &Progress) -> Result<BTreeSet<Blob>> {
+        let builds_on_history = incoming.release.contents.git.values().any(|pack| !pack.needs.is_empty());
+        let earlier = if builds_on_history { self.releases()? } else { Vec::new() };
+        let mut absent = git_support(&mut incoming.release, &earlier);
+        let lacking = self.lacking(&incoming.release.blobs(), progress);
+        let Some(bundle) = &incoming.bundle else { return Ok(lacking) };
+        absent += lacking
+            .iter()
+            .filter(|blob| bundle.entry(**blob).is_none_or(|entry| entry.encoding == Encoding::Base))
+            .count();
+        if let Some(recipe) = &bundle.root.compact
+            && !lacking.is_disjoint(&bundle.root.blobs_in(&Encoding::Rebuilt))
+        {
+            absent += self.lacking(&recipe.needs, progress).len();
+        }
+        if absent > 0 { Err(bundle.base_missing(absent)) } else { Ok(lacking) }
+    }
+
+    /// Adds the release and makes it the active one. Gives the site as it then is.
+    pub fn load(&self, mut incoming: Incoming, overrides: &Overrides, progress: &Progress) -> Result<Self> {
+        self.admit(&incoming, overrides)?;
+        if let Some(bundle) = &incoming.bundle {
+            if self.signers(overrides)?.is_some() {
+                bundle.damage(progress)?.into_result(bundle)?;
+            }
+            bundle.check_complete(&incoming.release).map_err(|error| bundle.explain(error))?;
+        }
+        if self.state.releases.is_empty() {
+            // A delta with no base must not even make the folder.
+            self.join(&mut incoming, progress)?;
+        }
+        let mut locked = self.lock()?;
+        let loaded = locked.site.admit(&incoming, overrides)?;
+        let lacking = locked.site.join(&mut incoming, progress)?;
+        let bundle = incoming.bundle.as_deref();
+        let explain = |error| if let Some(bundle) = bundle { bundle.explain(error) } else { error };
+        locked.bring(&incoming, &lacking, progress).map_err(explain)?;
+        check_release(&incoming.release, &locked.site, true)?;
+
+        let mut state = locked.site.state.clone();
+        state.active.clone_from(&loaded.id);
+        state.serial = state.serial.max(loaded.serial);
+        state.apt_key =
+            incoming.release.contents.apt.as_ref().map(|apt| apt.fingerprint.clone()).or(state.apt_key);
+        state.trusted = overrides.trust.as_ref().map(|signers| signers.text.clone()).or(state.trusted);
+        let same = |known: &Loaded| {
+            (&known.id, known.serial, &known.signature) == (&loaded.id, loaded.serial, &loaded.signature)
+        };
+        if !state.releases.last().is_some_and(same) {
+            state.releases.retain(|known| known.id != loaded.id);
+            state.releases.push(loaded);
+        }
+        let root = bundle.map(|bundle| String::from_utf8_lossy(&bundle.root_bytes).into_owned());
+        let signature = bundle.map(Bundle::signature).transpose()?.flatten();
+        let Release { contents, git_support, .. } = incoming.release;
+        Record::new(contents, git_support, root, signature).write(&locked.site.folder)?;
+        // A night with no change leaves the site alone, unless its published tree needs mending.
+        if state != locked.site.state
+            || !lacking.is_empty()
+            || !locked.site.misplaced(&locked.site.catalog()?)?.is_empty()
+        {
+            locked.switch(state)?;
+        }
+        Ok(locked.site)
+    }
+}
+
+impl Locked {
+    fn bring(&self, incoming: &Incoming, lacking: &BTreeSet<Blob>, progress: &Progress) -> Result<()> {
+        if lacking.is_empty() {
+            return Ok(());
+        }
+        let (site, scratch) = (&self.site, self.site.folder.join("tmp"));
+        let size = lacking.iter().map(|blob| blob.size).sum();
+        durable::check_space(&scratch, size)?;
+        // Damaged copies go first, so that they are not taken for the real thing.
+        for path in lacking.iter().map(|blob| site.blob_path(blob.digest)).filter(|path| path.exists()) {
+            fs_err::remove_file(path)?;
+        }
+        let stores = incoming.store.iter().cloned().chain([Arc::new(site.clone()) as _]).collect();
+        let supply = Supply::new(incoming.bundle.iter().cloned().collect(), stores, &scratch);
+        supply.prepare(lacking, progress)?;
+        progress.expected.add(size);
+        let staged = largest_first(lacking).map(|blob| {
+            let file = durable::temporary_in(&scratch)?;
+            match supply.restored_path(blob) {
+                Some(path) => {
+                    fs_err::set_permissions(&path, file.as_file().metadata()?.permissions())?;
+                    fs_err::rename(path, file.path())?;
+                }
+                None => durable::copy(supply.open_verified(blob)?, file.as_file())?,
+            }
+            progress.done.add(blob.size);
+            Ok((blob, file.into_temp_path()))
+        });
+        let staged: Vec<_> = staged.collect::<Result<_>>()?;
+        durable::sync_disk(&scratch)?;
+        staged.into_iter().try_for_each(|(blob, path)| {
+            Ok(path.persist(site.blob_path(blob.digest)).map_err(io::Error::from)?)
+        })
+    }
+}
+
+/// Gives the release the packs that its own build on, from `earlier` releases. Counts the commits that none has.
+pub fn git_support(release: &mut Release, earlier: &[Arc<Release>]) -> usize {
+    let (mut support, mut absent) = (Vec::<GitSupport>::new(), 0);
+    for (location, pack) in &release.contents.git {
+        let chains: Vec<_> = earlier.iter().map(|other| other.git_chain(location)).collect();
+        for commit in &pack.needs {
+            let holds = |link: &GitSupport| link.pin.references.values().any(|pin| pin.commit == *commit);
+            // A pack that itself needs the commit adds nothing to it, so the shortest chain is the one to keep.
+            match chains.iter().filter(|chain| chain.iter().any(holds)).min_by_key(|chain| chain.len()) {
+                Some(chain) => support
+                    .extend(chain.iter().filter(|link| !support.contains(link)).cloned().collect::<Vec<_>>()),
+                None => absent += 1,
+            }
+        }
+    }
+    release.git_support = support;
+    absent
+}
+
+impl Release {
+    /// The packs that together hold this release's history of a repository.
+    pub(super) fn git_chain(&self, location: &str) -> Vec<GitSupport> {
+        let own = self.lock.git.get(location).zip(self.contents.git.get(location));
+        let own = own.map(|(pin, pack)| GitSupport {
+            location: location.to_owned(),
+            pin: pin.clone(),
+            pack: pack.clone(),
+        });
+        own.into_iter()
+            .chain(self.git_support.iter().filter(|link| link.location == location).cloned())
+            .collect()
+    }
+}

@@ -1,0 +1,195 @@
+//! A site's list of releases, and the switch from one state to the next.
+//!
+//! Each state is a folder of its own, with the list and the published tree. Renaming the `current` link
+//! changes both at once.
+
+use std::{collections::BTreeSet, io, os::unix::fs::symlink, path::Path};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Locked, Site};
+use crate::{
+    bundle::signature::Provenance,
+    catalog::{Contents, GitSupport, Resource, Web},
+    durable,
+    error::{Error, Result},
+    lock::{parse_versioned, to_json},
+};
+
+const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct State {
+    format: u32,
+    /// The number of its folder. 0 before the first load.
+    #[serde(skip)]
+    pub(super) generation: u64,
+    pub active: String,
+    /// Oldest first.
+    pub releases: Vec<Loaded>,
+    /// The highest that was ever loaded.
+    pub serial: Option<u64>,
+    /// The fingerprint that the site's hosts trust.
+    pub apt_key: Option<String>,
+    /// The text of an `allowed_signers` file.
+    pub trusted: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Loaded {
+    pub id: String,
+    /// The bundle's file name, or `mirror`.
+    pub from: String,
+    pub at: String,
+    pub serial: Option<u64>,
+    pub signature: Provenance,
+}
+
+/// `releases/ID.json`.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Record {
+    format: u32,
+    pub contents: Contents,
+    pub git_support: Vec<GitSupport>,
+    pub root: Option<String>,
+    pub signature: Option<String>,
+}
+
+impl Record {
+    pub fn new(
+        contents: Contents,
+        git_support: Vec<GitSupport>,
+        root: Option<String>,
+        signature: Option<String>,
+    ) -> Self {
+        Self { format: FORMAT, contents, git_support, root, signature }
+    }
+
+    pub fn read(site: &Path, id: &str) -> Result<Self> {
+        crate::layout::check_relative(id)?;
+        let path = site.join(format!("releases/{id}.json"));
+        let record: Self = parse_versioned(&fs_err::read(&path)?, "release", FORMAT)
+            .map_err(|error| error.about(path.display()))?;
+        if record.contents.id() != id {
+            return Err(
+                Error::failed(format!("{} is damaged", path.display())).hint("load that release again")
+            );
+        }
+        Ok(record)
+    }
+
+    pub fn write(&self, site: &Path) -> Result<()> {
+        durable::write(&site.join(format!("releases/{}.json", self.contents.id())), &to_json(self))
+    }
+}
+
+pub(super) fn generation(site: &Path) -> io::Result<u64> {
+    match fs_err::read_link(site.join("current")) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(0),
+        target => target?
+            .file_name()
+            .and_then(|name| name.to_str()?.parse().ok())
+            .ok_or(io::ErrorKind::InvalidData.into()),
+    }
+}
+
+impl State {
+    pub(super) fn read(site: &Path) -> Result<Self> {
+        loop {
+            let number = generation(site)?;
+            if number == 0 {
+                return Ok(Self { format: FORMAT, ..Self::default() });
+            }
+            let path = site.join(format!("states/{number}/site.json"));
+            match fs_err::read(&path) {
+                Err(_) if generation(site)? != number => {}
+                bytes => {
+                    let state = parse_versioned(&bytes?, "site", FORMAT)
+                        .map_err(|error| error.about(path.display()))?;
+                    return Ok(Self { generation: number, ..state });
+                }
+            }
+        }
+    }
+
+    /// The release whose id starts with `prefix`.
+    pub fn loaded(&self, prefix: &str) -> Result<&Loaded> {
+        let mut matching = self.releases.iter().filter(|loaded| loaded.id.starts_with(prefix));
+        match (matching.next(), matching.next()) {
+            (Some(only), None) => Ok(only),
+            (found, _) => {
+                let count = if found.is_some() { "more than one release" } else { "no release" };
+                Err(Error::input(format!("the site has {count} {prefix:?}"))
+                    .hint("`stowage releases SITE` lists them"))
+            }
+        }
+    }
+}
+
+impl Locked {
+    /// Removes whatever an interrupted run left, and every state but the current one.
+    pub(super) fn tidy(&self) -> Result<()> {
+        let folder = &self.site.folder;
+        if folder.join("tmp").exists() {
+            fs_err::remove_dir_all(folder.join("tmp"))?;
+        }
+        for name in ["blobs", "releases", "states", "tmp"] {
+            fs_err::create_dir_all(folder.join(name))?;
+        }
+        for entry in fs_err::read_dir(folder.join("states"))? {
+            let entry = entry?;
+            let number = entry.file_name().to_str().and_then(|name| name.parse::<u64>().ok());
+            if number.is_some_and(|number| number != self.site.state.generation) {
+                fs_err::remove_dir_all(entry.path())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Lays out the published tree for `state`, and makes that the site's state.
+    pub(super) fn switch(&mut self, state: State) -> Result<()> {
+        let generation = self.site.state.generation + 1;
+        let next = Site { folder: self.site.folder.clone(), state: State { generation, ..state } };
+        let (site, name) = (&next.folder, format!("states/{generation}"));
+        let public = site.join(&name).join("public");
+        let mut folders = BTreeSet::from([public.clone()]);
+        fs_err::create_dir_all(&public)?;
+        for (path, resource) in Web::of(next.releases()?.iter().map(|release| &**release))?.files {
+            let place = public.join(&path);
+            if folders.insert(durable::folder_of(&place).to_owned()) {
+                fs_err::create_dir_all(durable::folder_of(&place))?;
+            }
+            let placed = match resource {
+                Resource::Generated(bytes) => fs_err::write(&place, bytes),
+                Resource::Blob(blob) if crate::layout::is_current_apt(&path) && !path.ends_with(".deb") => {
+                    copy_as_newer(&next.blob_path(blob.digest), &place, &site.join("public").join(&path))
+                }
+                Resource::Blob(blob) => fs_err::hard_link(next.blob_path(blob.digest), &place),
+            };
+            match placed {
+                // An older release that has lost a file must not block a new one. `verify` names it.
+                Err(error) if error.kind() == io::ErrorKind::NotFound => tracing::warn!("{path} is missing"),
+                placed => placed?,
+            }
+        }
+        fs_err::write(site.join(&name).join("site.json"), to_json(&next.state))?;
+        symlink(&name, site.join("tmp/current"))?;
+        if !site.join("public").is_symlink() {
+            symlink("current/public", site.join("public"))?;
+        }
+        durable::sync_disk(site)?;
+        fs_err::rename(site.join("tmp/current"), site.join("current"))?;
+        durable::sync_folder(site)?;
+        self.site = next;
+        self.tidy()
+    }
+}
+
+/// apt asks with `If-Modified-Since`, so an index must be newer than the one it replaces, even on a switch back.
+/// HTTP dates count whole seconds.
+fn copy_as_newer(from: &Path, to: &Path, replaced: &Path) -> io::Result<()> {
+    fs_err::copy(from, to)?;
+    let Ok(before) = replaced.metadata().and_then(|old| old.modified()) else { return Ok(()) };
+    std::fs::File::open(to)?
+        .set_modified(std::time::SystemTime::now().max(before + std::time::Duration::from_secs(1)))
+}

@@ -1,0 +1,135 @@
+//! Looking after a site: checking it, taking stock, switching releases and dropping old ones.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    os::unix::fs::MetadataExt,
+    path::PathBuf,
+};
+
+use super::{Locked, Site};
+use crate::{
+    artifact::{Blob, Digest},
+    bundle::{Inventory, check_release},
+    catalog::{Catalog, Resource},
+    error::{Error, Result},
+    lock::GitPin,
+    progress::Progress,
+};
+
+fn all_blobs(catalog: &Catalog) -> BTreeSet<Blob> {
+    catalog.releases.iter().flat_map(|release| release.blobs()).collect()
+}
+
+impl Site {
+    /// Hashes everything that any release needs, and compares the published tree with what it should be.
+    pub fn verify(&self, catalog: &Catalog, progress: &Progress) -> Result<()> {
+        let lost = self.lacking(&all_blobs(catalog), progress).iter().map(|blob| blob.digest).collect();
+        let mut harmed = Vec::new();
+        for release in &catalog.releases {
+            let id = release.contents.id();
+            harmed.extend(release.harmed_by(&lost).iter().map(|name| format!("{name} (release {id})")));
+        }
+        if harmed.is_empty() {
+            harmed.extend(self.misplaced(catalog)?.iter().map(|path| format!("public/{path}")));
+        }
+        if !harmed.is_empty() {
+            let message =
+                format!("{} is damaged. This harms:\n  {}", self.folder.display(), harmed.join("\n  "));
+            return Err(Error::failed(message).hint("loading the bundles again repairs it"));
+        }
+        catalog.releases.iter().try_for_each(|release| check_release(release, self, true))
+    }
+
+    /// The published files that are absent or are not what they should be.
+    pub(super) fn misplaced(&self, catalog: &Catalog) -> Result<Vec<String>> {
+        let identity = |path: PathBuf| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+        let in_place = |path: &str, resource: &Resource| {
+            let place = self.folder.join("public").join(path);
+            let expected = match resource {
+                Resource::Blob(blob) if identity(place.clone()) == identity(self.blob_path(blob.digest)) => {
+                    return true;
+                }
+                Resource::Blob(blob) => *blob,
+                Resource::Generated(bytes) => Blob::of(bytes),
+            };
+            std::fs::File::open(place).and_then(Blob::of_reader).is_ok_and(|found| found == expected)
+        };
+        let files = catalog.web()?.files;
+        Ok(files
+            .into_iter()
+            .filter(|(path, resource)| !in_place(path, resource))
+            .map(|(path, _)| path)
+            .collect())
+    }
+
+    /// Lists only what is intact, so that the next delta brings whatever has been lost.
+    pub fn inventory(&self, progress: &Progress) -> Result<Inventory> {
+        let catalog = self.catalog()?;
+        let all = all_blobs(&catalog);
+        let blobs = &all - &self.lacking(&all, progress);
+        let mut git = BTreeMap::<_, GitPin>::new();
+        for release in &catalog.releases {
+            for location in release.contents.git.keys() {
+                let chain = release.git_chain(location);
+                if chain
+                    .iter()
+                    .all(|link| blobs.contains(&link.pack.pack) && blobs.contains(&link.pack.index))
+                {
+                    chain
+                        .iter()
+                        .for_each(|link| git.entry(location.clone()).or_default().add_commits(&link.pin));
+                }
+            }
+        }
+        let (release, apt_key) = (self.state.active.clone(), self.state.apt_key.clone());
+        Ok(Inventory {
+            format: Inventory::FORMAT,
+            release,
+            lock: catalog.active().lock.clone(),
+            apt_key,
+            git,
+            blobs,
+        })
+    }
+
+    /// The site with only its newest `keep` releases, and the active one.
+    pub fn keeping(&self, keep: usize) -> Self {
+        let mut kept = self.clone();
+        let old: Vec<_> = self.state.releases.iter().rev().skip(keep).map(|loaded| &loaded.id).collect();
+        kept.state.releases.retain(|loaded| loaded.id == self.state.active || !old.contains(&&loaded.id));
+        kept
+    }
+
+    /// The files, with their sizes, that Stowage put here and no release needs.
+    pub fn unneeded(&self) -> Result<Vec<(PathBuf, u64)>> {
+        let needed: BTreeSet<_> = all_blobs(&self.catalog()?).iter().map(|blob| blob.digest).collect();
+        let mut found = Vec::new();
+        for entry in fs_err::read_dir(self.folder.join("blobs"))?
+            .chain(fs_err::read_dir(self.folder.join("releases"))?)
+        {
+            let entry = entry?;
+            let name = entry.file_name().to_string_lossy().into_owned();
+            let release = name.strip_suffix(".json").filter(|id| id.len() == 12 && hex::decode(id).is_ok());
+            if Digest::from_hex(&name).is_ok_and(|digest| !needed.contains(&digest))
+                || release.is_some_and(|id| self.state.loaded(id).is_err())
+            {
+                found.push((entry.path(), entry.metadata()?.len()));
+            }
+        }
+        Ok(found)
+    }
+}
+
+impl Locked {
+    pub fn activate(&mut self, id: &str) -> Result<()> {
+        let mut state = self.site.state.clone();
+        state.active = state.loaded(id)?.id.clone();
+        self.switch(state)
+    }
+
+    /// The releases go before their files do, so an interruption leaves only files that the next prune takes.
+    pub fn prune(&mut self, keep: usize) -> Result<()> {
+        self.switch(self.site.keeping(keep).state)?;
+        Ok(self.site.unneeded()?.into_iter().try_for_each(|(path, _)| fs_err::remove_file(path))?)
+    }
+}

@@ -1,0 +1,83 @@
+//! Files by URL, checked against whatever checksums are known.
+
+use std::{collections::BTreeSet, io::Read};
+
+use sha2::digest::DynDigest;
+
+use super::Upstream;
+use crate::{
+    artifact::{Blob, Checksum, ChecksumKind, Digest},
+    catalog::Store,
+    error::{Class, Error, Result, blocking},
+    lock::FilePin,
+};
+
+/// Fresh downloads after a wrong checksum, unless the same wrong bytes come twice.
+const MOST_DOWNLOADS: usize = 10;
+
+/// Brings the file into the cache. With a pin it must be that very file.
+pub async fn fetch(
+    upstream: &Upstream,
+    url: &str,
+    checksums: &BTreeSet<Checksum>,
+    pinned: Option<Blob>,
+) -> Result<FilePin> {
+    let (cache, request) = (&upstream.cache, upstream.get(url)?);
+    let known = checksums.iter().find(|checksum| checksum.kind == ChecksumKind::Sha256);
+    let mut held = match (pinned, known) {
+        (Some(blob), _) => {
+            cache.download(&upstream.net, request.clone(), blob).await?;
+            Some(blob)
+        }
+        (None, Some(checksum)) => cache.holds(Digest::from_hex(&checksum.hex)?).await?,
+        (None, None) => None,
+    };
+    let mut wrong = Vec::new();
+    loop {
+        let blob = match held.take() {
+            Some(blob) => blob,
+            None => cache.download_latest(&upstream.net, request.clone()).await?,
+        };
+        let (store, expected) = (cache.clone(), checksums.clone());
+        match blocking(move || check(&store, blob, &expected)).await {
+            Ok(()) => return Ok(FilePin { blob, checksums: checksums.clone() }),
+            Err(error) => {
+                cache.forget_latest(&request);
+                let hopeless = pinned.is_some() || wrong.contains(&blob) || wrong.len() + 1 == MOST_DOWNLOADS;
+                if hopeless || error.class != Class::Changed {
+                    return Err(error);
+                }
+                wrong.push(blob);
+            }
+        }
+    }
+}
+
+fn check(store: &dyn Store, blob: Blob, checksums: &BTreeSet<Checksum>) -> Result<()> {
+    for expected in checksums {
+        let hex = match expected.kind {
+            ChecksumKind::Sha256 => blob.digest.hex(),
+            ChecksumKind::Md5 => hash(store, blob, &mut md5::Md5::default())?,
+            ChecksumKind::Sha1 => hash(store, blob, &mut sha1::Sha1::default())?,
+            ChecksumKind::Sha512 => hash(store, blob, &mut sha2::Sha512::default())?,
+        };
+        if hex != expected.hex {
+            let found = Checksum { kind: expected.kind, hex };
+            return Err(Error::new(
+                Class::Changed,
+                format!("it hashes to {found}, where {expected} was expected"),
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn hash(store: &dyn Store, blob: Blob, hasher: &mut dyn DynDigest) -> Result<String> {
+    let (mut content, mut buffer) = (store.open(blob)?, vec![0; 256 << 10]);
+    loop {
+        match content.read(&mut buffer)? {
+            0 => return Ok(hex::encode(hasher.finalize_reset())),
+            count => hasher.update(&buffer[..count]),
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! Following a repository: choosing tags by pattern, by version range and by age.
+
+use std::{cmp::Ordering, sync::Arc};
+
+use serde::Deserialize;
+
+use super::Repository;
+use crate::{
+    artifact::ImageRef,
+    error::{Error, Result},
+    lock::Lock,
+    source::{Upstream, version},
+};
+
+/// A `[[follow]]` table of `stowage.toml`. A tag must pass every test that is given.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Follow {
+    pub repository: String,
+    glob: Option<String>,
+    regex: Option<String>,
+    semver: Option<String>,
+    newest: Option<usize>,
+}
+
+impl Follow {
+    /// The images that the rule means now, or those that it meant when the lock was made.
+    pub async fn images(&self, upstream: &Arc<Upstream>, pinned: Option<&Lock>) -> Result<Vec<ImageRef>> {
+        let name = self.repository.parse::<ImageRef>()?.name();
+        let tags = match pinned {
+            Some(lock) => {
+                let here = lock.images.keys().filter(|image| image.name() == name && image.digest.is_none());
+                here.filter_map(|image| image.tag.clone()).collect()
+            }
+            None => Repository::new(upstream, &name)?.tags().await?,
+        };
+        self.choose(tags)?.iter().map(|tag| format!("{name}:{tag}").parse()).collect()
+    }
+
+    fn choose(&self, mut tags: Vec<String>) -> Result<Vec<String>> {
+        let offered = tags.len();
+        // Signatures come with their images, and another mirror's keeper tags mean nothing here.
+        tags.retain(|tag| !(tag.len() > 64 && (tag.starts_with("sha256-") || tag.starts_with("stowage-"))));
+        if let Some(glob) = &self.glob {
+            let glob = globset::Glob::new(glob).map_err(Error::input)?.compile_matcher();
+            tags.retain(|tag| glob.is_match(tag));
+        }
+        if let Some(regex) = &self.regex {
+            let regex = regex::Regex::new(&format!("^(?:{regex})$")).map_err(Error::input)?;
+            tags.retain(|tag| regex.is_match(tag));
+        }
+        if let Some(range) = &self.semver {
+            let range: version::Range = range.parse()?;
+            tags.retain(|tag| range.admits(tag));
+        }
+        tags.sort_by(|a, b| newer(b, a));
+        tags.dedup();
+        tags.truncate(self.newest.unwrap_or(usize::MAX));
+        if tags.is_empty() {
+            return Err(Error::missing(format!("none of its {offered} tags matches the rule")));
+        }
+        Ok(tags)
+    }
+}
+
+/// Versions rank above other tags. Those compare by their runs of digits, so that `r10` is after `r9`.
+fn newer(a: &str, b: &str) -> Ordering {
+    let key = |tag: &str| {
+        let numbers = tag.split(|c: char| !c.is_ascii_digit()).filter_map(|run| run.parse().ok());
+        (version::parse(tag), numbers.collect::<Vec<u128>>(), tag.to_owned())
+    };
+    key(a).cmp(&key(b))
+}
+
+impl Repository {
+    pub async fn tags(&self) -> Result<Vec<String>> {
+        let (cache, key) = (&self.upstream.cache, format!("tags {}", self.remote.name()));
+        if let (true, Some(tags)) = (self.upstream.net.settings().offline, cache.note(&key)) {
+            return Ok(tags);
+        }
+        let tags = self.remote.tags().await?;
+        cache.set_note(&key, &tags)?;
+        Ok(tags)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn chosen(rule: &str) -> Vec<String> {
+        let follow: Follow = toml::from_str(&format!("repository = 'a'\n{rule}")).unwrap();
+        let tags = ["latest", "1.9.0", "1.10.0", "v1.11", "1.12.0-rc.1", "2.0.0", "r9", "r10"];
+        follow.choose(tags.map(str::to_owned).into()).unwrap()
+    }
+
+    #[test]
+    fn tags_are_chosen_by_every_test_given_and_ranked_as_versions() {
+        assert_eq!(chosen("semver = '>=1.9 <2'\nnewest = 2"), ["v1.11", "1.10.0"]);
+        assert_eq!(chosen("glob = '1.*'"), ["1.12.0-rc.1", "1.10.0", "1.9.0"]);
+        assert_eq!(chosen("regex = 'r\\d+'\nnewest = 1"), ["r10"]);
+    }
+}

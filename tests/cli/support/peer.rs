@@ -1,0 +1,84 @@
+//! Real servers, started on loopback and stopped when the test ends.
+
+use std::{
+    net::{TcpListener, TcpStream},
+    process::{Child, Command, Stdio},
+    time::{Duration, Instant},
+};
+
+use super::Home;
+
+pub struct Peer(pub Child);
+
+impl Drop for Peer {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < Duration::from_secs(120), "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+impl Peer {
+    pub fn start(command: &mut Command) -> Self {
+        let started = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+        Self(started.unwrap_or_else(|cause| panic!("{command:?}: {cause}; run scripts/test.sh")))
+    }
+
+    /// Starts a server on the port that `command` is given, and on another if something took that one first.
+    pub fn listening(command: impl Fn(u16) -> Command) -> (Self, u16) {
+        for _ in 0..5 {
+            let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+            let mut peer = Self::start(&mut command(port));
+            wait_until("it listens", || TcpStream::connect(("127.0.0.1", port)).is_ok() || peer.has_ended());
+            if !peer.has_ended() {
+                return (peer, port);
+            }
+        }
+        panic!("{:?} does not start", command(0));
+    }
+
+    pub fn has_ended(&mut self) -> bool {
+        self.0.try_wait().unwrap().is_some()
+    }
+}
+
+/// Debian's `docker-registry`.
+pub struct Registry {
+    /// `127.0.0.1:PORT`.
+    pub host: String,
+    /// Holds `config.yml` and `storage/`.
+    pub home: Home,
+    _peer: Peer,
+}
+
+impl Registry {
+    pub fn start() -> Self {
+        Self::with(Home::new(), "", "")
+    }
+
+    /// `http` and `top` are more lines for those levels of its configuration.
+    pub fn with(home: Home, http: &str, top: &str) -> Self {
+        let (peer, port) = Peer::listening(|port| {
+            let storage = "storage: {filesystem: {rootdirectory: storage}, delete: {enabled: true}}";
+            let old = "compatibility: {schema1: {enabled: true}}\nvalidation: {disabled: true}";
+            home.write(
+                "config.yml",
+                format!("version: 0.1\n{storage}\n{old}\nhttp:\n  addr: 127.0.0.1:{port}\n{http}\n{top}\n"),
+            );
+            home.command("docker-registry serve config.yml")
+        });
+        Self { host: format!("127.0.0.1:{port}"), home, _peer: peer }
+    }
+
+    pub fn url(&self, path: &str) -> String {
+        format!("http://{}/v2/{path}", self.host)
+    }
+}
