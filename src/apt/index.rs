@@ -7,6 +7,7 @@ use std::{
     io::{BufRead, BufReader, Read},
     ops::Range,
     os::unix::fs::FileExt,
+    sync::Arc,
 };
 
 use indexmap::IndexMap;
@@ -68,7 +69,7 @@ pub struct Entry {
 
 #[derive(Default)]
 pub struct Universe {
-    indexes: Vec<(Listing, File)>,
+    indexes: Vec<(Arc<Listing>, File)>,
     entries: Vec<Entry>,
     /// Every name mentioned, with the stanzas that have it or provide it.
     names: IndexMap<Box<[u8]>, Vec<Id>>,
@@ -110,7 +111,7 @@ impl Universe {
                 }
             }
         }
-        self.indexes.push((listing, file));
+        self.indexes.push((Arc::new(listing), file));
         Ok(())
     }
 
@@ -165,7 +166,7 @@ impl Universe {
         &self.entries
     }
 
-    pub(super) fn listing(&self, id: Id) -> &Listing {
+    pub(super) fn listing(&self, id: Id) -> &Arc<Listing> {
         &self.indexes[self.entries[id].index].0
     }
 
@@ -191,7 +192,7 @@ impl Universe {
             String::from_utf8_lossy(&bytes).lines().flat_map(|line| [line, "\n"]).collect::<String>();
         parse(&stanza).map_err(|error| {
             let name = self.names.get_index(entry.seniority).map_or(&[][..], |(name, _)| name);
-            let (name, Listing { repository, suite, .. }) = (name.escape_ascii(), listing);
+            let (name, Listing { repository, suite, .. }) = (name.escape_ascii(), &**listing);
             error.about(format!("the entry for {name} in {repository} {suite}"))
         })
     }

@@ -7,8 +7,6 @@ mod key;
 mod keyring;
 mod package;
 mod path;
-#[cfg(test)]
-mod properties;
 mod publish;
 mod relation;
 mod release;
@@ -16,6 +14,8 @@ mod request;
 mod resolve;
 mod search;
 mod sources;
+#[cfg(test)]
+mod tests;
 
 pub use index::{Listing, Universe};
 pub use key::SigningKey;

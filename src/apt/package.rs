@@ -32,7 +32,7 @@ pub struct Package {
     pub version: Version,
     pub architecture: String,
     /// `Pre-Depends`, then `Depends`.
-    pub depends: Vec<Vec<Relation>>,
+    pub depends: Vec<Box<[Relation]>>,
     /// `Conflicts` and `Breaks`.
     pub conflicts: Vec<Relation>,
     pub provides: Vec<Relation>,

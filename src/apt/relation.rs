@@ -22,7 +22,7 @@ pub struct Relation {
     pub name: String,
     /// What follows a colon: `any`, `native` or an architecture.
     pub qualifier: Option<String>,
-    bound: Option<Bound>,
+    bound: Option<Box<Bound>>,
 }
 
 #[derive(Debug)]
@@ -40,7 +40,7 @@ impl Relation {
                 let inner = rest.trim_end().strip_suffix(')')?.trim();
                 let &(operator, admits) = OPERATORS.iter().find(|(sign, _)| inner.starts_with(sign))?;
                 let version = parse_version(inner[operator.len()..].trim()).ok()?;
-                (target.trim(), Some(Bound { operator, admits, version }))
+                (target.trim(), Some(Box::new(Bound { operator, admits, version })))
             }
         };
         let (name, qualifier) = split_qualifier(target);
@@ -75,7 +75,7 @@ impl fmt::Display for Relation {
 }
 
 /// Each item of a field, as its alternatives.
-pub fn parse_relations(field: &str) -> Result<Vec<Vec<Relation>>> {
+pub fn parse_relations(field: &str) -> Result<Vec<Box<[Relation]>>> {
     let relation = |text: &str| {
         Relation::parse(text).ok_or_else(|| Error::failed(format!("{:?} is not a relation", text.trim())))
     };

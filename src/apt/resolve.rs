@@ -1,6 +1,9 @@
 //! From requests to pins, for each architecture. A request that cannot be met does not stop the others.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use super::{
     host::{Host, Offer},
@@ -14,7 +17,7 @@ use crate::{error::Error, lock::PackagePin};
 /// Requests are named by their places.
 #[derive(Default)]
 pub struct Resolution {
-    pub packages: Vec<(Listing, PackagePin)>,
+    pub packages: Vec<(Arc<Listing>, PackagePin)>,
     pub failed: BTreeMap<usize, Error>,
     /// Requests that are met, but that no host can install along with all the others, and why.
     pub apart: BTreeMap<usize, String>,
@@ -35,8 +38,7 @@ pub fn resolve(universe: &Universe, requests: &[Request], architectures: &[Strin
     let mut resolution = Resolution::default();
     // A request that fails late has already brought packages in, so the rest are resolved again without it.
     loop {
-        let failures = resolution.failed.len();
-        let mut pins = BTreeMap::new();
+        let (mut pins, mut served) = (BTreeMap::new(), BTreeSet::new());
         resolution.apart.clear();
         for native in architectures {
             let host = Host { universe, native, foreign: &foreign };
@@ -46,13 +48,14 @@ pub fn resolve(universe: &Universe, requests: &[Request], architectures: &[Strin
             let roots =
                 resolution.roots(&host, requests.iter().enumerate().filter(|(_, request)| applies(request)));
             for (id, request) in resolution.solve(host, roots) {
+                served.insert(request);
                 match universe.pin(id) {
                     Ok(pin) => _ = pins.entry(id).or_insert(pin).only_for.insert(native.clone()),
                     Err(error) => drop(resolution.failed.insert(request, error)),
                 }
             }
         }
-        if resolution.failed.len() == failures {
+        if resolution.failed.keys().all(|request| !served.contains(request)) {
             resolution.packages = merged(universe, pins, architectures.len());
             return resolution;
         }
@@ -123,7 +126,11 @@ fn attempt(host: Host, roots: &[Root]) -> Result<Vec<(Id, usize)>, Impasse> {
 }
 
 /// One pin for each file in each component, sorted. An `all` package is in the index of every architecture.
-fn merged(universe: &Universe, pins: BTreeMap<Id, PackagePin>, hosts: usize) -> Vec<(Listing, PackagePin)> {
+fn merged(
+    universe: &Universe,
+    pins: BTreeMap<Id, PackagePin>,
+    hosts: usize,
+) -> Vec<(Arc<Listing>, PackagePin)> {
     let mut files = BTreeMap::new();
     for (id, pin) in pins {
         let listing = universe.listing(id);

@@ -78,6 +78,18 @@ fn an_alternative_that_is_requested_broken_or_in_conflict_changes_the_choice() {
 }
 
 #[test]
+fn the_order_of_the_requests_decides_as_it_does_for_apt() {
+    let archive = Archive::with(&[
+        "loose 1 all; Depends: a1 | a2",
+        "strict 1 all; Depends: a2",
+        "a1 1 all",
+        "a2 1 all",
+    ]);
+    all_agree(&["amd64"], &archive.stable(), "strict loose", "strict 1 all, loose 1 all, a2 1 all");
+    all_agree(&["amd64"], &archive.stable(), "loose strict", "strict 1 all, loose 1 all, a1 1 all, a2 1 all");
+}
+
+#[test]
 fn a_suite_that_is_not_automatic_gives_only_what_is_asked_of_it() {
     let archive = Archive::with(&["app 1 all; Depends: lib, data", "lib 1 all", "data 1 all"]);
     archive.add(

@@ -25,7 +25,7 @@ fn an_index_is_read_in_whichever_listed_form_is_served() {
 
 #[test]
 fn flat_repositories_work_with_plus_and_tilde_in_their_paths() {
-    for (suite, folder) in [("./", "."), ("/", "."), ("x+y~z/", "x+y~z")] {
+    for (suite, folder) in [("./", "."), ("/", "."), ("$(ARCH)/", "amd64"), ("x+y~z/", "x+y~z")] {
         let archive = Archive::new();
         archive.add("a+b~c", &["g++ 1:4+b1~rc1 amd64; Depends: data", "g++ 9:9 arm64", "data 1 all"]);
         archive.sh(&format!("mkdir -p {folder}; apt-ftparchive packages ./pool > {folder}/Packages"));

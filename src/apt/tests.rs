@@ -1,4 +1,5 @@
-//! Seeded property tests: each parser reads back what was written, and the search agrees with brute force.
+//! The limits and refusals, and seeded properties: each parser reads back what was written, and the search
+//! agrees with brute force.
 
 use std::io::{Seek, Write};
 
@@ -31,6 +32,49 @@ fn sources(text: &str) -> crate::error::Result<Vec<crate::artifact::AptRepositor
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(text.as_bytes()).unwrap();
     read_sources(file.path())
+}
+
+#[test]
+fn a_bad_sources_entry_is_refused_with_its_line_and_cause() {
+    for (entry, cause) in [
+        ("deb http://a.example", "needs a URI and a suite"),
+        ("deb http://a.example stable", "needs components"),
+        ("deb http://a.example ./ main", "takes none"),
+        ("deb [arch=amd64 http://a.example stable main", "no closing ]"),
+        ("deb [signed-by=gone.gpg] http://a.example stable main", "gone.gpg"),
+        ("deb http://me:word@a.example stable main", "holds credentials"),
+        ("deb file:/srv/debs ./", "use http or https"),
+        ("rpm http://a.example stable main", "deb or deb-src"),
+        ("URIs: http://a.example", "no Types field"),
+    ] {
+        let message = sources(&format!("# first\n\n{entry}\n")).unwrap_err().message;
+        assert!(
+            message.contains(":3: ") && message.contains(cause) && !message.contains("word"),
+            "{message}"
+        );
+    }
+}
+
+#[test]
+fn a_hopeless_search_gives_up() {
+    // Twelve pigeons, and eleven holes that each hold one.
+    let perch = |pigeon, hole| format!("p{pigeon}h{hole}");
+    let homes = (0..12).map(|pigeon| (0..11).map(|hole| perch(pigeon, hole)).collect::<Vec<_>>().join("|"));
+    let mut index = stanza("app", &format!("Depends: {}\n\n", homes.collect::<Vec<_>>().join(",")));
+    for (pigeon, hole) in (0..12 * 11).map(|number| (number / 11, number % 11)) {
+        index += &stanza(&perch(pigeon, hole), &format!("Provides: h{hole}\nConflicts: h{hole}\n\n"));
+    }
+    let resolution = resolve(&universe(&index), &["app".parse().unwrap()], &["amd64".into()]);
+    assert!(resolution.failed[&0].message.contains("no solution was found in 20000 tries"));
+}
+
+#[test]
+fn an_endless_stanza_is_refused() {
+    let file = tempfile::tempfile().unwrap();
+    file.set_len(1 << 30).unwrap();
+    assert!(
+        Universe::default().add(Listing::default(), file).unwrap_err().message.contains("limit of 4 MiB")
+    );
 }
 
 prop_compose! {
