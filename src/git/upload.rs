@@ -38,7 +38,7 @@ impl Request {
                 continue;
             };
             let line = String::from_utf8_lossy(line);
-            let unknown = || Error::input(format!("the git request {line:.80?} is not supported"));
+            let unknown = || Error::input(format!("the git request {line:?} is not supported"));
             let mut words = line.split_ascii_whitespace();
             match (words.next(), words.next()) {
                 (Some("want"), Some(id)) => {
@@ -61,11 +61,11 @@ impl Request {
         self.capabilities.iter().any(|offered| offered == capability)
     }
 
-    /// Tells a client that asked for a depth where its history will now end.
+    /// Tells a client that asked for a depth where its history will now end. libgit2 takes no line ends here.
     fn new_boundary(&self, history: &History, shallow: &IdSet) -> Vec<u8> {
-        let added = history.boundary.difference(shallow).map(|id| format!("shallow {id}\n"));
+        let added = history.boundary.difference(shallow).map(|id| format!("shallow {id}"));
         let deepened = shallow.difference(&history.boundary).filter(|&&id| history.contains(id));
-        let lines = added.chain(deepened.map(|id| format!("unshallow {id}\n")));
+        let lines = added.chain(deepened.map(|id| format!("unshallow {id}")));
         lines.flat_map(|line| packet::text(&line)).chain(packet::FLUSH.iter().copied()).collect()
     }
 

@@ -9,7 +9,10 @@ mod objects;
 mod receive;
 mod write;
 
-use std::io::{self, Write};
+use std::{
+    io::{self, Write},
+    sync::LazyLock,
+};
 
 pub use index::Index;
 pub use objects::{Objects, Pack};
@@ -28,6 +31,16 @@ const OFFSET_DELTA: u8 = 6;
 const ID_DELTA: u8 = 7;
 /// The largest object that is held in memory, as a delta and its base must be. Git makes none over 512 MiB.
 const MEMORY_LIMIT: u64 = 1 << 30;
+
+/// Runs the indexing or writing of a pack, and waits for it. The allocator keeps what each thread has used, so a
+/// few threads take far less memory than one for each repository.
+pub fn on_worker<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    static WORKERS: LazyLock<rayon::ThreadPool> = LazyLock::new(|| {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(rayon::current_num_threads().min(4));
+        pool.build().expect("a few threads can be started")
+    });
+    WORKERS.install(work)
+}
 
 fn damaged(detail: &str) -> Error {
     Error::failed(format!("a git pack is damaged: {detail}"))

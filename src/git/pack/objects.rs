@@ -111,7 +111,7 @@ struct Recent {
 }
 
 impl Recent {
-    const GENERATION: usize = 4 << 20;
+    const GENERATION: usize = 3 << 20;
     const OVERHEAD: usize = 128;
 
     fn get(&mut self, key: (usize, u64)) -> Option<Object> {

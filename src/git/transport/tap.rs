@@ -11,7 +11,7 @@ use tempfile::NamedTempFile;
 
 use crate::{
     error::{Error, Result},
-    git::{pack, packet},
+    git::{incomplete, pack, packet},
 };
 
 /// What a tap has learnt. libgit2 keeps only the text of an error, so errors travel this way too.
@@ -45,8 +45,13 @@ impl Tap {
         self.passed = 0;
         match packet::read(&mut self.server, &mut self.packet).map_err(broken)? {
             Some([packet::DATA_BAND..=packet::ERROR_BAND, ..]) => return self.keep_pack().map(|()| false),
+            Some(line) if line.starts_with(b"shallow ") => return Err(incomplete("it is a shallow clone")),
             Some(line) if line.contains(&0) => self.read_capabilities()?,
             _ => {}
+        }
+        // git2 panics at a ref whose name is not UTF-8. No document can name one, and it is fetched by id.
+        while let Err(error) = str::from_utf8(&self.packet) {
+            self.packet[error.valid_up_to()] = b'_';
         }
         Ok(true)
     }
@@ -88,7 +93,7 @@ impl Tap {
         out.into_inner().map_err(io::IntoInnerError::into_error)?;
         // Frees the connection's place in its host's queue.
         self.server = BufReader::new(Box::new(io::empty()));
-        let listing = pack::index_of(file.path()).map_err(Error::transient)?;
+        let listing = pack::on_worker(|| pack::index_of(file.path())).map_err(Error::transient)?;
         let (index, path) =
             (NamedTempFile::new_in(&self.packs)?, self.packs.join(format!("pack-{}", listing.name)));
         listing.write_index(index.as_file())?;

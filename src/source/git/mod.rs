@@ -4,11 +4,10 @@ mod chart;
 mod fetch;
 mod replica;
 
-use std::{collections::BTreeSet, sync::LazyLock};
+use std::collections::BTreeSet;
 
 use chart::Chart;
 use replica::Replica;
-use tokio::sync::Semaphore;
 
 use super::{Failure, Upstream};
 use crate::{
@@ -16,16 +15,16 @@ use crate::{
     cache::Cache,
     catalog::GitPack,
     error::{Class, Error, Result, blocking},
-    git::{History, Id, pack::Bases},
+    git::{
+        History, Id, incomplete,
+        pack::{Bases, Objects, on_worker},
+    },
     lock::{GitPin, ReferencePin},
     net::Net,
 };
 
 /// Each fetch adds a pack, and each pack is an open file. Past this many, the repository is fetched afresh.
 const MOST_PACKS: usize = 100;
-
-/// Writing a pack takes a whole core and some megabytes, so more at once would gain nothing.
-static PACKING: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(rayon::current_num_threads()));
 
 /// Pins `needs`, which are all the git wants of one location, and fetches their history into the cache.
 ///
@@ -81,7 +80,6 @@ pub async fn pack(
 ) -> Result<GitPack> {
     let (origin, tips, held) =
         (Origin::new(upstream, location), commits(pin)?, base.map(commits).transpose()?);
-    let _core = PACKING.acquire().await;
     blocking(move || origin.pack(&tips, &held.unwrap_or_default()))
         .await
         .map_err(|error| error.about(location))
@@ -207,18 +205,18 @@ impl Origin {
         {
             return Ok(pack);
         }
-        let pack = self.with_commits(tips, |replica| match self.write_pack(replica, tips, held) {
-            // Left as it is, the replica would go on claiming history that it does not have.
-            Err(error) if error.class == Class::Missing => replica.empty().and(Err(error
-                .about("its history is incomplete")
-                .hint("if it is a shallow or partial clone, name a full one, or run `git fetch --unshallow` in it"))),
-            result => result,
+        let pack = self.with_commits(tips, |replica| {
+            let packs = replica.packs()?;
+            match on_worker(|| self.write_pack(Objects::new(packs), tips, held)) {
+                // Left as it is, the replica would go on claiming history that it does not have.
+                Err(error) if error.class == Class::Missing => replica.empty().and(Err(incomplete(error))),
+                result => result,
+            }
         })?;
         self.cache.set_note(&key, &pack).map(|()| pack)
     }
 
-    fn write_pack(&self, replica: &Replica, tips: &[Id], held: &[Id]) -> Result<GitPack> {
-        let mut objects = replica.objects()?;
+    fn write_pack(&self, mut objects: Objects, tips: &[Id], held: &[Id]) -> Result<GitPack> {
         let history = History::of(&mut objects, tips)?;
         let needs = held.iter().filter(|&&id| history.contains(id)).map(Id::to_string).collect();
         let plan = history.plan(&mut objects, held, &[])?;

@@ -12,7 +12,7 @@ use git2::{Oid, Repository, RepositoryInitOptions};
 
 use crate::{
     error::Result,
-    git::pack::{self, Index, Objects, Pack},
+    git::pack::{self, Index, Pack},
 };
 
 /// How many earlier tips are offered to a server, so that it sends only what is new.
@@ -84,11 +84,11 @@ impl Replica {
         Ok(())
     }
 
-    pub fn objects(&self) -> Result<Objects<'static>> {
-        Ok(Objects::new(self.indexes()?.into_iter().map(|index| {
+    pub fn packs(&self) -> Result<impl Iterator<Item = Result<Pack>> + Send + use<>> {
+        Ok(self.indexes()?.into_iter().map(|index| {
             let content = fs_err::File::open(index.with_extension("pack"))?;
             Ok(Pack::new(Index::parse(fs_err::read(index)?)?, Box::new(content)))
-        })))
+        }))
     }
 
     /// One for each pack, the largest first.

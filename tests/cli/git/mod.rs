@@ -1,1 +1,8 @@
-//! Charts from git.
+//! Git, with the real program as upstream and as client.
+
+mod charts;
+mod fetching;
+mod packs;
+mod peers;
+mod serving;
+mod transports;
