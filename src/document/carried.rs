@@ -13,7 +13,7 @@ use super::{
     Plan, airship,
     jinja::Template,
     reader::Reader,
-    source::{Edit, Format, Role, Source, apply},
+    source::{Edit, Format, Role, Source, apply, trimmed},
     yaml::{self, Cursor, Id, Node},
 };
 use crate::{
@@ -82,6 +82,7 @@ pub(super) struct Needed {
     /// The documents, by their roots.
     roots: HashSet<Id>,
     attached: BTreeSet<String>,
+    withheld: Vec<Node>,
     reading: Reading,
 }
 
@@ -131,7 +132,12 @@ impl Needed {
             image_url: documents.settings.image_url.clone().filter(|_| reader.has_fleet),
             variables: documents.variables.subset(&names),
         };
-        Self { roots, attached: attached.keys().cloned().collect(), reading }
+        Self {
+            roots,
+            attached: attached.keys().cloned().collect(),
+            withheld: std::mem::take(&mut reader.withheld),
+            reading,
+        }
     }
 }
 
@@ -151,18 +157,29 @@ impl Plan {
     pub fn carried(&self) -> Carried {
         let (mut documents, mut reading) = (BTreeMap::new(), self.needed.reading.clone());
         // Remote imports arrive in any order.
-        let mut sources: Vec<_> = self.sources.iter().collect();
-        sources.sort_by_key(|source| (source.role == Role::Remote).then_some(&source.path));
-        for source in sources {
+        let mut sources: Vec<_> = (0..).zip(&self.sources).collect();
+        sources.sort_by_key(|(_, source)| (source.role == Role::Remote).then_some(&source.path));
+        for (file, source) in sources {
             let whole = source.role == Role::Remote || self.needed.attached.contains(&source.path);
             let wanted = |root: &Node| !is_secret(root) && (whole || self.needed.roots.contains(&root.id()));
+            let withheld = self.needed.withheld.iter().filter(|node| node.id().file == file);
+            let withheld = withheld
+                .map(|node| (trimmed(source.text(), node.position.origin.clone()), "withheld".to_owned()));
+            let mut withheld: Vec<_> = withheld.collect();
+            withheld.sort_by_key(|(span, _)| span.start);
+            withheld.dedup();
             let bytes = match &source.template {
                 _ if source.role == Role::Attachment || source.format != Format::Yaml => {
                     Some(source.bytes.clone())
                 }
                 _ if !whole && !source.roots().any(wanted) => None,
-                Some(_) => Some(template_without_secrets(source.written()).into_bytes()),
-                None => only(source, wanted).map(String::into_bytes),
+                Some(template) => {
+                    let text = template
+                        .edit(source.written(), &withheld)
+                        .or_else(|| template.unroll(source.written(), &withheld));
+                    text.map(|text| template_without_secrets(&text).into_bytes())
+                }
+                None => only(source, wanted, withheld).map(String::into_bytes),
             };
             if let Some(bytes) = bytes {
                 let url = (source.role == Role::Remote).then(|| source.name.clone());
@@ -175,9 +192,8 @@ impl Plan {
 }
 
 /// A stream cut down to the wanted documents, less any Secret inside them.
-fn only(source: &Source, wanted: impl Fn(&Node) -> bool) -> Option<String> {
+fn only(source: &Source, wanted: impl Fn(&Node) -> bool, mut cuts: Vec<Edit>) -> Option<String> {
     let text = source.written();
-    let mut cuts = Vec::new();
     for (index, (root, span)) in source.documents.iter().enumerate() {
         if wanted(root) {
             cut_secrets(text, root, false, &mut cuts);
@@ -208,7 +224,7 @@ fn cut_secrets(text: &str, node: &Node, is_item: bool, cuts: &mut Vec<Edit>) {
             .for_each(|child| cut_secrets(text, child, block_list, cuts));
     }
     let span = node.span();
-    let end = span.start + text[span.clone()].trim_end().len();
+    let end = trimmed(text, span.clone()).end;
     // The span of a block map runs on to the next token, which may be the next item's dash.
     let end = text[..end]
         .strip_suffix('-')

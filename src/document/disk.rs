@@ -59,7 +59,8 @@ fn is_document(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     let name =
         [".j2", ".jinja", ".jinja2"].iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(&name);
-    name.ends_with(".yaml") || name.ends_with(".yml") || name.ends_with(".txt") && name.contains("images")
+    [".yaml", ".yml", ".json"].iter().any(|suffix| name.ends_with(suffix))
+        || name.ends_with(".txt") && name.contains("images")
 }
 
 impl Disk {
@@ -105,7 +106,10 @@ impl Disk {
                 disk.check_inside(&file)?;
             }
             let relative = disk.roots[root].relative(&file);
-            sources.extend(disk.open(&file, &relative, Role::Document)?);
+            // Most JSON in a folder is something else, such as a dashboard or a lock.
+            let is_manifest = |source: &Source| source.written().contains("\"apiVersion\"");
+            let wanted = |source: &Source| !found || !source.path.ends_with(".json") || is_manifest(source);
+            sources.extend(disk.open(&file, &relative, Role::Document)?.filter(wanted));
         }
         if paths.iter().any(|path| path.as_os_str() == "-") {
             let taken = |name: &String| sources.iter().any(|source| source.path == *name);

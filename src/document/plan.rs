@@ -56,6 +56,11 @@ impl Documents {
             if source.role != Role::Document || is_template {
                 continue;
             }
+            if source.documents.is_empty() && source.problem.is_none() {
+                reader
+                    .problems
+                    .push(Problem::warning("the file holds no document").at(source.place(0, String::new())));
+            }
             for root in source.roots().map(Cursor::root) {
                 if source.format == Format::ImageList {
                     root.each().iter().for_each(|line| _ = reader.image(line));

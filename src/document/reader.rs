@@ -29,6 +29,8 @@ pub struct Reader<'a> {
     /// Scalars with a placeholder that no substitution could fill, and where its value should have come from.
     pub unfilled: HashMap<Id, String>,
     pub has_fleet: bool,
+    /// Passwords inside documents that travel. The bundle's copies do not have them.
+    pub withheld: Vec<Node>,
     /// Substitution shows one value in many documents; it is listed where it is met first.
     listed: HashSet<(Id, Want)>,
 }
@@ -47,6 +49,7 @@ impl<'a> Reader<'a> {
             links: Vec::new(),
             unfilled: HashMap::new(),
             has_fleet: false,
+            withheld: Vec::new(),
             listed: HashSet::new(),
         }
     }
@@ -201,7 +204,7 @@ impl<'a> Reader<'a> {
         self.error(at, format!("{shown} is not a URL that can be fetched"), hint)
     }
 
-    fn credentials<T>(&mut self, at: &Cursor) -> Option<T> {
+    pub fn credentials<T>(&mut self, at: &Cursor) -> Option<T> {
         self.error(
             at,
             "the address holds credentials, which would travel with the bundle",
@@ -227,7 +230,7 @@ impl<'a> Reader<'a> {
 }
 
 /// A user name alone is a token over HTTP, and only an account over SSH.
-pub fn has_credentials(url: &str) -> bool {
+fn has_credentials(url: &str) -> bool {
     let Some((scheme, rest)) = url.split_once("://") else { return false };
     let user = rest.split('/').next().and_then(|authority| authority.rsplit_once('@'));
     user.is_some_and(|(user, _)| scheme != "ssh" || user.contains(':'))

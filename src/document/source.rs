@@ -25,6 +25,13 @@ pub fn apply(text: &str, edits: &[Edit]) -> Option<String> {
     Some(out + text.get(done..)?)
 }
 
+/// A span without the blank space at its ends, which a block's takes in.
+pub fn trimmed(text: &str, span: Range<usize>) -> Range<usize> {
+    let rest = text[span.clone()].trim_start();
+    let start = span.end - rest.len();
+    start..start + rest.trim_end().len()
+}
+
 /// Why a file is among the inputs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]

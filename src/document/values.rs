@@ -8,36 +8,61 @@ use super::{
 };
 use crate::artifact::Want;
 
-/// Looks for images anywhere under `at`. `default_tag` stands in for an empty tag.
-pub fn read(reader: &mut Reader, at: &Cursor, default_tag: Option<&str>) {
-    let key = at.key();
-    if at.scalar().is_some() {
-        let names_image = at.text().is_some_and(|text| key == "image" || text.contains(['/', ':']));
-        if is_image_key(key)
-            && at.is_string()
-            && names_image
-            && !at.text().is_some_and(|text| text.starts_with('/'))
-        {
-            reader.image(at);
-        }
-    } else if is_group(at) && (is_image_key(key) || at.get("tag").is_some() && !holds_url(at)) {
-        group(reader, at, default_tag);
-        at.each()
-            .iter()
-            .filter(|child| child.scalar().is_none())
-            .for_each(|child| read(reader, child, default_tag));
-    } else {
-        for child in at.each() {
-            match (key, child.key()) {
-                ("images", "tags") => child.each().iter().for_each(|image| everything(reader, image)),
-                ("images", _) if is_group(&child) => drop(group(reader, &child, default_tag)),
-                ("images", _)
-                    if child.text().is_some_and(|text| text.contains(':') && !text.contains(' ')) =>
-                {
-                    reader.image(&child);
-                }
-                _ => read(reader, &child, default_tag),
+/// What a group falls back on, or yields to.
+#[derive(Default)]
+struct Context<'a> {
+    tag: Option<&'a str>,
+    /// `global.imageRegistry`, which by convention overrides every `registry`.
+    registry: Option<Cursor>,
+}
+
+/// The keys of one map that together name an image.
+struct Group {
+    registry: Option<&'static str>,
+    repository: String,
+    tag: String,
+}
+
+/// Looks for images anywhere under `root`. `default_tag` stands in for an empty tag.
+pub fn read(reader: &mut Reader, root: &Cursor, default_tag: Option<&str>) {
+    let registry = root.at("global").and_then(|global| global.at("imageRegistry"));
+    let registry = registry.filter(|registry| registry.text().is_some_and(|text| !text.is_empty()));
+    search(reader, root, is_image_key(root.key()), &Context { tag: default_tag, registry });
+}
+
+/// `named` is whether the keys that led to `at` say that it is an image.
+fn search(reader: &mut Reader, at: &Cursor, named: bool, context: &Context) {
+    let group = Group::of(at).filter(|_| named || at.get("tag").is_some() && !holds_url(at));
+    if let Some(group) = &group {
+        group.read(reader, at, context);
+    } else if named && at.text_at("tag").is_some_and(|tag| !tag.is_empty()) {
+        let message = "this tag has no repository beside it, so its image is not carried";
+        reader.warn(at, message, "copy `repository` from the chart's own values");
+    }
+    let listed = at.key() == "images";
+    for child in at.each().iter().filter(|child| group.as_ref().is_none_or(|it| it.repository != child.key()))
+    {
+        let key = child.key();
+        let Some(text) = child.text() else {
+            if listed && key == "tags" {
+                everything(reader, child);
+            } else {
+                search(reader, child, listed || is_image_key(key), context);
             }
+            continue;
+        };
+        if !(listed || is_image_key(key)) || !child.is_string() || text.starts_with('/') {
+            continue;
+        }
+        if let Some(tag) =
+            ["Tag", "_tag"].iter().map(|end| format!("{key}{end}")).find(|tag| at.get(tag).is_some())
+        {
+            Group { registry: None, repository: key.to_owned(), tag }.read(reader, at, context);
+        } else if key == "image"
+            || text.contains(':') && !text.contains(": ")
+            || !listed && text.contains('/')
+        {
+            reader.image(child);
         }
     }
 }
@@ -46,8 +71,8 @@ pub fn read(reader: &mut Reader, at: &Cursor, default_tag: Option<&str>) {
 pub fn everything(reader: &mut Reader, at: &Cursor) {
     if at.is_string() {
         reader.image(at);
-    } else if is_group(at) && at.get("tag").is_some() {
-        group(reader, at, None);
+    } else if let Some(group) = Group::of(at).filter(|_| at.get("tag").is_some()) {
+        group.read(reader, at, &Context::default());
     } else {
         at.each().iter().for_each(|child| everything(reader, child));
     }
@@ -59,65 +84,68 @@ fn is_image_key(key: &str) -> bool {
 
 /// A git or chart repository has a `tag` too.
 fn holds_url(node: &Node) -> bool {
-    node.text_at("repository").is_some_and(|text| text.contains("://") || text.starts_with("git@"))
+    let mut texts = ["repository", "repo"].iter().filter_map(|key| node.text_at(key));
+    texts.any(|text| text.contains("://") || text.starts_with("git@"))
 }
 
-/// The keys that hold the registry, if one does, and the repository.
-fn group_keys(node: &Node) -> Option<(Option<&'static str>, &'static str)> {
-    let has = |key| node.text_at(key).is_some_and(|text| !text.is_empty());
-    let tagged = node.get("tag").is_some();
-    let registry = has("registry").then_some("registry");
-    let in_repository = ["repository", "repo"].into_iter().find(|key| has(key));
-    match (in_repository, ["image", "name"].into_iter().find(|key| has(key))) {
-        (Some(prefix), Some(name)) if tagged && registry.is_none() && is_prefix(node.text_at(prefix)?) => {
-            Some((Some(prefix), name))
+impl Group {
+    fn of(node: &Node) -> Option<Self> {
+        let has = |key: &&str| node.text_at(key).is_some_and(|text| !text.is_empty());
+        let tagged = node.get("tag").is_some();
+        let registry = Some("registry").filter(has);
+        // A bare host cannot be a repository, so a `name` beside it completes it.
+        let is_host =
+            |key| node.text_at(key).is_some_and(|text| !text.contains('/') && text.contains(['.', ':']));
+        let (registry, repository) =
+            match (["repository", "repo"].into_iter().find(has), ["image", "name"].into_iter().find(has)) {
+                (Some(prefix), Some(name))
+                    if tagged && registry.is_none() && (name == "image" || is_host(prefix)) =>
+                {
+                    (Some(prefix), name)
+                }
+                (Some(repository), _) if repository == "repository" || tagged => (registry, repository),
+                (None, Some(name))
+                    if tagged
+                        && (name == "image" || registry.is_some() || node.text_at(name)?.contains('/')) =>
+                {
+                    (registry, name)
+                }
+                _ => return None,
+            };
+        Some(Self { registry, repository: repository.to_owned(), tag: "tag".to_owned() })
+    }
+
+    fn read(&self, reader: &mut Reader, at: &Cursor, context: &Context) -> Option<()> {
+        let repository = at.at(&self.repository)?;
+        let mut text = reader.text(&repository).filter(|text| !text.is_empty())?;
+        let global = context.registry.clone().filter(|_| at.get("registry").is_some());
+        let registry = global.or_else(|| at.at(self.registry?));
+        if let Some(registry) = &registry {
+            text = format!("{}/{text}", reader.text(registry)?.trim_end_matches('/'));
         }
-        (Some(repository), _) if repository == "repository" || tagged => Some((registry, repository)),
-        (None, Some(name)) if tagged && (name == "image" || registry.is_some()) => Some((registry, name)),
-        _ => None,
-    }
-}
-
-/// A bare host cannot be a repository, so a `name` beside it completes it.
-fn is_prefix(repository: &str) -> bool {
-    !repository.contains('/') && (repository.contains(['.', ':']) || repository == "localhost")
-}
-
-pub fn is_group(node: &Node) -> bool {
-    group_keys(node).is_some()
-}
-
-pub fn group(reader: &mut Reader, at: &Cursor, default_tag: Option<&str>) -> Option<()> {
-    let (registry_key, repository_key) = group_keys(at)?;
-    let repository = at.at(repository_key)?;
-    let mut text = reader.text(&repository)?;
-    let registry = registry_key.and_then(|key| at.at(key));
-    if let Some(registry) = &registry {
-        text = format!("{}/{text}", reader.text(registry)?.trim_end_matches('/'));
-    }
-    let (tag, digest) = (reader.optional(at, "tag")?, reader.optional(at, "digest")?);
-    let complete = text.rsplit('/').next().is_some_and(|name| name.contains(':'));
-    match (&tag, default_tag) {
-        _ if complete => {}
-        (Some(tag), _) => text = format!("{text}:{tag}"),
-        (None, Some(tag)) if digest.is_none() => text = format!("{text}:{tag}"),
-        (None, _) if digest.is_some() => {}
-        (None, _) => {
-            let message = format!("{text} has no tag here, so it is not carried");
-            reader.warn(at, message, "set `tag` to the version that the chart would choose");
-            return None;
+        let (tag, digest) = (reader.optional(at, &self.tag)?, reader.optional(at, "digest")?);
+        let complete = text.rsplit('/').next().is_some_and(|name| name.contains(':'));
+        match tag.as_deref().or(context.tag.filter(|_| digest.is_none())) {
+            Some(tag) if !complete => text = format!("{text}:{tag}"),
+            None if !complete && digest.is_none() => {
+                let hint = "set the tag to the version that the chart would choose";
+                reader.parse_image(&repository, &text)?;
+                reader.warn(at, format!("{text} has no tag here, so it is not carried"), hint);
+                return None;
+            }
+            _ => {}
         }
+        if let Some(digest) = digest.as_ref().filter(|_| !text.contains('@')) {
+            text = format!("{text}@{digest}");
+        }
+        let image = reader.parse_image(&repository, &text)?;
+        let parts = ImageParts {
+            registry: registry.map(|registry| registry.node),
+            repository: repository.node.clone(),
+            tag: at.get(&self.tag).filter(|_| tag.is_some() && !complete).cloned(),
+            digest: at.get("digest").filter(|digest| digest.scalar().is_some()).cloned(),
+        };
+        reader.add(&repository, Want::Image(image), Form::Parts(Box::new(parts)));
+        Some(())
     }
-    if let Some(digest) = &digest {
-        text = format!("{text}@{digest}");
-    }
-    let image = reader.parse_image(&repository, &text)?;
-    let parts = ImageParts {
-        registry: registry.map(|registry| registry.node),
-        repository: repository.node.clone(),
-        tag: at.get("tag").filter(|_| tag.is_some() && !complete).cloned(),
-        digest: at.get("digest").filter(|digest| digest.scalar().is_some()).cloned(),
-    };
-    reader.add(&repository, Want::Image(image), Form::Parts(Box::new(parts)));
-    Some(())
 }

@@ -9,7 +9,7 @@ use super::{
     spell,
 };
 use crate::document::{
-    source::Edit,
+    source::{Edit, trimmed},
     yaml::{Entry, Map, Node, Style, Value},
 };
 
@@ -59,7 +59,7 @@ impl Editor<'_> {
     }
 
     fn scalar(&mut self, node: &Node, style: Style, new: &str, in_flow: bool) {
-        let span = self.written(node);
+        let span = trimmed(self.text, node.span());
         let spelled = match style {
             Style::Literal | Style::Folded => {
                 spell::block(new, style, &self.indent(span.start), self.line_end)
@@ -67,14 +67,6 @@ impl Editor<'_> {
             _ => spell::scalar(new, style, in_flow),
         };
         self.edits.push((span, spelled));
-    }
-
-    /// A scalar's span, without the blank space that a block scalar's takes in.
-    fn written(&self, node: &Node) -> Range<usize> {
-        let span = node.span();
-        let rest = self.text[span.clone()].trim_start();
-        let start = span.end - rest.len();
-        start..start + rest.trim_end().len()
     }
 
     fn line_start(&self, at: usize) -> usize {
@@ -97,7 +89,7 @@ impl Editor<'_> {
     fn extent(&self, entry: &Entry) -> Range<usize> {
         let key = entry.key.span();
         if !Self::is_blank(entry) {
-            return key.start..self.written(&entry.value).end;
+            return key.start..trimmed(self.text, entry.value.span()).end;
         }
         let rest = self.text[key.end..].trim_start_matches([' ', '\t']);
         key.start..rest.strip_prefix(':').map_or(key.end, |rest| self.text.len() - rest.len())

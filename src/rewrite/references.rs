@@ -193,7 +193,7 @@ impl<'a> Rewriter<'a> {
                 self.changes.put_text(entry, "gpgkey", &mirror.public_key)
             }
             AptForm::Line { line, text, section } => {
-                self.changes.set(line, &text.replacen(&usage.url, &url, 1))?;
+                self.changes.set(line, &without_trust(&text.replacen(&usage.url, &url, 1)))?;
                 match section.get("keys").and_then(Node::list) {
                     Some(keys @ [_, ..]) => {
                         keys.iter().try_for_each(|key| self.changes.set(key, &mirror.public_key))
@@ -206,5 +206,20 @@ impl<'a> Rewriter<'a> {
                 }
             }
         }
+    }
+}
+
+/// A `deb` line without the options that name upstream's key or turn checking off.
+fn without_trust(line: &str) -> String {
+    let Some((options, rest)) =
+        line["deb".len()..].trim_start().strip_prefix('[').and_then(|it| it.split_once(']'))
+    else {
+        return line.to_owned();
+    };
+    let kept =
+        options.split_whitespace().filter(|it| !it.starts_with("signed-by") && !it.starts_with("trusted"));
+    match kept.collect::<Vec<_>>().join(" ") {
+        kept if kept.is_empty() => format!("deb {}", rest.trim_start()),
+        kept => format!("deb [{kept}]{rest}"),
     }
 }

@@ -120,11 +120,47 @@ pub fn through_the_bundle(plan: &Plan) -> BTreeMap<String, String> {
     let (out, carried) = (rewritten_as(plan, plan), plan.carried());
     let inside = Documents::from_carried(&carried).unwrap().plan();
     assert_eq!(names(&inside), names(plan));
-    assert_eq!(inside.carried(), carried);
+    assert_eq!(inside.carried().documents, carried.documents);
     for (path, text) in rewritten_as(&inside, plan) {
         let lines = |text: &str| text.lines().map(str::to_owned).collect::<Vec<_>>();
         let mut outside = lines(&out[&path]).into_iter();
         assert!(lines(&text).iter().all(|line| outside.any(|other| other == *line)), "{path}:\n{text}");
     }
     out
+}
+
+pub fn example(path: &str) -> PathBuf {
+    [env!("CARGO_MANIFEST_DIR"), "bundles/examples", path].iter().collect()
+}
+
+pub fn vars(pairs: &[(&str, &str)]) -> Settings {
+    Settings {
+        vars: pairs.iter().map(|&(name, value)| (name.into(), value.into())).collect(),
+        ..Settings::default()
+    }
+}
+
+/// The plan of a folder that holds `files`.
+pub fn plan_files(files: &[(&str, &str)], settings: &Settings) -> Plan {
+    load(&[folder(files).path().into()], settings)
+}
+
+pub fn warnings(plan: &Plan) -> String {
+    plan.problems.iter().filter(|problem| !problem.is_error()).map(|it| format!("{}\n", it.message)).collect()
+}
+
+/// All that a bundle would keep of the inputs.
+pub fn carried_text(plan: &Plan) -> String {
+    let carried = plan.carried();
+    let documents = carried.documents.values().map(|bytes| String::from_utf8_lossy(bytes).into_owned());
+    documents.chain([carried.reading.to_string()]).collect()
+}
+
+#[track_caller]
+pub fn assert_refused(plan: &Plan, cause: &str) {
+    assert!(errors(plan).iter().any(|error| error.contains(cause)), "{:#?}", plan.problems);
+}
+
+pub fn pod(image: &str) -> String {
+    format!("apiVersion: v1\nkind: Pod\nspec:\n  containers:\n    - image: {image}\n")
 }

@@ -3,3 +3,12 @@
 mod airship;
 mod corpus;
 mod fixture;
+mod fleet;
+mod form;
+mod inputs;
+mod jinja;
+mod kubernetes;
+mod kwalify;
+mod properties;
+mod site;
+mod tosca;

@@ -161,6 +161,15 @@ impl<'a> Site<'a> {
         self.in_layer_order(|document| kind(document) == wanted)
     }
 
+    /// The documents whose data nothing has asked for.
+    pub fn unread(&self) -> impl Iterator<Item = &'a Cursor> {
+        self.documents
+            .iter()
+            .zip(&self.states)
+            .filter(|(_, state)| matches!(state, State::Waiting))
+            .map(|(document, _)| document)
+    }
+
     pub fn find(&self, schema: &str, name: &str) -> Option<usize> {
         self.by_name.get(&(schema, name)).copied()
     }

@@ -65,6 +65,20 @@ pub fn read(reader: &mut Reader, documents: &[Cursor]) {
             }
         }
     }
+    for document in site.unread().filter(|document| !KINDS.iter().any(|(name, _)| *name == kind(document))) {
+        if document
+            .get("data")
+            .is_some_and(|data| ["images", "charts"].iter().any(|key| data.get(key).is_some()))
+        {
+            let message =
+                format!("a {} is of no known kind, so what it names is not carried", kind(document));
+            reader.warn(
+                document,
+                message,
+                "if it is a versions document, its schema is pegleg/SoftwareVersions/v1",
+            );
+        }
+    }
 }
 
 fn region(reader: &mut Reader, data: &Cursor) {

@@ -55,6 +55,11 @@ pub fn source(reader: &mut Reader, leaf: &Cursor) -> Option<()> {
         return reader.error(leaf, "the chart source has no `type`", TYPES);
     };
     let location = reader.required(leaf, "location")?;
+    if let Some(proxy) =
+        leaf.at("proxy_server").filter(|proxy| proxy.text().is_some_and(|text| text.contains('@')))
+    {
+        return reader.credentials(&proxy);
+    }
     match &kind[..] {
         "local" => {
             let message = "a `type: local` chart is the site's own, and is not carried";

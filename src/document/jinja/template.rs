@@ -3,6 +3,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    io,
     ops::Range,
     sync::LazyLock,
 };
@@ -13,7 +14,7 @@ use regex::Regex;
 use super::Variables;
 use crate::document::{
     source::{Edit, apply},
-    yaml::SyntaxError,
+    yaml::{MAX_BYTES, SyntaxError},
 };
 
 /// Starts the text that stands for a placeholder which has no value.
@@ -72,8 +73,11 @@ impl Template {
         let (masked, skeleton) = (String::from_utf8_lossy(&masked), String::from_utf8_lossy(&skeleton));
         let controls = environment.template_from_str(&skeleton).map(|it| it.undeclared_variables(true));
         let controls: BTreeSet<_> = controls.into_iter().flatten().collect();
-        let outcome =
-            environment.template_from_str(&masked).and_then(|it| it.render_with_spans(&variables.context));
+        let outcome = environment.template_from_str(&masked).and_then(|template| {
+            // A dry run, since the real one cannot be stopped at a size.
+            template.render_captured_to(&variables.context, Limit(MAX_BYTES))?;
+            template.render_with_spans(&variables.context)
+        });
         let (rendered, spans) = outcome.map_err(|error| SyntaxError {
             line: error.line().unwrap_or(0),
             message: variables.cause(&error, &controls),
@@ -183,6 +187,20 @@ impl Template {
                 .is_some_and(|word| balancing.contains(&word))
         };
         tags.filter(|tag| tag.starts_with("{%") && word(tag)).flat_map(|tag| [tag, "\n"]).collect()
+    }
+}
+
+/// Counts down the bytes that may still be written.
+struct Limit(usize);
+
+impl io::Write for Limit {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0 = self.0.checked_sub(bytes.len()).ok_or(io::ErrorKind::FileTooLarge)?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

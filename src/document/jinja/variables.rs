@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use minijinja::{Environment, UndefinedBehavior, Value, syntax::SyntaxConfig, value::Serde};
 use serde_json::{Map, Value as Json};
 
+use crate::document::yaml::MAX_BYTES;
+
 /// The steps that rendering one file may take.
 const MAX_STEPS: u64 = 20_000_000;
 
@@ -68,6 +70,9 @@ impl Variables {
         match error.kind() {
             minijinja::ErrorKind::OutOfFuel => {
                 format!("rendering takes more than the limit of {MAX_STEPS} steps")
+            }
+            minijinja::ErrorKind::WriteFailure => {
+                format!("the rendered text is over the limit of {} MiB", MAX_BYTES >> 20)
             }
             kind if unset.is_empty() => {
                 format!("Jinja: {}", error.detail().map_or(kind.to_string(), str::to_owned))

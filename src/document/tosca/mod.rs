@@ -16,6 +16,9 @@ use super::{
 };
 use crate::artifact::{Checksum, Place, Want};
 
+/// A server can make up imports without end.
+const MAX_IMPORTS: usize = 1000;
+
 #[derive(Default)]
 pub struct Found {
     /// The files that were read as templates.
@@ -73,9 +76,11 @@ pub fn read(reader: &mut Reader) -> Found {
 impl Templates<'_, '_> {
     fn head(&mut self, root: &Cursor) {
         for repository in root.each_at("repositories") {
-            if let Some(credential) = repository.at("credential").filter(|it| it.get("token").is_some()) {
-                let message = "this credential is not used, and travels with the template that holds it";
-                self.reader.warn(&credential, message, "take it out, and put it in .netrc");
+            if let Some(token) = repository.at("credential").and_then(|credential| credential.at("token")) {
+                let message =
+                    "this credential is not used, and the bundle's copy of the template leaves it out";
+                self.reader.warn(&token, message, "put it in .netrc");
+                self.reader.withheld.extend(token.text().map(|_| token.node.clone()));
             }
             self.repositories.insert(repository.key().to_owned(), repository);
         }
@@ -103,6 +108,13 @@ impl Templates<'_, '_> {
             Location::Local(paths) => self.local(&at, &paths, Role::Import)?,
             Location::Remote(url) => {
                 let index = self.files.get(&url[..]).copied();
+                if index.is_none() && self.queue.len() + self.found.imports.len() >= MAX_IMPORTS {
+                    return self.reader.error(
+                        &at,
+                        format!("imports are over the limit of {MAX_IMPORTS}"),
+                        "look for a chain of them that has no end",
+                    );
+                }
                 self.found.imports.extend(index.is_none().then(|| url.clone()));
                 let form = Form::Tosca {
                     holder: at.node.clone(),

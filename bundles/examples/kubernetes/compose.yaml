@@ -1,0 +1,3 @@
+services:
+  cache:
+    image: registry.example/library/redis:${REDIS_VERSION:-7.2}

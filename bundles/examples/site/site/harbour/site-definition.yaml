@@ -1,0 +1,9 @@
+schema: pegleg/SiteDefinition/v1
+metadata:
+  schema: metadata/Document/v1
+  name: harbour
+  layeringDefinition:
+    abstract: false
+    layer: site
+data:
+  site_type: edge

@@ -1,0 +1,77 @@
+use stowage::document::Settings;
+
+use crate::fixture::*;
+
+#[test]
+fn an_unknown_variable_is_an_error_only_inside_a_reference() {
+    for quote in ["", "\""] {
+        let text = pod(&format!("{quote}{{{{ host }}}}/a:{{{{ tags['a'] }}}}{quote}"))
+            + &format!("      name: {quote}{{{{ other | vault }}}}{quote}\n");
+        assert_refused(
+            &plan_files(&[("p.yaml", &text)], &vars(&[("tags.a", "1")])),
+            "5: no value is given for host",
+        );
+        let plan = plan_files(&[("p.yaml", &text)], &vars(&[("host", "r.example"), ("tags.a", "1")]));
+        let after = pod(&format!("{quote}localhost:5000/r.example/a:1{quote}"))
+            + &format!("      name: {quote}{{{{ other | vault }}}}{quote}\n");
+        assert_eq!(through_the_bundle(&plan)["p.yaml"], after);
+    }
+}
+
+#[test]
+fn only_the_variables_that_a_reference_needs_are_carried() {
+    let text = "{% if enabled %}\n".to_owned()
+        + &pod("{{ registry.host }}/a:1")
+        + "      args: [{{ registry.password }}]\n{% endif %}\n";
+    let folder = folder(&[
+        ("p.yaml.j2", &text),
+        ("vars.yaml", "enabled: true\nregistry: {host: r.example, password: hunter2}\n"),
+    ]);
+    let settings = Settings { vars_files: vec![folder.path().join("vars.yaml")], ..Settings::default() };
+    let plan = load(&[folder.path().into()], &settings);
+    assert!(!carried_text(&plan).contains("hunter2"));
+    assert_eq!(
+        through_the_bundle(&plan)["p.yaml.j2"],
+        text.replace("{{ registry.host }}", "localhost:5000/r.example")
+    );
+}
+
+#[test]
+fn a_loop_is_kept_unless_its_turns_name_different_images() {
+    let text = |image| {
+        format!(
+            "{{% for n in [1, 2] %}}\n---\n{}      args: [{{{{ known }}}}, {{{{ unknown }}}}]\n{{% endfor %}}\n",
+            pod(image)
+        )
+    };
+    let out = |image| {
+        through_the_bundle(&plan_files(&[("p.yaml", &text(image))], &vars(&[("known", "hunter2")])))
+            .remove("p.yaml")
+            .unwrap()
+    };
+    assert_eq!(out("r.example/a:1"), text("localhost:5000/r.example/a:1"));
+    let turn = |n| {
+        format!(
+            "---\n{}      args: [{{{{ known }}}}, {{{{ unknown }}}}]\n",
+            pod(&format!("localhost:5000/r.example/a:{n}"))
+        )
+    };
+    assert_eq!(out("r.example/a:{{ n }}"), turn(1) + &turn(2));
+}
+
+#[test]
+fn a_variables_value_is_inert() {
+    let text = versions("  files: {a: 'https://h.example/{{ name }}'}\n");
+    assert_refused(
+        &plan_files(&[("v.yaml", &text)], &vars(&[("name", "{{ lookup('env', 'HOME') }}")])),
+        "never rendered",
+    );
+}
+
+#[test]
+fn a_loop_over_an_unknown_variable_names_it() {
+    assert_refused(
+        &plan("a: 1\n{% for x in images %}\n- {{ x }}\n{% endfor %}\n"),
+        "2: no value is given for images",
+    );
+}
