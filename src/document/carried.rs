@@ -3,21 +3,21 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, HashSet},
-    sync::LazyLock,
+    sync::{Arc, LazyLock},
 };
 
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Plan, airship,
-    jinja::Template,
+    Documents, Plan, airship,
+    jinja::{Template, Variables},
     reader::Reader,
     source::{Edit, Format, Role, Source, apply, trimmed},
     yaml::{self, Cursor, Id, Node},
 };
 use crate::{
-    artifact::Place,
+    artifact::{Place, Problem},
     error::{Error, Result},
     layout::check_relative,
 };
@@ -83,6 +83,7 @@ pub(super) struct Needed {
     roots: HashSet<Id>,
     attached: BTreeSet<String>,
     withheld: Vec<Node>,
+    variables: BTreeSet<String>,
     reading: Reading,
 }
 
@@ -136,6 +137,7 @@ impl Needed {
             roots,
             attached: attached.keys().cloned().collect(),
             withheld: std::mem::take(&mut reader.withheld),
+            variables: names,
             reading,
         }
     }
@@ -153,6 +155,49 @@ fn is_secret(node: &Node) -> bool {
 }
 
 impl Plan {
+    /// A variable can shape a template without being part of a reference, and a secret can be entangled with
+    /// one. Where either may be so, this reads the carried documents back, and adds the variables they lack.
+    pub(super) fn prove_carried(&mut self, variables: &Variables) {
+        let templates = self.sources.iter().filter_map(|source| source.template.as_ref());
+        let mut spare: BTreeSet<_> = templates.flat_map(Template::all_names).collect();
+        let carried = self.carried().documents;
+        let at_risk = |source: &&Arc<Source>| {
+            let needed = source.roots().any(|root| self.needed.roots.contains(&root.id()));
+            needed && (source.template.is_some() || !carried.contains_key(&source.path))
+        };
+        let Some(place) = self.sources.iter().find(at_risk).map(|source| source.place(0, String::new()))
+        else {
+            return;
+        };
+        let needed = self.needed.variables.clone();
+        spare.retain(|name| !needed.contains(name) && variables.get(name).is_some());
+        let mut suffices = |extra: &BTreeSet<String>| {
+            self.needed.reading.variables = variables.subset(&(&needed | extra));
+            Documents::from_carried(&self.carried()).is_ok_and(|documents| {
+                let inside = documents.read();
+                inside.usages.len() == self.usages.len()
+                    && inside.needs.iter().map(|it| &it.want).eq(self.needs.iter().map(|it| &it.want))
+            })
+        };
+        if suffices(&BTreeSet::new()) {
+            return;
+        }
+        let enough = suffices(&spare);
+        for name in spare.clone() {
+            spare.remove(&name);
+            if enough && !suffices(&spare) {
+                spare.insert(name);
+            }
+        }
+        if !suffices(&spare) {
+            let problem = Problem::warning(
+                "without its secrets, the bundle's copy of the documents lacks some references",
+            );
+            self.problems
+                .push(problem.at(place).hint("at the site, give your own copies to `stowage rewrite`"));
+        }
+    }
+
     /// Does not depend on where the inputs lie on disk.
     pub fn carried(&self) -> Carried {
         let (mut documents, mut reading) = (BTreeMap::new(), self.needed.reading.clone());

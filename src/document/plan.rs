@@ -41,6 +41,14 @@ pub struct Plan {
 impl Documents {
     /// Uses neither the network nor the disk.
     pub fn plan(&self) -> Plan {
+        let mut plan = self.read();
+        if !plan.problems.iter().any(Problem::is_error) {
+            plan.prove_carried(&self.variables);
+        }
+        plan
+    }
+
+    pub(super) fn read(&self) -> Plan {
         let mut reader = Reader::new(self);
         let templates = tosca::read(&mut reader);
         let elsewhere = airship::other_sites(&mut reader);

@@ -75,3 +75,21 @@ fn a_loop_over_an_unknown_variable_names_it() {
         "2: no value is given for images",
     );
 }
+
+#[test]
+fn a_variable_that_shapes_a_document_is_carried_too() {
+    let text = pod("r.example/a:1").replace("containers", "{{ list }}") + "      args: [{{ password }}]\n";
+    let plan =
+        plan_files(&[("p.yaml", &text)], &vars(&[("list", "initContainers"), ("password", "hunter2")]));
+    assert!(through_the_bundle(&plan)["p.yaml"].contains("localhost:5000"));
+    assert!(!carried_text(&plan).contains("hunter2"));
+}
+
+#[test]
+fn a_reference_that_cannot_travel_without_a_secret_is_reported() {
+    let text =
+        pod("r.example/a:1") + "extra:\n  kind: Secret\n  stringData:\n    a: hunter2\n    b: {{ b }}\n";
+    let plan = plan(&text);
+    assert!(warnings(&plan).contains("without its secrets"));
+    assert!(!carried_text(&plan).contains("hunter2"));
+}

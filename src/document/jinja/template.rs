@@ -134,6 +134,10 @@ impl Template {
         tags.filter(|tag| tag.free).flat_map(|tag| tag.names.iter().cloned()).collect()
     }
 
+    pub fn all_names(&self) -> impl Iterator<Item = String> {
+        self.placeholders.iter().flat_map(|tag| tag.names.iter().cloned())
+    }
+
     /// Makes edits of the output in the template `text`. That fails where one place in the template gives
     /// several different values, as in a loop.
     pub fn edit(&self, text: &str, edits: &[Edit]) -> Option<String> {
