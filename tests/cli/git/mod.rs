@@ -2,6 +2,7 @@
 
 mod charts;
 mod fetching;
+mod journey;
 mod packs;
 mod peers;
 mod serving;

@@ -2,8 +2,7 @@
 
 use std::{
     fs,
-    io::{BufRead, BufReader, Read, Write},
-    net::{TcpListener, TcpStream},
+    io::Write,
     path::{Path, PathBuf},
     process::{Command, Stdio},
     sync::{Arc, Mutex},
@@ -18,6 +17,8 @@ use stowage::{
     source::{Upstream, git},
 };
 use tempfile::TempDir;
+
+use crate::support::{Answer, Asked, Home, Web, block_on, versions};
 
 /// Git, with none of the user's settings, and strict about what it receives. `line` is split at spaces.
 pub fn git_command(folder: &Path, line: &str) -> Command {
@@ -36,52 +37,12 @@ pub fn git(folder: &Path, line: &str) -> String {
     String::from_utf8_lossy(&output.stdout).trim().to_owned()
 }
 
-pub struct Asked {
-    pub method: String,
-    pub target: String,
-    pub headers: Vec<String>,
-    pub body: Vec<u8>,
-}
-
-/// The whole of an HTTP answer.
-pub fn answer(status: &str, header: &str, body: &[u8]) -> Vec<u8> {
-    let head =
-        format!("HTTP/1.1 {status}\r\n{header}\r\nContent-Length: {}\r\nConnection: close", body.len());
-    [head.as_bytes(), b"\r\n\r\n", body].concat()
-}
-
-/// Gives each connection to `handle`, and returns the address.
-pub fn listen(mut handle: impl FnMut(TcpStream) + Send + 'static) -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = listener.local_addr().unwrap().to_string();
-    std::thread::spawn(move || listener.incoming().for_each(|stream| handle(stream.unwrap())));
-    address
-}
-
-pub fn web_server(mut handle: impl FnMut(&Asked) -> Vec<u8> + Send + 'static) -> String {
-    let address = listen(move |mut stream| {
-        let mut input = BufReader::new(&stream);
-        let lines = input.by_ref().lines().map_while(Result::ok);
-        let headers: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
-        let mut words = headers.iter().flat_map(|line| line.split(' ')).map(str::to_owned);
-        let (Some(method), Some(target)) = (words.next(), words.next()) else { return };
-        let lower = headers.iter().map(|line| line.to_lowercase()).collect::<Vec<_>>();
-        let length = lower.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
-        let (mut raw, mut body) = (input.take(length.unwrap_or(0)), Vec::new());
-        match lower.contains(&"content-encoding: gzip".to_owned()) {
-            true => flate2::read::GzDecoder::new(raw).read_to_end(&mut body).unwrap(),
-            false => raw.read_to_end(&mut body).unwrap(),
-        };
-        let _ = stream.write_all(&handle(&Asked { method, target, headers, body }));
-    });
-    format!("http://{address}")
-}
-
 pub struct Source {
     folder: TempDir,
     pub url: String,
-    /// The method of each request, and the size of its answer.
-    requests: Arc<Mutex<Vec<(String, usize)>>>,
+    /// The size of each answer.
+    answers: Arc<Mutex<Vec<usize>>>,
+    _web: Web,
 }
 
 impl Source {
@@ -90,16 +51,16 @@ impl Source {
     }
 
     /// `front` may change each of the server's answers.
-    pub fn behind(mut front: impl FnMut(&Asked, Vec<u8>) -> Vec<u8> + Send + 'static) -> Self {
-        let (folder, requests) = (TempDir::new().unwrap(), Arc::new(Mutex::new(Vec::new())));
+    pub fn behind(front: impl Fn(&Asked, Answer) -> Answer + Send + Sync + 'static) -> Self {
+        let (folder, answers) = (TempDir::new().unwrap(), Arc::new(Mutex::new(Vec::new())));
         git(folder.path(), "init -q -b master charts");
-        let (root, log) = (folder.path().to_owned(), requests.clone());
-        let url = web_server(move |asked| {
+        let (root, log) = (folder.path().to_owned(), answers.clone());
+        let web = Web::start(move |asked| {
             let answer = front(asked, http_backend(&root, asked));
-            log.lock().unwrap().push((asked.method.clone(), answer.len()));
+            log.lock().unwrap().push(answer.body.len());
             answer
         });
-        Self { folder, url: url + "/charts", requests }
+        Self { folder, url: format!("{}/charts", web.url), answers, _web: web }
     }
 
     pub fn path(&self) -> PathBuf {
@@ -132,13 +93,13 @@ impl Source {
     }
 
     /// Those since the last call.
-    pub fn requests(&self) -> Vec<(String, usize)> {
-        std::mem::take(&mut self.requests.lock().unwrap())
+    pub fn answers(&self) -> Vec<usize> {
+        std::mem::take(&mut self.answers.lock().unwrap())
     }
 }
 
-fn http_backend(root: &Path, asked: &Asked) -> Vec<u8> {
-    let (path, query) = asked.target.split_once('?').unwrap_or((&asked.target, ""));
+fn http_backend(root: &Path, asked: &Asked) -> Answer {
+    let (path, query) = asked.path.split_once('?').unwrap_or((&asked.path, ""));
     let mut backend = git_command(root, "http-backend")
         .env("GIT_PROJECT_ROOT", root)
         .envs([("GIT_HTTP_EXPORT_ALL", "1"), ("REQUEST_METHOD", &asked.method), ("PATH_INFO", path)])
@@ -152,8 +113,10 @@ fn http_backend(root: &Path, asked: &Asked) -> Vec<u8> {
     let output = backend.wait_with_output().unwrap().stdout;
     let end = memchr::memmem::find(&output, b"\r\n\r\n").unwrap();
     let head = str::from_utf8(&output[..end]).unwrap();
-    let status = head.lines().find_map(|line| line.strip_prefix("Status: "));
-    answer(status.unwrap_or("200 OK"), head, &output[end + 4..])
+    let field = |name: &str| head.lines().find_map(|line| line.strip_prefix(name));
+    let status = field("Status: ").map_or(200, |status| status[..3].parse().unwrap());
+    Answer::new(status, &output[end + 4..])
+        .with("content-type", field("Content-Type: ").unwrap_or("text/plain"))
 }
 
 pub fn needs(location: &str, references: &[&str]) -> Vec<Need> {
@@ -183,14 +146,14 @@ impl Mirror {
         Self { upstream: Upstream::new(net, Cache::open(folder.path()).unwrap(), Vec::new()), folder }
     }
 
-    pub async fn resolve(&self, location: &str, references: &[&str]) -> GitPin {
-        git::resolve(&self.upstream, location, &needs(location, references), None, false).await
+    pub fn resolve(&self, location: &str, references: &[&str]) -> GitPin {
+        block_on(git::resolve(&self.upstream, location, &needs(location, references), None, false))
     }
 
-    pub async fn release(&self, location: &str, references: &[&str], base: Option<&GitPin>) -> Release {
-        let pin = self.resolve(location, references).await;
+    pub fn release(&self, location: &str, references: &[&str], base: Option<&GitPin>) -> Release {
+        let pin = self.resolve(location, references);
         assert_eq!(self.failures(), "");
-        let pack = git::pack(&self.upstream, location, &pin, base).await.unwrap();
+        let pack = block_on(git::pack(&self.upstream, location, &pin, base)).unwrap();
         (pin, pack)
     }
 
@@ -199,4 +162,27 @@ impl Mirror {
         let failures = self.upstream.take_failures().into_iter();
         failures.map(|failure| format!("{} {}: {}\n", failure.kind, failure.name, failure.error)).collect()
     }
+}
+
+/// The steps that Armada takes, for each commit.
+pub fn assert_checks_out(url: &str, commits: &[&str]) {
+    let folder = tempfile::tempdir().unwrap();
+    git(folder.path(), &format!("clone -q {url} ."));
+    for commit in commits {
+        git(folder.path(), &format!("fetch -q origin {commit}"));
+        git(folder.path(), "checkout -q FETCH_HEAD");
+        assert_eq!(git(folder.path(), "rev-parse HEAD"), *commit);
+    }
+    git(folder.path(), "fsck --strict");
+}
+
+/// Writes `versions.yaml`, with the chart in the folder `chart` at each reference.
+pub fn name_charts(home: &Home, location: &str, references: &[&str]) {
+    let chart = |(number, reference)| {
+        format!(
+            "    c{number}:\n      type: git\n      location: {location}\n      subpath: chart\n      reference: {reference}\n"
+        )
+    };
+    let charts: String = references.iter().enumerate().map(chart).collect();
+    home.write("versions.yaml", versions(&format!("  charts:\n{charts}")));
 }
