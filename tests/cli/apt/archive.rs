@@ -8,7 +8,7 @@ use std::{
 
 use tempfile::TempDir;
 
-use super::server::Server;
+use crate::support::{Answer, Asked, Web};
 
 /// Runs a shell script in `folder`, and gives what it prints.
 pub fn sh(folder: &Path, script: &str) -> String {
@@ -67,7 +67,7 @@ impl Drop for Gpg {
 }
 
 pub struct Archive {
-    pub server: Server,
+    pub server: Web,
     pub gpg: Gpg,
     root: TempDir,
 }
@@ -79,7 +79,7 @@ impl Archive {
 
     pub fn signed_by(gpg: Gpg) -> Self {
         let root = TempDir::new().unwrap();
-        let archive = Self { server: Server::of(root.path()), gpg, root };
+        let archive = Self { server: Web::folder(root.path().to_owned()), gpg, root };
         archive.export_key();
         archive
     }
@@ -158,6 +158,17 @@ impl Archive {
             self.path("key.asc").display(),
             self.server.url
         )
+    }
+
+    /// Another address for the archive, whose answers pass through `meddle`, and the sources for that address.
+    pub fn behind(&self, meddle: impl FnMut(&Asked, Answer) -> Answer + Send + 'static) -> (Web, String) {
+        let meddle = std::sync::Mutex::new(meddle);
+        let front = Web::before(&self.server.host, move |asked, pass_on| {
+            let answer = pass_on(asked);
+            meddle.lock().unwrap()(asked, answer)
+        });
+        let sources = self.stable().replace(&self.server.url, &front.url);
+        (front, sources)
     }
 
     pub fn stable(&self) -> String {

@@ -12,7 +12,8 @@ use stowage::{
 };
 use tempfile::TempDir;
 
-use super::{archive::Gpg, server::Server};
+use super::archive::Gpg;
+use crate::support::{Web, block_on};
 
 pub struct Connected {
     pub options: Options,
@@ -31,7 +32,7 @@ pub struct Outcome {
 /// A published pin, behind a plain web server.
 pub struct Mirror {
     pub sources: String,
-    _server: Server,
+    _server: Web,
 }
 
 /// One run, with a cache of its own.
@@ -57,7 +58,7 @@ impl Connected {
         let repositories = apt::read_sources(&self.folder.path().join("sources")).unwrap();
         let needs: Vec<_> = arguments.split(' ').map(|name| Need::new(Want::Package(name.into()))).collect();
         let mut errors = Vec::new();
-        let pin = tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let pin = block_on(async {
             let pin = source::apt::resolve(&upstream, &repositories, &needs, &self.options).await;
             for (archive, package) in pin.iter().flat_map(AptPin::packages) {
                 errors.extend(source::apt::fetch(&upstream, archive, package).await.err());
@@ -89,7 +90,7 @@ impl Connected {
                 fs::copy(cache.path(blob.digest), target).unwrap();
             }
         }
-        let server = Server::of(&root);
+        let server = Web::folder(root);
         let sources =
             apt::sources_file(pin, &mirror, |_, archive| Ok(format!("{}/{}", server.url, archive.id)));
         Mirror { sources: sources.unwrap(), _server: server }

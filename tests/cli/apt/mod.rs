@@ -2,9 +2,9 @@
 
 mod archive;
 mod client;
+mod commands;
 mod connected;
 mod publishing;
 mod resolving;
-mod server;
 mod transport;
 mod trust;

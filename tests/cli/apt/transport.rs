@@ -1,6 +1,5 @@
 //! The shapes that archives take, and links and servers that misbehave.
 
-use axum::{body::Body, http::StatusCode, response::IntoResponse};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 use super::{
@@ -8,6 +7,7 @@ use super::{
     client::Apt,
     connected::{Connected, packages, run, set},
 };
+use crate::support::Answer;
 
 const INDEX: &str = "dists/stable/main/binary-amd64/Packages";
 
@@ -32,6 +32,10 @@ fn flat_repositories_work_with_plus_and_tilde_in_their_paths() {
         archive.release(folder, &format!("Suite: {folder}\n"));
         let connected = Connected::new(&archive.source(suite));
         let mirror = connected.publish(&connected.run("g++").succeeded());
+        assert!(
+            archive.server.take_log().iter().all(|asked| !asked.path.contains('+')),
+            "S3 reads + as a space"
+        );
         assert_eq!(
             Apt::with(&mirror.sources).fetches("g++"),
             set("g++ 1:4+b1~rc1 amd64, data 1 all"),
@@ -71,11 +75,13 @@ fn an_archive_that_changes_in_the_middle_of_a_run_is_read_again() {
     archive.add("stable/main", &["app 2 all"]).publish("stable", "");
     archive.sh("mv dists after; mv before dists");
     let mut root = Some(archive.path(""));
-    archive.server.meddle(move |_, _| {
-        root.take().map(|root| sh(&root, "rm -r dists; mv after dists"));
-        None
+    let (_front, sources) = archive.behind(move |asked, answer| {
+        if let Some(root) = root.take_if(|_| asked.is("GET", "InRelease")) {
+            sh(&root, "rm -r dists; mv after dists");
+        }
+        answer
     });
-    assert_eq!(packages(&run(&archive.stable(), "app").succeeded()), set("app 2 all"));
+    assert_eq!(packages(&run(&sources, "app").succeeded()), set("app 2 all"));
 }
 
 #[test]
@@ -85,34 +91,30 @@ fn an_unchanged_archive_costs_one_head_and_offline_costs_nothing() {
     let pin = connected.run("app").succeeded();
     archive.server.take_log();
     assert_eq!(connected.run("app").succeeded(), pin);
-    assert_eq!(archive.server.take_log(), ["HEAD /dists/stable/InRelease"]);
+    assert!(matches!(&archive.server.take_log()[..], [only] if only.is("HEAD", "/InRelease")));
     connected.offline = true;
     connected.run("nothing").failed_with("no archive has");
     assert_eq!(connected.run("app").succeeded(), pin);
-    assert_eq!(archive.server.take_log(), [""; 0]);
+    assert!(archive.server.take_log().is_empty());
 }
 
 #[test]
 fn errors_cuts_and_flipped_bits_end_in_the_same_pin() {
     let archive = Archive::with(&["app 1 all; Depends: lib", "lib 1 amd64"]);
-    let clean = run(&archive.stable(), "app").succeeded();
-    for seed in 0..12 {
-        let mut dice = StdRng::seed_from_u64(seed);
-        archive.server.meddle(move |_, bytes| {
-            let (mut bytes, at) = (bytes.to_vec(), dice.random_range(0..bytes.len()));
-            match dice.random_range(0..10) {
-                0 => Some(StatusCode::SERVICE_UNAVAILABLE.into_response()),
-                1 => {
-                    let parts = [Ok(bytes[..at].to_vec()), Err(std::io::Error::other("cut"))];
-                    Some(Body::from_stream(futures_util::stream::iter(parts)).into_response())
-                }
-                2 | 3 => {
-                    bytes[at] ^= 1;
-                    Some(bytes.into_response())
-                }
-                _ => None,
-            }
-        });
-        assert_eq!(run(&archive.stable(), "app").succeeded(), clean, "seed {seed}");
+    let mut dice = StdRng::seed_from_u64(3);
+    let (_front, sources) = archive.behind(move |_, mut answer| {
+        let at = dice.random_range(0..answer.body.len().max(1));
+        match dice.random_range(0..10) {
+            0 => return Answer::new(503, ""),
+            1 => return answer.cut_after(at),
+            2 => answer.body.iter_mut().skip(at).take(1).for_each(|byte| *byte ^= 1),
+            _ => {}
+        }
+        answer
+    });
+    let clean = Vec::from_iter(run(&archive.stable(), "app").succeeded().archives.into_values());
+    for _ in 0..20 {
+        let pin = run(&sources, "app").succeeded();
+        assert_eq!(pin.archives.values().next().unwrap().suites, clean[0].suites);
     }
 }

@@ -23,7 +23,7 @@ fn altered_text_fails_after_one_second_look() {
     let archive = Archive::with(&["app 1 all"]);
     archive.sh("sed -i 's/^Suite: stable/Suite: stab1e/' dists/stable/InRelease");
     assert!(run(&archive.stable(), "app").failed_with("does not match its text").pin.is_none());
-    assert_eq!(archive.server.take_log().iter().filter(|line| line.starts_with("GET")).count(), 2);
+    assert_eq!(archive.server.take_log().iter().filter(|asked| asked.method == "GET").count(), 2);
 }
 
 #[test]
