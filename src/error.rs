@@ -17,6 +17,8 @@ pub enum Class {
     Changed,
     /// The server wants other credentials.
     Denied,
+    /// A policy rules it out. Not even `--keep-going` passes over that.
+    Forbidden,
     /// Asking again may work, after `wait` if the server named a time.
     Transient { wait: Option<Duration> },
 }

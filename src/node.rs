@@ -12,6 +12,9 @@ use crate::{
     layout::{self, Naming, Target},
 };
 
+/// Lists the images that `--discover` took, with their names at the mirror.
+pub const DISCOVERED: &str = "discovered-images.tsv";
+
 /// For each original registry, each repository's path at the target.
 type Paths<'a> = BTreeMap<&'a str, BTreeMap<&'a str, String>>;
 
@@ -52,7 +55,7 @@ pub fn files(release: &Release, target: &Target) -> Result<BTreeMap<String, Stri
     });
     let discovered: String = discovered.collect();
     if !discovered.is_empty() {
-        files.insert("discovered-images.tsv".to_owned(), format!("original\tmirror\tchart\n{discovered}"));
+        files.insert(DISCOVERED.to_owned(), format!("original\tmirror\tchart\n{discovered}"));
     }
     Ok(files)
 }

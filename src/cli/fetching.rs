@@ -149,6 +149,9 @@ impl Session {
         }
         match failures.len() {
             0 => Ok(Status::Done),
+            errors if failures.iter().any(|failure| failure.error.class == Class::Forbidden) => {
+                Err(stop_after(errors, Class::Failed, consequence))
+            }
             _ if prepared.keep_going && !gathered.lock.artifacts().is_empty() => Ok(Status::Incomplete),
             errors => Err(stop_after(errors, Class::Failed, consequence)
                 .hint("the cache keeps what was fetched; --keep-going goes on without the rest")),

@@ -120,6 +120,14 @@ impl Manifests {
         emptied.iter().rev().for_each(|folder| drop(std::fs::remove_dir(folder)));
         session.console.record("manifests", folder);
         session.console.print(format!("rewritten documents: {}", folder.display()));
+        if self.0.contains_key(node::DISCOVERED) {
+            let (list, configuration) = (folder.join(node::DISCOVERED), folder.join("node"));
+            session.console.print(format!(
+                "no document points at the discovered images: set them in the charts' values as {} lists, or give the nodes the configuration in {}",
+                list.display(),
+                configuration.display(),
+            ));
+        }
         Ok(())
     }
 }

@@ -23,7 +23,7 @@ use crate::{
     bundle::Base,
     catalog::{Contents, GitPack, Release, Store, check_names},
     document::{Documents, Plan},
-    error::{Error, Result, blocking},
+    error::{Class, Error, Result, blocking},
     layout::Naming,
     lock::{LeftOut, Lock},
     publish::Publisher,
@@ -163,7 +163,7 @@ impl Job {
             match options.reason_to_leave(&need) {
                 Ok(None) => self.needs.push(need),
                 Ok(Some(reason)) => drop(self.left_out.insert(LeftOut::unselected(&need.want, reason))),
-                Err(error) if error.class == crate::error::Class::Input => {
+                Err(error) if error.class == Class::Input => {
                     self.problems.push(Problem::from(error.about(&need.want)).at(need.place()));
                 }
                 Err(error) => self.upstream.fail(Failure::of(&need, error)),
@@ -284,7 +284,12 @@ impl Options {
             .iter()
             .chain(self.checksums.get(url))
             .chain(pinned.iter().flat_map(|pin| &pin.checksums));
-        source::file::fetch(upstream, url, &known.cloned().collect(), pinned.map(|pin| pin.blob)).await
+        let fetched =
+            source::file::fetch(upstream, url, &known.cloned().collect(), pinned.map(|pin| pin.blob)).await;
+        fetched.map_err(|error| match error.class {
+            Class::Changed if self.checksums.contains_key(url) => Error { class: Class::Forbidden, ..error },
+            _ => error,
+        })
     }
 }
 

@@ -1,6 +1,16 @@
 //! The command line, against real peers on loopback.
 
 mod apt;
+mod bundle;
+mod credentials;
 mod git;
-#[allow(dead_code, unused_imports)]
+mod helm;
+mod images;
+mod mirror;
+mod network;
+mod push;
+mod serve;
+mod signatures;
+mod site;
 mod support;
+mod trust;

@@ -117,9 +117,9 @@ impl Repository {
             }
         }
         let found = if seen == 0 { "it has none".to_owned() } else { format!("none of its {seen} is one") };
-        Err(Error::failed(format!(
-            "the policy demands a signature of {image} by {}, and {found}",
-            rule.key_name
-        )))
+        Err(Error::new(
+            crate::error::Class::Forbidden,
+            format!("the policy demands a signature of {image} by {}, and {found}", rule.key_name),
+        ))
     }
 }

@@ -27,7 +27,7 @@ pub struct Served {
     /// `127.0.0.1:PORT`.
     pub host: String,
     pub url: String,
-    pub peer: Peer,
+    _peer: Peer,
 }
 
 impl Run {
@@ -120,6 +120,6 @@ impl Home {
         let mut lines = BufReader::new(peer.0.stdout.take().unwrap()).lines().map(Result::unwrap);
         let url = lines.find_map(|line| Some(line.strip_prefix("serving")?.rsplit(' ').next()?.to_owned()));
         let url = url.expect("serve stopped before it was ready");
-        Served { host: url.split_once("://").unwrap().1.to_owned(), url, peer }
+        Served { host: url.split_once("://").unwrap().1.to_owned(), url, _peer: peer }
     }
 }

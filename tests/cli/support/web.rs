@@ -84,7 +84,10 @@ impl Asked {
 }
 
 fn texts(headers: &reqwest::header::HeaderMap) -> BTreeMap<String, String> {
-    headers.iter().map(|(name, value)| (name.to_string(), value.to_str().unwrap().to_owned())).collect()
+    let joined = |name| {
+        headers.get_all(name).iter().map(|value| value.to_str().unwrap()).collect::<Vec<_>>().join(", ")
+    };
+    headers.keys().map(|name| (name.to_string(), joined(name))).collect()
 }
 
 impl Answer {
