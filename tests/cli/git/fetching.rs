@@ -142,7 +142,8 @@ fn a_cache_heals_whichever_of_its_files_is_flipped_emptied_or_gone() {
     let source = Source::new();
     let commits = source.grow(3);
     let expected = Mirror::new().release(&source.url, &["master"], None);
-    let harms: [fn(Vec<u8>) -> Option<Vec<u8>>; 3] = [
+    type Harm = fn(Vec<u8>) -> Option<Vec<u8>>;
+    let harms: [Harm; 3] = [
         |mut bytes| {
             let middle = bytes.len() / 2;
             bytes[middle] ^= 0x41;
