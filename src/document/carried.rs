@@ -3,21 +3,21 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, HashSet},
-    sync::{Arc, LazyLock},
+    sync::LazyLock,
 };
 
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Documents, Plan, airship,
-    jinja::{Template, Variables},
+    Plan, airship,
+    jinja::Template,
     reader::Reader,
     source::{Edit, Format, Role, Source, apply, trimmed},
     yaml::{self, Cursor, Id, Node},
 };
 use crate::{
-    artifact::{Place, Problem},
+    artifact::Place,
     error::{Error, Result},
     layout::check_relative,
 };
@@ -80,11 +80,14 @@ pub(super) struct Link {
 #[derive(Clone, Debug)]
 pub(super) struct Needed {
     /// The documents, by their roots.
-    roots: HashSet<Id>,
+    pub roots: HashSet<Id>,
     attached: BTreeSet<String>,
     withheld: Vec<Node>,
-    variables: BTreeSet<String>,
-    reading: Reading,
+    /// Those that references are made of.
+    pub variables: BTreeSet<String>,
+    /// Whether a template will be written out as rendered, which takes every loop's true values.
+    pub unrolls: bool,
+    pub reading: Reading,
 }
 
 impl Needed {
@@ -121,23 +124,33 @@ impl Needed {
                 );
             }
         }
-        let mut names = std::mem::take(&mut reader.variables_used);
-        for source in &documents.sources {
-            if attached.contains_key(&source.path) || source.roots().any(|root| roots.contains(&root.id())) {
-                names.extend(source.template.iter().flat_map(|template| template.controls.iter().cloned()));
-            }
-        }
+        let variables = std::mem::take(&mut reader.variables_used);
+        let unrolls = (0..).zip(&documents.sources).any(|(file, source)| {
+            source.template.as_ref().is_some_and(|template| {
+                let own = reader.read.iter().filter(|node| node.id().file == file && node.id().serial > 0);
+                let edits: BTreeMap<_, _> = own
+                    .filter_map(|node| {
+                        Some((
+                            node.position.origin.start,
+                            (node.position.origin.clone(), node.text()?.to_owned()),
+                        ))
+                    })
+                    .collect();
+                template.edit(source.written(), &Vec::from_iter(edits.into_values())).is_none()
+            })
+        });
         let reading = Reading {
             files: Vec::new(),
             site: documents.settings.site.clone(),
             image_url: documents.settings.image_url.clone().filter(|_| reader.has_fleet),
-            variables: documents.variables.subset(&names),
+            variables: documents.variables.subset(&variables, &BTreeSet::new()),
         };
         Self {
             roots,
             attached: attached.keys().cloned().collect(),
             withheld: std::mem::take(&mut reader.withheld),
-            variables: names,
+            variables,
+            unrolls,
             reading,
         }
     }
@@ -155,49 +168,6 @@ fn is_secret(node: &Node) -> bool {
 }
 
 impl Plan {
-    /// A variable can shape a template without being part of a reference, and a secret can be entangled with
-    /// one. Where either may be so, this reads the carried documents back, and adds the variables they lack.
-    pub(super) fn prove_carried(&mut self, variables: &Variables) {
-        let templates = self.sources.iter().filter_map(|source| source.template.as_ref());
-        let mut spare: BTreeSet<_> = templates.flat_map(Template::all_names).collect();
-        let carried = self.carried().documents;
-        let at_risk = |source: &&Arc<Source>| {
-            let needed = source.roots().any(|root| self.needed.roots.contains(&root.id()));
-            needed && (source.template.is_some() || !carried.contains_key(&source.path))
-        };
-        let Some(place) = self.sources.iter().find(at_risk).map(|source| source.place(0, String::new()))
-        else {
-            return;
-        };
-        let needed = self.needed.variables.clone();
-        spare.retain(|name| !needed.contains(name) && variables.get(name).is_some());
-        let mut suffices = |extra: &BTreeSet<String>| {
-            self.needed.reading.variables = variables.subset(&(&needed | extra));
-            Documents::from_carried(&self.carried()).is_ok_and(|documents| {
-                let inside = documents.read();
-                inside.usages.len() == self.usages.len()
-                    && inside.needs.iter().map(|it| &it.want).eq(self.needs.iter().map(|it| &it.want))
-            })
-        };
-        if suffices(&BTreeSet::new()) {
-            return;
-        }
-        let enough = suffices(&spare);
-        for name in spare.clone() {
-            spare.remove(&name);
-            if enough && !suffices(&spare) {
-                spare.insert(name);
-            }
-        }
-        if !suffices(&spare) {
-            let problem = Problem::warning(
-                "without its secrets, the bundle's copy of the documents lacks some references",
-            );
-            self.problems
-                .push(problem.at(place).hint("at the site, give your own copies to `stowage rewrite`"));
-        }
-    }
-
     /// Does not depend on where the inputs lie on disk.
     pub fn carried(&self) -> Carried {
         let (mut documents, mut reading) = (BTreeMap::new(), self.needed.reading.clone());
@@ -295,6 +265,6 @@ fn template_without_secrets(text: &str) -> String {
         [0].into_iter().chain(START.find_iter(text).map(|found| found.start())).chain([text.len()]).collect();
     let parts = starts.windows(2).map(|pair| &text[pair[0]..pair[1]]);
     parts
-        .map(|part| if SECRET.is_match(part) { Template::control_tags(part) } else { part.to_owned() })
+        .map(|part| if SECRET.is_match(part) { Template::open_tags(part) } else { part.to_owned() })
         .collect()
 }

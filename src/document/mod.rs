@@ -10,6 +10,7 @@ mod kubernetes;
 pub mod kwalify;
 mod lines;
 mod plan;
+mod proof;
 mod reader;
 pub(crate) mod source;
 mod tosca;

@@ -150,6 +150,8 @@ impl<'a> Reader<'a> {
         let place = self.place(at);
         let need = self.needs.entry(want.clone()).or_insert_with(|| Need::new(want.clone()));
         if self.listed.insert((at.id(), want.clone())) {
+            // Most have one use.
+            need.used_at.reserve_exact(usize::from(need.used_at.is_empty()));
             need.used_at.push(place.clone());
         }
         self.usages.push(Usage { want, place, form });

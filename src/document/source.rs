@@ -7,7 +7,7 @@ use regex::Regex;
 use super::{
     jinja::{Template, Variables},
     lines,
-    yaml::{self, Node, SyntaxError},
+    yaml::{self, Node, Style, SyntaxError},
 };
 use crate::artifact::{Place, Problem};
 
@@ -103,7 +103,7 @@ impl Source {
         self
     }
 
-    fn parse(&mut self, file: u32, variables: &Variables) -> Result<(), (SyntaxError, Option<&'static str>)> {
+    fn parse(&mut self, file: u32, variables: &Variables) -> Result<(), Refusal> {
         let text = yaml::decode(&self.bytes).map_err(|error| (error, None))?;
         if self.path.ends_with(".meta") {
             self.format = Format::CsarMeta;
@@ -121,6 +121,12 @@ impl Source {
         if !(has_tags && [".j2", ".jinja", ".jinja2"].iter().any(|suffix| self.path.ends_with(suffix))) {
             match self.format.parse(text, file) {
                 Ok(documents) => {
+                    let roots = documents.iter().map(|(root, _)| root);
+                    if text.contains('\u{a0}')
+                        && let Some(line) = roots.into_iter().find_map(swallowed_key)
+                    {
+                        return Err(false_space(line));
+                    }
                     self.documents = documents;
                     return Ok(());
                 }
@@ -167,19 +173,51 @@ impl Source {
     }
 }
 
+type Refusal = (SyntaxError, Option<&'static str>);
+
 /// Names the cause of a syntax error where the text shows it.
-fn explain(error: SyntaxError, text: &str) -> (SyntaxError, Option<&'static str>) {
+fn explain(error: SyntaxError, text: &str) -> Refusal {
     let near = (1..).zip(text.lines()).skip(error.line.saturating_sub(2)).take(2);
-    match near
-        .into_iter()
-        .find(|(_, line)| ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|mark| line.starts_with(mark)))
-    {
-        Some((line, _)) => {
-            let message = "not valid YAML: this line is a marker of a merge conflict".to_owned();
-            (SyntaxError { line, message }, Some("finish the merge, and delete the marker"))
+    let cause = near.into_iter().find_map(|(line, text)| {
+        if ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|mark| text.starts_with(mark)) {
+            Some(refusal(
+                line,
+                "this line is a marker of a merge conflict",
+                "finish the merge, and delete the marker",
+            ))
+        } else if text.starts_with("```") {
+            Some(refusal(line, "this line is a Markdown fence", "delete it, and the one that closes it"))
+        } else {
+            is_falsely_spaced(text.trim_start_matches(' ')).then(|| false_space(line))
         }
-        None => (error, None),
+    });
+    cause.unwrap_or((error, None))
+}
+
+fn refusal(line: usize, cause: &str, hint: &'static str) -> Refusal {
+    (SyntaxError { line, message: format!("not valid YAML: {cause}") }, Some(hint))
+}
+
+fn false_space(line: usize) -> Refusal {
+    refusal(
+        line,
+        "this line has a no-break space where YAML needs a plain one",
+        "replace each U+00A0 with a space",
+    )
+}
+
+fn is_falsely_spaced(text: &str) -> bool {
+    let before = text.trim_start_matches("- ").split_once('\u{a0}').map(|(before, _)| before);
+    before.is_some_and(|before| matches!(before, "" | "-") || before.ends_with(':') && !before.contains(' '))
+}
+
+/// YAML can take `image:` and a no-break space for mere text, which would hide the reference.
+fn swallowed_key(node: &Node) -> Option<usize> {
+    if node.scalar().is_some_and(|scalar| scalar.style == Style::Plain && is_falsely_spaced(&scalar.text)) {
+        return Some(node.position.line);
     }
+    let keys = node.map().into_iter().flat_map(|map| map.entries.values()).map(|entry| &entry.key);
+    keys.chain(node.children()).find_map(swallowed_key)
 }
 
 /// The line of a key that always has children, in a file in which no line is indented.

@@ -22,6 +22,13 @@ fn broken_text_is_refused_with_its_line_and_cause() {
         "3: not valid YAML: this line is a marker of a merge conflict",
     );
     assert_refused(&plan(&pod("a:1").replace("  ", "")), "3: the file has lost its indentation");
+    for text in [pod("a:1").replace("image: ", "image:\u{a0}"), pod("a:1").replace("kind: ", "kind:\u{a0}")] {
+        assert_refused(&plan(&text), "no-break space");
+    }
+    assert_refused(
+        &plan(&format!("```yaml\n{}```\n", pod("a:1"))),
+        "1: not valid YAML: this line is a Markdown fence",
+    );
     let folder = folder(&[]);
     std::fs::write(folder.path().join("a.yaml"), b"a: 1\nb: \xe9\n").unwrap();
     assert_refused(&load(&[folder.path().into()], &Settings::default()), "2: the file is not UTF-8");

@@ -93,3 +93,16 @@ fn a_reference_that_cannot_travel_without_a_secret_is_reported() {
     assert!(warnings(&plan).contains("without its secrets"));
     assert!(!carried_text(&plan).contains("hunter2"));
 }
+
+#[test]
+fn a_loop_that_names_no_artifact_leaves_its_values_behind() {
+    let entries = "{% for key, value in passwords.items() %}\n  {{ key }}: {{ value }}\n{% endfor %}\n";
+    for (image, head) in [("a:1", "kind: ConfigMap"), ("a:1", "kind: Secret"), ("a:{{ n }}", "kind: Secret")]
+    {
+        let pods = format!("{{% for n in [1, 2] %}}\n---\n{}{{% endfor %}}\n", pod(image));
+        let text = format!("{pods}---\napiVersion: v1\n{head}\ndata:\n{entries}");
+        let plan = plan_files(&[("p.yaml", &text)], &vars(&[("passwords.db", "hunter2")]));
+        assert!(through_the_bundle(&plan)["p.yaml"].contains("localhost:5000"));
+        assert!(!carried_text(&plan).contains("hunter2"), "{text}");
+    }
+}

@@ -181,16 +181,24 @@ impl Template {
         apply(&self.rendered, &all)
     }
 
-    /// The `{% %}` tags of a part of a template, which the rest needs in order to balance.
-    pub fn control_tags(text: &str) -> String {
-        let tags = TAG.find_iter(text).map(|tag| tag.as_str());
-        let balancing = ["if", "elif", "else", "endif", "for", "endfor"];
-        let word = |tag: &str| {
-            tag.split(|c: char| !c.is_alphabetic())
-                .find(|word| !word.is_empty())
-                .is_some_and(|word| balancing.contains(&word))
-        };
-        tags.filter(|tag| tag.starts_with("{%") && word(tag)).flat_map(|tag| [tag, "\n"]).collect()
+    /// The `{% %}` tags of a part of a template that the rest needs in order to balance.
+    pub fn open_tags(text: &str) -> String {
+        let mut open: Vec<(&str, &str)> = Vec::new();
+        for tag in TAG.find_iter(text).map(|tag| tag.as_str()).filter(|tag| tag.starts_with("{%")) {
+            let word =
+                tag.split(|c: char| !c.is_alphabetic()).find(|word| !word.is_empty()).unwrap_or_default();
+            let opener = word
+                .strip_prefix("end")
+                .and_then(|opener| open.iter().rposition(|(word, _)| *word == opener));
+            match opener {
+                Some(opener) => open.truncate(opener),
+                None if ["if", "elif", "else", "endif", "for", "endfor"].contains(&word) => {
+                    open.push((word, tag))
+                }
+                None => {}
+            }
+        }
+        open.into_iter().flat_map(|(_, tag)| [tag, "\n"]).collect()
     }
 }
 

@@ -10,6 +10,9 @@ use crate::document::yaml::MAX_BYTES;
 /// The steps that rendering one file may take.
 const MAX_STEPS: u64 = 20_000_000;
 
+/// The methods of Python's that have a filter of the same name.
+const METHODS: [&str; 5] = ["items", "lower", "upper", "split", "replace"];
+
 #[derive(Clone, Debug)]
 pub struct Variables {
     values: Json,
@@ -34,11 +37,24 @@ impl Variables {
         environment.set_syntax(syntax.expect("the usual delimiters"));
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
         environment.set_fuel(Some(MAX_STEPS));
+        environment.set_unknown_method_callback(|state, value, method, arguments| {
+            if !METHODS.contains(&method) {
+                return Err(minijinja::ErrorKind::UnknownMethod.into());
+            }
+            state.apply_filter(method, &[std::slice::from_ref(value), arguments].concat())
+        });
         Self { context: Serde(&values).into(), values, environment }
     }
 
     pub fn get(&self, name: &str) -> Option<&Json> {
         name.split('.').try_fold(&self.values, |value, key| value.get(key))
+    }
+
+    /// The variable that `name` uses: `a.b` for the call `a.b.items`.
+    pub fn owner<'a>(&self, name: &'a str) -> &'a str {
+        let call =
+            name.rsplit_once('.').filter(|(_, method)| METHODS.contains(method) && self.get(name).is_none());
+        call.map_or(name, |(owner, _)| owner)
     }
 
     /// A scalar variable as text.
@@ -66,7 +82,7 @@ impl Variables {
     ) -> String {
         let builtin = |name: &str| self.environment.globals().any(|(global, _)| global == name);
         let unset: BTreeSet<_> =
-            names.into_iter().filter(|name| self.get(name).is_none() && !builtin(name)).collect();
+            names.into_iter().filter(|name| self.get(self.owner(name)).is_none() && !builtin(name)).collect();
         match error.kind() {
             minijinja::ErrorKind::OutOfFuel => {
                 format!("rendering takes more than the limit of {MAX_STEPS} steps")
@@ -83,10 +99,11 @@ impl Variables {
         }
     }
 
-    /// Only the named values, so that a password beside them stays behind.
-    pub fn subset(&self, names: &BTreeSet<String>) -> Json {
+    /// Only the named values, so that a password beside them stays behind. Each of `emptied` is an empty map.
+    pub fn subset(&self, names: &BTreeSet<String>, emptied: &BTreeSet<String>) -> Json {
         let mut subset = Json::Object(Map::new());
-        for name in names {
+        emptied.iter().for_each(|name| *slot(&mut subset, self.owner(name)) = Json::Object(Map::new()));
+        for name in names.iter().map(|name| self.owner(name)) {
             if let Some(value) = self.get(name) {
                 *slot(&mut subset, name) = value.clone();
             }

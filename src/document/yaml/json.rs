@@ -32,7 +32,7 @@ pub fn yaml_to_json(bytes: &[u8]) -> Result<Json> {
     }
 }
 
-/// Converts with no tree in between, which halves the time and memory. Gives up at an alias or a merge.
+/// Converts with no tree in between, for a large index. Gives up at an alias or a merge.
 fn direct(
     events: &mut Events,
     (event, span): (Event, Span),
@@ -46,6 +46,7 @@ fn direct(
             loop {
                 let event = events.next()?;
                 if matches!(event.0, Event::SequenceEnd { .. }) {
+                    items.shrink_to_fit();
                     break Json::Array(items);
                 }
                 let Some(item) = direct(events, event, depth + 1)? else { return Ok(None) };
@@ -53,16 +54,17 @@ fn direct(
             }
         }
         Event::MappingStart { .. } => {
-            let mut entries = serde_json::Map::new();
+            // Collected first, so that the map has no spare room.
+            let mut entries = Vec::new();
             loop {
                 let key = match events.next()?.0 {
-                    Event::MappingEnd { .. } => break Json::Object(entries),
+                    Event::MappingEnd { .. } => break Json::from_iter(entries),
                     Event::Scalar { value, .. } if value != "<<" => value.into_owned(),
                     _ => return Ok(None),
                 };
                 let event = events.next()?;
                 let Some(value) = direct(events, event, depth + 1)? else { return Ok(None) };
-                entries.insert(key, value);
+                entries.push((key, value));
             }
         }
         _ => return Ok(None),
