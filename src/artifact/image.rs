@@ -25,19 +25,8 @@ impl FromStr for ImageRef {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        let refuse =
-            |cause: &dyn fmt::Display| Error::input(format!("{text:?} is not an image reference: {cause}"));
-        // The reference grammar's `\w` would let other scripts into a tag, and from there into a URL.
-        if !text.is_ascii() {
-            return Err(refuse(&"it holds a character outside ASCII"));
-        }
-        let parsed = oci_client::Reference::from_str(text).map_err(|cause| refuse(&cause))?;
-        Ok(Self {
-            registry: parsed.registry().to_ascii_lowercase(),
-            repository: parsed.repository().to_owned(),
-            tag: parsed.tag().map(str::to_owned),
-            digest: parsed.digest().map(str::parse).transpose().map_err(|cause| refuse(&cause))?,
-        })
+        super::reference::parse(text)
+            .map_err(|cause| Error::input(format!("{text:?} is not an image reference: {cause}")))
     }
 }
 

@@ -3,6 +3,7 @@
 mod digest;
 mod image;
 mod problem;
+mod reference;
 mod want;
 
 pub use digest::{Blob, Digest, Hasher};

@@ -2,6 +2,7 @@
 //! `docs/bundle-format.md` is the specification.
 
 mod base;
+mod draft;
 mod footer;
 mod frames;
 mod reader;

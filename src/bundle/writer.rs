@@ -5,7 +5,7 @@
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
-    io::Read,
+    io::{Read, Write},
     path::{Path, PathBuf},
 };
 
@@ -13,11 +13,11 @@ use rayon::prelude::*;
 
 use super::{
     BaseRecord, Encoding, Entry, Root,
+    draft::Draft,
     footer::Footer,
     frames::{self, FRAME},
     root::FORMAT,
     trailer::trailer,
-    volumes::Draft,
 };
 use crate::{
     artifact::{Blob, Hasher},
@@ -26,9 +26,6 @@ use crate::{
     durable::check_space,
     error::{Error, Result},
 };
-
-/// Bytes gathered for one write.
-const BATCH: usize = 1 << 20;
 
 pub struct Writer {
     draft: Draft,
@@ -87,24 +84,18 @@ impl Writer {
         self.entries.push(entry);
     }
 
-    fn write_stored(&self, blob: Blob, store: &dyn Store, mut offset: u64) -> Result<()> {
-        let mut content = store.open_verified(blob)?;
-        let mut buffer = vec![0; BATCH.min(blob.size as usize) + 2 * frames::BLOCK as usize];
-        let start = [&frames::head(&frames::blob_path(blob), blob.size)[..], &frames::FRAME_HEADER].concat();
-        buffer[..start.len()].copy_from_slice(&start);
-        let mut filled = start.len();
+    fn write_stored(&self, blob: Blob, store: &dyn Store, offset: u64) -> Result<()> {
+        let (mut content, mut out) = (store.open_verified(blob)?, self.draft.run(offset, blob.size));
+        let mut block = vec![0; blob.size.min(frames::BLOCK) as usize];
+        out.write_all(&frames::head(&frames::blob_path(blob), blob.size))?;
+        out.write_all(&frames::FRAME_HEADER)?;
         for (header, length) in frames::raw_blocks(blob.size) {
-            if filled >= BATCH {
-                self.draft.write_at(&buffer[..filled], offset)?;
-                offset += std::mem::take(&mut filled) as u64;
-            }
-            buffer[filled..][..3].copy_from_slice(&header);
-            content.read_exact(&mut buffer[filled + 3..][..length])?;
-            filled += 3 + length;
+            content.read_exact(&mut block[..length])?;
+            out.write_all(&header)?;
+            out.write_all(&block[..length])?;
         }
-        buffer.truncate(filled);
-        buffer.extend(frames::tail(blob.size));
-        self.draft.write_at(&buffer, offset)
+        out.write_all(&frames::tail(blob.size))?;
+        Ok(out.flush()?)
     }
 
     /// Appends a blob, compressed if its first frame shows that to be worth the work.

@@ -157,7 +157,7 @@ impl Locked {
                     fs_err::set_permissions(&path, file.as_file().metadata()?.permissions())?;
                     fs_err::rename(path, file.path())?;
                 }
-                None => durable::copy(supply.open_verified(blob)?, file.as_file())?,
+                None => durable::copy(supply.open_verified(blob)?, file.path(), blob.size)?,
             }
             progress.done.add(blob.size);
             Ok((blob, file.into_temp_path()))

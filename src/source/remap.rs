@@ -16,6 +16,10 @@ impl Remap {
         if from.is_empty() || to.is_empty() {
             return Err(Error::input("a remap is written FROM=TO"));
         }
+        if to.starts_with(['/', '.']) {
+            return Err(Error::input(format!("the remap for {from} leads to a path"))
+                .hint("write a local git repository as file:///PATH"));
+        }
         if url::Url::parse(to).is_ok_and(|url| url.password().is_some()) {
             return Err(
                 Error::input(format!("the remap for {from} holds credentials")).hint("put them in .netrc")

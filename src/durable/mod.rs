@@ -1,13 +1,15 @@
 //! Writing files so that one with its final name is always whole and synced.
 
+mod direct;
+
 use std::{
     collections::BTreeSet,
-    fs::File,
     io::{self, Read, Write},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
+pub use direct::DirectWriter;
 use rayon::prelude::*;
 use tempfile::NamedTempFile;
 
@@ -63,29 +65,11 @@ pub fn sync_disk(folder: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// Starts writing a range back now, so that the disk works meanwhile and the final sync is short.
-pub fn write_behind(file: &File, offset: u64, length: usize) {
-    #[cfg(target_os = "linux")]
-    if length >= 256 << 10 {
-        let _ = rustix::fs::fadvise(
-            file,
-            offset,
-            std::num::NonZero::new(length as u64),
-            rustix::fs::Advice::DontNeed,
-        );
-    }
-}
-
 /// Copies into a new file that is going to be synced.
-pub fn copy(mut from: impl Read, mut to: &File) -> io::Result<()> {
-    let (mut buffer, mut offset) = (Vec::with_capacity(1 << 20), 0);
-    while from.by_ref().take(1 << 20).read_to_end(&mut buffer)? > 0 {
-        to.write_all(&buffer)?;
-        write_behind(to, offset, buffer.len());
-        offset += buffer.len() as u64;
-        buffer.clear();
-    }
-    Ok(())
+pub fn copy(from: impl Read, to: &Path, length: u64) -> io::Result<()> {
+    let mut to = DirectWriter::open(to, 0, length)?;
+    io::copy(&mut io::BufReader::with_capacity(128 << 10, from), &mut to)?;
+    to.flush()
 }
 
 /// Refuses work that the disk under `folder` has no room for.

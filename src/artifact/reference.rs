@@ -1,0 +1,86 @@
+//! The grammar of image references.
+//!
+//! `oci_client::Reference` has the same grammar, but compiles a regular expression of 26 MB on first use, which
+//! every command would pay for. The tests hold this parser to its answers.
+
+use super::ImageRef;
+
+const LONGEST_NAME: usize = 255;
+const LONGEST_TAG: usize = 128;
+
+fn is_host(host: &str) -> bool {
+    let (name, port) = host.split_once(':').unwrap_or((host, "0"));
+    let is_label = |label: &str| {
+        !label.is_empty()
+            && label.trim_matches('-') == label
+            && label.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'-')
+    };
+    name.split('.').all(is_label) && !port.is_empty() && port.bytes().all(|c| c.is_ascii_digit())
+}
+
+/// Lower-case letters and digits, joined by `.`, `_`, `__` or dashes.
+fn is_component(text: &str) -> bool {
+    let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    let is_separator = |run: &str| matches!(run, "." | "_" | "__") || run.bytes().all(|c| c == b'-');
+    text.starts_with(is_plain) && text.ends_with(is_plain) && text.split(is_plain).all(is_separator)
+}
+
+fn is_tag(tag: &str) -> bool {
+    let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    tag.starts_with(is_word)
+        && tag.len() <= LONGEST_TAG
+        && tag.chars().all(|c| is_word(c) || c == '.' || c == '-')
+}
+
+/// The error says what is wrong, without repeating the text.
+pub fn parse(text: &str) -> Result<ImageRef, String> {
+    let (named, digest) = text.split_once('@').map_or((text, None), |(named, digest)| (named, Some(digest)));
+    let (name, tag) = match named.rsplit_once(':') {
+        Some((name, tag)) if !tag.contains('/') => (name, Some(tag)),
+        _ => (named, digest.is_none().then_some("latest")),
+    };
+    let (host, path) = match name.split_once('/') {
+        Some(("index.docker.io", path)) => ("docker.io", path),
+        Some((host, path)) if host.contains(['.', ':']) || host == "localhost" => (host, path),
+        _ => ("docker.io", name),
+    };
+    let repository =
+        if host == "docker.io" && !path.contains('/') { format!("library/{path}") } else { path.to_owned() };
+    if !is_host(host) {
+        return Err("its registry is not HOST or HOST:PORT".to_owned());
+    }
+    if !repository.split('/').all(is_component) || repository.len() > LONGEST_NAME {
+        return Err(format!(
+            "a repository's name is up to {LONGEST_NAME} lower-case letters and digits, joined by . _ - or /"
+        ));
+    }
+    if !tag.is_none_or(is_tag) {
+        return Err(format!("a tag is up to {LONGEST_TAG} letters, digits and . _ -"));
+    }
+    let digest = digest.map(str::parse).transpose().map_err(|cause: crate::error::Error| cause.message)?;
+    Ok(ImageRef { registry: host.to_ascii_lowercase(), repository, tag: tag.map(str::to_owned), digest })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 4000,
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+            ..Default::default()
+        })]
+
+        /// Hosts are drawn from those that the other parser does not mistake for part of a path.
+        #[test]
+        fn it_agrees_with_oci_client(
+            text in "((localhost|index\\.docker\\.io|docker\\.io|a\\.b-c|h|-h\\.x)(:[0-9x]{0,2})?/)?[ab1]([ab1A]{0,3}[_/-]{0,2}[ab1]?){0,3}(:[a_1.A+-]{0,3})?(@sha256:f{63,65})?"
+        ) {
+            let theirs = text.parse::<oci_client::Reference>().ok().map(|reference| reference.whole());
+            // It also takes capitals in a first component, which no registry does.
+            let theirs = theirs.filter(|whole| !whole.split([':', '@']).next().unwrap().contains('A'));
+            prop_assert_eq!(super::parse(&text).ok().map(|image| image.to_string()), theirs);
+        }
+    }
+}
