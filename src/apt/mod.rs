@@ -25,4 +25,4 @@ pub use publish::{check, publish, sources_file};
 pub use release::Release;
 pub use request::Request;
 pub use resolve::{Resolution, resolve};
-pub use sources::read_sources;
+pub use sources::{one_line_entry, read_sources};

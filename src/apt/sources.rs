@@ -14,12 +14,12 @@ use crate::{
 
 /// An entry of either form, with its options as they were written.
 #[derive(Default)]
-struct Entry {
-    types: Vec<String>,
-    urls: Vec<String>,
-    suites: Vec<String>,
-    components: Vec<String>,
-    architectures: Vec<String>,
+pub struct Entry {
+    pub types: Vec<String>,
+    pub urls: Vec<String>,
+    pub suites: Vec<String>,
+    pub components: Vec<String>,
+    pub architectures: Vec<String>,
     added: Vec<String>,
     removed: Vec<String>,
     /// Paths, or an armoured key.
@@ -95,7 +95,8 @@ fn deb822_entry(text: &str) -> Result<Entry> {
     })
 }
 
-fn one_line_entry(line: &str) -> Result<Entry> {
+/// `deb [OPTIONS] URL SUITE COMPONENT...`
+pub fn one_line_entry(line: &str) -> Result<Entry> {
     let line = line.split('#').next().unwrap_or(line).trim();
     let (kind, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
     let (options, rest) = match rest.trim_start().strip_prefix('[') {

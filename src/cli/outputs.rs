@@ -13,14 +13,11 @@ use crate::{
     document::{Plan, kwalify::Schema},
     durable,
     error::{Error, Result},
-    layout::{Target, check_relative},
+    layout::{OUTPUT_LIST, Target, check_relative},
     lock::to_json,
     node,
     rewrite::rewrite,
 };
-
-/// Lists what Stowage wrote into a folder, so that the next run can remove what it no longer writes.
-const WRITTEN: &str = ".stowage-output";
 
 /// The files that a run reads, by identity, so that no link or spelling hides one.
 pub struct Inputs(HashSet<(u64, u64)>);
@@ -100,13 +97,14 @@ impl Manifests {
     /// A file from an earlier run that this one does not write is removed, unless someone has changed it.
     pub fn write(&self, session: &Session, folder: &Path, inputs: &Inputs) -> Result<()> {
         inputs.spare(self.paths(folder))?;
-        let earlier =
-            std::fs::read(folder.join(WRITTEN)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        let earlier = std::fs::read(folder.join(OUTPUT_LIST))
+            .ok()
+            .and_then(|bytes| serde_json::from_slice(&bytes).ok());
         let earlier: BTreeMap<String, Digest> = earlier.unwrap_or_default();
         let written: BTreeMap<_, _> = self.0.iter().map(|(path, bytes)| (path, Digest::of(bytes))).collect();
         let files = self.0.iter().map(|(path, bytes)| (folder.join(path), &bytes[..]));
         let list = to_json(&written);
-        durable::write_all(files.chain([(folder.join(WRITTEN), &list[..])]))?;
+        durable::write_all(files.chain([(folder.join(OUTPUT_LIST), &list[..])]))?;
         let mut emptied = BTreeSet::new();
         for (path, digest) in
             earlier.iter().filter(|(path, _)| !written.contains_key(path) && check_relative(path).is_ok())

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     error::{Error, Result},
-    layout::check_relative,
+    layout::{OUTPUT_LIST, check_relative},
 };
 
 pub const CSAR_META: &str = "TOSCA-Metadata/TOSCA.meta";
@@ -196,8 +196,12 @@ impl Root {
 
 /// The documents under a folder, in a fixed order. A CSAR is entered through its `TOSCA.meta` alone.
 fn walk(folder: &Path) -> Result<Vec<PathBuf>> {
+    // An earlier run's output is read only when it is asked for, and its node configuration never is.
+    let is_output = |folder: &Path| folder.join(OUTPUT_LIST).exists();
     let visible = |entry: &walkdir::DirEntry| {
-        entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+        let ours = entry.file_type().is_dir()
+            && (is_output(entry.path()) || entry.file_name() == "node" && is_output(folder));
+        entry.depth() == 0 || !(ours || entry.file_name().as_encoded_bytes().starts_with(b"."))
     };
     let mut entries = walkdir::WalkDir::new(folder)
         .follow_links(true)

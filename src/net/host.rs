@@ -63,8 +63,7 @@ impl Clients {
 
 /// The process's cryptography, installed on first use.
 pub fn tls_provider() -> &'static Arc<CryptoProvider> {
-    #[expect(deprecated)]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     CryptoProvider::get_default().expect("just installed")
 }
 

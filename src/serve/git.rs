@@ -11,13 +11,16 @@ use axum::{
     http::{Method, StatusCode, header::*},
     response::{IntoResponse, Response},
 };
-use tokio::sync::mpsc;
+use tokio::sync::{Semaphore, mpsc};
 
 use super::View;
 use crate::{error::Result, net::header};
 
 /// Room for some hundred thousand wants and haves.
 const REQUEST_LIMIT: usize = 16 << 20;
+
+/// A shallow or partial fetch builds its pack in memory, so only so many run at once.
+static PACKING: Semaphore = Semaphore::const_new(32);
 
 /// The repository's folder if this is a smart request for one, and whether it asks for the advertisement.
 pub fn target(view: &View, path: &str, request: &Request) -> Option<(String, bool)> {
@@ -47,8 +50,10 @@ pub async fn answer(view: Arc<View>, folder: String, advertise: bool, request: R
     let Ok(body) = to_bytes(request.into_body(), REQUEST_LIMIT).await else {
         return Ok(StatusCode::PAYLOAD_TOO_LARGE.into_response());
     };
+    let turn = PACKING.acquire().await;
     let (sender, mut receiver) = mpsc::channel(2);
     tokio::task::spawn_blocking(move || {
+        let _turn = turn;
         let work = || -> Result<()> {
             let mut plain = Vec::new();
             if gzipped {

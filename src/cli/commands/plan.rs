@@ -40,11 +40,22 @@ impl Plan {
                 artifact
             });
             console.record("artifacts", artifacts.collect::<Vec<_>>());
+            let attached =
+                plan.attached.iter().map(|(path, used_at)| json!({ "path": path, "used_at": used_at }));
+            console.record("attached", attached.collect::<Vec<_>>());
         } else {
-            console.table(plan.needs.iter().map(|need| {
-                let checksums = need.checksums.iter().map(|checksum| format!("  {checksum}"));
-                [need.want.label().to_owned(), format!("{}{}", need.want, checksums.collect::<String>())]
-            }));
+            console.table(
+                plan.needs
+                    .iter()
+                    .map(|need| {
+                        let checksums = need.checksums.iter().map(|checksum| format!("  {checksum}"));
+                        [
+                            need.want.label().to_owned(),
+                            format!("{}{}", need.want, checksums.collect::<String>()),
+                        ]
+                    })
+                    .chain(plan.attached.keys().map(|path| ["local".to_owned(), path.clone()])),
+            );
             console.print(tally(plan.needs.iter().map(|need| need.want.label())));
         }
         let errors = console.problems(plan.problems.iter().cloned().chain(misfits));

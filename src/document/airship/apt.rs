@@ -37,13 +37,10 @@ pub fn host_packages(reader: &mut Reader, section: &Cursor) {
 fn line(reader: &mut Reader, at: &Cursor, section: &Cursor, keys: &[Vec<u8>]) -> Option<()> {
     let text = reader.text(at)?;
     let hint = "write deb [OPTIONS] URL SUITE COMPONENT...";
-    let (kind, rest) = text.split(" #").next()?.split_once(char::is_whitespace).unwrap_or_default();
-    let (options, rest) =
-        rest.trim_start().strip_prefix('[').and_then(|it| it.split_once(']')).unwrap_or(("", rest));
-    let words: Vec<_> = rest.split_whitespace().map(str::to_owned).collect();
-    let (url, suite, components) = match (kind, &words[..]) {
-        ("deb", [url, suite, components @ ..]) => (url, suite, components),
-        ("deb-src", _) => {
+    let entry = crate::apt::one_line_entry(&text).unwrap_or_default();
+    let url = match (&entry.types.concat()[..], &entry.urls[..], &entry.suites[..]) {
+        ("deb", [url], [_]) => url,
+        ("deb-src", ..) => {
             reader.warn(
                 at,
                 "source packages are not carried, so this line will fail at the site",
@@ -53,13 +50,12 @@ fn line(reader: &mut Reader, at: &Cursor, section: &Cursor, keys: &[Vec<u8>]) ->
         }
         _ => return reader.error(at, "this is not a line of apt's sources", hint),
     };
-    let architectures = options.split_whitespace().filter_map(|option| option.strip_prefix("arch="));
     let repository = AptRepository {
         name: String::new(),
         url: reader.check_url(at, url.clone(), &["http", "https"])?,
-        suites: vec![suite.clone()],
-        components: components.to_vec(),
-        architectures: architectures.flat_map(|list| list.split(',')).map(str::to_owned).collect(),
+        suites: entry.suites,
+        components: entry.components,
+        architectures: entry.architectures,
         keys: keys.to_vec(),
         place: reader.place(at),
     };
