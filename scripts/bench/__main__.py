@@ -4,8 +4,8 @@
 
 It needs Linux, Python 3.11 and an otherwise idle machine, and for most shapes:
 
-  apt-get install docker-registry git curl openssl zstd time apt-utils gnupg
-  micromamba install -c conda-forge crane skopeo
+  apt-get install docker-registry git curl openssl zstd time apt-utils gnupg xz-utils
+  micromamba create -p ~/peers -c conda-forge crane skopeo go && PATH=$PATH:~/peers/bin
 
 Inputs are built on first use and kept. Only `packages` and `compaction` download theirs.
 """

@@ -69,7 +69,7 @@ def build(bench: Bench, count: int, folder: Path) -> None:
 
 
 def shape(bench: Bench) -> Iterator[Row]:
-    """Sizes and times with and without --compact, for 12 images. It needs micromamba, npm, pip and go."""
+    """12 images of real software, 700 MB, with and without --compact. It also needs npm and pip."""
     count = min(len(SOFTWARE), max(2, math.ceil(len(SOFTWARE) * bench.scale)))
     storage = bench.kept(f"software-{count}", partial(build, bench, count))
     source = bench.enter_context(servers.registry(bench, storage)).address

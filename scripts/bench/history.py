@@ -48,7 +48,7 @@ def build(folder: Path, objects: int) -> None:
     run("git", "init", "--bare", "--initial-branch=main", repository)
     stream = "".join(commits(max(1, objects // OBJECTS_PER_COMMIT)))
     subprocess.run(["git", "fast-import", "--quiet"], cwd=repository, input=stream, text=True, check=True)
-    # As a git host keeps it: one pack with good deltas, and a bitmap.
+    # As a git host keeps it: one pack, with a bitmap.
     run("git", "repack", "-adfb", cwd=repository)
 
 

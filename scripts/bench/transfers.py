@@ -1,6 +1,7 @@
 """Moving images: `bundle`, `push` and `mirror` beside twelve crane or skopeo processes."""
 
 import json
+import math
 import shutil
 from collections.abc import Iterator
 
@@ -21,10 +22,12 @@ openssl req -x509 $key -subj /CN=registry -keyout server.key -out server.pem -CA
 
 
 def share_out(bench: Bench) -> None:
-    """Deals references.txt into a list for each worker, so that no peer starts a process for each image."""
+    """Cuts references.txt into a list for each worker, so that no peer starts a process for each image."""
     references = (bench.scratch / "references.txt").read_text().split()
-    for worker in range(min(WORKERS, len(references))):
-        bench.write(f"share-{worker}", *references[worker::WORKERS])
+    # Neighbours share a base layer, which one worker then fetches only once.
+    size = math.ceil(len(references) / WORKERS)
+    for start in range(0, len(references), size):
+        bench.write(f"share-{start}", *references[start : start + size])
 
 
 def crane(bench: Bench) -> Step:
