@@ -32,6 +32,16 @@ pub struct Inventory {
 
 impl Inventory {
     pub const FORMAT: u32 = 1;
+
+    /// `None` for a lock.
+    pub fn parse(bytes: &[u8]) -> Result<Option<Self>> {
+        #[derive(Deserialize)]
+        struct Either {
+            release: Option<String>,
+        }
+        let either: Either = parse_versioned(bytes, "lock or inventory", u32::MAX)?;
+        either.release.map(|_| parse_versioned(bytes, "inventory", Self::FORMAT)).transpose()
+    }
 }
 
 #[derive(Default)]
@@ -49,8 +59,8 @@ pub struct Base {
 }
 
 impl Base {
-    /// Each path is a bundle, a lock or an inventory. A bundle that another one builds on only lends its bytes:
-    /// the far side may have pruned it since.
+    /// Each path is a bundle, a lock or an inventory. A bundle that a later, whole one builds on only lends its
+    /// bytes: the far side may have pruned it since.
     pub fn read(paths: &[PathBuf], folders: &[PathBuf]) -> Result<Self> {
         let mut base = Self::default();
         for path in paths {
@@ -60,30 +70,29 @@ impl Base {
             }
         }
         let name = |bundle: &Bundle| format!("release {}", bundle.root.contents.id());
-        for bundle in base.bundles.clone() {
-            let others = base.bundles.iter().filter(|other| name(other) != name(&bundle));
-            if !others
-                .filter_map(|other| other.root.base.as_ref())
-                .any(|record| record.names.contains(&name(&bundle)))
-            {
-                base.add_release(name(&bundle), &bundle.release()?);
+        let mut superseded = BTreeSet::new();
+        for bundle in base.bundles.clone().iter().rev() {
+            let builds_on = bundle.root.base.iter().flat_map(|record| record.names.iter().cloned());
+            if superseded.contains(&name(bundle)) {
+                superseded.extend(builds_on);
+                continue;
             }
+            let release = bundle.release()?;
+            if !release.lock.left_out.iter().any(|left| left.failed || left.is_by_flag()) {
+                superseded.extend(builds_on);
+            }
+            base.add_release(name(bundle), &release);
         }
         Ok(base)
     }
 
     fn add_json(&mut self, bytes: &[u8]) -> Result<()> {
-        #[derive(Deserialize)]
-        struct Either {
-            release: Option<String>,
-        }
-        if parse_versioned::<Either>(bytes, "lock or inventory", u32::MAX)?.release.is_none() {
+        let Some(inventory) = Inventory::parse(bytes)? else {
             let lock = Lock::parse(bytes)?;
             self.names.insert(format!("lock {}", Digest::of(&lock.to_bytes()).short()));
             self.add_lock(&lock, lock.artifacts());
             return Ok(());
-        }
-        let inventory: Inventory = parse_versioned(bytes, "inventory", Inventory::FORMAT)?;
+        };
         self.names.insert(format!("the site that held release {}", inventory.release));
         self.artifacts.extend(inventory.lock.artifacts());
         self.blobs.extend(inventory.blobs);
@@ -145,7 +154,7 @@ impl GitPin {
 /// The file's bytes, unless it is a bundle or a volume of one.
 pub fn read_json(path: &Path) -> Result<Option<Vec<u8>>> {
     use std::io::Read;
-    if bundle_name(path) != path || !path.exists() {
+    if bundle_name(path) != path || !path.is_file() {
         return Ok(None);
     }
     let (mut file, mut bytes) = (fs_err::File::open(path)?, Vec::new());

@@ -101,7 +101,12 @@ impl Bundle {
 }
 
 /// With `trusted`, anything but a good signature by one of them is an error.
-pub fn check(root: &[u8], signature: Option<&str>, trusted: Option<&Signers>) -> Result<Provenance> {
+pub fn check(
+    root: &[u8],
+    signature: Option<&str>,
+    trusted: Option<&Signers>,
+    at: chrono::DateTime<chrono::Utc>,
+) -> Result<Provenance> {
     let Some(trusted) = trusted else {
         return Ok(if signature.is_some() { Provenance::Unchecked } else { Provenance::Unsigned });
     };
@@ -112,7 +117,7 @@ pub fn check(root: &[u8], signature: Option<&str>, trusted: Option<&Signers>) ->
         .map_err(|cause| Error::failed(format!("its signature cannot be read: {cause}")))?;
     let key = ssh_key::PublicKey::from(signature.public_key().clone());
     let fingerprint = key.fingerprint(HashAlg::Sha256).to_string();
-    let signer = trusted.name_of(signature.public_key(), chrono::Utc::now());
+    let signer = trusted.name_of(signature.public_key(), at);
     let signer = signer
         .ok_or_else(|| Error::failed(format!("it is signed by {fingerprint}, which is not trusted")))?;
     key.verify(NAMESPACE, root, &signature)

@@ -46,7 +46,8 @@ pub fn trailer(release: &Release, present: &BTreeSet<Blob>) -> Result<Vec<u8>> {
 fn index(release: &Release) -> Vec<u8> {
     let lock = &release.lock;
     let mut entries = Vec::new();
-    let mut unnamed: BTreeSet<_> = lock.charts.values().map(|chart| chart.manifest).collect();
+    let mut unnamed: BTreeSet<_> =
+        lock.charts.values().flat_map(|chart| chart.endorsements.tops(chart.manifest)).collect();
     for (image, pin) in &lock.images {
         let mut entry = lock.manifests[&pin.digest].entry(pin.digest);
         // A runtime asks for `name:tag@digest` as `name@digest`.

@@ -27,7 +27,10 @@ pub fn bundle_name(path: &Path) -> PathBuf {
 
 fn number_of(path: &Path) -> Option<u64> {
     let digits = path.extension()?.to_str()?;
-    digits.parse().ok().filter(|number| *number > 0 && format!("{number:03}") == digits)
+    digits
+        .parse()
+        .ok()
+        .filter(|number| (1..=MOST_VOLUMES).contains(number) && format!("{number:03}") == digits)
 }
 
 pub fn volume_path(bundle: &Path, number: u64) -> PathBuf {
@@ -46,6 +49,9 @@ pub fn volumes_of(bundle: &Path, folders: &[PathBuf]) -> Result<BTreeMap<u64, Pa
             }
         }
     }
+    // `NAME.2027` is someone's dated copy, unless the volumes really count that far.
+    let beyond = (999..).find(|number| !found.contains_key(number)).unwrap_or_default().max(1000);
+    found.split_off(&beyond);
     Ok(found)
 }
 
@@ -63,10 +69,12 @@ impl Volumes {
     /// Finds all the volumes from the bundle's name or from any one of them.
     pub fn find(path: &Path, folders: &[PathBuf]) -> Result<Self> {
         let bundle = bundle_name(path);
-        let found =
-            if bundle == path && path.exists() { BTreeMap::new() } else { volumes_of(&bundle, folders)? };
+        let mut found = volumes_of(&bundle, folders)?;
+        if path.exists() && number_of(path).is_none_or(|number| !found.contains_key(&number)) {
+            found.clear();
+        }
         let Some(&last) = found.keys().last() else { return Self::of([path.to_owned()]) };
-        let absent = (1..last.min(MOST_VOLUMES)).filter(|number| !found.contains_key(number));
+        let absent = (1..last).filter(|number| !found.contains_key(number));
         let absent: Vec<_> =
             absent.map(|number| volume_path(&bundle, number).display().to_string()).collect();
         if !absent.is_empty() {
@@ -79,6 +87,11 @@ impl Volumes {
     pub fn of(paths: impl IntoIterator<Item = PathBuf>) -> Result<Self> {
         let (mut list, mut open, mut end) = (Vec::new(), BTreeMap::new(), 0);
         for path in paths {
+            if path.is_dir() {
+                return Err(Error::input(format!("{} is a folder", path.display())).hint(
+                    "name a bundle, or one of its volumes; `stowage inventory` makes a site into a base",
+                ));
+            }
             // An open file stays the same bundle when a nightly job replaces it.
             let file = File::open(&path).map_err(Error::input)?;
             let start = end;

@@ -111,12 +111,14 @@ impl Cache {
             net.progress().done.add(size);
             return partial.remove().map(|()| blob);
         }
-        net.progress().done.add(size - partial.gaps().map(|gap| gap.end - gap.start).sum::<u64>());
+        net.progress()
+            .done
+            .add(size - partial.gaps().into_iter().map(|gap| gap.end - gap.start).sum::<u64>());
         let mut wrong = Vec::new();
         loop {
             // After a wrong hash, one request has fewer chances to be damaged than many.
             if wrong.is_empty() {
-                try_join_all(partial.gaps().map(|gap| {
+                try_join_all(partial.gaps().into_iter().map(|gap| {
                     fill(net, &partial, gap.start, Span::new(net, request.clone(), gap, size).only_by_range())
                 }))
                 .await?;
@@ -162,10 +164,12 @@ async fn hash(partial: &Arc<Partial>) -> Result<Blob> {
     blocking(move || partial.catch_up()).await
 }
 
-/// The URL's strong validator and size, if the server gives both.
+/// The URL's strong validator and size, if the server gives both. Some answer every HEAD with a size of 0.
 async fn probe(net: &Net, request: &Request) -> Result<Option<(String, u64)>> {
     let reply = net.send(&Request { method: Method::HEAD, ..request.clone() }).await?;
     let field = |name| header(reply.headers(), name).filter(|_| reply.status().is_success());
     let validator = field(ETAG).filter(|tag| !tag.starts_with("W/")).or(field(LAST_MODIFIED));
-    Ok(validator.map(str::to_owned).zip(field(CONTENT_LENGTH).and_then(|size| size.parse().ok())))
+    Ok(validator
+        .map(str::to_owned)
+        .zip(field(CONTENT_LENGTH).and_then(|size| size.parse().ok()).filter(|size| *size > 0)))
 }

@@ -1,36 +1,44 @@
 //! A download in progress, which a later run can finish.
 //!
-//! The file holds the content at its final offsets and then, for each part, how many of its bytes are there.
+//! The file holds the content at its final offsets and then, for each part, how many of its bytes are there
+//! and their CRC. After a power cut the table can be ahead of the content, and a file with no known digest
+//! has nothing else to show that.
 
 use std::{
     io,
     ops::Range,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
-    sync::{
-        Mutex,
-        atomic::{AtomicU64, Ordering::SeqCst},
-    },
+    sync::Mutex,
     time::Duration,
 };
 
+use bytes::Buf;
 use fs_err::os::unix::fs::FileExt;
 
 use crate::{
     artifact::{Blob, Hasher},
-    error::Result,
+    error::{Result, blocking},
 };
 
 /// One connection rarely fills a long link, so anything larger is fetched in several ranges at once.
 const SMALLEST_PART: u64 = 16 << 20;
 const MOST_PARTS: u64 = 64;
 
+#[derive(Clone, Copy, Default)]
+struct Part {
+    crc: u32,
+    filled: u64,
+}
+
+const ROW: u64 = 12;
+
 pub struct Partial {
     file: fs_err::File,
     path: PathBuf,
     size: u64,
     part_size: u64,
-    filled: Vec<AtomicU64>,
+    parts: Mutex<Vec<Part>>,
     hasher: Mutex<Hasher>,
 }
 
@@ -50,47 +58,74 @@ impl Partial {
                 Err(error) => return Err(io::Error::from(error).into()),
             }
         };
-        let parts = (size / SMALLEST_PART).clamp(1, MOST_PARTS);
-        let mut table = vec![0; parts as usize * 8];
-        if file.metadata()?.len() == size + parts * 8 {
-            file.read_exact_at(&mut table, size)?;
-        } else {
-            file.set_len(size + parts * 8)?;
-            file.write_all_at(&table, size)?;
+        let count = (size / SMALLEST_PART).clamp(1, MOST_PARTS);
+        let (parts, part_size) =
+            (Mutex::new(vec![Part::default(); count as usize]), size.div_ceil(count).max(1));
+        let partial = Self { file, path: path.to_owned(), size, part_size, parts, hasher: Mutex::default() };
+        if partial.file.metadata()?.len() == size + count * ROW {
+            return blocking(move || partial.recover().map(|()| partial)).await;
         }
-        let filled =
-            table.as_chunks().0.iter().map(|bytes| AtomicU64::new(u64::from_le_bytes(*bytes))).collect();
-        let part_size = size.div_ceil(parts).max(1);
-        Ok(Self { file, path: path.to_owned(), size, part_size, filled, hasher: Mutex::default() })
+        partial.file.set_len(size + count * ROW)?;
+        Ok(partial)
+    }
+
+    /// Takes over the parts of an earlier run that still match their CRC.
+    fn recover(&self) -> Result<()> {
+        let mut buffer = vec![0; 256 << 10];
+        for (index, part) in (0..).zip(self.parts.lock().unwrap().iter_mut()) {
+            let (mut row, start) = ([0; ROW as usize], index * self.part_size);
+            self.file.read_exact_at(&mut row, self.size + index * ROW)?;
+            let mut row = &row[..];
+            let (claimed, mut crc) =
+                (Part { crc: row.get_u32_le(), filled: row.get_u64_le() }, crc32fast::Hasher::new());
+            let end = (start + claimed.filled.min(self.part_size)).min(self.size);
+            for offset in (start..end).step_by(buffer.len()) {
+                let piece = &mut buffer[..(end - offset).min(256 << 10) as usize];
+                self.file.read_exact_at(piece, offset)?;
+                crc.update(piece);
+            }
+            if crc.finalize() == claimed.crc && end - start == claimed.filled {
+                *part = claimed;
+            }
+        }
+        Ok(())
     }
 
     /// What each part still lacks. A finished part gives nothing.
-    pub fn gaps(&self) -> impl Iterator<Item = Range<u64>> + '_ {
-        let gap = |(part, filled): (usize, &AtomicU64)| {
-            let start = part as u64 * self.part_size;
-            start.saturating_add(filled.load(SeqCst))..(start + self.part_size).min(self.size)
+    pub fn gaps(&self) -> Vec<Range<u64>> {
+        let gap = |(index, part): (u64, &Part)| {
+            index * self.part_size + part.filled..((index + 1) * self.part_size).min(self.size)
         };
-        self.filled.iter().enumerate().map(gap).filter(|gap| !gap.is_empty())
+        (0..).zip(self.parts.lock().unwrap().iter()).map(gap).filter(|gap| !gap.is_empty()).collect()
     }
 
     /// The end of the bytes that are there from the start, with no gap.
     pub fn frontier(&self) -> u64 {
-        self.gaps().next().map_or(self.size, |gap| gap.start)
+        self.gaps().first().map_or(self.size, |gap| gap.start)
     }
 
     /// Hashes the bytes too if they are next in line, while the processor's cache still has them.
-    pub fn write(&self, offset: u64, bytes: &[u8]) -> Result<()> {
+    pub fn write(&self, mut offset: u64, mut bytes: &[u8]) -> Result<()> {
         self.file.write_all_at(bytes, offset)?;
         if let Ok(mut hasher) = self.hasher.try_lock()
             && hasher.size() == offset
         {
             hasher.update(bytes);
         }
-        let end = offset + bytes.len() as u64;
-        for part in offset / self.part_size..end.div_ceil(self.part_size) {
-            let filled = (end - part * self.part_size).min(self.part_size);
-            self.filled[part as usize].store(filled, SeqCst);
-            self.file.write_all_at(&filled.to_le_bytes(), self.size + part * 8)?;
+        while !bytes.is_empty() {
+            let (index, within) = (offset / self.part_size, offset % self.part_size);
+            let piece = bytes
+                .split_off(..(self.part_size - within).min(bytes.len() as u64) as usize)
+                .unwrap_or_default();
+            let part = &mut self.parts.lock().unwrap()[index as usize];
+            let mut crc = crc32fast::Hasher::new_with_initial(if within == 0 { 0 } else { part.crc });
+            crc.update(piece);
+            *part = Part { crc: crc.finalize(), filled: within + piece.len() as u64 };
+            self.file.write_all_at(
+                &[&part.crc.to_le_bytes()[..], &part.filled.to_le_bytes()].concat(),
+                self.size + index * ROW,
+            )?;
+            offset += piece.len() as u64;
         }
         Ok(())
     }
@@ -112,8 +147,9 @@ impl Partial {
 
     pub fn start_over(&self) -> Result<()> {
         *self.hasher.lock().unwrap() = Hasher::default();
-        self.filled.iter().for_each(|filled| filled.store(0, SeqCst));
-        Ok(self.file.write_all_at(&vec![0; self.filled.len() * 8], self.size)?)
+        let mut parts = self.parts.lock().unwrap();
+        parts.fill(Part::default());
+        Ok(self.file.write_all_at(&vec![0; parts.len() * ROW as usize], self.size)?)
     }
 
     pub fn move_to(&self, path: &Path) -> Result<()> {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::{
     artifact::{Blob, Digest, Problem},
     layout::{Naming, chart_tag},
-    lock::{Lock, ManifestPin},
+    lock::{Endorsements, Lock, ManifestPin},
 };
 
 #[derive(Clone, Debug, Default)]
@@ -29,6 +29,15 @@ impl Repository {
         }
     }
 
+    fn attach(&mut self, lock: &Lock, endorsements: &Endorsements) {
+        for attachment in &endorsements.attachments {
+            self.add(lock, attachment.digest, attachment.tag.as_deref());
+            if attachment.tag.is_none() {
+                self.referrers.entry(attachment.subject).or_default().insert(attachment.digest);
+            }
+        }
+    }
+
     /// Configs and layers.
     pub fn blobs(&self) -> BTreeSet<Blob> {
         self.manifests.values().flat_map(|manifest| manifest.blobs.iter().copied()).collect()
@@ -44,16 +53,12 @@ pub fn repositories<'a>(locks: impl IntoIterator<Item = (&'a Lock, Naming)>) -> 
         for (image, pin) in &lock.images {
             let repository = all.entry(naming.repository(image)).or_default();
             repository.add(lock, pin.digest, image.tag.as_deref());
-            for attachment in &pin.attachments {
-                repository.add(lock, attachment.digest, attachment.tag.as_deref());
-                if attachment.tag.is_none() {
-                    repository.referrers.entry(attachment.subject).or_default().insert(attachment.digest);
-                }
-            }
+            repository.attach(lock, &pin.endorsements);
         }
         for chart in lock.charts.values() {
-            let name = naming.chart_repository(chart);
-            all.entry(name).or_default().add(lock, chart.manifest, Some(&chart_tag(&chart.version)));
+            let repository = all.entry(naming.chart_repository(chart)).or_default();
+            repository.add(lock, chart.manifest, Some(&chart_tag(&chart.version)));
+            repository.attach(lock, &chart.endorsements);
         }
     }
     all

@@ -195,8 +195,10 @@ impl Console {
         }
     }
 
-    pub fn write_metrics_to(&self, path: Option<PathBuf>) {
+    pub fn write_metrics_to(&self, path: Option<PathBuf>) -> Result<()> {
+        path.as_deref().map(metrics::check_place).transpose()?;
         self.state.lock().unwrap().metrics = path;
+        Ok(())
     }
 
     pub fn remove_if_interrupted(&self, folder: PathBuf) {

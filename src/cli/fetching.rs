@@ -78,7 +78,7 @@ impl Session {
         flags: &Fetching,
         shard: Option<Shard>,
     ) -> Result<Prepared> {
-        self.console.write_metrics_to(flags.metrics.clone().or(self.config.metrics.clone()));
+        self.console.write_metrics_to(flags.metrics.clone().or(self.config.metrics.clone()))?;
         if paths.is_empty() && self.config.follow.is_empty() {
             return Err(Error::input("no document was given")
                 .hint("name one, or [[follow]] a repository in stowage.toml"));

@@ -57,10 +57,13 @@ impl Holding {
 
     pub fn provenance(&self, trusted: Option<&Signers>) -> Result<Provenance> {
         match self {
-            Self::Bundle(bundle) => {
-                signature::check(&bundle.root_bytes, bundle.signature()?.as_deref(), trusted)
-                    .map_err(|error| error.about(bundle.path.display()))
-            }
+            Self::Bundle(bundle) => signature::check(
+                &bundle.root_bytes,
+                bundle.signature()?.as_deref(),
+                trusted,
+                chrono::Utc::now(),
+            )
+            .map_err(|error| error.about(bundle.path.display())),
             Self::Site(site) => site.provenance(trusted),
         }
     }

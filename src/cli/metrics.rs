@@ -1,13 +1,32 @@
 //! A run's outcome in Prometheus's text format, for node_exporter's textfile collector.
 
-use std::path::Path;
+use std::{io::Read, path::Path};
 
 use serde_json::{Value, json};
 
 use super::console::Status;
-use crate::{durable, error::Result};
+use crate::{
+    durable,
+    error::{Error, Result},
+};
 
+const HEADING: &str = "# HELP stowage_";
 const LAST_SUCCESS: &str = "last_success_timestamp_seconds";
+
+/// Refuses a file that holds something else, such as one of the run's inputs.
+pub fn check_place(path: &Path) -> Result<()> {
+    let mut start = Vec::new();
+    if let Ok(file) = std::fs::File::open(durable::destination(path)?) {
+        file.take(HEADING.len() as u64).read_to_end(&mut start)?;
+    }
+    if !start.is_empty() && start != HEADING.as_bytes() {
+        return Err(Error::input(format!(
+            "{} holds something other than Stowage's metrics, and would be replaced",
+            path.display()
+        )));
+    }
+    Ok(())
+}
 
 pub fn write(path: &Path, status: Status, report: &Value) -> Result<()> {
     let now = chrono::Utc::now().timestamp();
@@ -35,7 +54,7 @@ pub fn write(path: &Path, status: Status, report: &Value) -> Result<()> {
         ("retries", "Faults that it tried again after.", report["traffic"]["retries"].clone()),
     ];
     let lines = gauges.iter().filter(|(.., value)| !value.is_null()).map(|(name, help, value)| {
-        format!("# HELP stowage_{name} {help}\n# TYPE stowage_{name} gauge\nstowage_{name} {value}\n")
+        format!("{HEADING}{name} {help}\n# TYPE stowage_{name} gauge\nstowage_{name} {value}\n")
     });
     durable::write(path, lines.collect::<String>().as_bytes())
 }

@@ -57,7 +57,7 @@ pub fn main() -> ExitCode {
     runtime.spawn(stop_on(interrupted.map(Result::ok), console.clone(), stops_cleanly));
     // Commands run on this thread and may block it. Their tasks run on the runtime's.
     let outcome = runtime.block_on(async {
-        command.run(&Session::new(global, command.first_document(), console.clone())?).await
+        command.run(Session::new(global, command.first_document(), console.clone())?).await
     });
     let status = console.finish(outcome);
     runtime.shutdown_background();

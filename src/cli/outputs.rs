@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
     os::unix::fs::MetadataExt,
-    path::{Path, PathBuf},
+    path::Path,
 };
 
 use super::session::Session;
@@ -13,7 +13,7 @@ use crate::{
     document::{Plan, kwalify::Schema},
     durable,
     error::{Error, Result},
-    layout::{OUTPUT_LIST, Target, check_relative},
+    layout::{Naming, OUTPUT_LIST, Target, check_relative},
     lock::to_json,
     node,
     rewrite::rewrite,
@@ -77,6 +77,11 @@ impl Rewriter {
             );
         }
         session.refuse_if_wrong(rewritten.problems, "nothing was written")?;
+        if target.naming == Naming::Flat && !release.lock.images.is_empty() {
+            session
+                .console
+                .say("note: containerd cannot be configured for flat names, so no hosts.toml is written");
+        }
         for (path, text) in node::files(release, target)? {
             if rewritten.files.insert(path.clone(), text.into_bytes()).is_some() {
                 return Err(Error::input(format!(
@@ -90,21 +95,33 @@ impl Rewriter {
 }
 
 impl Manifests {
-    pub fn paths<'a>(&'a self, folder: &'a Path) -> impl Iterator<Item = PathBuf> + 'a {
-        self.0.keys().map(|path| folder.join(path))
-    }
-
-    /// A file from an earlier run that this one does not write is removed, unless someone has changed it.
-    pub fn write(&self, session: &Session, folder: &Path, inputs: &Inputs) -> Result<()> {
-        inputs.spare(self.paths(folder))?;
+    /// Refuses to replace an input, or any other file that an earlier run did not write. Gives what that run wrote.
+    pub fn check(&self, folder: &Path, inputs: &Inputs) -> Result<BTreeMap<String, Digest>> {
+        inputs.spare(self.0.keys().map(|path| folder.join(path)))?;
         let earlier = std::fs::read(folder.join(OUTPUT_LIST))
             .ok()
             .and_then(|bytes| serde_json::from_slice(&bytes).ok());
         let earlier: BTreeMap<String, Digest> = earlier.unwrap_or_default();
+        for (path, bytes) in self.0.iter().filter(|(path, _)| !earlier.contains_key(*path)) {
+            let path = folder.join(path);
+            if std::fs::read(durable::destination(&path)?).is_ok_and(|present| present != *bytes) {
+                return Err(Error::input(format!(
+                    "{} was not written by Stowage, and would be replaced",
+                    path.display()
+                ))
+                .hint("remove it, or choose another folder for the rewritten documents"));
+            }
+        }
+        Ok(earlier)
+    }
+
+    /// A file from an earlier run that this one does not write is removed, unless someone has changed it.
+    pub fn write(&self, session: &Session, folder: &Path, inputs: &Inputs) -> Result<()> {
+        let earlier = self.check(folder, inputs)?;
         let written: BTreeMap<_, _> = self.0.iter().map(|(path, bytes)| (path, Digest::of(bytes))).collect();
-        let files = self.0.iter().map(|(path, bytes)| (folder.join(path), &bytes[..]));
-        let list = to_json(&written);
-        durable::write_all(files.chain([(folder.join(OUTPUT_LIST), &list[..])]))?;
+        // The list goes first, so that a killed run leaves no file that the next takes for someone else's.
+        durable::write(&folder.join(OUTPUT_LIST), &to_json(&written))?;
+        durable::write_all(self.0.iter().map(|(path, bytes)| (folder.join(path), &bytes[..])))?;
         let mut emptied = BTreeSet::new();
         for (path, digest) in
             earlier.iter().filter(|(path, _)| !written.contains_key(path) && check_relative(path).is_ok())

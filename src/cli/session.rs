@@ -124,6 +124,9 @@ impl Session {
         let web = web.map(|text| parse_url(&text).map(String::from)).transpose()?;
         let registry =
             destination.map(|named| named.pull.as_ref().unwrap_or(&named.push).clone()).unwrap_or_default();
+        let policy = self.target_net().settings().policy(&parse_url(&format!("https://{}", registry.host))?);
+        let registry =
+            RegistryAddress { plain_http: policy.plain_http.unwrap_or(registry.plain_http), ..registry };
         Ok(Target { registry, web, naming, pin: pin || self.config.pin })
     }
 

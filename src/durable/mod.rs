@@ -20,6 +20,22 @@ pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
+/// Where a new version of the file belongs: behind any symbolic link. Only a plain file is ever replaced.
+pub fn destination(path: &Path) -> Result<PathBuf> {
+    let names_no_file = path.as_os_str() == "-" || path.as_os_str().as_encoded_bytes().ends_with(b"/");
+    if names_no_file || path.metadata().is_ok_and(|present| !present.is_file()) {
+        return Err(Error::input(format!(
+            "{} is not a plain file, so nothing can be written there",
+            path.display()
+        )));
+    }
+    if !path.is_symlink() {
+        return Ok(path.to_owned());
+    }
+    Ok(fs_err::canonicalize(path)
+        .or_else(|_| fs_err::read_link(path).map(|target| folder_of(path).join(target)))?)
+}
+
 /// A temporary file that, like any other new file, is readable as far as the umask allows.
 pub fn temporary_in(folder: &Path) -> Result<NamedTempFile> {
     let readable = std::fs::Permissions::from_mode(0o666);
@@ -33,9 +49,9 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
 
 /// [`write`] for many files. Syncs are slow and overlap well, so several run at once.
 pub fn write_all<'a>(files: impl IntoIterator<Item = (PathBuf, &'a [u8])>) -> Result<()> {
-    let changed =
-        |(path, bytes): &(PathBuf, &[u8])| !std::fs::read(path).is_ok_and(|present| present == *bytes);
-    let files: Vec<_> = files.into_iter().filter(changed).collect();
+    let files = files.into_iter().map(|(path, bytes)| Ok((destination(&path)?, bytes)));
+    let mut files: Vec<_> = files.collect::<Result<_>>()?;
+    files.retain(|(path, bytes)| !std::fs::read(path).is_ok_and(|present| present == *bytes));
     files.par_iter().try_for_each(|(path, bytes)| {
         fs_err::create_dir_all(folder_of(path))?;
         let mut file = temporary_in(folder_of(path))?;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Change, Lock};
+use super::{Change, Endorsements, Lock};
 use crate::artifact::Blob;
 
 /// One pinned thing, of any kind.
@@ -52,6 +52,16 @@ impl Artifact {
         Self { kind, name, pin, origin, assurance, notes: Vec::new(), size: 0, blobs: BTreeSet::new() }
     }
 
+    fn endorsed(mut self, endorsements: &Endorsements) -> Self {
+        if !endorsements.signed_by.is_empty() {
+            self.assurance = Assurance::Signature;
+        }
+        if !endorsements.attachments.is_empty() {
+            self.notes.push(format!("signatures and attestations: {}", endorsements.attachments.len()));
+        }
+        self
+    }
+
     #[must_use]
     pub fn with(mut self, blobs: impl IntoIterator<Item = Blob>) -> Self {
         self.blobs.extend(blobs);
@@ -64,11 +74,7 @@ impl Lock {
     pub fn artifacts(&self) -> Vec<Artifact> {
         let mut all = Vec::new();
         for (image, pin) in &self.images {
-            let assurance = if pin.signed_by.is_empty() {
-                Assurance::pinned_if(image.digest.is_some())
-            } else {
-                Assurance::Signature
-            };
+            let assurance = Assurance::pinned_if(image.digest.is_some());
             let mut artifact =
                 Artifact::new("image", &image.to_string(), pin.digest, &image.name(), assurance);
             artifact.notes.extend(pin.change.map(|change| match change {
@@ -78,10 +84,7 @@ impl Lock {
                 }
             }));
             artifact.notes.extend(pin.discovered_in.iter().map(|chart| format!("discovered in {chart}")));
-            if !pin.attachments.is_empty() {
-                artifact.notes.push(format!("signatures and attestations: {}", pin.attachments.len()));
-            }
-            all.push(artifact.with(self.content_under(pin.tops())));
+            all.push(artifact.endorsed(&pin.endorsements).with(self.content_under(pin.tops())));
         }
         for (location, repository) in &self.git {
             for (reference, pin) in &repository.references {
@@ -100,7 +103,11 @@ impl Lock {
             artifact
                 .notes
                 .extend(chart.digest_published.then(|| "matches its repository's digest".to_owned()));
-            all.push(artifact.with(self.content_under([chart.manifest])));
+            all.push(
+                artifact
+                    .endorsed(&chart.endorsements)
+                    .with(self.content_under(chart.endorsements.tops(chart.manifest))),
+            );
         }
         for (url, file) in &self.files {
             let assurance = Assurance::pinned_if(!file.checksums.is_empty());
@@ -159,14 +166,15 @@ pub fn differences(old: &[Artifact], new: &[Artifact]) -> Vec<Difference> {
     }
     let mut found = Vec::new();
     for ((kind, name), pair) in by_name {
-        let [from, to] = pair.each_ref().map(|side| {
-            (!side.is_empty()).then(|| side.iter().map(|one| &one.pin[..]).collect::<Vec<_>>().join(", "))
-        });
+        let pins = pair.each_ref().map(|side| side.iter().map(|one| &one.pin[..]).collect::<BTreeSet<_>>());
+        let [from, to] = pins
+            .each_ref()
+            .map(|pins| (!pins.is_empty()).then(|| Vec::from_iter(pins.iter().copied()).join(", ")));
         let side = usize::from(to.is_some());
         let own = pair[side].iter().flat_map(|one| &one.blobs).filter(|blob| !held[1 - side].contains(blob));
         let bytes = own.map(|blob| blob.size).sum();
         // An image that gained a signature keeps its digest. A commit that stays has not changed with its pack.
-        if from != to || (bytes > 0 && kind != "git") {
+        if to.is_none() || !pins[1].is_subset(&pins[0]) || (bytes > 0 && kind != "git") {
             found.push(Difference { kind: kind.to_owned(), name: name.clone(), from, to, bytes });
         }
     }

@@ -17,15 +17,28 @@ pub struct ImagePin {
     /// Set when that is not the manifest which upstream holds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub change: Option<Change>,
+    #[serde(flatten)]
+    pub endorsements: Endorsements,
+    /// The chart whose values name it, when no document does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub discovered_in: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Endorsements {
     /// Signatures, attestations and SBOMs.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub attachments: BTreeSet<Attachment>,
     /// The fingerprints of the cosign keys that a policy demanded and found.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub signed_by: BTreeSet<String>,
-    /// The chart whose values name it, when no document does.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub discovered_in: Option<String>,
+}
+
+impl Endorsements {
+    /// The manifest that they belong to, then the attachments' own.
+    pub fn tops(&self, own: Digest) -> impl Iterator<Item = Digest> + '_ {
+        std::iter::once(own).chain(self.attachments.iter().map(|attachment| attachment.digest))
+    }
 }
 
 /// Why a digest differs from upstream's, which it gives.
@@ -61,13 +74,7 @@ pub struct ManifestPin {
 
 impl ImagePin {
     pub fn new(digest: Digest) -> Self {
-        Self {
-            digest,
-            change: None,
-            attachments: BTreeSet::new(),
-            signed_by: BTreeSet::new(),
-            discovered_in: None,
-        }
+        Self { digest, change: None, endorsements: Endorsements::default(), discovered_in: None }
     }
 
     pub fn upstream_digest(&self) -> Digest {
@@ -79,7 +86,7 @@ impl ImagePin {
 
     /// The image's own manifest, then its attachments.
     pub fn tops(&self) -> impl Iterator<Item = Digest> + '_ {
-        std::iter::once(self.digest).chain(self.attachments.iter().map(|attachment| attachment.digest))
+        self.endorsements.tops(self.digest)
     }
 }
 
@@ -112,7 +119,10 @@ impl Lock {
     }
 
     fn tops(&self) -> impl Iterator<Item = Digest> + '_ {
-        self.images.values().flat_map(ImagePin::tops).chain(self.charts.values().map(|chart| chart.manifest))
+        self.images
+            .values()
+            .flat_map(ImagePin::tops)
+            .chain(self.charts.values().flat_map(|chart| chart.endorsements.tops(chart.manifest)))
     }
 
     /// Forgets the manifests that no image or chart leads to.

@@ -13,7 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use apt::{AptPin, ArchivePin, PackagePin, SuitePin};
 pub use diff::{Artifact, Assurance, Difference, differences, short_pin};
 pub use git::{GitPin, ReferencePin};
-pub use image::{Attachment, Change, ImagePin, ManifestPin};
+pub use image::{Attachment, Change, Endorsements, ImagePin, ManifestPin};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -24,6 +24,7 @@ use crate::{
 pub const FORMAT: u32 = 1;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Lock {
     pub format: u32,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -68,6 +69,8 @@ pub struct ChartPin {
     pub metadata: serde_json::Map<String, serde_json::Value>,
     /// False when the repository's index gave no digest, so that the chart was pinned on first use.
     pub digest_published: bool,
+    #[serde(flatten)]
+    pub endorsements: Endorsements,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -81,6 +84,11 @@ pub struct LeftOut {
 }
 
 impl LeftOut {
+    /// Whether `--only`, `--skip` or `--shard` left it out.
+    pub fn is_by_flag(&self) -> bool {
+        self.reason.starts_with("--")
+    }
+
     pub fn unselected(want: &Want, reason: String) -> Self {
         Self { kind: want.label().to_owned(), name: want.to_string(), reason, failed: false }
     }

@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use docker_credential::{CredentialRetrievalError as Lookup, DockerCredential};
 use reqwest::header::{HeaderMap, HeaderValue};
+use serde_json::Value;
 use tokio::{io::AsyncWriteExt, sync::OnceCell};
 use url::{Origin, Url};
 
@@ -41,7 +42,7 @@ impl fmt::Debug for Secret {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Login {
     Password {
         user: String,
@@ -143,20 +144,50 @@ async fn git_login(url: &Url) -> Option<Login> {
     Some(Login::password(field("username=")?, field("password=")?))
 }
 
-/// The login for a registry: from Podman's and Docker's files and their helpers, or else `.netrc`. It blocks.
-pub fn registry_login(host: &str, url: &Url) -> Result<Option<Login>> {
+/// Podman's and Docker's files, in the order in which they are asked. Empty ones, and empty logins, are left out.
+fn auth_files() -> Result<Vec<(PathBuf, Value)>> {
     let variable = |name: &str| std::env::var_os(name).map(PathBuf::from);
     let docker = variable("DOCKER_CONFIG").or_else(|| Some(dirs::home_dir()?.join(".docker")));
-    let files = [
+    let paths = [
         variable("REGISTRY_AUTH_FILE"),
         variable("XDG_RUNTIME_DIR").map(|folder| folder.join("containers/auth.json")),
         dirs::config_dir().map(|folder| folder.join("containers/auth.json")),
         docker.map(|folder| folder.join("config.json")),
     ];
+    let mut files = Vec::new();
+    for path in paths.into_iter().flatten().filter(|path| path.is_file()) {
+        let text = fs_err::read_to_string(&path)?;
+        let first = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}'))
+            .into_iter::<Value>()
+            .next();
+        let invalid = |cause: serde_json::Error| {
+            Error::input(format!("{}:{}: it is not JSON", path.display(), cause.line()))
+        };
+        let Some(mut file) = first.transpose().map_err(invalid)? else { continue };
+        let entries =
+            file.get_mut("auths").and_then(Value::as_object_mut).into_iter().flat_map(|all| all.values_mut());
+        entries.filter_map(Value::as_object_mut).for_each(|entry| entry.retain(|_, value| value != ""));
+        files.push((path, file));
+    }
+    Ok(files)
+}
+
+/// The name under which a repository's login is kept. Podman allows one for each namespace.
+pub fn registry_account(host: &str, repository: &str) -> Result<String> {
+    let (files, name) = (auth_files()?, format!("{host}/{repository}"));
+    let mut prefixes = std::iter::successors(Some(&name[..]), |name| Some(name.rsplit_once('/')?.0));
+    Ok(prefixes
+        .find(|prefix| files.iter().any(|(_, file)| file["auths"].get(prefix).is_some()))
+        .unwrap_or(host)
+        .to_owned())
+}
+
+/// The login for an account: from those files and their helpers, or else `.netrc`. It blocks.
+pub fn registry_login(host: &str, url: &Url) -> Result<Option<Login>> {
     // Docker keeps the Hub's login under a URL, and Podman under the plain name.
     let keys = if host == "docker.io" { &["https://index.docker.io/v1/", host][..] } else { &[host] };
-    for path in files.iter().flatten().filter(|path| path.exists()) {
-        let bytes = fs_err::read(path)?;
+    for (path, file) in auth_files()? {
+        let bytes = file.to_string().into_bytes();
         for key in keys {
             let unusable =
                 |cause: &str| Error::input(format!("{}: the login for {host} {cause}", path.display()));

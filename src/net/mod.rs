@@ -14,7 +14,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use credentials::{Authority, Login, Password, Secret, registry_login};
+pub use credentials::{Authority, Login, Password, Secret, registry_account, registry_login};
 use futures_util::TryStreamExt;
 pub use gate::Gate;
 use host::Host;

@@ -83,11 +83,15 @@ impl Span {
         }
         let reply = self.net.send(&request).await?.successful().await?;
         let field = |name| header(reply.headers(), name);
-        let versions = [field(ETAG), field(LAST_MODIFIED)];
-        if validator.is_some() && !versions.contains(&validator) && reply.status() == StatusCode::OK {
+        let partial = reply.status() == StatusCode::PARTIAL_CONTENT;
+        // A server may ignore `If-Range`, so a part is checked too. It need not repeat the validator.
+        let differs = |ours: &str| {
+            field(if ours.starts_with('"') { ETAG } else { LAST_MODIFIED }).map_or(!partial, |it| it != ours)
+        };
+        if validator.is_some_and(differs) {
             return Err(Error::new(Class::Changed, format!("{url} changed while it was being fetched")));
         }
-        let (first, size) = if reply.status() == StatusCode::PARTIAL_CONTENT {
+        let (first, size) = if partial {
             let range = field(CONTENT_RANGE).and_then(content_range).filter(|(first, _)| *first <= start);
             range.ok_or_else(|| {
                 Error::failed(format!("{url} answered with another range than was asked for"))
@@ -96,7 +100,10 @@ impl Span {
             (0, field(CONTENT_LENGTH).and_then(|length| length.parse().ok()))
         };
         if let Some(size) = size.filter(|size| *size != self.size) {
-            return Err(Error::failed(format!("{url} has {size} bytes, where {} were expected", self.size)));
+            return Err(Error::new(
+                Class::Changed,
+                format!("{url} has {size} bytes, where {} were expected", self.size),
+            ));
         }
         if self.needs_ranges && first < start {
             self.left.end = start;

@@ -5,6 +5,8 @@ use std::{
     sync::Arc,
 };
 
+use futures_util::future::try_join_all;
+
 use super::{Run, each};
 use crate::{
     artifact::{Blob, ImageRef, Need, Place, Problem, Want},
@@ -173,16 +175,32 @@ impl Run {
                     self.upstream.warn(Problem::warning(error.about(&name)).at(need.place()));
                 }
             }
+            for dependency in &findings.unreachable {
+                let message =
+                    format!("{name} depends on {dependency}, which is no URL, so that is not carried");
+                self.upstream
+                    .warn(Problem::warning(message).at(need.place()).hint("name that chart in a document"));
+            }
             opened.push(Opened { name, place: need.place(), findings });
         }
         opened
     }
 
     async fn helm_chart(&self, need: &Need, wanted: &helm::Wanted<'_>) -> Result<Blob> {
-        let (pin, graph) = helm::fetch(&self.upstream, wanted).await?;
+        let (mut pin, mut graph, in_registry) = helm::fetch(&self.upstream, wanted).await?;
+        if let Some((source, image)) = in_registry {
+            let (locked, digest) =
+                (wanted.pinned.map(|pin| &pin.endorsements), image.digest.unwrap_or(pin.manifest));
+            pin.endorsements.signed_by = self.enforce_policy(&image, digest, &source, locked).await?;
+            // A chart that an HTTP index lists gets a manifest of its own, which nothing is attached to.
+            if wanted.repository.starts_with("oci://") {
+                pin.endorsements.attachments = self.attachments(&source, &mut graph, None, locked).await?;
+                try_join_all(graph.blobs().into_iter().map(|blob| source.download(blob, &graph))).await?;
+            }
+        }
         for target in &self.destination.registries {
-            self.copy_cached(target, &self.options.naming.chart_repository(&pin), pin.manifest, &graph)
-                .await?;
+            let name = self.options.naming.chart_repository(&pin);
+            self.copy_cached(target, &name, pin.endorsements.tops(pin.manifest), &graph).await?;
         }
         let mut lock = self.lock.lock().unwrap();
         graph.add_to(&mut lock);

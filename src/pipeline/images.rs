@@ -8,9 +8,9 @@ use tokio::sync::mpsc;
 
 use super::{Run, bundling::Event, each};
 use crate::{
-    artifact::{Blob, ImageRef, Need, Problem, Want},
+    artifact::{Blob, Digest, ImageRef, Need, Problem, Want},
     error::{Error, Result},
-    lock::{Change, ImagePin},
+    lock::{Attachment, Change, Endorsements, ImagePin},
     registry::schema1,
     source::{
         Failure,
@@ -83,30 +83,56 @@ impl Run {
         }
         let _ = announce.take().map(|announce| announce.send(graph.blobs()));
 
-        pin.signed_by = pinned.map(|(_, pin)| pin.signed_by.clone()).unwrap_or_default();
-        for rule in self.options.signature_rules.iter().filter(|rule| rule.covers(image)) {
-            source.enforce(rule, pin.upstream_digest()).await?;
-            pin.signed_by.insert(rule.fingerprint());
+        if !self.options.platforms.is_empty()
+            && let Some(only) = source.platform(pin.digest, &graph).await?
+            && !self.options.platforms.iter().any(|wanted| wanted.accepts(&only))
+        {
+            self.upstream
+                .warn(Problem::warning(format!("{image} exists only for {only}, and travels as it is")));
         }
+        let locked = pinned.map(|(_, pin)| &pin.endorsements);
+        let signed_by = self.enforce_policy(image, pin.upstream_digest(), &source, locked).await?;
         let mut whole = graph.clone();
-        let attachments = async {
-            match pinned {
-                Some((_, locked)) => source
-                    .add_attachments(&locked.attachments, &mut whole)
-                    .await
-                    .map(|()| locked.attachments.clone()),
-                None if self.options.attachments => {
-                    source.attachments(&mut whole, pin.change.map(|_| pin.digest)).await
-                }
-                None => Ok(BTreeSet::new()),
-            }
-        };
+        let attachments = self.attachments(&source, &mut whole, pin.change.map(|_| pin.digest), locked);
         let attachments = try_join(attachments, self.deliver(image, &pin, &source, &graph)).await?.0;
-        if !attachments.is_empty() {
-            pin.attachments = attachments;
+        pin.endorsements = Endorsements { attachments, signed_by };
+        if !pin.endorsements.attachments.is_empty() {
             self.deliver(image, &pin, &source, &whole).await?;
         }
         Ok((pin, whole))
+    }
+
+    /// The keys that have been found to sign the manifest, now or when it was `locked`.
+    pub(super) async fn enforce_policy(
+        &self,
+        image: &ImageRef,
+        digest: Digest,
+        source: &Repository,
+        locked: Option<&Endorsements>,
+    ) -> Result<BTreeSet<String>> {
+        let mut signed_by = locked.map(|locked| locked.signed_by.clone()).unwrap_or_default();
+        for rule in self.options.signature_rules.iter().filter(|rule| rule.covers(image)) {
+            source.enforce(rule, digest).await?;
+            signed_by.insert(rule.fingerprint());
+        }
+        Ok(signed_by)
+    }
+
+    /// Adds the attachments' manifests to the graph.
+    pub(super) async fn attachments(
+        &self,
+        source: &Repository,
+        graph: &mut Graph,
+        made_here: Option<Digest>,
+        locked: Option<&Endorsements>,
+    ) -> Result<BTreeSet<Attachment>> {
+        match locked {
+            Some(locked) => {
+                source.add_attachments(&locked.attachments, graph).await.map(|()| locked.attachments.clone())
+            }
+            None if self.options.attachments => source.attachments(graph, made_here).await,
+            None => Ok(BTreeSet::new()),
+        }
     }
 
     async fn deliver(

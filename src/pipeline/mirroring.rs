@@ -81,10 +81,10 @@ impl Run {
         &self,
         target: &Publisher,
         name: &str,
-        top: Digest,
+        tops: impl Iterator<Item = Digest>,
         graph: &Graph,
     ) -> Result<()> {
-        let gaps = target.gaps(name, &untagged([top].into_iter(), graph)).await?;
+        let gaps = target.gaps(name, &untagged(tops, graph)).await?;
         target.fill(&gaps, &(Arc::new(StoreOrigin(Arc::new(self.upstream.cache.clone()))) as _)).await
     }
 }

@@ -93,7 +93,7 @@ impl Options {
             Some(left) if left.failed => {
                 Err(Error::failed("it could not be fetched when the lock was made").hint(renew))
             }
-            Some(left) if left.reason.starts_with("--") => Ok(Some(left.reason.clone())),
+            Some(left) if left.is_by_flag() => Ok(Some(left.reason.clone())),
             _ => Err(Error::input("it is not in the lock").hint(renew)),
         }
     }

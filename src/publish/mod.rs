@@ -23,7 +23,7 @@ pub use survey::{Gaps, Keepers};
 use crate::{
     artifact::{Blob, Digest},
     catalog::{Repository, TagChange},
-    error::Result,
+    error::{Error, Result},
     layout::{RegistryAddress, referrers_tag},
     net::{ByteStream, Gate, Lane, Net},
     progress::Counter,
@@ -90,6 +90,12 @@ impl Publisher {
     /// Sends the missing blobs and manifests.
     pub async fn fill(&self, gaps: &Gaps, origin: &Arc<dyn Origin>) -> Result<()> {
         try_join_all(gaps.blobs.iter().map(|blob| self.send_blob(&gaps.remote, *blob, origin))).await?;
+        for blob in &gaps.damaged {
+            if gaps.remote.blob_size(blob.digest).await? != Some(Some(blob.size)) {
+                return Err(Error::failed(format!("the registry keeps its damaged copy of {}", blob.digest))
+                    .hint("remove that blob from the registry's storage, and run this again"));
+            }
+        }
         for (blob, media_type, reference) in &gaps.manifests {
             gaps.remote.put_manifest(reference, media_type, origin.manifest(*blob)?).await?;
             self.written.manifests.add(1);
@@ -105,7 +111,9 @@ impl Publisher {
         }
         if let Some(holder) = holders.first().cloned() {
             drop(holders);
+            let turn = self.small.enter(u64::MAX).await;
             self.transfer(remote, blob, Some(&holder), origin).await?;
+            drop(turn);
             holders = slot.lock().await;
         } else {
             self.net.progress().expected.add(blob.size);

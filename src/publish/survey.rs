@@ -7,7 +7,7 @@ use super::Publisher;
 use crate::{
     artifact::{Blob, Digest},
     catalog::{Repository, TagChange},
-    error::{Class, Error, Result},
+    error::{Error, Result},
     layout::{keeper_tag, referrers_tag},
     registry::{Manifest, Remote},
 };
@@ -25,6 +25,8 @@ pub enum Keepers {
 pub struct Gaps {
     pub remote: Remote,
     pub blobs: Vec<Blob>,
+    /// Those of `blobs` that are there with the wrong size.
+    pub damaged: Vec<Blob>,
     /// Children first, each with its media type and the reference to store it under.
     pub manifests: Vec<(Blob, String, String)>,
 }
@@ -40,8 +42,10 @@ impl Publisher {
     pub async fn gaps(&self, name: &str, repository: &Repository) -> Result<Gaps> {
         let remote = &self.remote(name)?;
         let blobs = try_join_all(repository.blobs().into_iter().map(|blob| async move {
-            if remote.blob_size(blob.digest).await?.is_none() {
-                return Ok(Some(blob));
+            match remote.blob_size(blob.digest).await? {
+                None => return Ok(Some((blob, false))),
+                Some(Some(size)) if size != blob.size => return Ok(Some((blob, true))),
+                Some(_) => {}
             }
             // While another task uploads it, this repository is not needed as a holder.
             if let Ok(mut holders) = self.holders(blob.digest).try_lock() {
@@ -58,9 +62,13 @@ impl Publisher {
                 .then(|| (Blob { digest, size: pin.size }, pin.media_type.clone(), reference)))
         }));
         let (blobs, manifests) = try_join(blobs, manifests).await?;
-        let (blobs, manifests) =
-            (blobs.into_iter().flatten().collect(), manifests.into_iter().flatten().collect());
-        Ok(Gaps { remote: remote.clone(), blobs, manifests })
+        let found = || blobs.iter().flatten();
+        Ok(Gaps {
+            remote: remote.clone(),
+            blobs: found().map(|(blob, _)| *blob).collect(),
+            damaged: found().filter(|(_, damaged)| *damaged).map(|(blob, _)| *blob).collect(),
+            manifests: manifests.into_iter().flatten().collect(),
+        })
     }
 
     /// The tags that are absent, or mean something else.
@@ -86,11 +94,16 @@ impl Publisher {
     ) -> Result<Vec<(Digest, Vec<Digest>, Vec<ImageIndexEntry>)>> {
         let mut found = Vec::new();
         for (&subject, referrers) in &repository.referrers {
-            if remote.referrers(subject).await?.is_some() {
+            // Some registries answer the API with an empty list, whatever they hold.
+            if remote
+                .referrers(subject)
+                .await?
+                .is_some_and(|listed| referrers.iter().all(|it| listed.contains(it)))
+            {
                 continue;
             }
             let listed = match remote.manifest(&referrers_tag(subject)).await {
-                Err(error) if error.class == Class::Missing => None,
+                Err(error) if remote.means_absent(&error) => None,
                 bytes => Some(Manifest::parse(bytes?)?),
             };
             let has =

@@ -7,15 +7,17 @@ use std::{
 };
 
 use async_trait::async_trait;
-use reqwest::{Method, header::*};
+use reqwest::{Method, StatusCode, header::*};
 use serde::Deserialize;
-use tokio::sync::OnceCell;
 use url::{Origin, Url, form_urlencoded};
 
-use super::Registry;
+use super::{Registry, Remote};
 use crate::{
     error::{Class, Error, Result, blocking},
-    net::{Authority, Lane, Login, Password, Request, Secret, parse_url, registry_login, shown},
+    net::{
+        Authority, Lane, Login, Password, Reply, Request, Secret, parse_url, registry_account,
+        registry_login, shown,
+    },
 };
 
 #[derive(Clone, PartialEq)]
@@ -25,9 +27,17 @@ enum Challenge {
 }
 
 struct Token {
-    /// A refusal is kept too, so that a wrong password is not tried until the account locks.
+    /// A refusal is kept too, so that it is not asked for again by every worker.
     header: Result<HeaderValue>,
     renew_at: Instant,
+}
+
+#[derive(Default)]
+struct Account {
+    login: Option<Login>,
+    looked_up: Option<Instant>,
+    /// What the registry made of the login when it was first tried.
+    verdict: Option<Result<()>>,
 }
 
 type TokenSlot = Arc<tokio::sync::Mutex<Option<Token>>>;
@@ -36,7 +46,7 @@ pub(super) struct Auth {
     /// The name under which logins are kept.
     host: String,
     challenge: Mutex<Option<Challenge>>,
-    login: OnceCell<Option<Login>>,
+    accounts: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Account>>>>,
     tokens: Mutex<HashMap<Vec<String>, TokenSlot>>,
 }
 
@@ -45,7 +55,7 @@ impl Auth {
         Self {
             host: host.to_owned(),
             challenge: Mutex::default(),
-            login: OnceCell::new(),
+            accounts: Mutex::default(),
             tokens: Mutex::default(),
         }
     }
@@ -53,28 +63,71 @@ impl Auth {
 
 /// Authorises requests that need these scopes, and no others.
 pub(super) struct Scoped {
-    pub registry: Arc<Registry>,
-    pub scopes: Vec<String>,
+    registry: Arc<Registry>,
+    repository: String,
+    scopes: Vec<String>,
 }
 
 impl Scoped {
-    async fn login(&self) -> Result<Option<Login>> {
-        let (host, url) = (self.registry.auth.host.clone(), self.registry.origin.clone());
-        self.registry
-            .auth
-            .login
-            .get_or_try_init(|| blocking(move || registry_login(&host, &url)))
-            .await
-            .cloned()
+    pub fn new(remote: &Remote, scopes: Vec<String>) -> Arc<Self> {
+        Arc::new(Self { registry: remote.registry.clone(), repository: remote.path.clone(), scopes })
+    }
+
+    /// With `renew`, the login is looked up again, since what a credential helper gives does not last.
+    async fn account(&self, renew: bool) -> Result<tokio::sync::OwnedMutexGuard<Account>> {
+        let (name, url) =
+            (registry_account(&self.registry.auth.host, &self.repository)?, self.registry.origin.clone());
+        let account = self.registry.auth.accounts.lock().unwrap().entry(name.clone()).or_default().clone();
+        let mut account = account.lock_owned().await;
+        if account.looked_up.is_none_or(|at| renew && at.elapsed() > Duration::from_secs(1)) {
+            let login = blocking(move || registry_login(&name, &url)).await?;
+            let verdict = account.verdict.take().filter(|_| login == account.login);
+            *account = Account { login, looked_up: Some(Instant::now()), verdict };
+        }
+        Ok(account)
+    }
+
+    /// Sends the request that `with` makes from the login. A login's first use goes alone, and a 401 then holds for
+    /// the whole registry, so that a wrong password is not tried until the account locks.
+    async fn send_login(&self, renew: bool, with: impl Fn(Option<Login>) -> Request) -> Result<Reply> {
+        let (net, mut account) = (&self.registry.net, self.account(renew).await?);
+        account.verdict.clone().unwrap_or(Ok(()))?;
+        let request = with(account.login.clone()).lane(Lane::Nested);
+        if account.verdict.is_some() || account.login.is_none() {
+            drop(account);
+            return net.retry(|| net.send(&request)).await;
+        }
+        let reply = net.retry(|| net.send(&request)).await?;
+        if reply.status() == StatusCode::UNAUTHORIZED {
+            let refusal = reply.into_error().await;
+            account.verdict = Some(Err(refusal.clone()));
+            return Err(refusal);
+        }
+        account.verdict = Some(Ok(()));
+        Ok(reply)
+    }
+
+    async fn basic(&self, renew: bool) -> Result<Option<HeaderValue>> {
+        let (origin, account) = (&self.registry.origin, self.account(renew).await?);
+        let (login, verdict) = (account.login.clone(), account.verdict.clone());
+        drop(account);
+        if login.is_some() && verdict.transpose()?.is_none() {
+            let root = origin.join("/v2/").map_err(Error::failed)?;
+            self.send_login(false, |login| {
+                Request::get(root.clone()).authority(Password::new(origin, login))
+            })
+            .await?;
+        }
+        Password::new(origin, login).header().await
     }
 
     fn slot(&self) -> TokenSlot {
         self.registry.auth.tokens.lock().unwrap().entry(self.scopes.clone()).or_default().clone()
     }
 
-    async fn token_request(&self, mut realm: Url, service: Option<String>) -> Result<Request> {
+    fn token_request(&self, mut realm: Url, service: Option<&String>, login: Option<Login>) -> Request {
         let service = service.iter().map(|service| ("service", &service[..]));
-        let request = match self.login().await? {
+        match login {
             Some(Login::IdentityToken(secret)) => {
                 let form = form_urlencoded::Serializer::new(String::new())
                     .extend_pairs(service)
@@ -91,8 +144,7 @@ impl Scoped {
                 realm.query_pairs_mut().extend_pairs(service).extend_pairs(scopes);
                 Request::get(realm.clone()).authority(Password::new(&realm, login))
             }
-        };
-        Ok(request.lane(Lane::Nested))
+        }
     }
 
     async fn fetch_token(&self, realm: Url, service: Option<String>) -> Result<(HeaderValue, Duration)> {
@@ -103,7 +155,15 @@ impl Scoped {
             expires_in: Option<u32>,
         }
         let no_token = Error::failed(format!("{} gave no token", shown(&realm)));
-        let answer = self.registry.net.fetch(&self.token_request(realm, service).await?, 1 << 20).await;
+        let with = |login| self.token_request(realm.clone(), service.as_ref(), login);
+        let answer = self.registry.net.retry(|| async {
+            let mut reply = self.send_login(false, with).await?;
+            if matches!(reply.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+                reply = self.send_login(true, with).await?;
+            }
+            reply.successful().await?.collect(1 << 20).await
+        });
+        let answer = answer.await;
         // A token service's 404 says nothing about whether an image exists.
         let answer = answer.map_err(|error| match error.class {
             Class::Missing => Error { class: Class::Failed, ..error },
@@ -151,9 +211,7 @@ impl Authority for Scoped {
         let challenge = self.registry.auth.challenge.lock().unwrap().clone();
         match challenge {
             None => Ok(None),
-            Some(Challenge::Basic) => {
-                Password::new(&self.registry.origin, self.login().await?).header().await
-            }
+            Some(Challenge::Basic) => self.basic(false).await,
             Some(Challenge::Bearer { realm, service }) => {
                 let mut slot = self.slot().lock_owned().await;
                 if let Some(token) = slot.as_ref().filter(|token| token.renew_at > Instant::now()) {
@@ -172,8 +230,11 @@ impl Authority for Scoped {
         if let Some(challenge) = self.read_challenge(headers)? {
             *self.registry.auth.challenge.lock().unwrap() = Some(challenge);
         }
-        if !matches!(*self.registry.auth.challenge.lock().unwrap(), Some(Challenge::Bearer { .. })) {
-            return Ok(self.header().await?.as_ref() != sent);
+        let challenge = self.registry.auth.challenge.lock().unwrap().clone();
+        match challenge {
+            None => return Ok(false),
+            Some(Challenge::Basic) => return Ok(self.basic(sent.is_some()).await?.as_ref() != sent),
+            Some(Challenge::Bearer { .. }) => {}
         }
         // Of all the workers who were refused this token, only the first finds it still in the slot.
         self.slot().lock().await.take_if(|token| sent.is_some() && token.header.as_ref().ok() == sent);

@@ -171,9 +171,15 @@ fn blob_of(descriptor: &OciDescriptor) -> Result<Blob> {
 }
 
 fn platform_of(entry: &ImageIndexEntry) -> Option<Platform> {
-    entry.platform.as_ref().map(|platform| Platform {
-        os: platform.os.to_string(),
-        architecture: platform.architecture.to_string(),
-        variant: platform.variant.clone(),
-    })
+    entry.platform.as_ref().map(Platform::from)
+}
+
+impl From<&oci_client::manifest::Platform> for Platform {
+    fn from(platform: &oci_client::manifest::Platform) -> Self {
+        Self {
+            os: platform.os.to_string(),
+            architecture: platform.architecture.to_string(),
+            variant: platform.variant.clone(),
+        }
+    }
 }

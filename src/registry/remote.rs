@@ -1,6 +1,12 @@
 //! Reading one repository of a registry.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::HashSet,
+    sync::{
+        Arc,
+        atomic::{AtomicU32, Ordering::Relaxed},
+    },
+};
 
 use bytes::Bytes;
 use oci_client::{client::TagResponse, manifest::*};
@@ -23,6 +29,7 @@ const ACCEPTED: [&str; 6] = [
     "application/vnd.docker.distribution.manifest.v1+json",
 ];
 const MOST_PAGES: usize = 10_000;
+const TAGS_ASKED: usize = 1000;
 const PAGE_LIMIT: u64 = 64 << 20;
 
 #[derive(Clone)]
@@ -57,8 +64,7 @@ impl Remote {
     }
 
     pub(super) fn request(&self, method: Method, url: Url) -> Request {
-        Request::new(method, url)
-            .authority(Arc::new(Scoped { registry: self.registry.clone(), scopes: vec![self.scope()] }))
+        Request::new(method, url).authority(Scoped::new(self, vec![self.scope()]))
     }
 
     pub fn blob_request(&self, digest: Digest) -> Request {
@@ -69,21 +75,24 @@ impl Remote {
         self.request(method, self.url(&format!("manifests/{reference}"))).header(ACCEPT, &ACCEPTED.join(", "))
     }
 
+    /// Some registries answer 403 for what a pusher has not pushed yet. If it is a real refusal, the write says so.
+    pub fn means_absent(&self, error: &Error) -> bool {
+        error.class == Class::Missing || (error.class == Class::Denied && self.access == Access::Push)
+    }
+
     /// `None` when it is not there.
     async fn fetch(&self, request: &Request, limit: u64) -> Result<Option<Fetched>> {
         match self.net().fetch(request, limit).await {
-            Err(error) if error.class == Class::Missing => Ok(None),
+            Err(error) if self.means_absent(&error) => Ok(None),
             answer => answer.map(Some),
         }
     }
 
-    /// The blob's size, if the repository has it.
-    pub async fn blob_size(&self, digest: Digest) -> Result<Option<u64>> {
+    /// `None` if the repository lacks the blob, and otherwise its size, if the registry tells that.
+    pub async fn blob_size(&self, digest: Digest) -> Result<Option<Option<u64>>> {
         let answer =
             self.fetch(&Request { method: Method::HEAD, ..self.blob_request(digest) }, u64::MAX).await?;
-        Ok(answer.map(|answer| {
-            header(&answer.headers, CONTENT_LENGTH).and_then(|size| size.parse().ok()).unwrap_or(0)
-        }))
+        Ok(answer.map(|answer| header(&answer.headers, CONTENT_LENGTH).and_then(|size| size.parse().ok())))
     }
 
     /// The digest behind a tag or digest, by HEAD where the answer is one that `trusted` accepts.
@@ -94,14 +103,25 @@ impl Remote {
         trusted: impl Fn(Digest) -> bool,
     ) -> Result<Option<(Digest, Option<Bytes>)>> {
         let request = self.manifest_request(Method::HEAD, reference);
-        let reply = self.net().retry(|| self.net().send(&request)).await?;
-        match (reply.status(), claimed_digest(reply.headers())) {
-            (StatusCode::NOT_FOUND, _) => return Ok(None),
-            (StatusCode::OK, Some(digest)) if trusted(digest) => return Ok(Some((digest, None))),
-            _ => drop(reply),
+        let failures = &AtomicU32::new(0);
+        let head = self.net().retry(|| async {
+            match self.net().send(&request).await {
+                // It may be only HEAD that fails. A server that names a time to come back is believed.
+                Err(Error { class: Class::Transient { wait: None }, .. })
+                    if failures.fetch_add(1, Relaxed) == 2 =>
+                {
+                    Ok(None)
+                }
+                reply => reply.map(|reply| Some((reply.status(), claimed_digest(reply.headers())))),
+            }
+        });
+        match head.await? {
+            Some((StatusCode::NOT_FOUND, _)) => return Ok(None),
+            Some((StatusCode::OK, Some(digest))) if trusted(digest) => return Ok(Some((digest, None))),
+            _ => {}
         }
         match self.manifest(reference).await {
-            Err(error) if error.class == Class::Missing => Ok(None),
+            Err(error) if self.means_absent(&error) => Ok(None),
             bytes => bytes.map(|bytes| Some((Digest::of(&bytes), Some(bytes)))),
         }
     }
@@ -131,14 +151,26 @@ impl Remote {
     }
 
     pub async fn tags(&self) -> Result<Vec<String>> {
-        let mut url = self.url("tags/list");
-        url.set_query(Some("n=1000"));
-        let mut tags = Vec::new();
-        for page in self.pages(self.net().fetch(&self.request(Method::GET, url), PAGE_LIMIT).await?).await? {
-            let invalid = |cause| Error::failed(format!("{} gave no list of tags: {cause}", self.name()));
-            tags.extend(serde_json::from_slice::<TagResponse>(&page).map_err(invalid)?.tags);
+        let mut tags = indexmap::IndexSet::<String>::new();
+        for _ in 0..MOST_PAGES {
+            let (mut url, known, mut full) = (self.url("tags/list"), tags.len(), false);
+            url.query_pairs_mut()
+                .append_pair("n", &TAGS_ASKED.to_string())
+                .extend_pairs(tags.last().map(|tag| ("last", tag)));
+            for page in
+                self.pages(self.net().fetch(&self.request(Method::GET, url), PAGE_LIMIT).await?).await?
+            {
+                let invalid = |cause| Error::failed(format!("{} gave no list of tags: {cause}", self.name()));
+                let listed = serde_json::from_slice::<TagResponse>(&page).map_err(invalid)?.tags;
+                full = listed.len() == TAGS_ASKED;
+                tags.extend(listed);
+            }
+            // `Link` is optional, so a full page without one may not be the last.
+            if !full || tags.len() == known {
+                return Ok(tags.into_iter().collect());
+            }
         }
-        Ok(tags)
+        Err(Error::failed(format!("the tags of {} never end", self.name())))
     }
 
     /// What the referrers API lists for `subject`, or `None` if the registry has no such API.

@@ -22,6 +22,9 @@ const CHUNK: u64 = 8 << 20;
 const ANSWER_LIMIT: u64 = 1 << 20;
 const OCTETS: &str = "application/octet-stream";
 
+/// Each upload in chunks holds one in memory.
+static CHUNKING: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(4);
+
 struct Session {
     location: Url,
     chunk: u64,
@@ -113,8 +116,7 @@ impl Remote {
         let mut url = self.url("blobs/uploads/");
         url.query_pairs_mut().append_pair("mount", &digest.to_string()).append_pair("from", &holder.path);
         let scopes = vec![self.scope(), format!("repository:{}:pull", holder.path)];
-        let request = Request::new(Method::POST, url)
-            .authority(Arc::new(Scoped { registry: self.registry.clone(), scopes }));
+        let request = Request::new(Method::POST, url).authority(Scoped::new(self, scopes));
         match self.once(&request).await {
             // Being told to wait is no refusal, and waiting is cheaper than sending the blob again.
             Err(Error { class: Class::Transient { wait: Some(_) }, .. }) => {
@@ -125,6 +127,7 @@ impl Remote {
     }
 
     async fn put_chunks(&self, mut session: Session, blob: Blob, mut stream: ByteStream) -> Result<()> {
+        let _memory = CHUNKING.acquire().await;
         let (mut sent, mut buffer, size) = (0, BytesMut::new(), session.chunk as usize);
         loop {
             while buffer.len() < size

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, io, sync::Arc};
 
 use rayon::prelude::*;
 
-use super::{Loaded, Locked, Site, largest_first, state::Record};
+use super::{Loaded, Locked, SCRATCH, Site, largest_first, state::Record};
 use crate::{
     artifact::Blob,
     bundle::{Bundle, Encoding, Signers, Supply, apt_key_changed, check_release, signature},
@@ -47,7 +47,12 @@ impl Site {
         let (root, serial) =
             bundle.map_or((&[][..], None), |bundle| (&bundle.root_bytes, bundle.root.serial));
         let signature = bundle.map(Bundle::signature).transpose()?.flatten();
-        let signature = signature::check(root, signature.as_deref(), self.signers(overrides)?.as_ref());
+        let signature = signature::check(
+            root,
+            signature.as_deref(),
+            self.signers(overrides)?.as_ref(),
+            chrono::Utc::now(),
+        );
         let signature = signature.map_err(|error| error.about(&from))?;
         if let Some(highest) =
             self.state.serial.filter(|highest| serial < Some(*highest) && !overrides.rollback)
@@ -69,7 +74,7 @@ impl Site {
     /// Finds the earlier packs that the release builds on, and the blobs that have to be brought in.
     fn join(&self, incoming: &mut Incoming, progress: &Progress) -> Result<BTreeSet<Blob>> {
         let builds_on_history = incoming.release.contents.git.values().any(|pack| !pack.needs.is_empty());
-        let earlier = if builds_on_history { self.releases()? } else { Vec::new() };
+        let earlier = if builds_on_history { self.readable_releases() } else { Vec::new() };
         let mut absent = git_support(&mut incoming.release, &earlier);
         let lacking = self.lacking(&incoming.release.blobs(), progress);
         let Some(bundle) = &incoming.bundle else { return Ok(lacking) };
@@ -108,16 +113,15 @@ impl Site {
 
         let mut state = locked.site.state.clone();
         state.active.clone_from(&loaded.id);
-        state.serial = state.serial.max(loaded.serial);
+        state.serial = loaded.serial;
         state.apt_key =
             incoming.release.contents.apt.as_ref().map(|apt| apt.fingerprint.clone()).or(state.apt_key);
         state.trusted = overrides.trust.as_ref().map(|signers| signers.text.clone()).or(state.trusted);
-        let same = |known: &Loaded| {
-            (&known.id, known.serial, &known.signature) == (&loaded.id, loaded.serial, &loaded.signature)
-        };
-        if !state.releases.last().is_some_and(same) {
-            state.releases.retain(|known| known.id != loaded.id);
-            state.releases.push(loaded);
+        // A release that is loaded again keeps its place, so that repairing an old one does not make it the newest.
+        match state.releases.iter_mut().find(|known| known.id == loaded.id) {
+            Some(known) if (known.serial, &known.signature) == (loaded.serial, &loaded.signature) => {}
+            Some(known) => *known = loaded,
+            None => state.releases.push(loaded),
         }
         let root = bundle.map(|bundle| String::from_utf8_lossy(&bundle.root_bytes).into_owned());
         let signature = bundle.map(Bundle::signature).transpose()?.flatten();
@@ -139,7 +143,7 @@ impl Locked {
         if lacking.is_empty() {
             return Ok(());
         }
-        let (site, scratch) = (&self.site, self.site.folder.join("tmp"));
+        let (site, scratch) = (&self.site, self.site.folder.join(SCRATCH));
         let size = lacking.iter().map(|blob| blob.size).sum();
         durable::check_space(&scratch, size)?;
         // Damaged copies go first, so that they are not taken for the real thing.

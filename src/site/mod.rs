@@ -7,6 +7,7 @@ mod upkeep;
 use std::{
     collections::BTreeSet,
     io,
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -27,11 +28,16 @@ use crate::{
 /// Marks a folder as a site. Whoever changes the site holds a lock on it.
 const MARKER: &str = "stowage-site";
 
+/// Emptied by every writer.
+const SCRATCH: &str = ".stowage-tmp";
+
 /// A site as it was at one moment.
 #[derive(Clone)]
 pub struct Site {
     folder: PathBuf,
     pub state: State,
+    /// Of the `current` link. Unlike the state's number, it differs in a site that was made afresh.
+    stamp: Option<(u64, i64, i64)>,
 }
 
 /// A site that this process alone may change.
@@ -64,7 +70,8 @@ impl Site {
                 )));
             }
         }
-        Ok(Self { folder: folder.to_owned(), state: State::read(folder)? })
+        let stamp = stamp(folder);
+        Ok(Self { folder: folder.to_owned(), state: State::read(folder)?, stamp })
     }
 
     /// Waits for any other writer, and reads the state again. It makes the folder if need be.
@@ -85,7 +92,7 @@ impl Site {
 
     /// Whether nothing has been loaded, activated or pruned since this was read. It costs one system call.
     pub fn is_current(&self) -> bool {
-        state::generation(&self.folder).is_ok_and(|generation| generation == self.state.generation)
+        stamp(&self.folder) == self.stamp
     }
 
     fn blob_path(&self, digest: Digest) -> PathBuf {
@@ -93,24 +100,42 @@ impl Site {
     }
 
     pub fn release(&self, id: &str) -> Result<Release> {
-        let Record { contents, git_support, .. } = Record::read(&self.folder, id)?;
-        let release = Release::open(contents, self).map_err(|error| error.about(format!("release {id}")))?;
-        Ok(Release { git_support, ..release })
+        let open = || {
+            let Record { contents, git_support, .. } = Record::read(&self.folder, id)?;
+            Ok(Release { git_support, ..Release::open(contents, self)? })
+        };
+        open().map_err(|error: Error| {
+            Error::failed(error.about(format!("release {id}")))
+                .hint("load its bundle again, or another one and prune this")
+        })
     }
 
     pub fn active(&self) -> Result<Release> {
         self.release(&self.state.active)
     }
 
-    /// The active release, then the others from the newest.
-    fn releases(&self) -> Result<Vec<Arc<Release>>> {
+    /// The active release, then the others from the newest. One that cannot be read must not block the rest.
+    fn readable_releases(&self) -> Vec<Arc<Release>> {
         let mut ids: Vec<_> = self.state.releases.iter().rev().map(|loaded| &loaded.id).collect();
         ids.sort_by_key(|id| **id != self.state.active);
-        ids.into_par_iter().map(|id| self.release(id).map(Arc::new)).collect()
+        let read =
+            |id: &String| self.release(id).inspect_err(|error| tracing::warn!("{error}")).ok().map(Arc::new);
+        ids.into_par_iter().filter_map(read).collect()
     }
 
     pub fn catalog(&self) -> Result<Catalog> {
-        Ok(Catalog { releases: self.releases()?, store: Arc::new(self.clone()) })
+        let releases = self.readable_releases();
+        if releases.first().is_none_or(|first| first.contents.id() != self.state.active) {
+            self.active()?;
+        }
+        Ok(Catalog { releases, store: Arc::new(self.clone()) })
+    }
+
+    /// Fails unless the catalog has every release.
+    fn check_all_in(&self, catalog: &Catalog) -> Result<()> {
+        let unread =
+            self.state.releases.iter().filter(|_| catalog.releases.len() < self.state.releases.len());
+        unread.map(|loaded| &loaded.id).try_for_each(|id| self.release(id).map(drop))
     }
 
     /// The signed root of a release that came from a bundle.
@@ -118,27 +143,32 @@ impl Site {
         Ok(Record::read(&self.folder, id)?.root)
     }
 
-    /// The active release's signer. With `trusted`, every release's signature is checked again; without, this
-    /// is what was found when it was loaded.
+    /// The active release's signer. With `trusted`, every release must be signed by one of them. Without,
+    /// the active one is checked against those whom the site remembers.
     pub fn provenance(&self, trusted: Option<&Signers>) -> Result<signature::Provenance> {
-        let Some(trusted) = trusted else {
-            return Ok(self.state.loaded(&self.state.active)?.signature.clone());
-        };
-        let mut active = signature::Provenance::Unsigned;
-        for Loaded { id, .. } in &self.state.releases {
-            let record = Record::read(&self.folder, id)?;
-            let root = record.root.unwrap_or_default();
-            let about = |error: Error| error.about(format!("release {id} of {}", self.folder.display()));
-            let provenance = signature::check(root.as_bytes(), record.signature.as_deref(), Some(trusted))
-                .map_err(about)?;
-            if Root::parse(root.as_bytes())?.contents != record.contents {
-                return Err(about(Error::failed("it is not what was signed")));
-            }
-            if *id == self.state.active {
-                active = provenance;
-            }
+        for loaded in
+            self.state.releases.iter().filter(|loaded| trusted.is_some() && loaded.id != self.state.active)
+        {
+            let hint =
+                "keep its signer's key in the file, with valid-before if it is retired, or prune the release";
+            self.signer_of(loaded, trusted).map_err(|error| error.hint(hint))?;
         }
-        Ok(active)
+        let remembered = self.state.trusted.clone().map(Signers::parse).transpose()?;
+        self.signer_of(self.state.loaded(&self.state.active)?, trusted.or(remembered.as_ref()))
+    }
+
+    /// A key counts if it was valid when the release was loaded, so that a site outlives its keys.
+    fn signer_of(&self, loaded: &Loaded, trusted: Option<&Signers>) -> Result<signature::Provenance> {
+        let check = || {
+            let Record { root, signature, contents, .. } = Record::read(&self.folder, &loaded.id)?;
+            let (root, at) = (root.unwrap_or_default(), loaded.at.parse().map_err(Error::failed)?);
+            let provenance = signature::check(root.as_bytes(), signature.as_deref(), trusted, at)?;
+            if trusted.is_some() && Root::parse(root.as_bytes())?.contents != contents {
+                return Err(Error::failed("it is not what was signed"));
+            }
+            Ok(provenance)
+        };
+        check().map_err(|error| error.about(format!("release {} of {}", loaded.id, self.folder.display())))
     }
 
     /// Those of the blobs that are absent or damaged.
@@ -152,6 +182,10 @@ impl Site {
         });
         lacking.collect()
     }
+}
+
+fn stamp(site: &Path) -> Option<(u64, i64, i64)> {
+    site.join("current").symlink_metadata().ok().map(|link| (link.ino(), link.ctime(), link.ctime_nsec()))
 }
 
 /// One blob takes one core, so the largest must start first.

@@ -7,7 +7,7 @@ use std::{collections::BTreeSet, io, os::unix::fs::symlink, path::Path};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Locked, Site};
+use super::{Locked, MARKER, SCRATCH, Site};
 use crate::{
     bundle::signature::Provenance,
     catalog::{Contents, GitSupport, Resource, Web},
@@ -27,7 +27,7 @@ pub struct State {
     pub active: String,
     /// Oldest first.
     pub releases: Vec<Loaded>,
-    /// The highest that was ever loaded.
+    /// Of the last load. It falls only with `--rollback`.
     pub serial: Option<u64>,
     /// The fingerprint that the site's hosts trust.
     pub apt_key: Option<String>,
@@ -83,13 +83,15 @@ impl Record {
     }
 }
 
-pub(super) fn generation(site: &Path) -> io::Result<u64> {
-    match fs_err::read_link(site.join("current")) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(0),
-        target => target?
-            .file_name()
-            .and_then(|name| name.to_str()?.parse().ok())
-            .ok_or(io::ErrorKind::InvalidData.into()),
+fn generation(site: &Path) -> Result<u64> {
+    // Looked at first: the marker is filled in after the first switch.
+    let has_switched = site.join(MARKER).metadata().is_ok_and(|marker| marker.len() > 0);
+    let target = std::fs::read_link(site.join("current")).ok();
+    match target.and_then(|target| target.file_name()?.to_str()?.parse().ok()) {
+        Some(number) => Ok(number),
+        None if !has_switched => Ok(0),
+        None => Err(Error::failed(format!("{} has lost its symbolic links", site.display()))
+            .hint("copy a site with `cp -a` or `rsync -aH`; in this one, link current to states/N and public to current/public")),
     }
 }
 
@@ -130,10 +132,10 @@ impl Locked {
     /// Removes whatever an interrupted run left, and every state but the current one.
     pub(super) fn tidy(&self) -> Result<()> {
         let folder = &self.site.folder;
-        if folder.join("tmp").exists() {
-            fs_err::remove_dir_all(folder.join("tmp"))?;
+        if folder.join(SCRATCH).exists() {
+            fs_err::remove_dir_all(folder.join(SCRATCH))?;
         }
-        for name in ["blobs", "releases", "states", "tmp"] {
+        for name in ["blobs", "releases", "states", SCRATCH] {
             fs_err::create_dir_all(folder.join(name))?;
         }
         for entry in fs_err::read_dir(folder.join("states"))? {
@@ -149,12 +151,12 @@ impl Locked {
     /// Lays out the published tree for `state`, and makes that the site's state.
     pub(super) fn switch(&mut self, state: State) -> Result<()> {
         let generation = self.site.state.generation + 1;
-        let next = Site { folder: self.site.folder.clone(), state: State { generation, ..state } };
+        let next = Site { state: State { generation, ..state }, ..self.site.clone() };
         let (site, name) = (&next.folder, format!("states/{generation}"));
         let public = site.join(&name).join("public");
         let mut folders = BTreeSet::from([public.clone()]);
         fs_err::create_dir_all(&public)?;
-        for (path, resource) in Web::of(next.releases()?.iter().map(|release| &**release))?.files {
+        for (path, resource) in next.catalog()?.web()?.files {
             let place = public.join(&path);
             if folders.insert(durable::folder_of(&place).to_owned()) {
                 fs_err::create_dir_all(durable::folder_of(&place))?;
@@ -172,14 +174,20 @@ impl Locked {
                 placed => placed?,
             }
         }
+        let published = Web::of(self.site.readable_releases().iter().map(|release| &**release))?;
+        for path in self.site.strangers(&published).iter().filter(|path| !public.join(path).exists()) {
+            fs_err::create_dir_all(durable::folder_of(&public.join(path)))?;
+            fs_err::hard_link(site.join("public").join(path), public.join(path))?;
+        }
         fs_err::write(site.join(&name).join("site.json"), to_json(&next.state))?;
-        symlink(&name, site.join("tmp/current"))?;
+        symlink(&name, site.join(SCRATCH).join("current"))?;
         if !site.join("public").is_symlink() {
             symlink("current/public", site.join("public"))?;
         }
         durable::sync_disk(site)?;
-        fs_err::rename(site.join("tmp/current"), site.join("current"))?;
+        fs_err::rename(site.join(SCRATCH).join("current"), site.join("current"))?;
         durable::sync_folder(site)?;
+        fs_err::write(site.join(MARKER), "This folder is a Stowage site.\n")?;
         self.site = next;
         self.tidy()
     }

@@ -10,7 +10,7 @@ use super::{Locked, Site};
 use crate::{
     artifact::{Blob, Digest},
     bundle::{Inventory, check_release},
-    catalog::{Catalog, Resource},
+    catalog::{Catalog, Resource, Web},
     error::{Error, Result},
     lock::GitPin,
     progress::Progress,
@@ -23,6 +23,10 @@ fn all_blobs(catalog: &Catalog) -> BTreeSet<Blob> {
 impl Site {
     /// Hashes everything that any release needs, and compares the published tree with what it should be.
     pub fn verify(&self, catalog: &Catalog, progress: &Progress) -> Result<()> {
+        self.check_all_in(catalog)?;
+        for path in self.strangers(&catalog.web()?) {
+            tracing::warn!("public/{} is published, and belongs to no release", path.display());
+        }
         let lost = self.lacking(&all_blobs(catalog), progress).iter().map(|blob| blob.digest).collect();
         let mut harmed = Vec::new();
         for release in &catalog.releases {
@@ -35,7 +39,7 @@ impl Site {
         if !harmed.is_empty() {
             let message =
                 format!("{} is damaged. This harms:\n  {}", self.folder.display(), harmed.join("\n  "));
-            return Err(Error::failed(message).hint("loading the bundles again repairs it"));
+            return Err(Error::failed(message).hint("load those bundles again, and then the latest one"));
         }
         catalog.releases.iter().try_for_each(|release| check_release(release, self, true))
     }
@@ -60,6 +64,15 @@ impl Site {
             .filter(|(path, resource)| !in_place(path, resource))
             .map(|(path, _)| path)
             .collect())
+    }
+
+    /// The files that someone else has put into the published tree. They are kept from one state to the next.
+    pub(super) fn strangers(&self, published: &Web) -> Vec<PathBuf> {
+        let public = self.folder.join("current/public");
+        let files =
+            walkdir::WalkDir::new(&public).into_iter().flatten().filter(|entry| !entry.file_type().is_dir());
+        let paths = files.filter_map(|entry| Some(entry.path().strip_prefix(&public).ok()?.to_owned()));
+        paths.filter(|path| path.to_str().is_none_or(|path| !published.files.contains_key(path))).collect()
     }
 
     /// Lists only what is intact, so that the next delta brings whatever has been lost.
@@ -92,17 +105,32 @@ impl Site {
         })
     }
 
-    /// The site with only its newest `keep` releases, and the active one.
-    pub fn keeping(&self, keep: usize) -> Self {
+    /// The site with only its newest `keep` releases, the active one, and those that supply what that one left out.
+    pub fn keeping(&self, keep: usize) -> Result<Self> {
+        let catalog = self.catalog()?;
+        let mut ids: BTreeSet<_> =
+            self.state.releases.iter().rev().take(keep).map(|loaded| loaded.id.clone()).collect();
+        ids.insert(self.state.active.clone());
+        let mut wanted: BTreeSet<_> =
+            catalog.active().lock.left_out.iter().map(|left| left.name.clone()).collect();
+        for release in &catalog.releases {
+            let packages = release.lock.apt.iter().flat_map(|apt| apt.requested.iter().cloned());
+            let names =
+                release.lock.artifacts().into_iter().filter(|it| it.kind != "package").map(|it| it.name);
+            if !wanted.is_empty() && names.chain(packages).filter(|name| wanted.remove(name)).count() > 0 {
+                ids.insert(release.contents.id());
+            }
+        }
         let mut kept = self.clone();
-        let old: Vec<_> = self.state.releases.iter().rev().skip(keep).map(|loaded| &loaded.id).collect();
-        kept.state.releases.retain(|loaded| loaded.id == self.state.active || !old.contains(&&loaded.id));
-        kept
+        kept.state.releases.retain(|loaded| ids.contains(&loaded.id));
+        Ok(kept)
     }
 
     /// The files, with their sizes, that Stowage put here and no release needs.
     pub fn unneeded(&self) -> Result<Vec<(PathBuf, u64)>> {
-        let needed: BTreeSet<_> = all_blobs(&self.catalog()?).iter().map(|blob| blob.digest).collect();
+        let catalog = self.catalog()?;
+        self.check_all_in(&catalog)?;
+        let needed: BTreeSet<_> = all_blobs(&catalog).iter().map(|blob| blob.digest).collect();
         let mut found = Vec::new();
         for entry in fs_err::read_dir(self.folder.join("blobs"))?
             .chain(fs_err::read_dir(self.folder.join("releases"))?)
@@ -121,15 +149,28 @@ impl Site {
 }
 
 impl Locked {
-    pub fn activate(&mut self, id: &str) -> Result<()> {
-        let mut state = self.site.state.clone();
-        state.active = state.loaded(id)?.id.clone();
-        self.switch(state)
+    /// Refuses a release that is damaged, or that those whom the site trusts have not signed.
+    pub fn activate(&mut self, id: &str, progress: &Progress) -> Result<()> {
+        let mut next = self.site.clone();
+        next.state.active = next.state.loaded(id)?.id.clone();
+        next.provenance(None)?;
+        let release = next.active()?;
+        let harmed = release
+            .harmed_by(&next.lacking(&release.blobs(), progress).iter().map(|blob| blob.digest).collect());
+        if !harmed.is_empty() {
+            let message = format!(
+                "release {} is damaged. This harms:\n  {}",
+                next.state.active,
+                Vec::from_iter(harmed).join("\n  ")
+            );
+            return Err(Error::failed(message).hint("load its bundle again"));
+        }
+        self.switch(next.state)
     }
 
     /// The releases go before their files do, so an interruption leaves only files that the next prune takes.
     pub fn prune(&mut self, keep: usize) -> Result<()> {
-        self.switch(self.site.keeping(keep).state)?;
+        self.switch(self.site.keeping(keep)?.state)?;
         Ok(self.site.unneeded()?.into_iter().try_for_each(|(path, _)| fs_err::remove_file(path))?)
     }
 }

@@ -21,7 +21,15 @@ pub struct Range(Vec<Vec<(bool, VersionReq)>>);
 impl Range {
     pub fn admits(&self, version: &str) -> bool {
         let Some(version) = parse(version) else { return false };
-        self.0.iter().any(|all| all.iter().all(|(wanted, test)| test.matches(&version) == *wanted))
+        let matches = |test: &VersionReq| {
+            // To Helm, a range that names any pre-release admits them all. Cargo's rule wants this very one named.
+            let mut test = test.clone();
+            if test.comparators.iter().any(|comparator| !comparator.pre.is_empty()) {
+                test.comparators.extend(format!("={version}").parse::<semver::Comparator>());
+            }
+            test.matches(&version)
+        };
+        self.0.iter().any(|all| all.iter().all(|(wanted, test)| matches(test) == *wanted))
     }
 }
 
@@ -66,6 +74,7 @@ mod tests {
     fn ranges_mean_what_they_do_in_helm() {
         let admits = |range: &str, version: &str| range.parse::<Range>().unwrap().admits(version);
         assert!(admits("1.2.3", "v1.2.3") && !admits("1.2.3", "1.2.4"));
+        assert!(admits(">=1.0.0-0", "3.0.0-rc.1") && !admits(">=1.0.0", "3.0.0-rc.1"));
         assert!(admits("1.x.x", "1.9.0") && !admits("1.x", "2.0.0"));
         assert!(admits(">= 1.0, < 2 || 3.1", "3.1.7") && admits("1.0 - 1.4", "1.4.2"));
         assert!(!admits("~1.2 != 1.2.5", "1.2.5") && admits("", "0.1.0") && !admits("*", "1.0.0-rc.1"));

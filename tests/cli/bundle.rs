@@ -280,3 +280,23 @@ fn flags_beat_the_environment_which_beats_the_file() {
     home.write("stowage.toml", "\nregistri = 'x'\n");
     home.run("stowage plan v.yaml").exits(2).says("stowage.toml:2: unknown field `registri`");
 }
+
+#[test]
+fn files_that_are_not_stowages_are_neither_replaced_nor_taken_for_stale_volumes() {
+    let Upstream { home, registry: _registry, web: _web, .. } = Upstream::bundled("");
+    home.sh("cp b.tar.zst b.tar.zst.2027; cp b.tar.zst b.tar.zst.20270101; mkfifo pipe; $STOWAGE load b.tar.zst --into site");
+    let before = home.sh("cat v.yaml b.tar.zst* | sha256sum").stdout;
+    for line in [
+        "rewrite b.tar.zst -o .",
+        "lock v.yaml --metrics v.yaml",
+        "inventory site -o b.tar.zst",
+        "bundle v.yaml -o pipe",
+        "bundle v.yaml -o out/",
+    ] {
+        home.run(&format!("stowage {line}")).exits(2);
+    }
+    home.sh("$STOWAGE bundle v.yaml -o b.tar.zst; $STOWAGE verify b.tar.zst.2027; test -p pipe");
+    assert_eq!(home.sh("cat v.yaml b.tar.zst* | sha256sum").stdout, before);
+    home.sh("mkdir stick; ln -s stick/c.tar.zst c.tar.zst; $STOWAGE bundle v.yaml -o c.tar.zst; cmp stick/c.tar.zst b.tar.zst");
+    home.sh("echo \"lock = 'stowage.lock'\" > stowage.toml; $STOWAGE lock v.yaml; $STOWAGE lock v.yaml; $STOWAGE bundle v.yaml");
+}

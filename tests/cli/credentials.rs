@@ -91,11 +91,17 @@ fn logins_are_found_where_docker_podman_and_netrc_keep_them() {
         (".docker/config.json", json!({ "credHelpers": { host: "test" } }).to_string()),
         (".docker/config.json", json!({ "auths": { host: {} }, "credsStore": "test" }).to_string()),
         (".config/containers/auth.json", json!({ "auths": { host: { "auth": basic() } } }).to_string()),
+        (
+            ".config/containers/auth.json",
+            json!({ "auths": { host: { "auth": "" }, format!("{host}/app"): { "auth": basic() } } })
+                .to_string(),
+        ),
         (".netrc", format!("machine 127.0.0.1\r\n  login mirror\r\n  password {PASSWORD}\r\n")),
     ];
     for (path, content) in places {
         let home = Home::new();
         home.write("v.yaml", naming(&[format!("{host}/app:1")], &[]));
+        home.write(".docker/config.json", "");
         home.run("stowage lock v.yaml").exits(1).says("refuses access").says("docker login");
         home.write(path, &content);
         home.write(
@@ -247,4 +253,45 @@ fn credentials_in_an_address_are_refused_and_not_repeated() {
             "{flags}"
         );
     }
+}
+
+#[test]
+fn a_wrong_password_is_tried_once_and_a_helpers_expired_one_is_asked_for_again() {
+    let (home, source) = (Home::new(), Registry::start());
+    (0..8).for_each(|seed| drop(source.put(&format!("app{seed}:1"), &Image::new(&[seed]))));
+    let document = |front: &Web| {
+        home.write(
+            "v.yaml",
+            naming(&Vec::from_iter((0..8).map(|at| format!("{}/app{at}:1", front.host))), &[]),
+        )
+    };
+    let strict = token_front(&source, |_| false, |_| false);
+    document(&strict);
+    home.write(".docker/config.json", json!({ "auths": { &strict.host: { "auth": basic() } } }).to_string());
+    home.run("stowage lock v.yaml").exits(1).says("8 errors");
+    assert_eq!(scopes(&strict).len(), 1);
+
+    home.write("secret", "first");
+    let (secret, expire) = (home.path("secret"), once(|asked| asked.is("GET", "/blobs/")));
+    let current = secret.clone();
+    let admits = move |asked: &Asked| {
+        asked
+            .header("authorization")
+            .ends_with(&BASE64_STANDARD.encode(format!("u:{}", std::fs::read_to_string(&current).unwrap())))
+    };
+    let front = token_front(&source, admits, move |asked| {
+        let now = expire(asked);
+        if now {
+            std::thread::sleep(std::time::Duration::from_millis(1100));
+            std::fs::write(&secret, "second").unwrap();
+        }
+        now
+    });
+    document(&front);
+    home.write(".docker/config.json", r#"{"credsStore": "test"}"#);
+    home.write(
+        "docker-credential-test",
+        "#!/bin/sh\ncat >/dev/null\nprintf '{\"Username\":\"u\",\"Secret\":\"%s\"}' $(cat secret)",
+    );
+    home.sh("chmod +x docker-credential-test; PATH=$PWD:$PATH $STOWAGE bundle v.yaml");
 }

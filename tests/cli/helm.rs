@@ -16,7 +16,7 @@ fn chart(home: &Home, name: &str, version: &str, image: &str, more: &str) {
     home.write(&format!("{name}/templates/pod.yaml"), format!("{POD}{image}"));
 }
 
-fn catalogue(repository: &str, charts: &[(&str, &str)]) -> String {
+pub fn catalogue(repository: &str, charts: &[(&str, &str)]) -> String {
     let source = "sourceRef: {kind: HelmRepository, name: main}";
     let charts: String = charts
         .iter()
@@ -132,4 +132,31 @@ fn a_stale_digest_prints_both_hashes_and_an_absent_version_lists_the_others() {
         .says(&listed)
         .says(&sha256(&home.bytes("www/db-2.0.0.tgz")));
     run.says("the newest are 2.0.0, 1.10.0+build.7, 1.9.0");
+}
+
+#[test]
+fn an_index_may_point_into_a_registry_and_a_number_in_chart_yaml_is_text() {
+    let (home, source) = (Home::new(), Registry::start());
+    chart(
+        &home,
+        "app",
+        "1.0.0",
+        "registry.example/app:7",
+        "dependencies: [{name: db, version: 1, repository: '@stable'}]\n",
+    );
+    home.sh(&format!("sed -i \"s/'7'/7/\" app/Chart.yaml; tar czf app-1.0.0.tgz app; helm push --plain-http app-1.0.0.tgz oci://{}", source.host));
+    home.write(
+        "www/index.yaml",
+        format!(
+            "entries:\n  app:\n  - {{name: app, version: 1.0.0, urls: ['oci://{}/app:1.0.0']}}\n",
+            source.host
+        ),
+    );
+    let web = Web::folder(home.path("www"));
+    home.write("v.yaml", catalogue(&web.url, &[("app", "1.0.0")]));
+    home.ok("stowage bundle v.yaml --naming flat").says("registry.example/app:7").says("db from @stable");
+    home.ok(&format!(
+        "helm pull --plain-http oci://{}/app --version 1.0.0",
+        home.serve("bundles/v.tar.zst").host
+    ));
 }

@@ -6,6 +6,7 @@ mod credentials;
 mod git;
 mod helm;
 mod images;
+mod manual;
 mod mirror;
 mod network;
 mod push;

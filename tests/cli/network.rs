@@ -263,3 +263,50 @@ fn followed_tags_are_read_across_pages() {
     home.ok("stowage rewrite followed.tar.zst -o out");
     assert!(home.path("out/node/registries.conf").exists());
 }
+
+#[test]
+fn a_server_whose_head_lies_or_that_ignores_if_range_still_gives_the_right_file() {
+    for length in [0, 3] {
+        let web = Web::start(move |asked| {
+            Answer::new(200, if asked.method == "HEAD" { vec![0; length] } else { b"content".into() })
+                .with("etag", "\"1\"")
+                .with("content-length", "0")
+        });
+        bundle_file(&Home::new(), &format!("{}/file", web.url), b"content");
+    }
+    let web = counting(|asked, earlier| match earlier {
+        0 | usize::MAX => Answer::file(asked, &noise(1, 9000)).cut_after(4000),
+        _ => Answer::file(&asked.clone().with("if-range", ""), &noise(2, 9000)),
+    });
+    bundle_file(&Home::new(), &format!("{}/file", web.url), &noise(2, 9000));
+}
+
+#[test]
+fn a_damaged_partial_download_is_not_built_on() {
+    let home = Home::new();
+    let web = counting(|asked, earlier| match (Answer::file(asked, &noise(1, 9000)), earlier) {
+        (answer, 0) => answer.cut_after(4000),
+        (_, 1) => Answer::new(403, ""),
+        (answer, _) => answer,
+    });
+    let url = format!("{}/file", web.url);
+    home.write("v.yaml", naming(&[""; 0], &[&url]));
+    home.run("stowage bundle v.yaml").exits(1);
+    home.sh("dd if=/dev/zero of=$(echo .cache/stowage/partial/*) bs=100 count=1 conv=notrunc");
+    bundle_file(&home, &url, &noise(1, 9000));
+}
+
+#[test]
+fn a_full_page_of_tags_with_no_link_is_not_the_last_and_a_lock_remembers_a_tag_that_failed() {
+    let (home, source) = (Home::new(), Registry::start());
+    source.put("app:1199", &Image::new(&[1]));
+    let front = Web::before(&source.host, |asked, pass| {
+        let page = if asked.path.contains("last=999") { 1000..1200 } else { 0..1000 };
+        let tags =
+            serde_json::json!({ "name": "app", "tags": page.map(|tag| tag.to_string()).collect::<Vec<_>>() });
+        if asked.path.contains("/tags/list") { Answer::new(200, tags.to_string()) } else { pass(asked) }
+    });
+    home.write("s.toml", format!("[[follow]]\nrepository = '{}/app'\nnewest = 2\n", front.host));
+    home.run("stowage lock --config s.toml --keep-going").exits(3).says("app:1198").says("1 image");
+    home.run("stowage bundle --config s.toml --lock stowage.lock").exits(1).says("app:1198");
+}

@@ -189,3 +189,18 @@ fn verify_live_names_what_was_cleaned_away_and_push_repairs_it() {
     push(&home, &target.host).exits(0).says("1 blob");
     home.ok(&live);
 }
+
+#[test]
+fn a_blob_that_the_registry_has_truncated_is_not_taken_for_present() {
+    let image = Image::new(&[1]);
+    let (home, target) = (bundled(&[("a:1", &image)]), Registry::start());
+    push(&home, &target.host).exits(0);
+    target.home.sh(&format!(
+        "truncate -s 1 storage/docker/registry/v2/blobs/sha256/*/{}/data",
+        &sha256(&image.blobs[1])[7..]
+    ));
+    home.run(&format!("stowage verify bundles/v.tar.zst --live --registry {}", target.host))
+        .exits(1)
+        .says("lacks blob");
+    push(&home, &target.host).exits(1).says("keeps its damaged copy");
+}

@@ -75,7 +75,17 @@ fn a_push_adds_to_the_fallback_tag_and_keeps_what_the_site_has_signed() {
 #[test]
 fn a_failed_look_up_is_not_taken_for_no_signatures() {
     let (home, source) = (Home::new(), Registry::start());
-    source.put("app:1", &Image::new(&[1]));
+    let image = Image::new(&[1]);
+    source.put("app:1", &image);
+    let picky = Web::before(&source.host, |asked, pass| {
+        Some(pass(asked))
+            .filter(|it| it.status != 404 || asked.path.contains("/referrers/"))
+            .unwrap_or(Answer::new(403, ""))
+    });
+    home.write("v.yaml", naming(&[format!("{}/app:1", picky.host)], &[]));
+    home.ok("stowage bundle v.yaml");
+    home.ok(&format!("stowage push bundles/v.tar.zst --registry {}/copy", picky.host));
+    source.put(&format!("app:{}.sig", image.digest().replace(':', "-")), &image);
     for part in ["/referrers/", ".sig"] {
         let front = Web::before(&source.host, move |asked, pass| {
             if asked.path.contains(part) { Answer::new(403, "") } else { pass(asked) }
@@ -124,4 +134,16 @@ fn the_policy_accepts_its_key_and_refuses_another_key_or_a_copied_signature() {
             home.run("stowage bundle both.yaml --keep-going").exits(1);
         }
     }
+}
+
+#[test]
+fn an_oci_chart_is_held_to_the_policy_and_keeps_its_signature() {
+    let (home, source) = (home_with_keys(), Registry::start());
+    home.sh(&format!("helm create app; echo '{{}}' > app/values.yaml; helm package app; helm push --plain-http app-0.1.0.tgz oci://{}", source.host));
+    home.write("v.yaml", crate::helm::catalogue(&format!("oci://{}", source.host), &[("app", "0.1.0")]));
+    home.write("stowage.toml", format!("[policy.signatures]\n'{}' = 'ours.pub'\n", source.host));
+    home.run("stowage bundle v.yaml").exits(1).says("the policy demands a signature");
+    sign(&home, "ours", &format!("{}/app:0.1.0", source.host), false);
+    home.ok("stowage bundle v.yaml --naming flat");
+    verify(&home, "ours", &format!("{}/app:0.1.0", home.serve("bundles/v.tar.zst").host)).exits(0);
 }

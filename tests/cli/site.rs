@@ -256,3 +256,50 @@ fn a_missing_short_damaged_or_foreign_volume_is_named_alone() {
         }
     }
 }
+
+#[test]
+fn a_release_that_has_lost_its_lock_blocks_nothing_else_and_cannot_be_activated() {
+    let home = Nights::plain().home;
+    let first =
+        home.ok("stowage load 1.tar.zst --into site --json").json()["release"].as_str().unwrap().to_owned();
+    home.sh(&format!(
+        "rm site/blobs/{}; $STOWAGE load 2.tar.zst --into site; $STOWAGE inventory site",
+        &sha256(&home.bytes("1.lock"))[7..]
+    ));
+    for line in ["verify site", &format!("releases site --activate {first}"), "prune site --keep 9 --yes"] {
+        home.run(&format!("stowage {line}")).exits(1).says(&format!("release {first}"));
+    }
+    home.sh("$STOWAGE load 1.tar.zst --into site; $STOWAGE verify site");
+    assert!(home.ok("stowage releases site").stdout.starts_with(&format!("* {first}")));
+}
+
+#[test]
+fn a_site_keeps_an_operators_own_files_and_knows_when_a_copy_has_lost_its_links() {
+    let nights = Nights::plain();
+    let home = &nights.home;
+    home.sh("$STOWAGE load 1.tar.zst --into site; echo mine > site/public/ca.crt; mkdir site/tmp; cp 2.tar.zst site/tmp");
+    let served = home.serve("site");
+    home.sh("$STOWAGE load site/tmp/2.tar.zst --into site; $STOWAGE prune site --keep 1 --yes; cat site/public/ca.crt; ls site/tmp/2.tar.zst");
+    home.ok("stowage verify site").says("public/ca.crt is published, and belongs to no release");
+    home.sh("rm site/current site/public");
+    home.run("stowage load 1.tar.zst --into site").exits(1).says("has lost its symbolic links");
+    home.sh("rm -r site; $STOWAGE load 2.tar.zst --into site");
+    assert_eq!(nights.tag_at(&served.host), nights.images[1].digest());
+}
+
+#[test]
+fn a_partial_release_leaves_in_use_what_the_one_before_it_supplies() {
+    let nights = Nights::new("", |home, bundle| {
+        home.ok(&format!("{bundle} -o files.tar.zst --only files --since 1.tar.zst"));
+        home.ok(&format!("{bundle} -o next.tar.zst --since 1.tar.zst --since files.tar.zst --since 1.lock"));
+    });
+    let home = &nights.home;
+    home.sh("$STOWAGE load 1.tar.zst --into site; $STOWAGE load files.tar.zst --into site; $STOWAGE prune site --keep 1 --yes");
+    assert_eq!(nights.tag_at(&home.serve("site").host), nights.images[0].digest());
+    let changes = home.ok("stowage inspect next.tar.zst --json").json()["changes"].clone();
+    assert_eq!(
+        (changes.as_array().unwrap().len(), &changes[0]["from"]),
+        (1, &nights.images[0].digest().into())
+    );
+    home.ok("stowage load next.tar.zst --into site");
+}

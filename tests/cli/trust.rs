@@ -132,6 +132,11 @@ fn a_changed_volume_or_index_is_refused_though_the_volumes_checksums_fit() {
 #[test]
 fn a_site_remembers_whom_it_trusts_and_refuses_an_older_serial() {
     let Upstream { home, registry: _registry, web: _web, .. } = signed("--serial 5");
+    home.ok("stowage bundle v.yaml -o unsigned.tar.zst --only files");
+    let unsigned = home.ok("stowage load unsigned.tar.zst --into site --json").json()["release"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     home.ok("stowage load b.tar.zst --into site --trust trusted").says("signature: good");
     let load = |flags: &str, more: &str| {
         home.ok(&format!("stowage bundle v.yaml -o next.tar.zst --only images {flags}"));
@@ -143,6 +148,9 @@ fn a_site_remembers_whom_it_trusts_and_refuses_an_older_serial() {
     load("--sign ours", "").exits(1).says("no serial");
     load("--serial 4 --sign ours", "--rollback").exits(0);
     load("--serial 6 --sign ours", "").exits(0);
+    home.run(&format!("stowage releases site --activate {unsigned}")).exits(1).says("not signed");
+    home.run("stowage verify site --trust trusted").exits(1).says("prune the release");
+    home.ok("stowage prune site --keep 1 --yes");
     home.ok("stowage verify site --trust trusted").says("signature: good");
     home.sh("echo \"other $(cat theirs.pub)\" > others");
     home.run("stowage verify site --trust others").exits(1).says("not trusted");

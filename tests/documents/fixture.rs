@@ -74,6 +74,7 @@ pub fn lock(plan: &Plan) -> Lock {
                     manifest,
                     metadata,
                     digest_published: true,
+                    endorsements: Default::default(),
                 };
                 lock.charts.insert(need.want.to_string(), pin);
             }

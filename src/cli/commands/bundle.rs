@@ -131,7 +131,8 @@ impl Bundle {
         prepared.inputs.add(base.iter().flat_map(|base| &base.bundles).flat_map(|bundle| bundle.files()));
         let (job, inputs) = (&prepared.job, &prepared.inputs);
         let check_places = |(path, folder): (PathBuf, PathBuf)| {
-            if path.is_dir() || bundle_name(&path) != path {
+            let path = durable::destination(&path)?;
+            if bundle_name(&path) != path {
                 return Err(Error::input(format!(
                     "-o {}: name a file, such as site.tar.zst",
                     path.display()
@@ -144,7 +145,8 @@ impl Bundle {
                 .spare(prepared.document_paths.iter().map(|document| folder.join(document)))
                 .map(|()| (path, folder))
         };
-        let writer = Writer::create(&check_places(self.places(job.is_partial()))?.0, split)?;
+        let (drafted_at, _) = check_places(self.places(job.is_partial()))?;
+        let writer = Writer::create(&drafted_at, split)?;
         console.remove_if_interrupted(writer.folder().to_owned());
         let apt_key = session.apt_key(job, &self.apt_key, base.iter().flat_map(|base| &base.apt_keys))?;
 
@@ -152,9 +154,13 @@ impl Bundle {
             draft_bundle(job, writer, BundleOptions { base, compact, serial: self.serial }).await?;
         let status = session.judge(&prepared, &gathered, "no bundle was written")?;
         let (path, folder) = check_places(self.places(job.is_partial() || status == Status::Incomplete))?;
+        if durable::folder_of(&path) != durable::folder_of(&drafted_at) {
+            return Err(Error::input(format!("{} leads to another folder", path.display()))
+                .hint("name the bundle with -o"));
+        }
         let release = job.release(gathered, apt_key.as_ref(), false)?;
         let manifests = prepared.rewriter.rewrite(session, &job.plan, &release, &target)?;
-        inputs.spare(manifests.paths(&folder))?;
+        manifests.check(&folder, inputs)?;
         let (writer, root) = drafted.finish(job, &release)?;
         let signature = signer.map(|signer| signer.sign(&root)).transpose()?;
         let same_root =

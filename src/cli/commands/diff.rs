@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::{
-    bundle::read_json,
+    bundle::{Inventory, read_json},
     cli::{
         console::{Status, size},
         holding::Holding,
@@ -27,7 +27,11 @@ pub struct Diff {
 impl Diff {
     fn artifacts(&self, path: &Path) -> Result<Vec<Artifact>> {
         match if path.is_dir() { None } else { read_json(path)? } {
-            Some(bytes) => Ok(Lock::parse(&bytes).map_err(|error| error.about(path.display()))?.artifacts()),
+            Some(bytes) => {
+                let lock = Inventory::parse(&bytes)
+                    .and_then(|it| it.map_or_else(|| Lock::parse(&bytes), |it| Ok(it.lock)));
+                Ok(lock.map_err(|error| error.about(path.display()))?.artifacts())
+            }
             None => Ok(Holding::open(path, &self.volumes)?.active()?.artifacts()),
         }
     }

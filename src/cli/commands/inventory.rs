@@ -1,9 +1,10 @@
 use std::path::PathBuf;
 
 use crate::{
+    bundle::{Inventory as Listing, read_json},
     cli::{console::Status, session::Session},
     durable,
-    error::Result,
+    error::{Error, Result},
     lock::to_json,
     site::Site,
 };
@@ -23,6 +24,16 @@ impl Inventory {
     pub fn run(&self, session: &Session) -> Result<Status> {
         let bytes = to_json(&Site::open(&self.site)?.inventory(&session.console.progress)?);
         match &self.output {
+            Some(path)
+                if path.is_file()
+                    && !read_json(path)?
+                        .is_some_and(|old| old.is_empty() || matches!(Listing::parse(&old), Ok(Some(_)))) =>
+            {
+                return Err(Error::input(format!(
+                    "{} is not an inventory, and would be replaced",
+                    path.display()
+                )));
+            }
             Some(path) => durable::write(path, &bytes)?,
             None => session.console.raw(&bytes),
         }

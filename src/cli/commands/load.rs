@@ -40,7 +40,6 @@ impl Load {
         session.warn_if_incomplete(&incoming.release);
         let overrides = Overrides { trust, rollback: self.rollback, new_apt_key: self.new_apt_key };
         let after = before.load(incoming, &overrides, &session.console.progress)?;
-        session.tell_provenance(&after.provenance(None)?);
         session.tell_switch(&before, &after).map(|()| Status::Done)
     }
 }
@@ -48,7 +47,9 @@ impl Load {
 impl Session {
     /// Prints each tag that moved between two states of a site, and the release that is now active.
     pub fn tell_switch(&self, before: &Site, after: &Site) -> Result<()> {
-        let old = before.catalog().map(|catalog| catalog.repositories()).unwrap_or_default();
+        self.tell_provenance(&after.provenance(None)?);
+        let old = (!before.state.releases.is_empty()).then(|| before.catalog().ok()).flatten();
+        let old = old.map(|catalog| catalog.repositories()).unwrap_or_default();
         self.tell_tags(&tag_moves(&old, &after.catalog()?.repositories()), false);
         self.tell_active(after);
         Ok(())

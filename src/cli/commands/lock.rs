@@ -32,7 +32,7 @@ pub struct Lock {
 impl Lock {
     pub async fn run(&self, session: &Session) -> Result<Status> {
         let prepared = session.prepare(&self.documents, &self.reading, &self.fetching, None).await?;
-        prepared.inputs.spare([&self.output])?;
+        prepared.inputs.spare([durable::destination(&self.output)?])?;
         let gathered = prepared.job.gather(Destination::new(false, Vec::new())).await;
         let status = session.judge(&prepared, &gathered, "no lock was written")?;
         durable::write(&self.output, &gathered.lock.to_bytes())?;

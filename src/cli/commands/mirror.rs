@@ -94,6 +94,10 @@ impl Mirror {
             .as_ref()
             .map(|_| prepared.rewriter.rewrite(session, &job.plan, &release, &target))
             .transpose()?;
+        manifests
+            .iter()
+            .zip(&folder)
+            .try_for_each(|(manifests, folder)| manifests.check(folder, &prepared.inputs).map(drop))?;
         session.summarise(&release.lock, &release.artifacts());
 
         let cache = &job.upstream.cache;

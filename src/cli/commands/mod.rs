@@ -59,7 +59,10 @@ impl Command {
         documents.first().map(AsRef::as_ref)
     }
 
-    pub async fn run(&self, session: &Session) -> Result<Status> {
+    pub async fn run(&self, mut session: Session) -> Result<Status> {
+        // The file's `lock` is what the other commands read. `lock` itself is there to renew it.
+        session.config.lock.take_if(|_| matches!(self, Self::Lock(_)));
+        let session = &session;
         match self {
             Self::Plan(command) => command.run(session),
             Self::Lock(command) => command.run(session).await,

@@ -60,7 +60,7 @@ impl Prune {
         let site = Site::open(folder)?;
         let mut locked = self.yes.then(|| site.lock()).transpose()?;
         let site = locked.as_ref().map_or(&site, |locked| &locked.site);
-        let kept = site.keeping(keep);
+        let kept = site.keeping(keep)?;
         let dropped: Vec<_> =
             site.state.releases.iter().filter(|loaded| !kept.state.releases.contains(loaded)).collect();
         session.console.table(

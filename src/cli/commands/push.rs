@@ -41,6 +41,10 @@ impl Push {
         let address = session.destination(&self.addresses)?.ok_or_else(unnamed)?.push;
         let (console, (holding, trusted)) = (&session.console, session.open(&self.holder)?);
         let catalog = holding.catalog()?;
+        if catalog.active().contents.images_elsewhere {
+            return Err(Error::input("`mirror` made this site, and sent its images straight to a registry")
+                .hint("run `stowage mirror` again"));
+        }
         match &holding {
             _ if trusted.is_some() => holding.verify(session, &catalog)?,
             Holding::Bundle(bundle) => {

@@ -23,7 +23,7 @@ impl Releases {
         if let Some(id) = &self.activate {
             let mut locked = site.lock()?;
             let before = locked.site.clone();
-            locked.activate(id)?;
+            locked.activate(id, &session.console.progress)?;
             return session.tell_switch(&before, &locked.site).map(|()| Status::Done);
         }
         session.console.record("active", &site.state.active);
@@ -36,7 +36,7 @@ impl Releases {
                 loaded.at.clone(),
                 loaded.from.clone(),
                 serial,
-                format!("signature {}", loaded.signature),
+                format!("signature when loaded: {}", loaded.signature),
             ]
         }));
         Ok(Status::Done)

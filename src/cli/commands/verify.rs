@@ -38,6 +38,10 @@ pub struct Verify {
 
 impl Verify {
     pub async fn run(&self, session: &Session) -> Result<Status> {
+        let Addresses { registry, web, target } = &self.addresses;
+        if !self.live && (!registry.is_empty() || web.is_some() || !target.is_empty()) {
+            return Err(Error::input("--registry, --web and --target go with --live"));
+        }
         let (holding, _) = session.open(&self.holder)?;
         let catalog = holding.catalog()?;
         let verdict = if self.live {
@@ -88,9 +92,16 @@ impl Verify {
                 .collect::<Result<Vec<_>>>()?;
             let (cache, progress) = (session.cache()?, &session.console.progress);
             let supply = supply(&std::iter::once(holding).chain(&bases).collect::<Vec<_>>(), None, &cache);
-            let (mut earlier, mut release) = (Vec::new(), release.clone());
+            let (mut earlier, mut deltas, mut release) = (Vec::new(), Vec::new(), release.clone());
             for base in &bases {
-                earlier.extend(base.catalog()?.releases);
+                match base {
+                    Holding::Site(site) => earlier.extend(site.catalog()?.releases),
+                    Holding::Bundle(bundle) => deltas.push(bundle.release()?),
+                }
+            }
+            // A base's history counts only once its own base has been found.
+            while let Some(at) = deltas.iter_mut().position(|delta| git_support(delta, &earlier) == 0) {
+                earlier.push(deltas.swap_remove(at).into());
             }
             let commits = if unchecked.is_none() { git_support(&mut release, &earlier) } else { 0 };
             let absent = commits + supply.prepare(&wanted, progress)?.len();
@@ -118,10 +129,13 @@ impl Verify {
         session.console.record("gone", &gone);
         match session.console.problems(gone.into_iter().map(Problem::error)) {
             0 => Ok("all there".to_owned()),
-            errors => Err::<_, Error>(
-                stop_after(errors, Class::Failed, "the site is not whole")
-                    .hint("`stowage push` repairs the registry, and `stowage load` a site folder"),
-            ),
+            errors => Err(stop_after(errors, Class::Failed, "the site is not whole").hint(
+                if catalog.active().contents.images_elsewhere {
+                    "run `stowage mirror` again"
+                } else {
+                    "`stowage push` repairs the registry, and `stowage load` a site folder"
+                },
+            )),
         }
     }
 }

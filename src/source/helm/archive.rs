@@ -107,7 +107,7 @@ fn describe(folder: &str, files: &BTreeMap<String, Vec<u8>>, charts: &mut Vec<Ch
     let parsed = |name: &str| {
         let value = file(name).map(|bytes| yaml_to_json(bytes)).transpose();
         value
-            .map(Option::unwrap_or_default)
+            .map(|value| as_text(value.unwrap_or_default(), false))
             .map_err(|error| Error::failed(error.about(format!("{folder}{name}"))))
     };
     let metadata = parsed("Chart.yaml")?.as_object().cloned().unwrap_or_default();
@@ -123,14 +123,30 @@ fn describe(folder: &str, files: &BTreeMap<String, Vec<u8>>, charts: &mut Vec<Ch
     }
     // A lock file has exact versions, so it comes first.
     for name in ["Chart.lock", "requirements.lock", "Chart.yaml", "requirements.yaml"] {
-        for declared in parsed(name)?["dependencies"].as_array().into_iter().flatten() {
-            let [name, version, repository] = ["name", "version", "repository"]
-                .map(|key| declared[key].as_str().unwrap_or_default().to_owned());
-            if !held.contains(&name) {
-                held.push(name.clone());
-                charts[own].absent.push(Dependency { name, version, repository });
-            }
+        if let Some(all) = parsed(name)?["dependencies"].as_array() {
+            let dependencies = all.iter().map(|declared| {
+                let [name, version, repository] = ["name", "version", "repository"]
+                    .map(|key| declared[key].as_str().unwrap_or_default().to_owned());
+                Dependency { name, version, repository }
+            });
+            charts[own].absent = dependencies.filter(|dependency| !held.contains(&dependency.name)).collect();
+            break;
         }
     }
     Ok(())
+}
+
+/// Helm reads `appVersion: 7` from YAML as text, and would refuse the number in JSON. Its only other type is the flag.
+fn as_text(value: Value, is_flag: bool) -> Value {
+    match value {
+        Value::Array(items) => items.into_iter().map(|item| as_text(item, false)).collect(),
+        Value::Object(fields) => {
+            let field = |(key, value): (String, Value)| {
+                (key.clone(), as_text(value, key == "deprecated" || key == "enabled"))
+            };
+            fields.into_iter().map(field).collect()
+        }
+        Value::Number(_) | Value::Bool(_) if !is_flag => value.to_string().into(),
+        value => value,
+    }
 }

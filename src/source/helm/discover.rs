@@ -16,6 +16,8 @@ pub struct Findings {
     pub images: BTreeSet<ImageRef>,
     /// Declared, from a repository, and not packed inside it.
     pub dependencies: BTreeSet<Want>,
+    /// Declared from a repository that only its author's `helm` knows, such as `@stable`.
+    pub unreachable: Vec<String>,
     /// Why the list of images may be short.
     pub unread: Vec<Error>,
 }
@@ -44,6 +46,8 @@ pub fn look_inside(cache: &Cache, archive: Blob, subpath: Option<&str>, render: 
                 name: dependency.name,
                 version: dependency.version,
             });
+        } else if dependency.repository.starts_with('@') || dependency.repository.starts_with("alias:") {
+            findings.unreachable.push(format!("{} from {}", dependency.name, dependency.repository));
         }
     }
     Ok(findings)

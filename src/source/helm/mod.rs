@@ -45,12 +45,25 @@ pub struct Wanted<'a> {
     pub pinned: Option<&'a ChartPin>,
 }
 
+/// Where a registry holds a chart, by digest.
+pub type InRegistry = (Repository, ImageRef);
+
 /// Pins the chart, and brings it and its OCI manifest into the cache.
-pub async fn fetch(upstream: &Arc<Upstream>, wanted: &Wanted<'_>) -> Result<(ChartPin, Graph)> {
-    let (archive, digest_published, manifest) = match wanted.repository.strip_prefix("oci://") {
-        Some(path) => from_registry(upstream, &format!("{path}/{}", wanted.name), wanted).await?,
-        None => from_repository(upstream, wanted).await?,
-    };
+pub async fn fetch(
+    upstream: &Arc<Upstream>,
+    wanted: &Wanted<'_>,
+) -> Result<(ChartPin, Graph, Option<InRegistry>)> {
+    let Found { archive, digest_published, manifest, in_registry } =
+        match wanted.repository.strip_prefix("oci://") {
+            Some(path) => from_registry(upstream, choose_tag(upstream, path, wanted).await?).await?,
+            None => from_repository(upstream, wanted).await?,
+        };
+    if let Some(pin) = wanted.pinned.filter(|pin| pin.archive != archive) {
+        return Err(Error::failed(format!(
+            "it hashes to {}, where the lock has {}",
+            archive.digest, pin.archive.digest
+        )));
+    }
     let cache = upstream.cache.clone();
     let metadata =
         blocking(move || Ok(archive::read(cache.open(archive)?, None)?.swap_remove(0).metadata)).await?;
@@ -79,23 +92,43 @@ pub async fn fetch(upstream: &Arc<Upstream>, wanted: &Wanted<'_>) -> Result<(Cha
         manifest: manifest.blob.digest,
         metadata,
         digest_published: wanted.pinned.map_or(digest_published, |pin| pin.digest_published),
+        endorsements: wanted.pinned.map(|pin| pin.endorsements.clone()).unwrap_or_default(),
     };
-    Ok((pin, Graph([(manifest.blob.digest, manifest)].into())))
+    Ok((pin, Graph([(manifest.blob.digest, manifest)].into()), in_registry))
 }
 
-/// The archive, whether its digest was published, and the manifest if upstream has one.
-type Found = (Blob, bool, Option<Manifest>);
+struct Found {
+    archive: Blob,
+    digest_published: bool,
+    /// Upstream's own, for a chart that was asked for by `oci://`.
+    manifest: Option<Manifest>,
+    in_registry: Option<InRegistry>,
+}
 
-async fn from_registry(upstream: &Arc<Upstream>, name: &str, wanted: &Wanted<'_>) -> Result<Found> {
-    let mut image: ImageRef = name.parse()?;
-    let source = Repository::new(upstream, &image.name())?;
+impl Found {
+    fn plain(archive: Blob, digest_published: bool) -> Self {
+        Self { archive, digest_published, manifest: None, in_registry: None }
+    }
+}
+
+async fn choose_tag(upstream: &Arc<Upstream>, path: &str, wanted: &Wanted<'_>) -> Result<ImageRef> {
+    let mut image: ImageRef = format!("{path}/{}", wanted.name).parse()?;
     image.digest = wanted.pinned.map(|pin| pin.manifest);
     if image.digest.is_none() {
         let exact = semver::Version::parse(wanted.version.trim_start_matches('v')).is_ok();
-        let offered = if exact { vec![wanted.version.to_owned()] } else { source.tags().await? };
+        let offered = if exact {
+            vec![wanted.version.to_owned()]
+        } else {
+            Repository::new(upstream, &image.name())?.tags().await?
+        };
         let offered: Vec<_> = offered.iter().map(|tag| tag.replace('_', "+")).collect();
         image.tag = Some(chart_tag(&offered[choose(&offered, wanted.version)?]));
     }
+    Ok(image)
+}
+
+async fn from_registry(upstream: &Arc<Upstream>, image: ImageRef) -> Result<Found> {
+    let source = Repository::new(upstream, &image.name())?;
     let (pin, graph) = source.resolve(source.top(&image).await?, Selection::All).await?;
     let manifest = graph.0[&pin.digest].clone();
     let content = manifest.layers().iter().position(|layer| CONTENT.contains(&&layer.media_type[..]));
@@ -103,14 +136,15 @@ async fn from_registry(upstream: &Arc<Upstream>, name: &str, wanted: &Wanted<'_>
         [1 + content.ok_or_else(|| Error::failed(format!("{image} is not a Helm chart")))?];
     futures_util::future::try_join_all(graph.blobs().into_iter().map(|blob| source.download(blob, &graph)))
         .await?;
-    Ok((archive, true, Some(manifest)))
+    let in_registry = Some((source, ImageRef { digest: Some(pin.digest), ..image }));
+    Ok(Found { archive, digest_published: true, manifest: Some(manifest), in_registry })
 }
 
-async fn from_repository(upstream: &Upstream, wanted: &Wanted<'_>) -> Result<Found> {
+async fn from_repository(upstream: &Arc<Upstream>, wanted: &Wanted<'_>) -> Result<Found> {
     if let Some(pin) = wanted.pinned
         && upstream.cache.holds(pin.archive.digest).await?.is_some()
     {
-        return Ok((pin.archive, false, None));
+        return Ok(Found::plain(pin.archive, false));
     }
     let index = index(upstream, wanted.repository).await?;
     let entries = index["entries"][wanted.name].as_array();
@@ -122,11 +156,15 @@ async fn from_repository(upstream: &Upstream, wanted: &Wanted<'_>) -> Result<Fou
     let base = parse_url(&format!("{}/", wanted.repository))?;
     let url = entry["urls"][0].as_str().and_then(|url| base.join(url).ok());
     let url = url.ok_or_else(|| Error::failed("the repository's index gives no URL for it"))?;
+    if let Some(name) = url.as_str().strip_prefix("oci://") {
+        let image = chart_tag(name).parse().map_err(Error::failed)?;
+        return Ok(Found { manifest: None, ..from_registry(upstream, image).await? });
+    }
     let digest = entry["digest"].as_str().filter(|digest| !digest.is_empty() && wanted.pinned.is_none());
     let checksums =
         digest.map(str::parse::<Checksum>).transpose().map_err(Error::failed)?.into_iter().collect();
     let fetched = file::fetch(upstream, url.as_str(), &checksums, wanted.pinned.map(|pin| pin.archive)).await;
-    Ok((fetched?.blob, digest.is_some(), None))
+    Ok(Found::plain(fetched?.blob, digest.is_some()))
 }
 
 async fn index(upstream: &Upstream, repository: &str) -> Result<Arc<Value>> {

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use bytes::Bytes;
 use futures_util::future::{try_join, try_join_all};
 
 use super::{Graph, Repository};
 use crate::{
-    artifact::Digest,
-    error::{Error, Result},
+    artifact::{Digest, Problem},
+    error::{Class, Error, Result},
     layout::referrers_tag,
     lock::Attachment,
     registry::Manifest,
@@ -29,7 +30,7 @@ impl Repository {
             }
             let found = try_join_all(subjects.into_iter().map(|subject| self.attached_to(subject))).await;
             let found = found.map_err(|error| Error {
-                hint: error.hint.clone().or(Some("--no-attachments takes images without them".to_owned())),
+                hint: Some("check the login; --no-attachments takes images without them".to_owned()),
                 ..error.about("cannot look for its signatures")
             })?;
             let found: BTreeSet<_> = found.into_iter().flatten().collect();
@@ -40,8 +41,35 @@ impl Repository {
 
     pub async fn add_attachments(&self, attachments: &BTreeSet<Attachment>, graph: &mut Graph) -> Result<()> {
         let manifests =
-            try_join_all(attachments.iter().map(|attachment| self.manifest(attachment.digest))).await?;
+            try_join_all(attachments.iter().map(|attachment| self.attachment(attachment))).await?;
         self.descend(manifests, graph).await
+    }
+
+    /// Some registries give a signature by its tag alone.
+    async fn attachment(&self, attachment: &Attachment) -> Result<Manifest> {
+        if let (None, Some(tag)) = (self.find(&attachment.digest.to_string(), true).await?, &attachment.tag)
+            && let Some(bytes) =
+                self.find(tag, true).await?.filter(|bytes| Digest::of(bytes) == attachment.digest)
+        {
+            return Manifest::parse(bytes);
+        }
+        self.manifest(attachment.digest).await
+    }
+
+    /// Some registries answer 403 for a tag that they lack. Then their list of tags decides.
+    async fn optional_tag(&self, tag: &str) -> Result<Option<Bytes>> {
+        match self.find(tag, false).await {
+            Err(error) if error.class == Class::Denied => {
+                let absent = self
+                    .listed
+                    .get_or_init(|| self.tags())
+                    .await
+                    .as_ref()
+                    .is_ok_and(|all| all.iter().all(|it| it != tag));
+                if absent { Ok(None) } else { Err(error) }
+            }
+            found => found,
+        }
     }
 
     pub(super) async fn attached_to(&self, subject: Digest) -> Result<Vec<Attachment>> {
@@ -52,7 +80,7 @@ impl Repository {
         }
         let tagged = try_join_all(["sig", "att", "sbom"].map(|suffix| async move {
             let tag = format!("{}.{suffix}", referrers_tag(subject));
-            let found = self.find(&tag, false).await?;
+            let found = self.optional_tag(&tag).await?;
             Ok(found.map(|bytes| Attachment { subject, digest: Digest::of(&bytes), tag: Some(tag) }))
         }));
         let (tagged, referrers) = try_join(tagged, self.referrers(subject)).await?;
@@ -65,10 +93,21 @@ impl Repository {
     }
 
     async fn referrers(&self, subject: Digest) -> Result<Vec<Digest>> {
-        if let Some(listed) = self.remote.referrers(subject).await? {
+        if let Some(listed) = self.remote.referrers(subject).await?.filter(|listed| !listed.is_empty()) {
             return Ok(listed);
         }
-        let fallback = self.find(&referrers_tag(subject), false).await?;
-        Ok(fallback.map(Manifest::parse).transpose()?.map(|index| index.pin.manifests).unwrap_or_default())
+        let Some(fallback) = self.optional_tag(&referrers_tag(subject)).await? else { return Ok(Vec::new()) };
+        let mut present = Vec::new();
+        // Clients keep that index, and deleting a referrer does not take it off.
+        for digest in Manifest::parse(fallback)?.pin.manifests {
+            match self.find(&digest.to_string(), true).await? {
+                Some(_) => present.push(digest),
+                None => self.upstream.warn(Problem::warning(format!(
+                    "{} lists referrer {digest}, which is gone",
+                    self.remote.name()
+                ))),
+            }
+        }
+        Ok(present)
     }
 }

@@ -36,10 +36,12 @@ impl Repository {
         let blob = match upstream.cache.holds(digest).await? {
             Some(blob) => blob,
             None => {
-                let size = self.remote.blob_size(digest).await?;
+                let size = self.remote.blob_size(digest).await?.flatten();
                 Blob {
                     digest,
-                    size: size.ok_or_else(|| Error::missing(format!("layer {digest} does not exist")))?,
+                    size: size.ok_or_else(|| {
+                        Error::missing(format!("layer {digest} does not exist, or has no stated size"))
+                    })?,
                 }
             }
         };

@@ -29,8 +29,13 @@ impl Follow {
         let name = self.repository.parse::<ImageRef>()?.name();
         let tags = match pinned {
             Some(lock) => {
-                let here = lock.images.keys().filter(|image| image.name() == name && image.digest.is_none());
-                here.filter_map(|image| image.tag.clone()).collect()
+                let failed = lock.left_out.iter().filter(|left| {
+                    left.kind == "image" && left.name != self.repository && (left.failed || left.is_by_flag())
+                });
+                let known =
+                    lock.images.keys().cloned().chain(failed.filter_map(|left| left.name.parse().ok()));
+                let here = known.filter(|image| image.name() == name && image.digest.is_none());
+                here.filter_map(|image| image.tag).collect()
             }
             None => Repository::new(upstream, &name)?.tags().await?,
         };

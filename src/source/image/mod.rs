@@ -22,7 +22,7 @@ use crate::{
     layout::RegistryAddress,
     lock::{Change, ImagePin, Lock},
     net::Request,
-    registry::{Access, Manifest, Remote, schema1},
+    registry::{Access, MANIFEST_LIMIT, Manifest, Remote, schema1},
 };
 
 const DEEPEST_INDEX: usize = 8;
@@ -53,6 +53,7 @@ pub(super) struct Lookups(Mutex<HashMap<String, Lookup>>);
 pub struct Repository {
     upstream: Arc<Upstream>,
     pub remote: Remote,
+    listed: Arc<OnceCell<Result<Vec<String>>>>,
 }
 
 /// Which of an index's entries travel.
@@ -68,7 +69,7 @@ impl Repository {
     pub fn new(upstream: &Arc<Upstream>, name: &str) -> Result<Self> {
         let address: RegistryAddress = upstream.remapped(name).parse()?;
         let remote = upstream.registries.remote(&address, address.prefix.clone(), Access::Pull)?;
-        Ok(Self { upstream: upstream.clone(), remote })
+        Ok(Self { upstream: upstream.clone(), remote, listed: Arc::default() })
     }
 
     /// The top manifest's bytes. A digest wins over the tag beside it.
@@ -169,6 +170,18 @@ impl Repository {
             level = try_join_all(below.into_iter().map(|digest| self.manifest(digest))).await?;
         }
         Err(Error::failed(format!("its indexes nest deeper than the limit of {DEEPEST_INDEX}")))
+    }
+
+    /// The platform of an image that is no index.
+    pub async fn platform(&self, top: Digest, graph: &Graph) -> Result<Option<Platform>> {
+        let Some(&config) = graph.0[&top].pin.blobs.first().filter(|config| config.size <= MANIFEST_LIMIT)
+        else {
+            return Ok(None);
+        };
+        self.download(config, graph).await?;
+        let config =
+            serde_json::from_slice::<oci_client::manifest::Platform>(&self.upstream.cache.read(config)?);
+        Ok(config.ok().as_ref().map(Platform::from))
     }
 
     /// Where the blob can be had: the registry, then any URLs that a foreign layer names.
