@@ -4,7 +4,8 @@ use std::str::FromStr;
 
 use crate::error::{Error, Result};
 
-/// Either side may have a scheme. Without one, FROM matches under any scheme and TO keeps the name's own.
+/// Either side may have a scheme. Without one, FROM matches under any scheme and TO keeps the name's own,
+/// unless it is the absolute path of a git repository.
 #[derive(Clone, Debug)]
 pub struct Remap {
     from: String,
@@ -15,10 +16,6 @@ impl Remap {
     pub fn new(from: &str, to: &str) -> Result<Self> {
         if from.is_empty() || to.is_empty() {
             return Err(Error::input("a remap is written FROM=TO"));
-        }
-        if to.starts_with(['/', '.']) {
-            return Err(Error::input(format!("the remap for {from} leads to a path"))
-                .hint("write a local git repository as file:///PATH"));
         }
         if url::Url::parse(to).is_ok_and(|url| url.password().is_some()) {
             return Err(
@@ -36,7 +33,13 @@ impl Remap {
             || rest.is_empty()
             || rest == ".git"
             || rest.starts_with(['/', '?']);
-        whole_word.then(|| format!("{}{}{rest}", if self.to.contains("://") { "" } else { scheme }, self.to))
+        whole_word.then(|| {
+            format!(
+                "{}{}{rest}",
+                if self.to.contains("://") || self.to.starts_with('/') { "" } else { scheme },
+                self.to
+            )
+        })
     }
 }
 

@@ -155,8 +155,6 @@ fn an_index_may_point_into_a_registry_and_a_number_in_chart_yaml_is_text() {
     let web = Web::folder(home.path("www"));
     home.write("v.yaml", catalogue(&web.url, &[("app", "1.0.0")]));
     home.ok("stowage bundle v.yaml --naming flat").says("registry.example/app:7").says("db from @stable");
-    home.ok(&format!(
-        "helm pull --plain-http oci://{}/app --version 1.0.0",
-        home.serve("bundles/v.tar.zst").host
-    ));
+    let served = home.serve("bundles/v.tar.zst");
+    home.ok(&format!("helm pull --plain-http oci://{}/app --version 1.0.0", served.host));
 }

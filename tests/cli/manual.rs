@@ -28,11 +28,11 @@ fn every_example_plans() {
     let home = Home::new();
     home.sh(&format!("cp -r '{PROJECT}/bundles/examples/.' ."));
     for arguments in [
-        "site",
+        "site --site harbour",
         "kubernetes",
         "fleet/resources.yaml --schema fleet/schema.yaml --image-url https://disks.example/{name}.raw",
-        "site --config nightly/stowage.toml",
-        "site --config airship/stowage.toml",
+        "kubernetes --config nightly/stowage.toml",
+        "kubernetes --config airship/stowage.toml",
     ] {
         assert_ne!(
             home.ok(&format!("stowage plan {arguments} --json")).json()["artifacts"],

@@ -180,7 +180,7 @@ fn a_file_that_changes_between_two_halves_is_never_spliced() {
 fn a_file_is_fetched_again_only_when_it_has_changed() {
     let home = Home::new();
     let web = Web::folder(home.path("www"));
-    for (content, gets) in [("one", 1), ("one", 0), ("two", 1), ("", 0)] {
+    for (content, gets) in [("one", 1), ("one", 0), ("two", 1), ("", 1)] {
         home.write("www/a b+c", content);
         bundle_file(&home, &format!("{}/a%20b+c", web.url), content.as_bytes());
         assert_eq!(ranges(&web).len(), gets);

@@ -145,5 +145,6 @@ fn an_oci_chart_is_held_to_the_policy_and_keeps_its_signature() {
     home.run("stowage bundle v.yaml").exits(1).says("the policy demands a signature");
     sign(&home, "ours", &format!("{}/app:0.1.0", source.host), false);
     home.ok("stowage bundle v.yaml --naming flat");
-    verify(&home, "ours", &format!("{}/app:0.1.0", home.serve("bundles/v.tar.zst").host)).exits(0);
+    let served = home.serve("bundles/v.tar.zst");
+    verify(&home, "ours", &format!("{}/app:0.1.0", served.host)).exits(0);
 }

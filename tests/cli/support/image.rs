@@ -1,7 +1,5 @@
 //! Small images, built byte by byte and put into a real registry.
 
-use std::io::Write;
-
 use serde_json::{Value, json};
 
 use super::{Asked, Home, Registry, noise, sha256};
@@ -31,9 +29,10 @@ pub fn tar(files: &[(&str, &[u8])]) -> Vec<u8> {
 }
 
 pub fn gzip(plain: &[u8]) -> Vec<u8> {
-    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
-    encoder.write_all(plain).unwrap();
-    encoder.finish().unwrap()
+    let home = Home::new();
+    home.write("plain", plain);
+    home.ok("gzip -n plain");
+    home.bytes("plain.gz")
 }
 
 pub fn descriptor(media_type: &str, content: &[u8]) -> Value {
