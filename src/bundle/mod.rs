@@ -3,6 +3,7 @@
 
 mod base;
 mod draft;
+mod entry_reader;
 mod footer;
 mod frames;
 mod reader;

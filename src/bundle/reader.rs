@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    io::{self, Read, Seek, SeekFrom},
+    io::Read,
     ops::Range,
     path::{Path, PathBuf},
     sync::Arc,
@@ -10,8 +10,9 @@ use std::{
 
 use super::{
     Encoding, Entry, Root, bundle_name,
+    entry_reader::EntryReader,
     footer::Footer,
-    frames::{self, BLOCK, FRAME},
+    frames,
     volumes::{Volumes, volume_path},
 };
 use crate::{
@@ -165,68 +166,4 @@ pub(super) fn damaged_volumes(volumes: &Volumes, footer: &Footer, range: Range<u
 pub(super) fn send_again(volumes: &[PathBuf], bundle: &Path) -> String {
     let names: Vec<_> = volumes.iter().map(|path| path.display().to_string()).collect();
     format!("send {} again", if names.is_empty() { bundle.display().to_string() } else { names.join(", ") })
-}
-
-/// One entry's content.
-struct EntryReader {
-    volumes: Arc<Volumes>,
-    start: u64,
-    size: u64,
-    position: u64,
-    /// Where each compressed frame begins, and the last ends. Empty for a stored entry.
-    frames: Vec<u64>,
-    decoded: Option<(usize, Vec<u8>)>,
-}
-
-impl EntryReader {
-    fn new(volumes: Arc<Volumes>, entry: &Entry, offset: u64) -> Self {
-        let (start, mut bounds) = (offset + frames::HEAD, Vec::new());
-        if let Encoding::Zstd { frames, .. } = &entry.encoding {
-            bounds.push(start);
-            frames.iter().for_each(|size| bounds.push(bounds[bounds.len() - 1] + u64::from(*size)));
-        }
-        Self { volumes, start, size: entry.blob.size, position: 0, frames: bounds, decoded: None }
-    }
-
-    fn frame(&mut self, index: usize) -> io::Result<&[u8]> {
-        if self.decoded.as_ref().is_none_or(|(held, _)| *held != index) {
-            let length = (self.size - index as u64 * FRAME).min(FRAME) as usize;
-            let stored = self
-                .volumes
-                .read_vec(self.frames[index], (self.frames[index + 1] - self.frames[index]) as usize)?;
-            let plain = zstd::bulk::decompress(&stored, length).ok().filter(|plain| plain.len() == length);
-            self.decoded =
-                Some((index, plain.ok_or_else(|| Error::failed("a compressed frame is damaged"))?));
-        }
-        Ok(self.decoded.as_ref().map_or(&[], |(_, plain)| plain))
-    }
-}
-
-impl Read for EntryReader {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let (position, piece) = (self.position, if self.frames.is_empty() { BLOCK } else { FRAME });
-        let count = (piece - position % piece)
-            .min(self.size.saturating_sub(position))
-            .min(buffer.len() as u64) as usize;
-        if self.frames.is_empty() {
-            self.volumes.read_exact_at(&mut buffer[..count], self.start + frames::raw_offset(position))?;
-        } else if count > 0 {
-            let frame = self.frame((position / FRAME) as usize)?;
-            buffer[..count].copy_from_slice(&frame[(position % FRAME) as usize..][..count]);
-        }
-        self.position += count as u64;
-        Ok(count)
-    }
-}
-
-impl Seek for EntryReader {
-    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        let position = match to {
-            SeekFrom::Start(position) => Some(position),
-            SeekFrom::End(distance) => self.size.checked_add_signed(distance),
-            SeekFrom::Current(distance) => self.position.checked_add_signed(distance),
-        };
-        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
-        Ok(self.position)
-    }
 }

@@ -131,6 +131,13 @@ impl Volumes {
         Ok(())
     }
 
+    /// As much as one volume has in the page cache.
+    pub fn read_cached(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        let index = self.list.partition_point(|volume| volume.range.end <= offset);
+        let Some(volume) = self.list.get(index) else { return Ok(0) };
+        Ok(crate::catalog::read_cached(self.file(index)?.file(), buffer, Some(offset - volume.range.start)))
+    }
+
     pub fn read_vec(&self, offset: u64, length: usize) -> io::Result<Vec<u8>> {
         let mut bytes = vec![0; length];
         self.read_exact_at(&mut bytes, offset).map(|()| bytes)

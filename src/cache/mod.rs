@@ -21,7 +21,7 @@ use tempfile::NamedTempFile;
 
 use crate::{
     artifact::{Blob, Digest, Hasher},
-    catalog::{Content, Store},
+    catalog::{Content, Source, Store},
     error::{Error, Result, blocking},
     net::Gate,
 };
@@ -172,7 +172,7 @@ impl Store for Cache {
         Ok(Box::new(fs_err::File::open(self.path(blob.digest))?))
     }
 
-    fn open_verified(&self, blob: Blob) -> Result<Box<dyn io::Read + Send>> {
+    fn open_verified(&self, blob: Blob) -> Result<Box<dyn Source>> {
         Ok(self.open(blob)?)
     }
 }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 pub use contents::{AptArchive, AptMirror, Contents, GitPack};
 pub use release::{GitSupport, Release};
 pub use repositories::{Repository, TagChange, check_names, repositories, tag_moves};
-pub use store::{Content, METADATA_LIMIT, Store, Verified, stream};
+pub use store::{Content, METADATA_LIMIT, Source, Store, Verified, read_cached, stream};
 pub use web::{Resource, Web};
 
 /// What `serve`, `push` and `rewrite` work from: a bundle's one release, or all of a site's.

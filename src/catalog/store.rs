@@ -13,12 +13,34 @@ use crate::{
 /// The most that is ever read into memory as one piece: a root, a lock, an index or a document.
 pub const METADATA_LIMIT: u64 = 512 << 20;
 
-/// Large enough to pay for the hop to another thread, small enough for hundreds of streams at once.
-const STREAM_CHUNK: u64 = 256 << 10;
+/// Small enough to stay in the processor's cache, and for hundreds of streams at once.
+const STREAM_CHUNK: u64 = 128 << 10;
 
-pub trait Content: Read + Seek + Send {}
+pub trait Source: Read + Send {
+    /// Like `read`, but gives 0 instead of waiting for a disk.
+    fn read_cached(&mut self, _buffer: &mut [u8]) -> io::Result<usize> {
+        Ok(0)
+    }
+}
 
-impl<T: Read + Seek + Send> Content for T {}
+impl Source for io::Cursor<Vec<u8>> {}
+
+impl Source for fs_err::File {
+    fn read_cached(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        Ok(read_cached(self.file(), buffer, None))
+    }
+}
+
+/// Whatever the page cache has at `offset`, or at the file's own position.
+pub fn read_cached(file: &std::fs::File, buffer: &mut [u8], offset: Option<u64>) -> usize {
+    let (buffers, at) = (&mut [io::IoSliceMut::new(buffer)], offset.unwrap_or(u64::MAX));
+    // A real fault shows again in the plain read that follows.
+    rustix::io::preadv2(file, buffers, at, rustix::io::ReadWriteFlags::NOWAIT).unwrap_or(0)
+}
+
+pub trait Content: Source + Seek {}
+
+impl<T: Source + Seek> Content for T {}
 
 /// Somewhere that holds content: the cache, a bundle or a site. All calls block.
 pub trait Store: Send + Sync {
@@ -26,7 +48,7 @@ pub trait Store: Send + Sync {
     fn open(&self, blob: Blob) -> Result<Box<dyn Content>>;
 
     /// The bytes, from a reader that fails instead of giving the last of them if they are not `blob`.
-    fn open_verified(&self, blob: Blob) -> Result<Box<dyn Read + Send>> {
+    fn open_verified(&self, blob: Blob) -> Result<Box<dyn Source>> {
         Ok(Box::new(Verified::new(self.open(blob)?, blob)))
     }
 
@@ -46,23 +68,20 @@ pub trait Store: Send + Sync {
     }
 }
 
-/// The next `length` bytes of whatever `open` gives, read off the async threads.
-pub fn stream<R: Read + Send + 'static>(
-    length: u64,
-    open: impl FnOnce() -> Result<R> + Send + 'static,
-) -> ByteStream {
-    let chunks = move |reader| {
-        stream::try_unfold((reader, length), |(mut reader, left): (R, u64)| async move {
-            if left == 0 {
-                return Ok(None);
+/// The next `length` bytes of whatever `open` gives. Only a read that has to wait goes to another thread, since
+/// the hop costs more than copying a chunk.
+pub fn stream(length: u64, open: impl FnOnce() -> Result<Box<dyn Source>> + Send + 'static) -> ByteStream {
+    let chunks = move |source| {
+        stream::try_unfold((source, length), |(mut source, left): (Box<dyn Source>, u64)| async move {
+            let mut chunk = vec![0; left.min(STREAM_CHUNK) as usize];
+            let mut count = source.read_cached(&mut chunk)?;
+            if count == 0 && left > 0 {
+                count = chunk.len();
+                (source, chunk) =
+                    blocking(move || Ok(source.read_exact(&mut chunk).map(|()| (source, chunk))?)).await?;
             }
-            blocking(move || {
-                let mut chunk = vec![0; left.min(STREAM_CHUNK) as usize];
-                reader.read_exact(&mut chunk)?;
-                let left = left - chunk.len() as u64;
-                Ok(Some((chunk.into(), (reader, left))))
-            })
-            .await
+            chunk.truncate(count);
+            Ok((count > 0).then(|| (chunk.into(), (source, left - count as u64))))
         })
     };
     stream::once(blocking(open)).map_ok(chunks).try_flatten().boxed()
@@ -79,13 +98,19 @@ impl<R: Read> Verified<R> {
     pub fn new(inner: R, expected: Blob) -> Self {
         Self { inner, expected, hasher: Hasher::default() }
     }
-}
 
-impl<R: Read> Read for Verified<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+    /// `read` gives `None` when it has nothing for now.
+    fn pass(
+        &mut self,
+        buffer: &mut [u8],
+        read: impl FnOnce(&mut R, &mut [u8]) -> io::Result<Option<usize>>,
+    ) -> io::Result<usize> {
         let left = self.expected.size - self.hasher.size();
         let room = left.min(buffer.len() as u64) as usize;
-        let count = if room == 0 { 0 } else { self.inner.read(&mut buffer[..room])? };
+        let Some(count) = (if room == 0 { Some(0) } else { read(&mut self.inner, &mut buffer[..room])? })
+        else {
+            return Ok(0);
+        };
         self.hasher.update(&buffer[..count]);
         let ended = count as u64 == left || (count == 0 && room > 0);
         if ended && self.hasher.blob() != self.expected {
@@ -95,6 +120,18 @@ impl<R: Read> Read for Verified<R> {
             );
         }
         Ok(count)
+    }
+}
+
+impl<R: Read> Read for Verified<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.pass(buffer, |inner, buffer| inner.read(buffer).map(Some))
+    }
+}
+
+impl Source for Verified<Box<dyn Content>> {
+    fn read_cached(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.pass(buffer, |inner, buffer| Ok(Some(inner.read_cached(buffer)?).filter(|count| *count > 0)))
     }
 }
 

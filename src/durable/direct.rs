@@ -41,17 +41,11 @@ impl DirectWriter {
     }
 }
 
-#[cfg(target_os = "linux")]
 fn open_direct(path: &Path) -> Option<std::fs::File> {
     use rustix::fs::{Mode, OFlags};
     rustix::fs::open(path, OFlags::WRONLY | OFlags::DIRECT | OFlags::CLOEXEC, Mode::empty())
         .ok()
         .map(Into::into)
-}
-
-#[cfg(not(target_os = "linux"))]
-fn open_direct(_: &Path) -> Option<std::fs::File> {
-    None
 }
 
 impl Write for DirectWriter {

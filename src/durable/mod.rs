@@ -73,12 +73,7 @@ pub fn sync_folder(folder: &Path) -> Result<()> {
 
 /// Makes thousands of new files and links durable with one call.
 pub fn sync_disk(folder: &Path) -> io::Result<()> {
-    let _folder = fs_err::File::open(folder)?;
-    #[cfg(target_os = "linux")]
-    rustix::fs::syncfs(_folder.file())?;
-    #[cfg(not(target_os = "linux"))]
-    rustix::fs::sync();
-    Ok(())
+    Ok(rustix::fs::syncfs(fs_err::File::open(folder)?.file())?)
 }
 
 /// Copies into a new file that is going to be synced.

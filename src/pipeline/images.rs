@@ -45,7 +45,9 @@ impl Run {
         announce: Announce,
     ) {
         let Want::Image(image) = &need.want else { return };
-        match self.pin_image(image, announce).await {
+        let _turn = self.images_at_once.acquire().await;
+        // Boxed, so that an image that waits its turn takes little memory.
+        match Box::pin(self.pin_image(image, announce)).await {
             Ok((pin, graph)) => {
                 if let Some(Change::FilteredFrom(index)) = pin.change {
                     let message =

@@ -18,6 +18,8 @@ use crate::{
     source::{Failure, Upstream},
 };
 
+/// Enough to keep every queue full, and memory flat for a list of thousands.
+const IMAGES_AT_ONCE: usize = 128;
 /// Rounds of imports that import more.
 const DEEPEST_IMPORT: usize = 32;
 
@@ -130,6 +132,7 @@ impl Job {
             upstream: self.upstream.clone(),
             options: self.options.clone(),
             destination,
+            images_at_once: tokio::sync::Semaphore::new(IMAGES_AT_ONCE),
             lock: Mutex::new(Lock { left_out: self.left_out.clone(), ..Lock::default() }),
             packs: Mutex::default(),
         });

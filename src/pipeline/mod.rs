@@ -85,6 +85,7 @@ struct Run {
     upstream: Arc<Upstream>,
     options: Arc<Options>,
     destination: Destination,
+    images_at_once: tokio::sync::Semaphore,
     lock: Mutex<Lock>,
     packs: Mutex<BTreeMap<String, GitPack>>,
 }

@@ -65,7 +65,7 @@ impl Checked {
         let bytes = catalog::stream(left, move || {
             let mut content = store.open(blob)?;
             content.seek(SeekFrom::Start(range.start))?;
-            Ok(content)
+            Ok(content as _)
         });
         let held_back = bytes.and_then(move |chunk| {
             left -= chunk.len() as u64;

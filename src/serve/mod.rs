@@ -111,6 +111,13 @@ impl Server {
     }
 }
 
+/// Has room for a whole cluster connecting at once. Past the usual 128, a client waits a second to try again.
+pub async fn listen(address: &str) -> std::io::Result<TcpListener> {
+    let listener = TcpListener::bind(address).await?;
+    rustix::net::listen(&listener, 4096)?;
+    Ok(listener)
+}
+
 async fn answer(State(server): State<Arc<Server>>, request: Request) -> Response {
     let (method, uri) = (request.method().clone(), request.uri().clone());
     let mut response = route(&server, request).await.unwrap_or_else(|error| {

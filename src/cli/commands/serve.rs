@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::{
     cli::{console::Status, flags::Holder, holding::Holding, session::Session},
     error::{Error, Result},
-    serve::{Server, acceptor},
+    serve::{Server, acceptor, listen},
 };
 
 /// Serve images, git, charts, apt and files on one port, read-only
@@ -63,7 +63,7 @@ impl Serve {
         };
         session.warn_if_incomplete(catalog.active());
         let server = Server::new(&catalog, site, trusted, &self.prefix)?;
-        let listener = tokio::net::TcpListener::bind(&self.listen).await;
+        let listener = listen(&self.listen).await;
         let listener =
             listener.map_err(|cause| Error::failed(format!("cannot listen on {}: {cause}", self.listen)))?;
         let url = format!("{}://{}", if tls.is_some() { "https" } else { "http" }, listener.local_addr()?);
