@@ -3,9 +3,11 @@
 mod apt;
 mod bundle;
 mod credentials;
+mod fixtures;
 mod git;
 mod helm;
 mod images;
+mod machines;
 mod manual;
 mod mirror;
 mod network;
