@@ -1,23 +1,19 @@
 //! What a bundle keeps of its inputs: the documents that hold a reference or are needed to resolve one.
 //! Secrets stay behind.
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
-    sync::LazyLock,
-};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::{
     Plan, airship,
-    jinja::Template,
     reader::Reader,
-    source::{Edit, Format, Role, Source, apply, trimmed},
+    secrets::{cut_secrets, is_secret, scalars, template_without_secrets, withhold},
+    source::{Edit, Format, Role, Source, apply},
     yaml::{self, Cursor, Id, Node},
 };
 use crate::{
-    artifact::Place,
+    artifact::{Place, Problem},
     error::{Error, Result},
     layout::check_relative,
 };
@@ -35,6 +31,9 @@ pub struct Carried {
 pub(super) struct Reading {
     /// In the order in which they were read, which decides between equals.
     files: Vec<File>,
+    /// The files that hold a reference, but could not be parted from their secrets.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    lost: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub site: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -48,6 +47,9 @@ struct File {
     role: Role,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     url: Option<String>,
+    /// Whether something was cut from it, or withheld.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    partial: bool,
 }
 
 impl Reading {
@@ -56,8 +58,27 @@ impl Reading {
             .map_err(|cause| Error::failed(cause).about("the bundle's list of documents"))
     }
 
+    /// A warning for each file that the bundle does not hold whole.
+    pub fn gaps(&self) -> Result<Vec<Problem>> {
+        let hint = "pass the site's own copy to `stowage rewrite`";
+        if self.files.is_empty() && !self.lost.is_empty() {
+            let lost = self.lost.join(", ");
+            let message = format!("the bundle carries no document: {lost} could not travel without a secret");
+            return Err(Error::input(message).hint(hint));
+        }
+        let cut = "this is not the whole file: the bundle leaves out secrets, and what no reference needs";
+        let partial = self.files.iter().filter(|file| file.partial).map(|file| (&file.path, cut));
+        let lost = self.lost.iter().map(|path| (path, "this file could not travel without a secret"));
+        let warning = |(path, message): (&String, &str)| {
+            Problem::warning(message)
+                .at(Place { file: path.clone(), line: 0, path: String::new() })
+                .hint(hint)
+        };
+        Ok(partial.chain(lost).map(warning).collect())
+    }
+
     pub fn sources(&self, carried: &Carried) -> Result<Vec<Source>> {
-        let source = |File { path, role, url }: &File| {
+        let source = |File { path, role, url, .. }: &File| {
             check_relative(path)?;
             let bytes = carried
                 .documents
@@ -75,12 +96,16 @@ pub(super) struct Link {
     pub to: Id,
     /// If set, only when a reference was read from inside one of these.
     pub through: Option<Vec<Node>>,
+    /// The value that a substitution takes from `to`.
+    pub taken: Option<Node>,
 }
 
 #[derive(Clone, Debug)]
 pub(super) struct Needed {
     /// The documents, by their roots.
     pub roots: HashSet<Id>,
+    /// Those that would be among them if they were not secrets.
+    secret: HashSet<Id>,
     attached: BTreeSet<String>,
     withheld: Vec<Node>,
     /// Those that references are made of.
@@ -93,7 +118,7 @@ pub(super) struct Needed {
 impl Needed {
     pub fn of(reader: &mut Reader, attached: &BTreeMap<String, Vec<Place>>) -> Self {
         let documents = reader.documents;
-        let read: HashSet<Id> = reader.read.iter().map(Node::id).collect();
+        let mut read: HashSet<Id> = reader.read.iter().map(Node::id).collect();
         let mut links: HashMap<Id, Vec<&Link>> = HashMap::new();
         reader.links.iter().for_each(|link| links.entry(link.from).or_default().push(link));
         let owner = |id: &Id| {
@@ -101,20 +126,40 @@ impl Needed {
             Some(roots.get(roots.partition_point(|(root, _)| root.id() <= *id).checked_sub(1)?)?.0.id())
         };
         let mut roots: HashSet<Id> = read.iter().filter_map(owner).collect();
-        let mut queue: Vec<Id> = roots.iter().copied().collect();
-        while let Some(root) = queue.pop() {
-            for link in links.get(&root).into_iter().flatten() {
-                let used =
-                    || link.through.as_ref().is_none_or(|nodes| nodes.iter().any(|node| holds(node, &read)));
-                if !roots.contains(&link.to) && used() {
-                    roots.insert(link.to);
-                    queue.push(link.to);
+        // `used` gives nothing for a link that is not, and else whether its far end needs another look.
+        let follow = |roots: &mut HashSet<Id>, used: &mut dyn FnMut(&Link) -> Option<bool>| {
+            let mut queue: Vec<Id> = roots.iter().copied().collect();
+            while let Some(root) = queue.pop() {
+                for link in links.get(&root).into_iter().flatten() {
+                    if used(link).is_some_and(|again| roots.insert(link.to) || again) {
+                        queue.push(link.to);
+                    }
                 }
             }
+        };
+        follow(&mut roots, &mut |link| link.through.is_none().then_some(false));
+        let (families, mut taken) = (roots.clone(), reader.read.clone());
+        follow(&mut roots, &mut |link| {
+            link.through.as_ref().is_none_or(|nodes| nodes.iter().any(|node| holds(node, &read))).then(|| {
+                link.taken.iter().for_each(|node| scalars(node, &mut taken));
+                // The text that was taken may itself be filled from a third document.
+                link.taken.as_ref().is_some_and(|node| node.scalar().is_some() && read.insert(node.id()))
+            })
+        });
+        let spot = |node: &Node| (node.id().file, node.position.origin.start);
+        let taken: HashSet<_> = taken.iter().map(spot).collect();
+        for root in documents.sources.iter().flat_map(|source| source.roots()) {
+            if roots.contains(&root.id()) && airship::only_supplies(root, families.contains(&root.id())) {
+                let mut all = Vec::new();
+                root.all("data").for_each(|data| scalars(data, &mut all));
+                reader.withheld.extend(all.into_iter().filter(|node| !taken.contains(&spot(node))));
+            }
         }
+        let mut secret = HashSet::new();
         for root in documents.sources.iter().flat_map(|source| source.roots()).filter(|root| is_secret(root))
         {
             if roots.remove(&root.id()) {
+                secret.insert(root.id());
                 let message =
                     "this document is a secret, so the bundle carries what it names but not the document";
                 reader.warn(
@@ -141,12 +186,14 @@ impl Needed {
         });
         let reading = Reading {
             files: Vec::new(),
+            lost: Vec::new(),
             site: documents.settings.site.clone(),
             image_url: documents.settings.image_url.clone().filter(|_| reader.has_fleet),
             variables: documents.variables.subset(&variables, &BTreeSet::new()),
         };
         Self {
             roots,
+            secret,
             attached: attached.keys().cloned().collect(),
             withheld: std::mem::take(&mut reader.withheld),
             variables,
@@ -160,13 +207,6 @@ fn holds(node: &Node, ids: &HashSet<Id>) -> bool {
     ids.contains(&node.id()) || node.children().any(|child| holds(child, ids))
 }
 
-fn is_secret(node: &Node) -> bool {
-    let contents = ["data", "stringData", "apiVersion"].iter().any(|key| node.get(key).is_some());
-    // A reference to a Secret has a name of its own; a Secret has it in its metadata.
-    node.text_at("kind") == Some("Secret") && contents && node.get("name").is_none()
-        || airship::is_secret(node)
-}
-
 impl Plan {
     /// Does not depend on where the inputs lie on disk.
     pub fn carried(&self) -> Carried {
@@ -178,9 +218,7 @@ impl Plan {
             let whole = source.role == Role::Remote || self.needed.attached.contains(&source.path);
             let wanted = |root: &Node| !is_secret(root) && (whole || self.needed.roots.contains(&root.id()));
             let withheld = self.needed.withheld.iter().filter(|node| node.id().file == file);
-            let withheld = withheld
-                .map(|node| (trimmed(source.text(), node.position.origin.clone()), "withheld".to_owned()));
-            let mut withheld: Vec<_> = withheld.collect();
+            let mut withheld: Vec<_> = withheld.map(|node| withhold(source.text(), node)).collect();
             withheld.sort_by_key(|(span, _)| span.start);
             withheld.dedup();
             let bytes = match &source.template {
@@ -192,14 +230,21 @@ impl Plan {
                     let text = template
                         .edit(source.written(), &withheld)
                         .or_else(|| template.unroll(source.written(), &withheld));
-                    text.map(|text| template_without_secrets(&text).into_bytes())
+                    let text = text.map(|text| template_without_secrets(&text));
+                    text.filter(|text| whole || !text.trim().is_empty()).map(String::into_bytes)
                 }
                 None => only(source, wanted, withheld).map(String::into_bytes),
             };
             if let Some(bytes) = bytes {
                 let url = (source.role == Role::Remote).then(|| source.name.clone());
-                reading.files.push(File { path: source.path.clone(), role: source.role, url });
+                let partial = bytes != source.bytes;
+                reading.files.push(File { path: source.path.clone(), role: source.role, url, partial });
                 documents.insert(source.path.clone(), bytes);
+            } else if source
+                .roots()
+                .any(|root| self.needed.roots.contains(&root.id()) || self.needed.secret.contains(&root.id()))
+            {
+                reading.lost.push(source.path.clone());
             }
         }
         Carried { documents, reading: serde_json::to_value(reading).expect("every key is a string") }
@@ -219,52 +264,8 @@ fn only(source: &Source, wanted: impl Fn(&Node) -> bool, mut cuts: Vec<Edit>) ->
             cuts.push((span.clone(), if opens { "" } else { "---\n" }.to_owned()));
         }
     }
-    cuts.sort_by_key(|(span, _)| span.start);
+    cuts.sort_by_key(|(span, _)| (span.start, std::cmp::Reverse(span.end)));
+    cuts.dedup_by(|(inner, _), (outer, _)| inner.end <= outer.end);
     // What is left may alias an anchor that went with a Secret.
     apply(text, &cuts).filter(|left| cuts.is_empty() || yaml::parse(left, 0).is_ok())
-}
-
-fn cut_secrets(text: &str, node: &Node, is_item: bool, cuts: &mut Vec<Edit>) {
-    if node.anchor.is_some() {
-        return;
-    }
-    if !is_secret(node) {
-        let own = node.map().into_iter().flat_map(|map| map.written()).map(|entry| &entry.value);
-        let block_list = matches!(node.value, yaml::Value::List { flow: false, .. });
-        return node
-            .list()
-            .unwrap_or_default()
-            .iter()
-            .chain(own)
-            .for_each(|child| cut_secrets(text, child, block_list, cuts));
-    }
-    let span = node.span();
-    let end = trimmed(text, span.clone()).end;
-    // The span of a block map runs on to the next token, which may be the next item's dash.
-    let end = text[..end]
-        .strip_suffix('-')
-        .map(str::trim_end)
-        .filter(|rest| text[rest.len()..end].contains('\n'))
-        .map_or(end, str::len);
-    cuts.push(match text[..span.start].trim_end().strip_suffix('-').filter(|_| is_item) {
-        Some(before) => (before.trim_end_matches(' ').len()..end, String::new()),
-        None => (span.start..end, "{}".to_owned()),
-    });
-}
-
-/// A branch that was not rendered can hold a secret too, so a template is judged by its text.
-fn template_without_secrets(text: &str) -> String {
-    static START: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)^---").expect("a valid pattern"));
-    static SECRET: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(
-            r#"(?m)(^["']?kind["']?:\s*["']?Secret\b|\bstringData["']?:|kind["']?:\s*["']?Secret\b(?s:.*)\bdata["']?:|^schema:\s*["']?(deckhand/(Passphrase|Certificate|\w*Key)|pegleg/PeglegManagedDocument)|storagePolicy:\s*["']?encrypted)"#,
-        )
-        .expect("a valid pattern")
-    });
-    let starts: Vec<_> =
-        [0].into_iter().chain(START.find_iter(text).map(|found| found.start())).chain([text.len()]).collect();
-    let parts = starts.windows(2).map(|pair| &text[pair[0]..pair[1]]);
-    parts
-        .map(|part| if SECRET.is_match(part) { Template::open_tags(part) } else { part.to_owned() })
-        .collect()
 }

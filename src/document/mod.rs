@@ -12,6 +12,7 @@ mod lines;
 mod plan;
 mod proof;
 mod reader;
+mod secrets;
 pub(crate) mod source;
 mod tosca;
 pub(crate) mod usage;
@@ -37,7 +38,7 @@ use self::{
     yaml::{Cursor, Node},
 };
 use crate::{
-    artifact::{ImageRef, Want},
+    artifact::{ImageRef, Problem, Want},
     error::{Error, Result},
 };
 
@@ -60,6 +61,8 @@ pub struct Documents {
     inputs: Vec<PathBuf>,
     /// Why a file that a template names was not read, by its relative path.
     refused: BTreeMap<String, Error>,
+    /// What a bundle's copies lack.
+    gaps: Vec<Problem>,
 }
 
 impl Documents {
@@ -72,7 +75,8 @@ impl Documents {
     pub fn from_carried(carried: &Carried) -> Result<Self> {
         let reading = Reading::of(carried)?;
         let settings = Settings { image_url: reading.image_url.clone(), ..Settings::default() };
-        Ok(Self::new(reading.sources(carried)?, settings, serde_json::Value::Null, Some(reading.variables)))
+        let (sources, gaps) = (reading.sources(carried)?, reading.gaps()?);
+        Ok(Self { gaps, ..Self::new(sources, settings, serde_json::Value::Null, Some(reading.variables)) })
     }
 
     /// The site's own copies, with the bundle's settings and fetched imports as defaults.
@@ -130,7 +134,7 @@ impl Documents {
         let variables = Variables::new([below].into_iter().chain(files).chain(above), &settings.vars);
         let sources =
             sources.into_iter().enumerate().map(|it| Arc::new(parse_if(false, it, &variables))).collect();
-        Self { sources, settings, variables, inputs: Vec::new(), refused: BTreeMap::new() }
+        Self { sources, settings, variables, inputs: Vec::new(), refused: BTreeMap::new(), gaps: Vec::new() }
     }
 
     /// Reads the local files that TOSCA templates name, and those that they name in turn.

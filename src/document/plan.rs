@@ -44,7 +44,9 @@ impl Documents {
         let mut plan = self.read();
         if !plan.problems.iter().any(Problem::is_error) {
             plan.prove_carried(&self.variables);
+            plan.prune_fields();
         }
+        plan.problems.extend(self.gaps.iter().cloned());
         plan
     }
 

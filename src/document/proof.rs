@@ -3,10 +3,12 @@
 //! A variable can shape a template without being part of a reference, and a secret can be entangled with a
 //! reference. Where either may be so, the carried documents are read back and compared.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value as Json;
 
 use super::{
-    Documents, Plan,
+    Carried, Documents, Plan,
     jinja::{Template, Variables},
 };
 use crate::artifact::Problem;
@@ -58,6 +60,48 @@ impl Plan {
         self.needed.reading.variables = variables.subset(&kept, &emptied);
     }
 
+    /// A loop takes a list or a map whole. This drops the fields of its items that change nothing.
+    pub(super) fn prune_fields(&mut self) {
+        let mut fields = BTreeSet::new();
+        for (name, value) in self.needed.reading.variables.as_object().into_iter().flatten() {
+            list_fields(value, 0, &mut |depth, key| {
+                fields.insert((name.clone(), depth, key.to_owned()));
+            });
+        }
+        if fields.is_empty() {
+            return;
+        }
+        let mut carried = self.carried();
+        let texts = carried.documents.values().filter_map(|bytes| str::from_utf8(bytes).ok());
+        let words: BTreeSet<_> =
+            texts.flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && c != '_')).collect();
+        // The fields that no document mentions are tried together, so a long map takes one trial.
+        let mut trials: BTreeMap<_, BTreeSet<String>> = BTreeMap::new();
+        for (name, depth, key) in fields {
+            let is_mentioned =
+                key.split(|c: char| !c.is_alphanumeric() && c != '_').all(|it| words.contains(it));
+            trials.entry((name, depth, is_mentioned.then(|| key.clone()))).or_default().insert(key);
+        }
+        let before = self.outcome(&carried);
+        for ((name, depth, _), keys) in trials {
+            let mut fewer = self.needed.reading.variables.clone();
+            drop_fields(&mut fewer[&name], depth, &keys);
+            carried.reading["variables"] = fewer.clone();
+            if self.outcome(&carried) == before {
+                self.needed.reading.variables = fewer;
+            }
+        }
+    }
+
+    /// All that a rewrite at the site depends on.
+    fn outcome(&self, carried: &Carried) -> Option<String> {
+        let inside = Documents::from_carried(carried).ok()?.read();
+        let templates = inside.sources.iter().filter(|it| self.needed.unrolls && it.template.is_some());
+        let rendered: Vec<_> = templates.map(|source| source.text()).collect();
+        let errors = inside.problems.iter().filter(|problem| problem.is_error()).count();
+        Some(format!("{:?}", (&inside.needs, &inside.apt, errors, rendered)))
+    }
+
     fn suffices(
         &mut self,
         variables: &Variables,
@@ -72,5 +116,23 @@ impl Plan {
                 && inside.needs.iter().map(|need| &need.want).eq(self.needs.iter().map(|need| &need.want))
                 && !inside.problems.iter().any(Problem::is_error)
         })
+    }
+}
+
+/// `depth` counts the maps above a field.
+fn list_fields(value: &Json, depth: usize, found: &mut impl FnMut(usize, &str)) {
+    value.as_array().into_iter().flatten().for_each(|item| list_fields(item, depth, found));
+    for (key, value) in value.as_object().into_iter().flatten() {
+        found(depth, key);
+        list_fields(value, depth + 1, found);
+    }
+}
+
+fn drop_fields(value: &mut Json, depth: usize, keys: &BTreeSet<String>) {
+    match value {
+        Json::Array(items) => items.iter_mut().for_each(|item| drop_fields(item, depth, keys)),
+        Json::Object(map) if depth == 0 => map.retain(|key, _| !keys.contains(key)),
+        Json::Object(map) => map.values_mut().for_each(|value| drop_fields(value, depth - 1, keys)),
+        _ => {}
     }
 }

@@ -165,3 +165,10 @@ pub fn assert_refused(plan: &Plan, cause: &str) {
 pub fn pod(image: &str) -> String {
     format!("apiVersion: v1\nkind: Pod\nspec:\n  containers:\n    - image: {image}\n")
 }
+
+/// The plan of a template with a variables file.
+pub fn plan_with(template: &str, variables: &str) -> Plan {
+    let folder = folder(&[("p.yaml.j2", template), ("vars.yaml", variables)]);
+    let settings = Settings { vars_files: vec![folder.path().join("vars.yaml")], ..Settings::default() };
+    load(&[folder.path().into()], &settings)
+}

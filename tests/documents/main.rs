@@ -1,6 +1,7 @@
 //! The document readers and the rewriter, through the library.
 
 mod airship;
+mod carried;
 mod corpus;
 mod fixture;
 mod fleet;

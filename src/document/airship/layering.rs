@@ -84,7 +84,7 @@ impl<'a> Site<'a> {
             let pairs = [(child, parent), (parent, child)]
                 .into_iter()
                 .chain(policy.map(|policy| (child, policy.id())));
-            reader.links.extend(pairs.map(|(from, to)| Link { from, to, through: None }));
+            reader.links.extend(pairs.map(|(from, to)| Link { from, to, through: None, taken: None }));
         }
         for index in site.in_layer_order(|_| true) {
             let name = metadata(&documents[index], &["name"]).and_then(Node::text).unwrap_or_default();

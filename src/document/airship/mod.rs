@@ -38,6 +38,13 @@ pub fn is_secret(root: &Node) -> bool {
     is_deckhand(root) && (encrypted || by_kind || kind.ends_with("Key")) && !(public && kind == "PublicKey")
 }
 
+/// Whether a document is of use only as the source of substitutions. `is_read` is whether a reference was read
+/// from it or from its family.
+pub fn only_supplies(root: &Node, is_read: bool) -> bool {
+    let names = is_read && KINDS.iter().any(|(name, _)| *name == kind(root));
+    is_deckhand(root) && !is_secret(root) && kind(root) != "LayeringPolicy" && !names
+}
+
 type Read = fn(&mut Reader, &Cursor);
 
 const KINDS: [(&str, Read); 5] = [

@@ -47,6 +47,7 @@ fn follow(
     let source = site.find(schema, name).filter(|&index| !is_secret(&site.documents[index]));
     let whole = source.and_then(|index| site.data(reader, index));
     let mut value = whole.as_ref().and_then(|data| path::get(data, &path::parse(from)?)).cloned();
+    let taken = value.clone();
     let from_versions = schema.contains("SoftwareVersions");
     let origin = format!("{from} of {schema} {name}");
     if value.is_none() && (from_versions || kind(document) == "SoftwareVersions") {
@@ -101,8 +102,12 @@ fn follow(
             *path::slot(data, &steps, &rule.position)? = Node::null(&rule.position);
         }
     }
-    let link =
-        |index: usize| Link { from: document.id(), to: site.documents[index].id(), through: Some(through) };
+    let link = |index: usize| Link {
+        from: document.id(),
+        to: site.documents[index].id(),
+        through: Some(through),
+        taken,
+    };
     reader.links.extend(source.map(link));
     (site.copied <= MAX_COPIED).then_some(())
 }

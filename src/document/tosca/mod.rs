@@ -76,11 +76,18 @@ pub fn read(reader: &mut Reader) -> Found {
 impl Templates<'_, '_> {
     fn head(&mut self, root: &Cursor) {
         for repository in root.each_at("repositories") {
-            if let Some(token) = repository.at("credential").and_then(|credential| credential.at("token")) {
-                let message =
-                    "this credential is not used, and the bundle's copy of the template leaves it out";
-                self.reader.warn(&token, message, "put it in .netrc");
-                self.reader.withheld.extend(token.text().map(|_| token.node.clone()));
+            if let Some(credential) = repository.at("credential") {
+                let mut secret = Vec::new();
+                crate::document::secrets::scalars(&credential, &mut secret);
+                let open =
+                    ["user", "protocol", "token_type"].map(|key| credential.get(key).map(|it| it.id()));
+                secret.retain(|node| !open.contains(&Some(node.id())));
+                if !secret.is_empty() {
+                    let message =
+                        "this credential is not used, and the bundle's copy of the template leaves it out";
+                    self.reader.warn(&credential, message, "put it in .netrc");
+                }
+                self.reader.withheld.append(&mut secret);
             }
             self.repositories.insert(repository.key().to_owned(), repository);
         }
