@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Plan, airship,
+    dotenv::Environments,
     reader::Reader,
     secrets::{cut_secrets, is_secret, scalars, template_without_secrets, withhold},
     source::{Edit, Format, Role, Source, apply},
@@ -39,6 +40,8 @@ pub(super) struct Reading {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub image_url: Option<String>,
     pub variables: serde_json::Value,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub environments: Environments,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -187,6 +190,7 @@ impl Needed {
         let reading = Reading {
             files: Vec::new(),
             lost: Vec::new(),
+            environments: std::mem::take(&mut reader.environments_used),
             site: documents.settings.site.clone(),
             image_url: documents.settings.image_url.clone().filter(|_| reader.has_fleet),
             variables: documents.variables.subset(&variables, &BTreeSet::new()),

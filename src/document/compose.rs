@@ -11,12 +11,16 @@ use super::{
 };
 use crate::artifact::Want;
 
-/// Helm values can have `services` too, but then they have other keys beside it.
 pub fn is_compose(root: &Node) -> bool {
+    let is_service = |service: &Node| service.text_at("image").is_some() || service.get("build").is_some();
+    root.get("services").is_some_and(|services| services.children().any(is_service)) && has_its_keys(root)
+}
+
+/// Helm values can have `services` too, but then they have other keys beside it.
+pub fn has_its_keys(root: &Node) -> bool {
     let known =
         ["version", "name", "services", "networks", "volumes", "configs", "secrets", "include", "models"];
-    let is_service = |service: &Node| service.text_at("image").is_some() || service.get("build").is_some();
-    root.get("services").is_some_and(|services| services.children().any(is_service))
+    root.get("services").is_some()
         && root.entries().all(|(key, _)| known.contains(&key) || key.starts_with("x-"))
 }
 
@@ -57,11 +61,12 @@ fn image(reader: &mut Reader, at: &Cursor) -> Option<()> {
     });
     let mut text = reader.text(at)?;
     // Bounded, because a variable's value may hold a `$` of its own.
-    for _ in 0..text.matches('$').count().min(64) {
+    for _ in 0..64 {
         let Some(found) = VARIABLE.captures(&text) else { break };
         let part = |index| found.get(index).map_or("", |part| part.as_str());
         let name = [part(1), part(5)].concat();
-        let value = reader.variable(&name).filter(|value| part(2).is_empty() || !value.is_empty());
+        let value =
+            reader.compose_variable(at, &name).filter(|value| part(2).is_empty() || !value.is_empty());
         let value = match (part(3), value) {
             ("+", value) => value.map_or("", |_| part(4)).to_owned(),
             (_, Some(value)) => value,

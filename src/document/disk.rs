@@ -8,7 +8,7 @@ use std::{
 
 use super::{
     source::{Role, Source},
-    yaml::MAX_BYTES,
+    yaml::{MAX_BYTES, decode},
 };
 use crate::{
     error::{Error, Result},
@@ -156,6 +156,19 @@ impl Disk {
         let bytes = read_file(file)?;
         self.inputs.push(file.to_owned());
         Ok(Some(Source::new(file.display().to_string(), plain(relative)?, role, bytes)))
+    }
+
+    /// The `.env` beside a Compose file, if there is one.
+    pub fn environment(&mut self, compose: &Source) -> Result<Option<String>> {
+        let (own, file) = (Path::new(&compose.name), Path::new(&compose.name).with_file_name(".env"));
+        if !own.is_file() || !file.is_file() {
+            return Ok(None);
+        }
+        self.check_inside(&file)?;
+        let bytes = read_file(&file)?;
+        let text = decode(&bytes).map_err(|error| Error::from(error).about(file.display()))?.to_owned();
+        self.inputs.push(file);
+        Ok(Some(text))
     }
 
     /// Reads a file that the input `by` names, if it exists.

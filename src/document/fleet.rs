@@ -9,10 +9,14 @@ use super::{
 };
 use crate::{artifact::Want, layout::encode_path};
 
-pub fn is_fleet(root: &Node) -> bool {
-    let groups =
-        root.get("deployment").is_some_and(|groups| groups.children().any(|it| it.get("flavor").is_some()));
-    root.get("images").is_some() && (groups || root.get("nodes_inventory").is_some())
+/// `expected` is whether the user has said where a fleet's disk images are.
+pub fn is_fleet(root: &Node, expected: bool) -> bool {
+    let Some(images) = root.get("images") else { return false };
+    let is_name = |image: &Node| image.text().is_some_and(|text| !text.contains([':', '/']));
+    let plain = expected && images.entries().next().is_some() && images.children().all(is_name);
+    let groups = root.get("deployment");
+    groups.is_some_and(|groups| plain || groups.children().any(|it| it.get("flavor").is_some()))
+        || root.get("nodes_inventory").is_some()
 }
 
 pub fn read(reader: &mut Reader, root: &Cursor) {

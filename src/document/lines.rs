@@ -49,11 +49,28 @@ pub fn is_image_list(text: &str, path: &str) -> bool {
     let yaml =
         |line: &str| line.contains(": ") || line.ends_with(':') || line.starts_with(['-', '{', '[', '%']);
     let image = |line: &str| !line.contains(' ') && (line.contains(['/', ':']) || path.ends_with(".txt"));
-    !entries(text).any(|(_, line)| yaml(line)) && entries(text).any(|(_, line)| image(line))
+    let sourced = entries(text).next().is_some()
+        && has_sources(text)
+        && (path.contains("sources") || text.contains(','));
+    !entries(text).any(|(_, line)| yaml(line)) && (sourced || entries(text).any(|(_, line)| image(line)))
+}
+
+/// Whether every line is `IMAGE source,source`, as Rancher writes them.
+fn has_sources(text: &str) -> bool {
+    entries(text).all(|(_, line)| {
+        line.split_once(' ')
+            .is_some_and(|(image, sources)| image.contains(':') && !sources.contains([' ', '/']))
+    })
 }
 
 pub fn image_list(text: &str, file: u32) -> Node {
-    root(text, file, |slices| entries(text).map(|(number, line)| slices.scalar(number, line)).collect())
+    let sourced = has_sources(text);
+    root(text, file, |slices| {
+        let images = entries(text).map(|(number, line)| {
+            slices.scalar(number, line.split(' ').next().filter(|_| sourced).unwrap_or(line))
+        });
+        images.collect()
+    })
 }
 
 /// A list with a map for each block of `Key: value` lines.

@@ -4,7 +4,9 @@ mod airship;
 mod carried;
 mod compose;
 mod disk;
+mod dotenv;
 mod fleet;
+mod group;
 pub(crate) mod jinja;
 mod kubernetes;
 pub mod kwalify;
@@ -32,10 +34,11 @@ pub use yaml::yaml_to_json;
 use self::{
     carried::Reading,
     disk::Disk,
+    dotenv::Environments,
     jinja::Variables,
     reader::Reader,
     source::{Role, Source},
-    yaml::{Cursor, Node},
+    yaml::Cursor,
 };
 use crate::{
     artifact::{ImageRef, Problem, Want},
@@ -63,12 +66,13 @@ pub struct Documents {
     refused: BTreeMap<String, Error>,
     /// What a bundle's copies lack.
     gaps: Vec<Problem>,
+    environments: Environments,
 }
 
 impl Documents {
     /// Each path is a file, a folder, or `-` for standard input.
     pub fn load(paths: &[PathBuf], settings: &Settings) -> Result<Self> {
-        Self::load_over(paths, settings.clone(), serde_json::Value::Null, Vec::new())
+        Self::load_over(paths, settings.clone(), Reading::default(), Vec::new())
     }
 
     /// The documents that a bundle carries. Touches no disk.
@@ -76,7 +80,11 @@ impl Documents {
         let reading = Reading::of(carried)?;
         let settings = Settings { image_url: reading.image_url.clone(), ..Settings::default() };
         let (sources, gaps) = (reading.sources(carried)?, reading.gaps()?);
-        Ok(Self { gaps, ..Self::new(sources, settings, serde_json::Value::Null, Some(reading.variables)) })
+        Ok(Self {
+            gaps,
+            environments: reading.environments,
+            ..Self::new(sources, settings, serde_json::Value::Null, Some(reading.variables))
+        })
     }
 
     /// The site's own copies, with the bundle's settings and fetched imports as defaults.
@@ -87,17 +95,17 @@ impl Documents {
             it.role == Role::Remote || it.role == Role::Variables && settings.vars_files.is_empty()
         });
         let settings = Settings {
-            site: settings.site.clone().or(reading.site),
-            image_url: settings.image_url.clone().or(reading.image_url),
+            site: settings.site.clone().or(reading.site.clone()),
+            image_url: settings.image_url.clone().or(reading.image_url.clone()),
             ..settings.clone()
         };
-        Self::load_over(paths, settings, reading.variables, kept)
+        Self::load_over(paths, settings, reading, kept)
     }
 
     fn load_over(
         paths: &[PathBuf],
         settings: Settings,
-        defaults: serde_json::Value,
+        defaults: Reading,
         kept: Vec<Source>,
     ) -> Result<Self> {
         let (mut disk, mut sources) = Disk::load(paths, &settings.vars_files)?;
@@ -109,11 +117,19 @@ impl Documents {
             }
         }
         let mut documents = if settings.vars_files.is_empty() {
-            Self::new(sources, settings, serde_json::Value::Null, Some(defaults))
+            Self::new(sources, settings, serde_json::Value::Null, Some(defaults.variables))
         } else {
-            Self::new(sources, settings, defaults, None)
+            Self::new(sources, settings, defaults.variables, None)
         };
         documents.follow_templates(&mut disk);
+        documents.environments = defaults.environments;
+        for source in documents.sources.iter().filter(|source| source.role == Role::Document) {
+            if source.roots().any(compose::is_compose)
+                && let Some(text) = disk.environment(source)?
+            {
+                documents.environments.entry(source.path.clone()).or_default().extend(dotenv::parse(&text));
+            }
+        }
         documents.inputs = disk.inputs;
         Ok(documents)
     }
@@ -130,11 +146,23 @@ impl Documents {
             if (source.role == Role::Variables) == wanted { source.parsed(index, variables) } else { source }
         };
         let sources: Vec<_> = sources.into_iter().enumerate().map(|it| parse_if(true, it, &none)).collect();
-        let files = sources.iter().flat_map(Source::roots).map(Node::to_json);
-        let variables = Variables::new([below].into_iter().chain(files).chain(above), &settings.vars);
+        let files = sources.iter().flat_map(Source::roots).map(jinja::from_yaml);
+        let typed = |(name, value): &(String, String)| {
+            (name.clone(), jinja::from_argument(name, value, sources.iter().map(Source::written)))
+        };
+        let pairs: Vec<_> = settings.vars.iter().map(typed).collect();
+        let variables = Variables::new([below].into_iter().chain(files).chain(above), &pairs);
         let sources =
             sources.into_iter().enumerate().map(|it| Arc::new(parse_if(false, it, &variables))).collect();
-        Self { sources, settings, variables, inputs: Vec::new(), refused: BTreeMap::new(), gaps: Vec::new() }
+        Self {
+            sources,
+            settings,
+            variables,
+            inputs: Vec::new(),
+            refused: BTreeMap::new(),
+            gaps: Vec::new(),
+            environments: Environments::new(),
+        }
     }
 
     /// Reads the local files that TOSCA templates name, and those that they name in turn.

@@ -116,8 +116,7 @@ impl Documents {
 }
 
 fn read(reader: &mut Reader, root: &Cursor) {
-    let found = |reader: &Reader| reader.usages.len() + reader.problems.len();
-    let before = found(reader);
+    let before = reader.findings();
     let kind =
         root.text_at("kind").filter(|_| root.get("apiVersion").is_some() || root.get("spec").is_some());
     match (kind, root.at("spec")) {
@@ -126,7 +125,9 @@ fn read(reader: &mut Reader, root: &Cursor) {
         }
         (Some("VersionsCatalogue"), Some(spec)) => airship::catalogue::read(reader, &spec),
         (Some(_), _) => return kubernetes::read(reader, root),
-        _ if fleet::is_fleet(root) => fleet::read(reader, root),
+        _ if fleet::is_fleet(root, reader.documents.settings.image_url.is_some()) => {
+            fleet::read(reader, root)
+        }
         _ if compose::is_compose(root) => compose::read(reader, root),
         // A kwalify schema or a chart's description, lying beside what it describes.
         _ if ["mapping", "sequence"].iter().any(|key| root.get(key).is_some())
@@ -137,14 +138,19 @@ fn read(reader: &mut Reader, root: &Cursor) {
         _ if ["apiVersion", "name", "version"].iter().all(|key| root.text_at(key).is_some()) => return,
         _ => {
             values::read(reader, root, None);
-            if found(reader) == before {
+            // An override may change other things than images.
+            let mut roots = reader.documents.sources.iter().flat_map(|source| source.roots());
+            if compose::has_its_keys(root) && roots.any(compose::is_compose) {
+                return;
+            }
+            if reader.findings() == before {
                 let hint = "Stowage reads Airship, Kubernetes, Compose, TOSCA and fleet documents, Helm values that \
                             name images, and lists of images; give a variables file with --vars";
                 reader.report(root, Problem::error("the document is of no known kind").hint(hint));
             }
         }
     }
-    if found(reader) == before {
+    if reader.findings() == before {
         reader.report(root, Problem::error("the document names no image, chart, file or package"));
     }
 }

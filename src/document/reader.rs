@@ -8,6 +8,7 @@ use std::{
 use super::{
     Documents,
     carried::Link,
+    dotenv::Environments,
     jinja::UNKNOWN,
     source::Role,
     usage::{AptUsage, Form, Usage},
@@ -25,6 +26,9 @@ pub struct Reader<'a> {
     /// Every scalar on which a result depends.
     pub read: Vec<Node>,
     pub variables_used: BTreeSet<String>,
+    pub environments_used: Environments,
+    /// Whether text that is no image reference is only a warning.
+    pub lenient: bool,
     pub links: Vec<Link>,
     /// Scalars with a placeholder that no substitution could fill, and where its value should have come from.
     pub unfilled: HashMap<Id, String>,
@@ -46,12 +50,19 @@ impl<'a> Reader<'a> {
             problems: Vec::new(),
             read: Vec::new(),
             variables_used: BTreeSet::new(),
+            environments_used: Environments::new(),
+            lenient: false,
             links: Vec::new(),
             unfilled: HashMap::new(),
             has_fleet: false,
             withheld: Vec::new(),
             listed: HashSet::new(),
         }
+    }
+
+    /// Grows with each usage and each problem.
+    pub fn findings(&self) -> usize {
+        self.usages.len() + self.problems.len()
     }
 
     pub fn place(&self, at: &Cursor) -> Place {
@@ -125,6 +136,16 @@ impl<'a> Reader<'a> {
         self.documents.variables.text(name)
     }
 
+    /// A variable of the Compose file that holds `at`. Its `.env` lies below the other variables.
+    pub fn compose_variable(&mut self, at: &Cursor, name: &str) -> Option<String> {
+        self.variable(name).or_else(|| {
+            let path = &self.documents.sources[at.id().file as usize].path;
+            let value = self.documents.environments.get(path)?.get(name)?;
+            self.environments_used.entry(path.clone()).or_default().insert(name.to_owned(), value.clone());
+            Some(value.clone())
+        })
+    }
+
     pub fn checksum(&mut self, at: &Cursor, text: &str) -> Option<Checksum> {
         text.parse().map_or_else(|error| self.error(at, error, "write the whole hash in hex"), Some)
     }
@@ -179,7 +200,13 @@ impl<'a> Reader<'a> {
             self.warn(at, "the digest has `sha256:` twice; it is read as if it had it once", "delete one");
         }
         let hint = "write [HOST/]NAME[:TAG][@sha256:HEX], with the name in lower case";
-        single.parse().map_or_else(|error| self.error(at, error, hint), Some)
+        match single.parse::<ImageRef>() {
+            Ok(image) if !self.lenient || single.contains(['/', ':']) => return Some(image),
+            Ok(_) => self.warn(at, format!("{single} may be no container image, so it is not carried"), hint),
+            Err(error) if self.lenient => self.warn(at, format!("{error}; it is not carried"), hint),
+            Err(error) => self.report(at, Problem::error(error).hint(hint)),
+        }
+        None
     }
 
     pub fn file(&mut self, at: &Cursor) -> Option<&mut Need> {

@@ -84,7 +84,39 @@ pub fn template_without_secrets(text: &str) -> String {
     let starts: Vec<_> =
         [0].into_iter().chain(START.find_iter(text).map(|found| found.start())).chain([text.len()]).collect();
     let parts = starts.windows(2).map(|pair| without_secret_items(&text[pair[0]..pair[1]]));
-    parts.map(|part| if SECRET.is_match(&part) { Template::open_tags(&part) } else { part }).collect()
+    parts
+        .map(
+            |part| {
+                if SECRET.is_match(&part) || has_data_first(&part) {
+                    Template::open_tags(&part)
+                } else {
+                    part
+                }
+            },
+        )
+        .collect()
+}
+
+/// Whether a Secret has its `data` above its `kind`, as sorted keys put it.
+fn has_data_first(text: &str) -> bool {
+    // The indents of the `data` keys whose maps are still open.
+    let mut open: Vec<usize> = Vec::new();
+    text.lines().filter(|line| is_yaml(line)).any(|line| {
+        let (rest, depth) = (line.trim_start(), indent(line));
+        open.retain(|&outer| outer <= depth);
+        open.extend((rest.starts_with("data:") && open.last() != Some(&depth)).then_some(depth));
+        open.contains(&depth) && KIND.is_match(rest) && !rest.starts_with('-')
+    })
+}
+
+fn indent(line: &str) -> usize {
+    line.len() - line.trim_start().len()
+}
+
+/// Comments and tags stand at any indent.
+fn is_yaml(line: &str) -> bool {
+    let line = line.trim();
+    !(line.is_empty() || ["#", "{%", "{#", "{{"].iter().any(|mark| line.starts_with(mark)))
 }
 
 fn without_secret_items(text: &str) -> String {
@@ -104,11 +136,8 @@ fn without_secret_items(text: &str) -> String {
 
 /// The lines of the innermost item of a block list that holds the line `index`.
 fn item_around(lines: &[&str], index: usize) -> Option<Range<usize>> {
-    let indent = |at: usize| lines[at].len() - lines[at].trim_start().len();
-    let counts = |at: &usize| {
-        let line = lines[*at].trim();
-        !(line.is_empty() || ["#", "{%", "{#", "{{"].iter().any(|mark| line.starts_with(mark)))
-    };
+    let indent = |at: usize| indent(lines[at]);
+    let counts = |at: &usize| is_yaml(lines[*at]);
     let mut start = index;
     while lines[start].split_whitespace().next() != Some("-") {
         let depth = Some(indent(start)).filter(|depth| *depth > 0)?;

@@ -14,6 +14,8 @@ pub struct Usage {
 pub enum Form {
     /// One scalar holds the whole image reference or URL.
     Whole(Node),
+    /// An image ends a scalar, after this text.
+    After(Node, String),
     /// An image spread over several scalars.
     Parts(Box<ImageParts>),
     /// An Armada source.
@@ -27,11 +29,16 @@ pub enum Form {
     Fixed,
 }
 
-/// `REGISTRY/REPOSITORY:TAG@DIGEST`.
+/// `REGISTRY/FOLDER/REPOSITORY:TAG@DIGEST`.
 #[derive(Clone, Debug)]
 pub struct ImageParts {
     pub registry: Option<Node>,
+    /// The end of the name, if `registry` should take all that comes before it and not just the host.
+    pub kept: Option<String>,
+    pub folder: Option<Node>,
     pub repository: Node,
+    /// The map whose `newName` takes the place of `repository`.
+    pub renamed: Option<Node>,
     pub tag: Option<Node>,
     pub digest: Option<Node>,
 }

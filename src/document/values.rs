@@ -1,151 +1,129 @@
-//! Images as Helm values write them: `images.tags.*`, `image:` strings, and groups of `registry`,
-//! `repository` and `tag`.
+//! Images as Helm values and custom resources write them: `images.tags.*`, `image:` strings, and groups of
+//! `registry`, `repository` and `tag`.
+
+use std::collections::HashSet;
 
 use super::{
+    group::{Defaults, Group, filled, has_host, is_complete},
     reader::Reader,
-    usage::{Form, ImageParts},
-    yaml::{Cursor, Node},
+    yaml::{Cursor, Id},
 };
-use crate::artifact::Want;
 
-/// What a group falls back on, or yields to.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Context<'a> {
-    tag: Option<&'a str>,
-    /// `global.imageRegistry`, which by convention overrides every `registry`.
-    registry: Option<Cursor>,
-}
-
-/// The keys of one map that together name an image.
-struct Group {
-    registry: Option<&'static str>,
-    repository: String,
-    tag: String,
+    defaults: Defaults<'a>,
+    /// Inside a custom resource: the values that its pods have given already.
+    taken: Option<&'a HashSet<Id>>,
 }
 
 /// Looks for images anywhere under `root`. `default_tag` stands in for an empty tag.
 pub fn read(reader: &mut Reader, root: &Cursor, default_tag: Option<&str>) {
-    let registry = root.at("global").and_then(|global| global.at("imageRegistry"));
-    let registry = registry.filter(|registry| registry.text().is_some_and(|text| !text.is_empty()));
-    search(reader, root, is_image_key(root.key()), &Context { tag: default_tag, registry });
+    let context = Context { defaults: Defaults { tag: default_tag, global: None }, taken: None };
+    search(reader, root, is_image_key(root.key()), &context);
+}
+
+/// In a custom resource an `image` can be a cloud's disk, so what is no reference is only a warning.
+pub fn read_resource(reader: &mut Reader, spec: &Cursor, taken: &HashSet<Id>) {
+    reader.lenient = true;
+    search(reader, spec, false, &Context { taken: Some(taken), ..Context::default() });
+    reader.lenient = false;
 }
 
 /// `named` is whether the keys that led to `at` say that it is an image.
-fn search(reader: &mut Reader, at: &Cursor, named: bool, context: &Context) {
-    let group = Group::of(at).filter(|_| named || at.get("tag").is_some() && !holds_url(at));
-    if let Some(group) = &group {
-        group.read(reader, at, context);
-    } else if named && at.text_at("tag").is_some_and(|tag| !tag.is_empty()) {
+fn search(reader: &mut Reader, at: &Cursor, named: bool, outer: &Context) {
+    let mut context = outer.clone();
+    if at.get("global").is_some() && context.defaults.registry().is_none() {
+        context.defaults.global = at.at("global");
+    }
+    if let Some(whole) = filled(at, "override").filter(|it| named && it.is_string()) {
+        reader.image(&whole);
+        return;
+    }
+    let before = reader.findings();
+    let is_free = |node: &Cursor| context.taken.is_none_or(|taken| !taken.contains(&node.id()));
+    let group = Group::of(at, named, &context.defaults).filter(|group| is_free(&group.name));
+    let name = group.as_ref().map(|group| group.name.id());
+    if let Some(group) = group {
+        group.read(reader, at, &context.defaults);
+    } else if named && filled(at, "tag").is_some() {
         let message = "this tag has no repository beside it, so its image is not carried";
         reader.warn(at, message, "copy `repository` from the chart's own values");
     }
-    let listed = at.key() == "images";
-    for child in at.each().iter().filter(|child| group.as_ref().is_none_or(|it| it.repository != child.key()))
-    {
+    let listed = at.key() == "images" || at.list().is_some() && (named || at.key().ends_with("Images"));
+    let children = at.each();
+    for child in children.iter().filter(|child| is_free(child)) {
         let key = child.key();
-        let Some(text) = child.text() else {
-            if listed && key == "tags" {
-                everything(reader, child);
-            } else {
-                search(reader, child, listed || is_image_key(key), context);
+        if child.scalar().is_some() {
+            let is_image = listed || is_image_key(key) || key.strip_suffix("Name").is_some_and(is_image_key);
+            // A computed value has no identity, so the key is compared too.
+            let is_name = name == Some(child.id()) && ["image", "name", "repository", "repo"].contains(&key);
+            if is_name || !child.is_string() {
+                continue;
             }
-            continue;
-        };
-        if !(listed || is_image_key(key)) || !child.is_string() || text.starts_with('/') {
-            continue;
-        }
-        if let Some(tag) =
-            ["Tag", "_tag"].iter().map(|end| format!("{key}{end}")).find(|tag| at.get(tag).is_some())
+            if let Some(group) = Group::by_stem(at, child, is_image) {
+                group.read(reader, at, &context.defaults);
+            } else if is_image {
+                string(reader, child, &context);
+            }
+        } else if listed && key == "tags" {
+            everything(reader, child);
+        } else if context.taken.is_none() || child.get("apiVersion").is_none() || child.get("kind").is_none()
         {
-            Group { registry: None, repository: key.to_owned(), tag }.read(reader, at, context);
-        } else if key == "image"
-            || text.contains(':') && !text.contains(": ")
-            || !listed && text.contains('/')
-        {
-            reader.image(child);
+            search(reader, child, listed || is_image_key(key), &context);
         }
     }
+    if named && !listed && reader.findings() == before {
+        let global = context.defaults.registry().map(|registry| registry.id());
+        let says = |it: &&Cursor| it.is_string() && it.text() != Some("") && !is_setting(it.key());
+        let left = children.iter().filter(says).find(|it| Some(it.id()) != global && is_free(it));
+        left.inspect(|left| unread(reader, left));
+    }
+}
+
+/// A string under a key that says it is an image.
+fn string(reader: &mut Reader, at: &Cursor, context: &Context) {
+    let (key, text) = (at.key(), at.text().unwrap_or_default().trim());
+    let is_picture =
+        [".png", ".jpg", ".jpeg", ".svg", ".gif", ".ico", ".webp"].iter().any(|it| text.ends_with(it));
+    if matches!(text, "" | "true" | "false") || text.starts_with('/') || is_picture {
+        return;
+    }
+    let is_plain = key == "image" && (context.taken.is_none() || text.contains('/'));
+    let is_reference = is_complete(text) && !text.contains(": ") || has_host(text) || text.contains("{{");
+    if is_plain || is_reference && (text.contains(':') || !is_setting(key)) {
+        if context.defaults.registry().is_some() && !has_host(text) {
+            let message = "this image is one string, so it is read without the global registry";
+            reader.warn(at, message, "write its host");
+        }
+        reader.image(at);
+    } else if !is_setting(key) {
+        unread(reader, at);
+    }
+}
+
+fn unread(reader: &mut Reader, at: &Cursor) {
+    let hint = "if it is a container image, write HOST/NAME:TAG, or `repository` and `tag`";
+    reader.warn(at, "this stands under an image's key but is no whole image, so it is not carried", hint);
 }
 
 /// Reads a subtree in which every string is an image.
 pub fn everything(reader: &mut Reader, at: &Cursor) {
+    let defaults = Defaults::default();
     if at.is_string() {
         reader.image(at);
-    } else if let Some(group) = Group::of(at).filter(|_| at.get("tag").is_some()) {
-        group.read(reader, at, &Context::default());
+    } else if let Some(group) = at.get("tag").and_then(|_| Group::of(at, false, &defaults)) {
+        group.read(reader, at, &defaults);
     } else {
         at.each().iter().for_each(|child| everything(reader, child));
     }
 }
 
-fn is_image_key(key: &str) -> bool {
+pub fn is_image_key(key: &str) -> bool {
     key == "image" || ["Image", "_image", "-image"].iter().any(|suffix| key.ends_with(suffix))
 }
 
-/// A git or chart repository has a `tag` too.
-fn holds_url(node: &Node) -> bool {
-    let mut texts = ["repository", "repo"].iter().filter_map(|key| node.text_at(key));
-    texts.any(|text| text.contains("://") || text.starts_with("git@"))
-}
-
-impl Group {
-    fn of(node: &Node) -> Option<Self> {
-        let has = |key: &&str| node.text_at(key).is_some_and(|text| !text.is_empty());
-        let tagged = node.get("tag").is_some();
-        let registry = Some("registry").filter(has);
-        // A bare host cannot be a repository, so a `name` beside it completes it.
-        let is_host =
-            |key| node.text_at(key).is_some_and(|text| !text.contains('/') && text.contains(['.', ':']));
-        let (registry, repository) =
-            match (["repository", "repo"].into_iter().find(has), ["image", "name"].into_iter().find(has)) {
-                (Some(prefix), Some(name))
-                    if tagged && registry.is_none() && (name == "image" || is_host(prefix)) =>
-                {
-                    (Some(prefix), name)
-                }
-                (Some(repository), _) if repository == "repository" || tagged => (registry, repository),
-                (None, Some(name))
-                    if tagged
-                        && (name == "image" || registry.is_some() || node.text_at(name)?.contains('/')) =>
-                {
-                    (registry, name)
-                }
-                _ => return None,
-            };
-        Some(Self { registry, repository: repository.to_owned(), tag: "tag".to_owned() })
-    }
-
-    fn read(&self, reader: &mut Reader, at: &Cursor, context: &Context) -> Option<()> {
-        let repository = at.at(&self.repository)?;
-        let mut text = reader.text(&repository).filter(|text| !text.is_empty())?;
-        let global = context.registry.clone().filter(|_| at.get("registry").is_some());
-        let registry = global.or_else(|| at.at(self.registry?));
-        if let Some(registry) = &registry {
-            text = format!("{}/{text}", reader.text(registry)?.trim_end_matches('/'));
-        }
-        let (tag, digest) = (reader.optional(at, &self.tag)?, reader.optional(at, "digest")?);
-        let complete = text.rsplit('/').next().is_some_and(|name| name.contains(':'));
-        match tag.as_deref().or(context.tag.filter(|_| digest.is_none())) {
-            Some(tag) if !complete => text = format!("{text}:{tag}"),
-            None if !complete && digest.is_none() => {
-                let hint = "set the tag to the version that the chart would choose";
-                reader.parse_image(&repository, &text)?;
-                reader.warn(at, format!("{text} has no tag here, so it is not carried"), hint);
-                return None;
-            }
-            _ => {}
-        }
-        if let Some(digest) = digest.as_ref().filter(|_| !text.contains('@')) {
-            text = format!("{text}@{digest}");
-        }
-        let image = reader.parse_image(&repository, &text)?;
-        let parts = ImageParts {
-            registry: registry.map(|registry| registry.node),
-            repository: repository.node.clone(),
-            tag: at.get(&self.tag).filter(|_| tag.is_some() && !complete).cloned(),
-            digest: at.get("digest").filter(|digest| digest.scalar().is_some()).cloned(),
-        };
-        reader.add(&repository, Want::Image(image), Form::Parts(Box::new(parts)));
-        Some(())
-    }
+/// Whether a key says how images are pulled, and not which.
+fn is_setting(key: &str) -> bool {
+    let key = key.to_ascii_lowercase();
+    key.contains("pull") || key.ends_with("policy")
 }

@@ -49,7 +49,7 @@ impl Intended {
 
 fn clash() -> Error {
     Error::input("this value is shared by references that need different values at the target")
-        .hint("give each of them its own copy")
+        .hint("give each of them its own copy, or skip none of them")
 }
 
 impl Changes {

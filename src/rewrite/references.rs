@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::changes::{Changes, Intended};
 use crate::{
-    artifact::{ImageRef, Want},
+    artifact::{Digest, ImageRef, Want},
     catalog::AptMirror,
     document::{
         Plan,
@@ -55,10 +55,10 @@ impl<'a> Rewriter<'a> {
     pub fn usage(&mut self, usage: &Usage) -> Result<()> {
         let (lock, target, want) = (self.lock, self.target, &usage.want);
         if self.left_out.contains(&(want.label(), &want.to_string()[..])) {
-            return Ok(());
+            return self.keep(&usage.form);
         }
         if !lock.holds(want) {
-            return if self.points_at_target(want) { Ok(()) } else { Err(absent(want)) };
+            return if self.points_at_target(want) { self.keep(&usage.form) } else { Err(absent(want)) };
         }
         match (want, &usage.form) {
             (Want::Image(image), Form::Parts(parts)) => {
@@ -74,6 +74,9 @@ impl<'a> Rewriter<'a> {
                 Ok(())
             }
             (_, Form::Whole(node)) => self.changes.set(node, &self.address(want)?),
+            (_, Form::After(node, before)) => {
+                self.changes.set(node, &format!("{before}{}", self.address(want)?))
+            }
             (_, Form::Tosca { holder, key, definition, import }) => {
                 let address = import
                     .and_then(|import| self.copy(holder, import))
@@ -86,6 +89,13 @@ impl<'a> Rewriter<'a> {
             }
             _ => Ok(()),
         }
+    }
+
+    /// A reference that stays must not be moved by a part that it shares with another.
+    fn keep(&mut self, form: &Form) -> Result<()> {
+        let Form::Parts(parts) = form else { return Ok(()) };
+        let mut shared = parts.registry.iter().chain(&parts.folder).chain(&parts.tag);
+        shared.try_for_each(|node| self.changes.set(node, node.text().unwrap_or_default()))
     }
 
     /// Where a want that the lock holds is found at the target. For a chart, that is its repository.
@@ -136,14 +146,29 @@ impl<'a> Rewriter<'a> {
     fn parts(&mut self, parts: &ImageParts, new: &ImageRef) -> Result<()> {
         let mut repository = new.name();
         if let Some(registry) = &parts.registry {
-            self.changes.set(registry, &new.registry)?;
-            repository.clone_from(&new.repository);
+            let before = parts.kept.as_ref().and_then(|kept| repository.strip_suffix(&format!("/{kept}")));
+            let before = before.unwrap_or(&new.registry);
+            self.changes.set(registry, before)?;
+            repository = repository[before.len() + 1..].to_owned();
         }
+        if let Some(folder) = &parts.folder {
+            let (before, name) = repository.rsplit_once('/').ok_or_else(|| {
+                Error::input(format!("{new} has too few parts for the keys that name it"))
+                    .hint("give the target registry a path")
+            })?;
+            self.changes.set(folder, before)?;
+            repository = name.to_owned();
+        }
+        // A `sha` holds the hex alone.
+        let spelled = |node: &Node, digest: Digest| match node.text() {
+            Some(old) if !old.is_empty() && old.bytes().all(|c| c.is_ascii_hexdigit()) => digest.hex(),
+            _ => digest.to_string(),
+        };
         let pin = new.digest.map(|digest| format!("@{digest}")).unwrap_or_default();
         let tag = new.tag.as_deref().unwrap_or_default();
         match (&parts.tag, &parts.digest, new.digest) {
             (Some(tag), Some(digest), Some(new)) if !tag.text().is_some_and(|text| text.contains('@')) => {
-                self.changes.set(digest, &new.to_string())?;
+                self.changes.set(digest, &spelled(digest, new))?;
             }
             (Some(node), _, Some(_)) => self.changes.set(node, &format!("{tag}{pin}"))?,
             (Some(_), _, None) => {}
@@ -151,12 +176,15 @@ impl<'a> Rewriter<'a> {
                 repository += &if tag.is_empty() { String::new() } else { format!(":{tag}") };
                 match digest.as_ref().filter(|node| node.text().is_some_and(|text| !text.is_empty())).zip(new)
                 {
-                    Some((node, new)) => self.changes.set(node, &new.to_string())?,
+                    Some((node, new)) => self.changes.set(node, &spelled(node, new))?,
                     None => repository += &pin,
                 }
             }
         }
-        self.changes.set(&parts.repository, &repository)
+        match &parts.renamed {
+            Some(map) => self.changes.put_text(map, "newName", &repository),
+            None => self.changes.set(&parts.repository, &repository),
+        }
     }
 
     fn git(&mut self, leaf: &Node, location: &str, subpath: &str, pin: &ReferencePin) -> Result<()> {

@@ -87,3 +87,9 @@ fn the_site_is_told_of_each_file_that_is_not_whole() {
     let both = plan_files(&[("a.yaml", &whole), ("b.yaml", &tangled)], &Default::default());
     assert!(warnings(&inside(&both)).contains("could not travel"));
 }
+
+#[test]
+fn a_templates_secret_is_known_with_its_keys_sorted() {
+    let text = "image: r.example/a:1\nextra:\n  data: {p: hunter2}\n  kind: Secret\n  metadata:\n    name: {{ n }}\n";
+    assert!(!carried_text(&plan(text)).contains("hunter2"));
+}

@@ -41,3 +41,9 @@ fn a_dangling_alias_is_an_error_and_an_unused_image_a_warning() {
 fn a_fleet_needs_the_address_of_its_images() {
     assert_refused(&load(&[example("fleet")], &Settings::default()), "does not say where");
 }
+
+#[test]
+fn the_address_of_its_images_marks_a_fleet_without_flavors() {
+    let text = "images: {default: a}\ndeployment:\n  one: {count: 1}\n";
+    assert_eq!(names(&plan_files(&[("fleet.yaml", text)], &settings())), ["https://disks.example/a.raw"]);
+}

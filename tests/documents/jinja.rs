@@ -106,3 +106,16 @@ fn a_loop_that_names_no_artifact_leaves_its_values_behind() {
         assert!(!carried_text(&plan).contains("hunter2"), "{text}");
     }
 }
+
+#[test]
+fn a_word_for_false_chooses_the_false_branch() {
+    let text = pod("r.example/{% if gpu %}gpu{% else %}cpu{% endif %}:1");
+    for word in ["false", "no", "Off", "0"] {
+        let by_argument = plan_files(&[("p.yaml.j2", &text)], &vars(&[("gpu", word)]));
+        for plan in [by_argument, plan_with(&text, &format!("gpu: {word}"))] {
+            assert_eq!(names(&plan), ["r.example/cpu:1"]);
+        }
+    }
+    let printed = plan_files(&[("p.yaml.j2", &pod("r.example/a:{{ land }}"))], &vars(&[("land", "no")]));
+    assert_eq!(names(&printed), ["r.example/a:no"]);
+}

@@ -116,3 +116,22 @@ fn versions_keep_their_text_as_json() {
     assert_eq!(yaml_to_json(b"version: 1.10\nsize: 3\nzip: 007\non: true\nnone:\n").unwrap(), expected);
     assert_eq!(yaml_to_json(b"a: &a {v: 1.10}\nb: {<<: *a}\n").unwrap()["b"]["v"], "1.10");
 }
+
+#[test]
+fn compose_reads_its_env_file_below_the_variables_and_takes_an_override() {
+    let files = [
+        ("compose.yaml", "services:\n  a:\n    image: ${HOST}/a:${TAG:-1}\n"),
+        ("compose.override.yaml", "services:\n  a: {ports: ['80:80']}\n"),
+        (".env", "\u{feff}export TAG=2.5 # new\r\nPASSWORD=hunter2\r\nHOST=\"r.example\"\r\n"),
+    ];
+    let plan = plan_files(&files, &Settings::default());
+    assert!(through_the_bundle(&plan)["compose.yaml"].contains("localhost:5000/r.example/a:2.5"));
+    assert!(!carried_text(&plan).contains("hunter2"));
+    assert_eq!(names(&plan_files(&files, &vars(&[("TAG", "3")]))), ["r.example/a:3"]);
+}
+
+#[test]
+fn a_list_may_give_each_images_sources() {
+    let text = "r.example/a:1 system,chart:1.0\nr.example/b:1 system\n";
+    assert_eq!(rewritten(text), text.replace("r.example", "localhost:5000/r.example"));
+}

@@ -6,6 +6,7 @@ mod corpus;
 mod fixture;
 mod fleet;
 mod form;
+mod groups;
 mod inputs;
 mod jinja;
 mod kubernetes;

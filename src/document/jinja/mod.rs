@@ -4,4 +4,4 @@ mod template;
 mod variables;
 
 pub use template::{Template, UNKNOWN};
-pub use variables::Variables;
+pub use variables::{Variables, from_argument, from_yaml};

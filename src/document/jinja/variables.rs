@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use minijinja::{Environment, UndefinedBehavior, Value, syntax::SyntaxConfig, value::Serde};
+use regex::Regex;
 use serde_json::{Map, Value as Json};
 
-use crate::document::yaml::MAX_BYTES;
+use crate::document::yaml::{MAX_BYTES, Node, Style};
 
 /// The steps that rendering one file may take.
 const MAX_STEPS: u64 = 20_000_000;
@@ -22,7 +23,7 @@ pub struct Variables {
 
 impl Variables {
     /// Later layers win. `pairs` win over them all, and a dot in a name reaches into a map.
-    pub fn new(layers: impl IntoIterator<Item = Json>, pairs: &[(String, String)]) -> Self {
+    pub fn new(layers: impl IntoIterator<Item = Json>, pairs: &[(String, Json)]) -> Self {
         let mut values = Map::new();
         for layer in layers {
             if let Json::Object(layer) = layer {
@@ -30,7 +31,7 @@ impl Variables {
             }
         }
         let mut values = Json::Object(values);
-        pairs.iter().for_each(|(name, value)| *slot(&mut values, name) = value[..].into());
+        pairs.iter().for_each(|(name, value)| *slot(&mut values, name) = value.clone());
         let mut environment = Environment::new();
         // As Ansible renders.
         let syntax = SyntaxConfig::builder().trim_blocks(true).keep_trailing_newline(true).build();
@@ -62,6 +63,7 @@ impl Variables {
         match self.get(name)? {
             Json::String(text) => Some(text.clone()),
             Json::Number(number) => Some(number.to_string()),
+            Json::Bool(truth) => Some(truth.to_string()),
             _ => None,
         }
     }
@@ -110,6 +112,40 @@ impl Variables {
         }
         subset
     }
+}
+
+fn truth(word: &str) -> Option<bool> {
+    match &word.to_ascii_lowercase()[..] {
+        "true" | "yes" | "on" => Some(true),
+        "false" | "no" | "off" => Some(false),
+        _ => None,
+    }
+}
+
+/// A variables file as Ansible reads it, where a plain `no` is false.
+pub fn from_yaml(node: &Node) -> Json {
+    if let Some(items) = node.list() {
+        return items.iter().map(from_yaml).collect();
+    }
+    let Some(scalar) = node.scalar() else {
+        return node.entries().map(|(key, value)| (key, from_yaml(value))).collect();
+    };
+    let is_plain = scalar.style == Style::Plain && scalar.tagged.is_none();
+    truth(&scalar.text).filter(|_| is_plain).map_or_else(|| node.to_json(), Json::from)
+}
+
+/// An argument has no quotes to tell its type by. It is text, unless one of `documents` uses it as a condition.
+pub fn from_argument<'a>(name: &str, value: &str, documents: impl Iterator<Item = &'a str> + Clone) -> Json {
+    let Some(typed) = truth(value).map(Json::from).or_else(|| (value == "0").then(|| 0.into())) else {
+        return value.into();
+    };
+    let (name, text) = (regex::escape(name), regex::escape(value));
+    let found = |pattern: String| {
+        Regex::new(&pattern).is_ok_and(|it| documents.clone().any(|text| it.is_match(text)))
+    };
+    let tested = found(format!(r"\{{%[^%]*\b{name}\b|\{{\{{[^}}]*\bif\b[^}}]*\b{name}\b"));
+    let compared = found(format!(r#"\b{name}\s*([=!]=|(not\s+)?in\b)[^%}}]*["']{text}["']"#));
+    if tested && !compared { typed } else { value.into() }
 }
 
 fn slot<'a>(values: &'a mut Json, name: &str) -> &'a mut Json {
