@@ -205,23 +205,31 @@ impl Documents {
     }
 }
 
+/// What a chart's own files name.
+pub struct ChartImages {
+    pub images: BTreeSet<ImageRef>,
+    /// The paths of values that may name an image, and cannot be read as one.
+    pub unclear: BTreeSet<String>,
+}
+
 /// The images in a chart's `values.yaml`. An empty tag means `app_version`.
-pub fn images_in_values(values_yaml: &[u8], app_version: Option<&str>) -> Result<BTreeSet<ImageRef>> {
+pub fn images_in_values(values_yaml: &[u8], app_version: Option<&str>) -> Result<ChartImages> {
     images_in(values_yaml, |reader, root| values::read(reader, root, app_version))
 }
 
 /// The images in the output of `helm template`.
-pub fn images_in_manifests(rendered_yaml: &[u8]) -> Result<BTreeSet<ImageRef>> {
+pub fn images_in_manifests(rendered_yaml: &[u8]) -> Result<ChartImages> {
     images_in(rendered_yaml, kubernetes::read)
 }
 
-/// A chart's author is not the user, so values that name no image are passed over.
-fn images_in(bytes: &[u8], read: impl Fn(&mut Reader, &Cursor)) -> Result<BTreeSet<ImageRef>> {
+/// A chart's author is not the user, so nothing in it is an error.
+fn images_in(bytes: &[u8], read: impl Fn(&mut Reader, &Cursor)) -> Result<ChartImages> {
     let source = Source::new(String::new(), String::new(), Role::Attachment, Vec::new());
     let documents = Documents::new(vec![source], Settings::default(), serde_json::Value::Null, None);
     let mut reader = Reader::new(&documents);
     yaml::parse_bytes(bytes)?.iter().for_each(|root| read(&mut reader, &Cursor::root(root)));
     let images =
         reader.needs.into_keys().map(|want| if let Want::Image(image) = want { Some(image) } else { None });
-    Ok(images.flatten().collect())
+    let unclear = reader.problems.into_iter().filter_map(|problem| problem.place).map(|place| place.path);
+    Ok(ChartImages { images: images.flatten().collect(), unclear: unclear.collect() })
 }

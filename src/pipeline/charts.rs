@@ -175,6 +175,17 @@ impl Run {
                     self.upstream.warn(Problem::warning(error.about(&name)).at(need.place()));
                 }
             }
+            if !findings.unclear.is_empty() && !render {
+                let message = format!(
+                    "{name} may use more images, at {}",
+                    Vec::from_iter(findings.unclear.iter().cloned()).join(", ")
+                );
+                self.upstream.warn(
+                    Problem::warning(message)
+                        .at(need.place())
+                        .hint("--render finds those that its templates use"),
+                );
+            }
             for dependency in &findings.unreachable {
                 let message =
                     format!("{name} depends on {dependency}, which is no URL, so that is not carried");

@@ -111,11 +111,16 @@ fn a_dependency_that_a_chart_does_not_hold_travels_beside_it() {
         "registry.example/app:1",
         &format!("dependencies: [{{name: db, version: '2.x', repository: '{}/'}}]\n", web.url),
     );
+    home.write(
+        "thin/values.yaml",
+        "image: {repository: registry.example/app, tag: '1', variant: distroless}\n",
+    );
     home.sh("tar czf www/thin-1.0.0.tgz thin; helm repo index www");
     home.write("v.yaml", catalogue(&web.url, &[("thin", "1.0.0")]));
     home.ok("stowage bundle v.yaml")
         .says("and does not hold it")
         .says("2 Helm charts")
+        .says("may use more images, at image")
         .says("registry.example/db:2");
 }
 

@@ -37,7 +37,7 @@ kind: CustomResourceDefinition
 spec: {default: {containers: [{image: r.example/sample:1}]}}
 ";
     let found: Vec<_> =
-        images_in_manifests(text.as_bytes()).unwrap().iter().map(|it| it.repository.clone()).collect();
+        images_in_manifests(text.as_bytes()).unwrap().images.iter().map(|it| it.repository.clone()).collect();
     assert_eq!(found, ["data", "operand", "worker"]);
 }
 
@@ -53,8 +53,12 @@ source: {repository: 'https://git.example/a', tag: v1}
 logo: {backgroundImage: /static/a.png}
 templated: {image: '{{ .Values.other }}'}
 ";
-    let found: Vec<_> =
-        images_in_values(values.as_bytes(), Some("3.0")).unwrap().iter().map(ToString::to_string).collect();
+    let found: Vec<_> = images_in_values(values.as_bytes(), Some("3.0"))
+        .unwrap()
+        .images
+        .iter()
+        .map(ToString::to_string)
+        .collect();
     let expected = "docker.io/library/busybox:latest api:1 helper:2 main:3.0 search:8.10 vendor/driver:5";
     assert_eq!(found.join(" ").replace("r.example/", ""), expected);
 }

@@ -7,13 +7,15 @@ use crate::{
     artifact::{Blob, ImageRef, Want},
     cache::Cache,
     catalog::Store,
-    document::{images_in_manifests, images_in_values},
+    document::{ChartImages, images_in_manifests, images_in_values},
     error::{Error, Result},
 };
 
 #[derive(Default)]
 pub struct Findings {
     pub images: BTreeSet<ImageRef>,
+    /// The paths of values that may name more.
+    pub unclear: BTreeSet<String>,
     /// Declared, from a repository, and not packed inside it.
     pub dependencies: BTreeSet<Want>,
     /// Declared from a repository that only its author's `helm` knows, such as `@stable`.
@@ -31,7 +33,10 @@ pub fn look_inside(cache: &Cache, archive: Blob, subpath: Option<&str>, render: 
         .filter_map(|chart| Some(images_in_values(chart.values.as_ref()?, chart.field("appVersion"))));
     for found in from_values.chain(render.then(|| rendered(cache, archive, subpath))) {
         match found {
-            Ok(images) => findings.images.extend(images),
+            Ok(found) => {
+                findings.images.extend(found.images);
+                findings.unclear.extend(found.unclear);
+            }
             Err(error) => findings.unread.push(error),
         }
     }
@@ -53,7 +58,7 @@ pub fn look_inside(cache: &Cache, archive: Blob, subpath: Option<&str>, render: 
     Ok(findings)
 }
 
-fn rendered(cache: &Cache, blob: Blob, subpath: Option<&str>) -> Result<BTreeSet<ImageRef>> {
+fn rendered(cache: &Cache, blob: Blob, subpath: Option<&str>) -> Result<ChartImages> {
     let folder = tempfile::tempdir_in(cache.scratch())?;
     let chart = match subpath {
         Some(subpath) => {
