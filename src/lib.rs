@@ -1,6 +1,6 @@
 //! Stowage mirrors what a site's documents name, and carries it across an air gap.
 //!
-//! `docs/architecture.md` describes the modules and the direction of their imports.
+//! `docs/architecture.md` describes the modules.
 
 pub mod apt;
 pub mod artifact;

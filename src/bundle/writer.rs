@@ -5,7 +5,7 @@
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
-    io::{Read, Write},
+    io::{self, Read, SeekFrom, Write},
     path::{Path, PathBuf},
 };
 
@@ -26,6 +26,9 @@ use crate::{
     durable::check_space,
     error::{Error, Result},
 };
+
+const SAMPLES: u64 = 31;
+const SAMPLE: u64 = 32 << 10;
 
 pub struct Writer {
     draft: Draft,
@@ -98,30 +101,22 @@ impl Writer {
         Ok(out.flush()?)
     }
 
-    /// Appends a blob, compressed if its first frame shows that to be worth the work.
     fn append(&mut self, blob: Blob, store: &dyn Store) -> Result<()> {
+        if !shrinks(blob, store)? {
+            self.reserve([&blob])?;
+            return self.place(blob, store);
+        }
         let mut content = store.open_verified(blob)?;
         let (mut sizes, mut stored, start) = (Vec::new(), Hasher::default(), self.end + frames::HEAD);
-        let mut left = blob.size;
-        while left > 0 {
-            let width = if sizes.is_empty() { 1 } else { rayon::current_num_threads().min(8) as u64 };
-            let mut plain = vec![0; left.min(width * FRAME) as usize];
+        let batch = rayon::current_num_threads().min(8) * FRAME as usize;
+        for offset in (0..blob.size).step_by(batch) {
+            let mut plain = vec![0; (blob.size - offset).min(batch as u64) as usize];
             content.read_exact(&mut plain)?;
-            left -= plain.len() as u64;
-            let compress = |frame| zstd::bulk::compress(frame, zstd::DEFAULT_COMPRESSION_LEVEL);
-            let compressed = plain.par_chunks(FRAME as usize).map(compress).collect::<Result<Vec<_>, _>>()?;
-            if sizes.is_empty() && compressed[0].len() > plain.len() / 10 * 9 {
-                break;
-            }
-            for frame in compressed {
+            for frame in plain.par_chunks(FRAME as usize).map(compress).collect::<Result<Vec<_>, _>>()? {
                 self.draft.write_at(&frame, start + stored.size())?;
                 stored.update(&frame);
                 sizes.push(frame.len() as u32);
             }
-        }
-        if sizes.is_empty() {
-            self.reserve([&blob])?;
-            return self.place(blob, store);
         }
         self.draft.write_at(&frames::head(&frames::blob_path(blob), blob.size), self.end)?;
         self.draft.write_at(&frames::tail(blob.size), start + stored.size())?;
@@ -195,4 +190,18 @@ impl Writer {
     pub fn commit(self, path: &Path) -> Result<(Vec<PathBuf>, u64)> {
         Ok((self.draft.commit(path, self.end)?, self.end))
     }
+}
+
+fn compress(bytes: &[u8]) -> io::Result<Vec<u8>> {
+    zstd::bulk::compress(bytes, zstd::DEFAULT_COMPRESSION_LEVEL)
+}
+
+/// Whether samples from all over the blob shrink by a tenth. A disk image can begin quite unlike its rest.
+fn shrinks(blob: Blob, store: &dyn Store) -> Result<bool> {
+    let (mut content, mut samples) = (store.open(blob)?, Vec::new());
+    for offset in (0..blob.size).step_by((blob.size / SAMPLES).max(SAMPLE) as usize) {
+        content.seek(SeekFrom::Start(offset))?;
+        content.by_ref().take(SAMPLE).read_to_end(&mut samples)?;
+    }
+    Ok(compress(&samples)?.len() < samples.len() / 10 * 9)
 }

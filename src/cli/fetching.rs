@@ -1,9 +1,9 @@
 //! The steps that `lock`, `bundle` and `mirror` share.
 
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+use std::{path::PathBuf, sync::Arc};
 
 use super::{
-    console::{Status, count},
+    console::Status,
     flags::{AptKey, Charts, Fetching, Reading, or_else},
     outputs::{Inputs, Rewriter},
     session::{Session, misfits},
@@ -15,7 +15,7 @@ use crate::{
     document::Documents,
     error::{Class, Error, Result},
     layout::Target,
-    lock::{Artifact, Assurance, Lock},
+    lock::Lock,
     pipeline::{Gathered, Job, Options, Selection, Shard},
     source::{self, Remap, Upstream, image::policy::SignatureRule},
 };
@@ -157,28 +157,6 @@ impl Session {
                 .hint("the cache keeps what was fetched; --keep-going goes on without the rest")),
         }
     }
-
-    /// Says what a lock holds, what it holds on trust, and what it lacks.
-    pub fn summarise(&self, lock: &Lock, artifacts: &[Artifact]) {
-        self.console.record("artifacts", artifacts);
-        self.console.record("left_out", &lock.left_out);
-        self.console.print(tally(artifacts.iter().map(|artifact| artifact.kind)));
-        for file in artifacts.iter().filter(|it| it.kind == "file" && it.assurance == Assurance::FirstUse) {
-            self.console.print(format!("pinned on first use, with no checksum: {}", file.name));
-        }
-        self.tell_left_out(lock);
-    }
-
-    /// Another shard's images are not news.
-    pub fn tell_left_out(&self, lock: &Lock) {
-        let listed = lock.left_out.iter().filter(|left| left.reason != "--shard");
-        self.console.print(
-            listed
-                .map(|it| format!("left out: {} {} ({})", it.kind, it.name, it.reason))
-                .collect::<Vec<_>>()
-                .join("\n"),
-        );
-    }
 }
 
 impl Prepared {
@@ -186,22 +164,4 @@ impl Prepared {
     pub fn check_target(&self, target: &Target) -> Result<()> {
         self.job.needs_web().then(|| target.web()).transpose().map(drop)
     }
-}
-
-/// Such as `36 images, 12 commits, 1 file`.
-pub fn tally<'a>(kinds: impl Iterator<Item = &'a str>) -> String {
-    let mut counts = BTreeMap::<_, usize>::new();
-    kinds.for_each(|kind| *counts.entry(kind).or_default() += 1);
-    let nouns = [
-        ("image", "image"),
-        ("git", "commit"),
-        ("helm", "Helm chart"),
-        ("file", "file"),
-        ("package", "package"),
-    ];
-    nouns
-        .iter()
-        .filter_map(|(kind, noun)| Some(count(*counts.get(kind)?, noun)))
-        .collect::<Vec<_>>()
-        .join(", ")
 }

@@ -5,9 +5,8 @@ use std::{
     sync::Arc,
 };
 
-use super::{console::count, flags::Holder, session::Session};
+use super::{flags::Holder, session::Session};
 use crate::{
-    artifact::Problem,
     bundle::{
         Bundle, Signers, Supply,
         signature::{self, Provenance},
@@ -100,22 +99,5 @@ impl Session {
             (Holding::open(&flags.path, &flags.volumes)?, self.trusted(flags.trust.as_ref())?);
         self.tell_provenance(&holding.provenance(trusted.as_ref())?);
         Ok((holding, trusted))
-    }
-
-    pub fn tell_provenance(&self, provenance: &Provenance) {
-        self.console.record("signature", provenance);
-        self.console.print(format!("signature: {provenance}"));
-    }
-
-    /// Warns if the release was made with `--keep-going` and lacks something. True if it does.
-    pub fn warn_if_incomplete(&self, release: &Release) -> bool {
-        let failed: Vec<_> =
-            release.lock.left_out.iter().filter(|left| left.failed).map(|left| &left.name[..]).collect();
-        if !failed.is_empty() {
-            let lacking = count(failed.len(), "artifact");
-            self.console
-                .problem(Problem::warning(format!("it was made without {lacking}: {}", failed.join(", "))));
-        }
-        !failed.is_empty()
     }
 }

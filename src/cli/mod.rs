@@ -9,6 +9,7 @@ mod holding;
 mod metrics;
 mod outputs;
 mod session;
+mod summary;
 
 use std::{process::ExitCode, sync::Arc};
 

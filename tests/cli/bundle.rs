@@ -300,3 +300,14 @@ fn files_that_are_not_stowages_are_neither_replaced_nor_taken_for_stale_volumes(
     home.sh("mkdir stick; ln -s stick/c.tar.zst c.tar.zst; $STOWAGE bundle v.yaml -o c.tar.zst; cmp stick/c.tar.zst b.tar.zst");
     home.sh("echo \"lock = 'stowage.lock'\" > stowage.toml; $STOWAGE lock v.yaml; $STOWAGE lock v.yaml; $STOWAGE bundle v.yaml");
 }
+
+#[test]
+fn a_disk_is_compressed_though_it_begins_with_noise() {
+    let home = Home::new();
+    let web = Web::folder(home.path("www"));
+    let start: Vec<u8> = (0..5).flat_map(|seed| noise(seed, 1_000_000)).collect();
+    home.write("www/disk.raw", [start, vec![0; 10_000_000]].concat());
+    home.write("v.yaml", naming(&[""; 0], &[&format!("{}/disk.raw", web.url)]));
+    home.sh("$STOWAGE bundle v.yaml -o b.tar.zst; $STOWAGE verify b.tar.zst");
+    assert!(home.bytes("b.tar.zst").len() < 5_100_000);
+}

@@ -1,3 +1,5 @@
+//! `stowage bundle`.
+
 use std::{
     path::{Path, PathBuf},
     sync::Arc,

@@ -1,3 +1,5 @@
+//! `stowage diff`.
+
 use std::path::{Path, PathBuf};
 
 use crate::{

@@ -1,3 +1,5 @@
+//! `stowage generate`.
+
 use clap::CommandFactory;
 use clap_complete::Shell;
 

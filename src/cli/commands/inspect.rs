@@ -1,10 +1,12 @@
+//! `stowage inspect`.
+
 use crate::{
     cli::{
         console::{Status, size},
-        fetching::tally,
         flags::Holder,
         holding::Holding,
         session::Session,
+        summary::tally,
     },
     error::{Error, Result},
     report::{self, Description},

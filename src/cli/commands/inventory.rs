@@ -1,3 +1,5 @@
+//! `stowage inventory`.
+
 use std::path::PathBuf;
 
 use crate::{

@@ -1,8 +1,9 @@
+//! `stowage load`.
+
 use std::{path::PathBuf, sync::Arc};
 
 use crate::{
     bundle::Bundle,
-    catalog::tag_moves,
     cli::{console::Status, session::Session},
     error::Result,
     site::{Incoming, Overrides, Site},
@@ -41,22 +42,5 @@ impl Load {
         let overrides = Overrides { trust, rollback: self.rollback, new_apt_key: self.new_apt_key };
         let after = before.load(incoming, &overrides, &session.console.progress)?;
         session.tell_switch(&before, &after).map(|()| Status::Done)
-    }
-}
-
-impl Session {
-    /// Prints each tag that moved between two states of a site, and the release that is now active.
-    pub fn tell_switch(&self, before: &Site, after: &Site) -> Result<()> {
-        self.tell_provenance(&after.provenance(None)?);
-        let old = (!before.state.releases.is_empty()).then(|| before.catalog().ok()).flatten();
-        let old = old.map(|catalog| catalog.repositories()).unwrap_or_default();
-        self.tell_tags(&tag_moves(&old, &after.catalog()?.repositories()), false);
-        self.tell_active(after);
-        Ok(())
-    }
-
-    pub fn tell_active(&self, site: &Site) {
-        self.console.record("release", &site.state.active);
-        self.console.print(format!("release {} is active in {}", site.state.active, site.folder().display()));
     }
 }

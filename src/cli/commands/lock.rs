@@ -1,3 +1,5 @@
+//! `stowage lock`.
+
 use std::path::PathBuf;
 
 use crate::{

@@ -1,3 +1,5 @@
+//! `stowage mirror`.
+
 use std::{path::PathBuf, sync::Arc};
 
 use crate::{

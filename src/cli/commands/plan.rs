@@ -1,3 +1,5 @@
+//! `stowage plan`.
+
 use std::path::PathBuf;
 
 use serde_json::json;
@@ -5,9 +7,9 @@ use serde_json::json;
 use crate::{
     cli::{
         console::Status,
-        fetching::tally,
         flags::Reading,
         session::{Session, misfits},
+        summary::tally,
     },
     document::Documents,
     error::Result,

@@ -1,3 +1,5 @@
+//! `stowage prune`.
+
 use std::{
     path::{Path, PathBuf},
     time::Duration,

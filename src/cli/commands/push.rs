@@ -1,9 +1,11 @@
+//! `stowage push`.
+
 use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
 use crate::{
     artifact::Blob,
     bundle::Bundle,
-    catalog::{Catalog, Store, TagChange, Web},
+    catalog::{Catalog, Store, Web},
     cli::{
         console::{Status, count, size},
         flags::{Addresses, Holder},
@@ -135,22 +137,4 @@ fn tell_unserved(session: &Session, catalog: &Catalog) -> Result<()> {
         ));
     }
     Ok(())
-}
-
-impl Session {
-    /// Prints each tag that moved, and in a dry run the new ones too.
-    pub fn tell_tags(&self, changes: &[TagChange], with_new: bool) {
-        self.console.record("tags", changes);
-        for TagChange { repository, tag, from, to } in changes {
-            match from {
-                Some(from) => self.console.print(format!(
-                    "moved: {repository}:{tag} {} -> {}",
-                    from.short(),
-                    to.short()
-                )),
-                None if with_new => self.console.print(format!("new: {repository}:{tag} {}", to.short())),
-                None => {}
-            }
-        }
-    }
 }

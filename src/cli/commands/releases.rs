@@ -1,3 +1,5 @@
+//! `stowage releases`.
+
 use std::path::PathBuf;
 
 use crate::{

@@ -1,3 +1,5 @@
+//! `stowage rewrite`.
+
 use std::path::PathBuf;
 
 use crate::{

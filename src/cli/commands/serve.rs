@@ -1,3 +1,5 @@
+//! `stowage serve`.
+
 use std::path::PathBuf;
 
 use serde_json::json;

@@ -1,3 +1,5 @@
+//! `stowage sign`.
+
 use std::path::PathBuf;
 
 use crate::{

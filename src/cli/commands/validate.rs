@@ -1,3 +1,5 @@
+//! `stowage validate`.
+
 use std::path::PathBuf;
 
 use crate::{

@@ -1,3 +1,5 @@
+//! `stowage verify`.
+
 use std::path::PathBuf;
 
 use crate::{
@@ -6,11 +8,11 @@ use crate::{
     catalog::{Catalog, Release},
     cli::{
         console::Status,
-        fetching::tally,
         flags::{Addresses, Holder},
         holding::{Holding, supply},
         session::Session,
         stop_after,
+        summary::tally,
     },
     error::{Class, Error, Result},
     publish::{Keepers, Publisher, missing_live},
