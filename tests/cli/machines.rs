@@ -9,6 +9,7 @@ fn with_examples() -> (Home, Web) {
         home.write(&format!("www/worker~debian-12+{kind}~20260105.raw"), noise(seed, 9000));
     }
     home.write("www/gateway-3.1.qcow2", [0; 1024]);
+    home.write("www/gateway/install.sh", "true");
     let web = Web::folder(home.path("www"));
     (home, web)
 }
@@ -19,10 +20,10 @@ fn a_fleet_and_a_template_share_a_bundle_and_a_wrong_checksum_fails_it() {
     registry.put("platform/proxy:3.1", &image);
     let documents = "fleet/resources.yaml tosca/service.yaml.j2 --vars tosca/profile.yaml --image-url https://disks.example/{name}.raw";
     let bundle = format!(
-        "stowage bundle {documents} --remap https://disks.example={} --remap registry.example={}",
+        "stowage bundle {documents} --remap disks.example={0} --remap downloads.example={0} --remap registry.example={1}",
         web.url, registry.host
     );
-    home.ok(&format!("{bundle} -o b.tar.zst")).says("1 image, 3 files");
+    home.ok(&format!("{bundle} -o b.tar.zst")).says("1 image, 4 files");
     let served = home.serve("b.tar.zst");
     home.ok(&format!("stowage rewrite b.tar.zst -o out --registry {}", served.host));
     assert_eq!(home.read("out/resources.yaml"), home.read("fleet/resources.yaml"));
