@@ -1,6 +1,6 @@
 //! Pins of images, and the graph of manifests below them.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -123,12 +123,6 @@ impl Lock {
             .values()
             .flat_map(ImagePin::tops)
             .chain(self.charts.values().flat_map(|chart| chart.endorsements.tops(chart.manifest)))
-    }
-
-    /// Forgets the manifests that no image or chart leads to.
-    pub fn drop_unused_manifests(&mut self) {
-        let used = self.manifests_under(self.tops()).into_iter().map(|(digest, pin)| (digest, pin.clone()));
-        self.manifests = used.collect::<BTreeMap<_, _>>();
     }
 
     pub(super) fn check_manifests(&self) -> Result<()> {
