@@ -103,6 +103,23 @@ pub enum ChecksumKind {
     Sha512,
 }
 
+impl ChecksumKind {
+    /// The hash of all that `content` gives, in lower-case hex.
+    pub fn hex_of(self, mut content: impl std::io::Read) -> std::io::Result<String> {
+        let mut hasher: Box<dyn sha2::digest::DynDigest> = match self {
+            Self::Md5 => Box::new(md5::Md5::default()),
+            Self::Sha1 => Box::new(sha1::Sha1::default()),
+            Self::Sha256 => Box::new(sha2::Sha256::default()),
+            Self::Sha512 => Box::new(sha2::Sha512::default()),
+        };
+        let mut buffer = vec![0; 256 << 10];
+        while let count @ 1.. = content.read(&mut buffer)? {
+            hasher.update(&buffer[..count]);
+        }
+        Ok(hex::encode(hasher.finalize_reset()))
+    }
+}
+
 const CHECKSUM_KINDS: [(ChecksumKind, &str, usize); 4] = [
     (ChecksumKind::Md5, "md5", 32),
     (ChecksumKind::Sha1, "sha1", 40),

@@ -104,8 +104,9 @@ impl Base {
     fn add_release(&mut self, name: String, release: &Release) {
         self.names.insert(name);
         self.add_lock(&release.lock, release.artifacts());
-        self.blobs.extend(release.blobs());
-        self.readable.extend(release.blobs());
+        let blobs = release.blobs();
+        self.blobs.extend(&blobs);
+        self.readable.extend(blobs);
         self.apt_keys.extend(release.contents.apt.iter().map(|apt| apt.fingerprint.clone()));
         self.add_homes(&release.lock, release.contents.naming);
     }

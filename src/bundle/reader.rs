@@ -49,7 +49,7 @@ impl Bundle {
         let mut root_bytes = Vec::new();
         EntryReader::new(volumes.clone(), &entry, section.start).read_to_end(&mut root_bytes)?;
         if Blob::of(&root_bytes) != footer.root {
-            let culprits = damaged_volumes(&volumes, &footer, section)?;
+            let culprits = damaged_volumes(&volumes, &footer, section);
             return Err(Error::failed(format!(
                 "{}: its root is damaged, so no artifact can be used",
                 path.display()
@@ -72,7 +72,7 @@ impl Bundle {
 
     pub fn release(&self) -> Result<Release> {
         Release::open(self.root.contents.clone(), self).map_err(|error| {
-            let culprits = damaged_volumes(&self.volumes, &self.footer, 0..u64::MAX).unwrap_or_default();
+            let culprits = damaged_volumes(&self.volumes, &self.footer, 0..u64::MAX);
             error.about(self.path.display()).hint(send_again(&culprits, &self.path))
         })
     }
@@ -148,7 +148,7 @@ fn check_sizes(volumes: &Volumes, footer: &Footer) -> Result<()> {
 }
 
 /// The volumes that overlap `range` and fail their checksums.
-pub(super) fn damaged_volumes(volumes: &Volumes, footer: &Footer, range: Range<u64>) -> Result<Vec<PathBuf>> {
+pub(super) fn damaged_volumes(volumes: &Volumes, footer: &Footer, range: Range<u64>) -> Vec<PathBuf> {
     use rayon::prelude::*;
     let damaged = footer.volumes.par_iter().enumerate().filter_map(|(index, digest)| {
         let start = index as u64 * footer.volume_size;
@@ -160,7 +160,7 @@ pub(super) fn damaged_volumes(volumes: &Volumes, footer: &Footer, range: Range<u
     });
     let mut damaged: Vec<_> = damaged.collect();
     damaged.dedup();
-    Ok(damaged)
+    damaged
 }
 
 pub(super) fn send_again(volumes: &[PathBuf], bundle: &Path) -> String {

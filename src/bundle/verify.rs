@@ -68,8 +68,13 @@ impl Bundle {
         let root = trailer + self.root.trailer.size;
         let container = self.volumes.digest(trailer..root)? != self.root.trailer.digest
             || !self.holds_at(&frames::root_section(&self.root_bytes), root)?;
-        let volumes = damaged_volumes(&self.volumes, &self.footer, 0..u64::MAX)?;
+        let volumes = damaged_volumes(&self.volumes, &self.footer, 0..u64::MAX);
         Ok(Damage { blobs: blobs.into_inner().unwrap(), container, volumes })
+    }
+
+    /// Checks every byte, and fails naming what any damage harms.
+    pub fn check_bytes(&self, progress: &Progress) -> Result<()> {
+        self.damage(progress)?.into_result(self)
     }
 
     /// If reading the bundle failed because it is damaged, an error that says so. Otherwise `error` itself.

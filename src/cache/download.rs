@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// Fresh downloads after a wrong hash. A server that gives the same wrong bytes twice gets no more.
-const MOST_DOWNLOADS: usize = 10;
+pub const MOST_DOWNLOADS: usize = 10;
 
 /// Which version of a URL the cache holds.
 #[derive(Serialize, Deserialize)]

@@ -15,6 +15,7 @@ use std::{
     time::SystemTime,
 };
 
+pub use download::MOST_DOWNLOADS;
 pub use prune::Pruning;
 use serde::{Serialize, de::DeserializeOwned};
 use tempfile::NamedTempFile;

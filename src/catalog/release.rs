@@ -74,6 +74,9 @@ impl Release {
 
     /// The names of whatever cannot be used without these blobs.
     pub fn harmed_by(&self, lost: &BTreeSet<Digest>) -> BTreeSet<String> {
+        if lost.is_empty() {
+            return BTreeSet::new();
+        }
         let mut names: BTreeSet<_> = (self.artifacts().iter())
             .filter(|artifact| artifact.blobs.iter().any(|blob| lost.contains(&blob.digest)))
             .map(|artifact| format!("{} {}", artifact.kind, artifact.name))

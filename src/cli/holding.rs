@@ -71,7 +71,7 @@ impl Holding {
     pub fn verify(&self, session: &Session, catalog: &Catalog) -> Result<()> {
         match self {
             Self::Bundle(bundle) => {
-                bundle.damage(&session.console.progress)?.into_result(bundle)?;
+                bundle.check_bytes(&session.console.progress)?;
                 bundle.check_complete(catalog.active())
             }
             Self::Site(site) => site.verify(catalog, &session.console.progress),

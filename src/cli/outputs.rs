@@ -2,7 +2,6 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
-    os::unix::fs::MetadataExt,
     path::Path,
 };
 
@@ -11,7 +10,7 @@ use crate::{
     artifact::Digest,
     catalog::Release,
     document::{Plan, kwalify::Schema},
-    durable,
+    durable::{self, identity},
     error::{Error, Result},
     layout::{Naming, OUTPUT_LIST, Target, check_relative},
     lock::to_json,
@@ -21,10 +20,6 @@ use crate::{
 
 /// The files that a run reads, by identity, so that no link or spelling hides one.
 pub struct Inputs(HashSet<(u64, u64)>);
-
-fn identity(path: &Path) -> Option<(u64, u64)> {
-    path.metadata().ok().map(|file| (file.dev(), file.ino()))
-}
 
 impl Inputs {
     pub fn new(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {

@@ -5,7 +5,7 @@ mod direct;
 use std::{
     collections::BTreeSet,
     io::{self, Read, Write},
-    os::unix::fs::PermissionsExt,
+    os::unix::fs::{MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
 };
 
@@ -97,4 +97,9 @@ pub fn check_space(folder: &Path, needed: u64) -> Result<()> {
         .hint("free some space and run the command again; `stowage prune` shrinks the cache"));
     }
     Ok(())
+}
+
+/// What tells a file from every other, under any link or spelling. `None` if it cannot be reached.
+pub fn identity(path: &Path) -> Option<(u64, u64)> {
+    path.metadata().ok().map(|file| (file.dev(), file.ino()))
 }

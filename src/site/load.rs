@@ -95,7 +95,7 @@ impl Site {
         self.admit(&incoming, overrides)?;
         if let Some(bundle) = &incoming.bundle {
             if self.signers(overrides)?.is_some() {
-                bundle.damage(progress)?.into_result(bundle)?;
+                bundle.check_bytes(progress)?;
             }
             bundle.check_complete(&incoming.release).map_err(|error| bundle.explain(error))?;
         }
@@ -130,7 +130,7 @@ impl Site {
         // A night with no change leaves the site alone, unless its published tree needs mending.
         if state != locked.site.state
             || !lacking.is_empty()
-            || !locked.site.misplaced(&locked.site.catalog()?)?.is_empty()
+            || !locked.site.misplaced(locked.site.catalog()?.web()?).is_empty()
         {
             locked.switch(state)?;
         }

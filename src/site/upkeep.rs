@@ -2,7 +2,6 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    os::unix::fs::MetadataExt,
     path::PathBuf,
 };
 
@@ -11,6 +10,7 @@ use crate::{
     artifact::{Blob, Digest},
     bundle::{Inventory, check_release},
     catalog::{Catalog, Resource, Web},
+    durable::identity,
     error::{Error, Result},
     lock::GitPin,
     progress::Progress,
@@ -24,7 +24,8 @@ impl Site {
     /// Hashes everything that any release needs, and compares the published tree with what it should be.
     pub fn verify(&self, catalog: &Catalog, progress: &Progress) -> Result<()> {
         self.check_all_in(catalog)?;
-        for path in self.strangers(&catalog.web()?) {
+        let published = catalog.web()?;
+        for path in self.strangers(&published) {
             tracing::warn!("public/{} is published, and belongs to no release", path.display());
         }
         let lost = self.lacking(&all_blobs(catalog), progress).iter().map(|blob| blob.digest).collect();
@@ -34,7 +35,7 @@ impl Site {
             harmed.extend(release.harmed_by(&lost).iter().map(|name| format!("{name} (release {id})")));
         }
         if harmed.is_empty() {
-            harmed.extend(self.misplaced(catalog)?.iter().map(|path| format!("public/{path}")));
+            harmed.extend(self.misplaced(published).iter().map(|path| format!("public/{path}")));
         }
         if !harmed.is_empty() {
             let message =
@@ -45,12 +46,11 @@ impl Site {
     }
 
     /// The published files that are absent or are not what they should be.
-    pub(super) fn misplaced(&self, catalog: &Catalog) -> Result<Vec<String>> {
-        let identity = |path: PathBuf| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+    pub(super) fn misplaced(&self, published: Web) -> Vec<String> {
         let in_place = |path: &str, resource: &Resource| {
             let place = self.folder.join("public").join(path);
             let expected = match resource {
-                Resource::Blob(blob) if identity(place.clone()) == identity(self.blob_path(blob.digest)) => {
+                Resource::Blob(blob) if identity(&place) == identity(&self.blob_path(blob.digest)) => {
                     return true;
                 }
                 Resource::Blob(blob) => *blob,
@@ -58,12 +58,12 @@ impl Site {
             };
             std::fs::File::open(place).and_then(Blob::of_reader).is_ok_and(|found| found == expected)
         };
-        let files = catalog.web()?.files;
-        Ok(files
+        published
+            .files
             .into_iter()
             .filter(|(path, resource)| !in_place(path, resource))
             .map(|(path, _)| path)
-            .collect())
+            .collect()
     }
 
     /// The files that someone else has put into the published tree. They are kept from one state to the next.

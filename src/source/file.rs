@@ -1,19 +1,15 @@
 //! Files by URL, checked against whatever checksums are known.
 
-use std::{collections::BTreeSet, io::Read};
-
-use sha2::digest::DynDigest;
+use std::collections::BTreeSet;
 
 use super::Upstream;
 use crate::{
     artifact::{Blob, Checksum, ChecksumKind, Digest},
+    cache::MOST_DOWNLOADS,
     catalog::Store,
     error::{Class, Error, Result, blocking},
     lock::FilePin,
 };
-
-/// Fresh downloads after a wrong checksum, unless the same wrong bytes come twice.
-const MOST_DOWNLOADS: usize = 10;
 
 /// Brings the file into the cache. With a pin it must be that very file.
 pub async fn fetch(
@@ -57,9 +53,7 @@ fn check(store: &dyn Store, blob: Blob, checksums: &BTreeSet<Checksum>) -> Resul
     for expected in checksums {
         let hex = match expected.kind {
             ChecksumKind::Sha256 => blob.digest.hex(),
-            ChecksumKind::Md5 => hash(store, blob, &mut md5::Md5::default())?,
-            ChecksumKind::Sha1 => hash(store, blob, &mut sha1::Sha1::default())?,
-            ChecksumKind::Sha512 => hash(store, blob, &mut sha2::Sha512::default())?,
+            kind => kind.hex_of(store.open(blob)?)?,
         };
         if hex != expected.hex {
             let found = Checksum { kind: expected.kind, hex };
@@ -70,14 +64,4 @@ fn check(store: &dyn Store, blob: Blob, checksums: &BTreeSet<Checksum>) -> Resul
         }
     }
     Ok(())
-}
-
-fn hash(store: &dyn Store, blob: Blob, hasher: &mut dyn DynDigest) -> Result<String> {
-    let (mut content, mut buffer) = (store.open(blob)?, vec![0; 256 << 10]);
-    loop {
-        match content.read(&mut buffer)? {
-            0 => return Ok(hex::encode(hasher.finalize_reset())),
-            count => hasher.update(&buffer[..count]),
-        }
-    }
 }

@@ -55,11 +55,10 @@ impl Serve {
             Holding::Bundle(bundle) => {
                 // A site was checked when it was loaded. Either way, content is hashed again as it is sent.
                 if trusted.is_some() {
-                    holding.verify(session, &catalog)
+                    holding.verify(session, &catalog)?;
                 } else {
-                    bundle.check_complete(catalog.active())
+                    bundle.check_complete(catalog.active()).map_err(|error| bundle.explain(error))?;
                 }
-                .map_err(|error| bundle.explain(error))?;
                 None
             }
         };

@@ -29,7 +29,7 @@ pub struct Sign {
 impl Sign {
     pub fn run(&self, session: &Session) -> Result<Status> {
         let (signer, bundle) = (Signer::load(&self.key)?, Bundle::open(&self.bundle, &self.volumes)?);
-        bundle.damage(&session.console.progress)?.into_result(&bundle)?;
+        bundle.check_bytes(&session.console.progress)?;
         let release = bundle.release()?;
         bundle.check_complete(&release)?;
         session.warn_if_incomplete(&release);

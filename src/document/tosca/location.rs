@@ -1,11 +1,10 @@
 //! Where a name in a template leads: to a URL, to a file beside the template, or to the site's own disk.
 
-use sha2::Digest as _;
 use url::Url;
 
 use super::Templates;
 use crate::{
-    artifact::{Checksum, ChecksumKind, Digest},
+    artifact::{Checksum, Digest},
     document::{
         disk::CSAR_META,
         source::{Format, Role},
@@ -29,13 +28,7 @@ pub fn copy_path(url: &str) -> String {
 }
 
 pub fn matches(checksum: &Checksum, bytes: &[u8]) -> bool {
-    checksum.hex
-        == match checksum.kind {
-            ChecksumKind::Md5 => hex::encode(md5::Md5::digest(bytes)),
-            ChecksumKind::Sha1 => hex::encode(sha1::Sha1::digest(bytes)),
-            ChecksumKind::Sha256 => Digest::of(bytes).hex(),
-            ChecksumKind::Sha512 => hex::encode(sha2::Sha512::digest(bytes)),
-        }
+    checksum.kind.hex_of(bytes).is_ok_and(|hex| hex == checksum.hex)
 }
 
 /// `None` if it leads above the top.
