@@ -4,11 +4,13 @@ mod digest;
 mod image;
 mod problem;
 mod reference;
+mod token;
 mod want;
 
 pub use digest::{Blob, Digest, Hasher};
 pub use image::{ImageRef, Platform};
 pub use problem::{Place, Problem, Severity};
+pub use token::{SecretUrl, without_tokens};
 pub use want::{AptRepository, Checksum, ChecksumKind, Kind, Need, Want};
 
 /// Implements serde for a type through its `Display` and `FromStr`.

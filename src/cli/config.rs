@@ -37,6 +37,7 @@ pub struct Config {
     pub target: Option<String>,
 
     pub site: Option<String>,
+    pub ignore: Vec<String>,
     pub var: BTreeMap<String, String>,
     pub vars: Vec<PathBuf>,
     pub image_url: Option<String>,
@@ -51,6 +52,7 @@ pub struct Config {
     pub charts: Option<super::flags::Charts>,
     pub discover: bool,
     pub render: bool,
+    pub strict: bool,
     pub keep_going: bool,
     pub apt_sources: Vec<PathBuf>,
     pub apt_keyring: Vec<PathBuf>,

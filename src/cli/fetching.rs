@@ -12,7 +12,7 @@ use super::{
 use crate::{
     apt::{self, SigningKey},
     artifact::{Kind, Problem},
-    document::Documents,
+    document::{Documents, Settings},
     error::{Class, Error, Result},
     layout::Target,
     lock::Lock,
@@ -87,7 +87,8 @@ impl Session {
         let (options, schema) = (self.options(flags, shard, &mut inputs)?, self.schema(&reading.schema)?);
         let from_file = self.config.remap.iter().map(|(from, to)| Remap::new(from, to));
         let remaps = from_file.chain(flags.remap.iter().map(|text| text.parse())).collect::<Result<_>>()?;
-        let mut documents = Documents::load(paths, &self.reading(reading)?)?;
+        let settings = Settings { carry_secrets: flags.carry_secrets, ..self.reading(reading)? };
+        let mut documents = Documents::load(paths, &settings)?;
         self.refuse_if_wrong(misfits(schema.as_ref(), &documents), "nothing was fetched")?;
         let upstream = Arc::new(Upstream::new(self.upstream_net(), self.cache()?, remaps));
         let mut job = Job::prepare(upstream, options, &mut documents).await?;

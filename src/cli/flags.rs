@@ -24,6 +24,9 @@ pub struct Global {
     /// Large transfers at once, for each host [default: 8]
     #[arg(short, long, global = true, env = "STOWAGE_JOBS", value_name = "N")]
     pub jobs: Option<NonZeroU16>,
+    /// Replace files that Stowage did not write, or that someone has changed since
+    #[arg(long, global = true)]
+    pub force: bool,
     /// Print the result as one JSON document
     #[arg(long, global = true)]
     pub json: bool,
@@ -41,6 +44,9 @@ pub struct Reading {
     /// The site to read, where the documents hold several
     #[arg(long, value_name = "NAME")]
     pub site: Option<String>,
+    /// Do not read these files, or with FILES#PATH these values
+    #[arg(long, value_name = "GLOB")]
+    pub ignore: Vec<String>,
     /// A Jinja variable or TOSCA input
     #[arg(long, value_name = "NAME=VALUE")]
     pub var: Vec<String>,
@@ -97,6 +103,12 @@ pub struct Fetching {
     /// Also look for images with `helm template`
     #[arg(long)]
     pub render: bool,
+    /// Count every doubt as a gap
+    #[arg(long)]
+    pub strict: bool,
+    /// Let the documents travel with their private keys, passwords and tokens
+    #[arg(long)]
+    pub carry_secrets: bool,
     /// Leave out what cannot be fetched, and exit with 3
     #[arg(long)]
     pub keep_going: bool,

@@ -34,6 +34,11 @@ impl Session {
         Ok(Self { console, config: Config::find(global.config.as_deref(), first_document)?, global })
     }
 
+    /// Whether an output may replace a file that is not Stowage's.
+    pub fn force(&self) -> bool {
+        self.global.force
+    }
+
     pub fn cache_folder(&self) -> Result<PathBuf> {
         let usual = || Some(dirs::cache_dir()?.join("stowage"));
         let folder = self.global.cache.clone().or(self.config.cache.clone()).or_else(usual);
@@ -139,6 +144,8 @@ impl Session {
         }
         Ok(document::Settings {
             site: flags.site.clone().or(self.config.site.clone()),
+            ignore: [&flags.ignore[..], &self.config.ignore].concat(),
+            carry_secrets: false,
             vars: vars.into_iter().collect(),
             vars_files: or_else(&flags.vars, &self.config.vars),
             image_url: flags.image_url.clone().or(self.config.image_url.clone()),

@@ -49,6 +49,10 @@ use crate::{
 pub struct Settings {
     /// Which site to read, where a repository holds several.
     pub site: Option<String>,
+    /// Globs of the files that are not read, or with `FILES#PATH` of the values.
+    pub ignore: Vec<String>,
+    /// Whether a bundle's copies keep their private keys, passwords and tokens.
+    pub carry_secrets: bool,
     pub vars: Vec<(String, String)>,
     pub vars_files: Vec<PathBuf>,
     /// Where a fleet's disk images are, with `{name}` in it.

@@ -17,7 +17,7 @@ use super::{
     values,
     yaml::Cursor,
 };
-use crate::artifact::{AptRepository, Need, Place, Problem};
+use crate::artifact::{AptRepository, Need, Place, Problem, SecretUrl};
 
 /// What the documents name, and what is wrong with them.
 #[derive(Clone, Debug)]
@@ -26,6 +26,8 @@ pub struct Plan {
     pub needs: Vec<Need>,
     pub apt: Vec<AptRepository>,
     pub problems: Vec<Problem>,
+    /// The URLs that were written with a token, by their form without it.
+    pub tokens: BTreeMap<String, SecretUrl>,
     /// Remote imports that have not been supplied yet. Each is also a need.
     pub imports: BTreeSet<String>,
     /// The local files that templates import or name, by relative path. They travel with the documents.
@@ -104,6 +106,7 @@ impl Documents {
             needs: reader.needs.into_values().collect(),
             apt: reader.apt,
             problems,
+            tokens: reader.tokens,
             imports: templates.imports,
             attached: templates.attached,
             inputs: self.inputs.clone(),

@@ -14,7 +14,9 @@ use super::{
     usage::{AptUsage, Form, Usage},
     yaml::{Cursor, Id, Node},
 };
-use crate::artifact::{AptRepository, Checksum, ImageRef, Need, Place, Problem, Want};
+use crate::artifact::{
+    AptRepository, Checksum, ImageRef, Need, Place, Problem, SecretUrl, Want, without_tokens,
+};
 
 pub struct Reader<'a> {
     pub documents: &'a Documents,
@@ -23,6 +25,8 @@ pub struct Reader<'a> {
     pub apt: Vec<AptRepository>,
     pub apt_usages: Vec<AptUsage>,
     pub problems: Vec<Problem>,
+    /// The URLs that were written with a token, by their form without it.
+    pub tokens: BTreeMap<String, SecretUrl>,
     /// Every scalar on which a result depends.
     pub read: Vec<Node>,
     pub variables_used: BTreeSet<String>,
@@ -48,6 +52,7 @@ impl<'a> Reader<'a> {
             apt: Vec::new(),
             apt_usages: Vec::new(),
             problems: Vec::new(),
+            tokens: BTreeMap::new(),
             read: Vec::new(),
             variables_used: BTreeSet::new(),
             environments_used: Environments::new(),
@@ -225,7 +230,11 @@ impl<'a> Reader<'a> {
         }
         let good = url::Url::parse(&text).is_ok_and(|url| schemes.contains(&url.scheme()) && url.has_host());
         if good && text.contains("://") && !text.contains(char::is_control) {
-            return Some(text);
+            let public = without_tokens(&text);
+            if public != text {
+                self.tokens.entry(public.clone()).or_insert(SecretUrl::new(text));
+            }
+            return Some(public);
         }
         // Text that fails to parse may still hold a password.
         let shown = if text.contains('@') { "the value".to_owned() } else { format!("{text:?}") };
@@ -244,13 +253,9 @@ impl<'a> Reader<'a> {
     /// An argument of `apt-get install`.
     pub fn package(&mut self, at: &Cursor) -> Option<()> {
         for argument in self.text(at)?.split_whitespace() {
-            let legal = |c: char| c.is_ascii_alphanumeric() || "+-.:~=/*_".contains(c);
-            if !argument.starts_with(|c: char| c.is_ascii_alphanumeric()) || !argument.chars().all(legal) {
-                return self.error(
-                    at,
-                    format!("{argument:?} is not a package"),
-                    "write NAME or NAME=VERSION",
-                );
+            if let Err(error) = argument.parse::<crate::apt::Request>() {
+                self.report(at, error.into());
+                return None;
             }
             self.add(at, Want::Package(argument.to_owned()), Form::Fixed);
         }

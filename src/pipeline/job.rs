@@ -199,6 +199,7 @@ async fn plan_with_imports(
 ) -> Result<Plan> {
     for _ in 0..DEEPEST_IMPORT {
         let plan = documents.plan();
+        upstream.add_tokens(&plan.tokens);
         if plan.imports.is_empty() {
             return Ok(plan);
         }

@@ -8,12 +8,12 @@ pub mod image;
 mod remap;
 mod version;
 
-use std::sync::Mutex;
+use std::{collections::BTreeMap, sync::Mutex};
 
 pub use remap::Remap;
 
 use crate::{
-    artifact::{Need, Place, Problem},
+    artifact::{Need, Place, Problem, SecretUrl},
     cache::Cache,
     error::{Error, Result},
     net::{Net, Request, parse_url},
@@ -28,6 +28,7 @@ pub struct Upstream {
     lookups: image::Lookups,
     indexes: helm::Indexes,
     remaps: Vec<Remap>,
+    tokens: Mutex<BTreeMap<String, SecretUrl>>,
     warnings: Mutex<Vec<Problem>>,
     failures: Mutex<Vec<Failure>>,
 }
@@ -57,6 +58,7 @@ impl Upstream {
             lookups,
             indexes: helm::Indexes::default(),
             remaps,
+            tokens: Mutex::default(),
             warnings: Mutex::default(),
             failures: Mutex::default(),
         }
@@ -67,8 +69,15 @@ impl Upstream {
         remap::remapped(&self.remaps, name)
     }
 
-    /// A GET of the URL, remapped.
+    /// Takes the tokens that the documents give, by the URL that each belongs to.
+    pub fn add_tokens(&self, tokens: &BTreeMap<String, SecretUrl>) {
+        self.tokens.lock().unwrap().extend(tokens.clone());
+    }
+
+    /// A GET of the URL, with its token and remapped.
     pub fn get(&self, url: &str) -> Result<Request> {
+        let tokens = self.tokens.lock().unwrap();
+        let url = tokens.get(url).map_or(url, SecretUrl::reveal);
         Ok(Request::get(parse_url(&self.remapped(url))?))
     }
 

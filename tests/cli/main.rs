@@ -1,6 +1,7 @@
 //! The command line, against real peers on loopback.
 
 mod apt;
+mod bounds;
 mod bundle;
 mod credentials;
 mod fixtures;
@@ -11,9 +12,13 @@ mod machines;
 mod manual;
 mod mirror;
 mod network;
+mod nodes;
+mod outputs;
 mod push;
+mod secrets;
 mod serve;
 mod signatures;
 mod site;
 mod support;
 mod trust;
+mod verdict;

@@ -1,0 +1,1 @@
+//! Only the whole thing is the thing, and nothing runs without end.

@@ -1,0 +1,1 @@
+//! No secret reaches a bundle, a log or a report.
