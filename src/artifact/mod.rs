@@ -9,7 +9,7 @@ mod want;
 
 pub use digest::{Blob, Digest, Hasher};
 pub use image::{ImageRef, Platform};
-pub use problem::{Place, Problem, Severity};
+pub use problem::{Cause, Place, Problem, Severity};
 pub use token::{SecretUrl, without_tokens};
 pub use want::{AptRepository, Checksum, ChecksumKind, Kind, Need, Want};
 

@@ -14,7 +14,7 @@ use crate::{
 };
 
 pub const FORMAT: u32 = 1;
-const FEATURES: [&str; 2] = ["compact", "delta"];
+const FEATURES: [&str; 4] = ["compact", "delta", "doubts", "listed-versions"];
 /// Keeps all arithmetic on sizes far from overflow.
 const LARGEST_BLOB: u64 = 1 << 44;
 

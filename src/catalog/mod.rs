@@ -1,17 +1,21 @@
 //! A release's description, and the trait for reading its content by digest.
 
 mod contents;
+mod lookup;
 mod release;
 mod repositories;
 mod store;
+mod verdict;
 mod web;
 
 use std::sync::Arc;
 
 pub use contents::{AptArchive, AptMirror, Contents, GitPack};
+pub use lookup::unreachable;
 pub use release::{GitSupport, Release};
 pub use repositories::{Repository, TagChange, check_names, repositories, tag_moves};
 pub use store::{Content, METADATA_LIMIT, Source, Store, Verified, read_cached, stream};
+pub use verdict::Verdict;
 pub use web::{Resource, Web};
 
 /// What `serve`, `push` and `rewrite` work from: a bundle's one release, or all of a site's.

@@ -57,7 +57,7 @@ pub fn repositories<'a>(locks: impl IntoIterator<Item = (&'a Lock, Naming)>) -> 
         }
         for chart in lock.charts.values() {
             let repository = all.entry(naming.chart_repository(chart)).or_default();
-            repository.add(lock, chart.manifest, Some(&chart_tag(&chart.version)));
+            repository.add(lock, chart.manifest, Some(&chart_tag(chart.listed_version())));
             repository.attach(lock, &chart.endorsements);
         }
     }

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use serde_json::{Value, json};
 
-use super::Release;
+use super::{GitSupport, Release};
 use crate::{
     artifact::Blob,
     error::{Error, Result},
@@ -41,6 +41,17 @@ impl Web {
         web.add_git(&releases)?;
         web.files.keys().try_for_each(|path| layout::check_relative(path))?;
         Ok(web)
+    }
+
+    /// Each file that another path needs as its folder, with that path. No disk can hold both.
+    pub fn clashes(&self) -> Vec<(&String, &String)> {
+        let mut clashes = Vec::new();
+        for path in self.files.keys() {
+            let folder = format!("{path}/");
+            let next = self.files.range(folder.clone()..).next();
+            clashes.extend(next.filter(|(next, _)| next.starts_with(&folder)).map(|(next, _)| (path, next)));
+        }
+        clashes
     }
 
     fn add(&mut self, path: String, blob: Blob) {
@@ -83,6 +94,9 @@ impl Web {
             if !self.files.contains_key(&path) {
                 self.add(path, chart.archive);
                 let mut entry = chart.metadata.clone();
+                if let Some(version) = &chart.listed_as {
+                    entry.insert("version".to_owned(), json!(version));
+                }
                 entry.insert("digest".to_owned(), chart.archive.digest.hex().into());
                 entry.insert("urls".to_owned(), json!([layout::encode_path(&name)]));
                 indexes.entry(folder).or_default().entry(&chart.name).or_default().push(entry.into());
@@ -94,28 +108,34 @@ impl Web {
         }
     }
 
+    /// Several spellings of one location share a folder.
     fn add_git(&mut self, releases: &[&Release]) -> Result<()> {
-        let mut folders = BTreeMap::<String, (Vec<_>, Vec<_>)>::new();
-        for release in releases {
+        let mut folders = BTreeMap::<String, Vec<git::Part>>::new();
+        for (number, release) in releases.iter().enumerate() {
+            let role = if number == 0 { git::Role::Active } else { git::Role::Earlier };
             for (location, pin) in release.lock.git.iter().filter(|(_, pin)| pin.needs_history()) {
                 let absent =
                     || Error::failed(format!("the lock pins {location}, and there is no pack for it"));
                 let pack = release.contents.git.get(location).ok_or_else(absent)?;
-                folders.entry(layout::git_path(location)).or_default().0.push((pin, pack));
+                folders.entry(layout::git_path(location)).or_default().push(git::Part { pin, pack, role });
             }
-            for support in &release.git_support {
-                folders
-                    .entry(layout::git_path(&support.location))
-                    .or_default()
-                    .1
-                    .push((&support.pin, &support.pack));
+            for GitSupport { location, pin, pack } in &release.git_support {
+                let part = git::Part { pin, pack, role: git::Role::Support };
+                folders.entry(layout::git_path(location)).or_default().push(part);
             }
         }
-        for (folder, (own, support)) in folders {
-            let repository = git::Repository::new(&own, &support);
+        for (folder, parts) in folders {
+            let repository = git::Repository::new(parts);
             let files = repository.static_files().into_iter();
             self.files.extend(files.map(|(path, resource)| (format!("{folder}/{path}"), resource)));
             self.git.insert(folder, repository);
+        }
+        // Gerrit and cgit allow a repository `x/config` beside `x`. Git does without the file of that name.
+        let clashing: Vec<_> = self.clashes().into_iter().map(|(file, _)| file.clone()).collect();
+        for file in clashing {
+            if file.strip_suffix("/config").is_some_and(|folder| self.git.contains_key(folder)) {
+                self.files.remove(&file);
+            }
         }
         Ok(())
     }

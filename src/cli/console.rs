@@ -15,11 +15,13 @@ use tracing_subscriber::{filter::Targets, prelude::*};
 
 use super::{flags::Global, metrics};
 use crate::{
-    artifact::Problem,
+    artifact::{Cause, Problem},
     error::{Class, Result},
     progress::Progress,
 };
 
+const DOUBTS_IN_FULL: usize = 6;
+const DOUBTS_OF_A_GROUP: usize = 3;
 const LOG_EVERY: Duration = Duration::from_secs(5);
 
 /// The exit code.
@@ -36,6 +38,7 @@ pub struct Console {
     pub progress: Arc<Progress>,
     pub json: bool,
     quiet: bool,
+    verbose: bool,
     started: Instant,
     bar: ProgressBar,
     state: Mutex<State>,
@@ -72,8 +75,16 @@ impl Console {
         );
         let bar = ProgressBar::hidden().with_style(style.expect("the template is valid"));
         let (json, quiet, started) = (global.json, global.quiet, Instant::now());
-        let console =
-            Arc::new(Self { progress: Arc::default(), json, quiet, started, bar, state: Mutex::default() });
+        let verbose = global.verbose > 0;
+        let console = Arc::new(Self {
+            progress: Arc::default(),
+            json,
+            quiet,
+            verbose,
+            started,
+            bar,
+            state: Mutex::default(),
+        });
         // Only Stowage's own events: a library's could show a header.
         let level = [Level::WARN, Level::DEBUG, Level::TRACE][usize::from(global.verbose.min(2))];
         let log = Log(console.clone());
@@ -141,8 +152,34 @@ impl Console {
         problems.sort_by(|a, b| (b.severity, &a.place, &a.message).cmp(&(a.severity, &b.place, &b.message)));
         problems.dedup();
         let errors = problems.iter().filter(|problem| problem.is_error()).count();
+        let doubts: Vec<_> = problems.extract_if(.., |problem| problem.doubt.is_some()).collect();
+        self.doubts(doubts);
         problems.into_iter().for_each(|problem| self.problem(problem));
         errors
+    }
+
+    /// Prints a few in full. Many are grouped by cause, so that they fill a screen at most.
+    fn doubts(&self, mut doubts: Vec<Problem>) {
+        if doubts.len() <= DOUBTS_IN_FULL || self.verbose {
+            return doubts.into_iter().for_each(|doubt| self.problem(doubt));
+        }
+        doubts.sort_by_key(|doubt| doubt.doubt);
+        for group in doubts.chunk_by(|a, b| a.doubt == b.doubt) {
+            let heading = group[0].doubt.map(Cause::heading).unwrap_or_default();
+            let mut text = format!("warning: {heading} ({})", count(group.len(), "doubt"));
+            for doubt in group.iter().take(DOUBTS_OF_A_GROUP) {
+                let place = doubt.place.as_ref().map(|place| format!("{place}: ")).unwrap_or_default();
+                text += &format!("\n  --> {place}{:.200}", doubt.message);
+            }
+            if group.len() > DOUBTS_OF_A_GROUP {
+                text += &format!("\n  and {} more, which -v lists", group.len() - DOUBTS_OF_A_GROUP);
+            }
+            if let Some(hint) = &group[0].hint {
+                text += &format!("\n  hint: {hint}");
+            }
+            self.to_stderr(&text);
+        }
+        self.state.lock().unwrap().problems.extend(doubts);
     }
 
     fn to_stdout(&self, bytes: &[u8]) {

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, sync::Arc};
 
 use super::{
-    console::Status,
+    console::{Status, count},
     flags::{AptKey, Charts, Fetching, Reading, or_else},
     outputs::{Inputs, Rewriter},
     session::{Session, misfits},
@@ -12,6 +12,7 @@ use super::{
 use crate::{
     apt::{self, SigningKey},
     artifact::{Kind, Problem},
+    catalog::Verdict,
     document::{Documents, Settings},
     error::{Class, Error, Result},
     layout::Target,
@@ -31,6 +32,11 @@ pub struct Prepared {
 }
 
 impl Session {
+    pub fn selection(&self, flags: &Fetching, shard: Option<Shard>) -> Result<Selection> {
+        let skip = [&flags.skip[..], &self.config.skip].concat();
+        Selection::new(&or_else(&flags.only, &self.config.only), &skip, shard)
+    }
+
     fn options(&self, flags: &Fetching, shard: Option<Shard>, inputs: &mut Vec<PathBuf>) -> Result<Options> {
         let config = &self.config;
         let (lock, sources) =
@@ -43,11 +49,7 @@ impl Session {
         };
         let rules = config.policy.signatures.iter().map(|(prefix, key)| SignatureRule::new(prefix, key));
         Ok(Options {
-            selection: Selection::new(
-                &or_else(&flags.only, &config.only),
-                &[&flags.skip[..], &config.skip].concat(),
-                shard,
-            )?,
+            selection: self.selection(flags, shard)?,
             pinned: lock.map(read_lock).transpose()?,
             naming: flags.naming.or(config.naming).unwrap_or_default(),
             platforms: or_else(&flags.platform, &config.platform),
@@ -55,6 +57,7 @@ impl Session {
             chart_archives: flags.charts.or(config.charts) == Some(Charts::Tar),
             discover: flags.discover || config.discover,
             render: flags.render || config.render,
+            strict: flags.strict || config.strict,
             follow: config.follow.clone(),
             signature_rules: rules.collect::<Result<_>>()?,
             checksums: config.policy.checksums.clone(),
@@ -92,14 +95,19 @@ impl Session {
         self.refuse_if_wrong(misfits(schema.as_ref(), &documents), "nothing was fetched")?;
         let upstream = Arc::new(Upstream::new(self.upstream_net(), self.cache()?, remaps));
         let mut job = Job::prepare(upstream, options, &mut documents).await?;
-        self.refuse_if_wrong(std::mem::take(&mut job.problems), "nothing was fetched")?;
+        let keep_going = flags.keep_going || self.config.keep_going;
+        let problems = std::mem::take(&mut job.problems);
+        let doubts = problems.iter().filter(|problem| problem.doubt.is_some()).count();
+        self.refuse_if_wrong(problems, "nothing was fetched")?;
+        if job.options.strict && doubts > 0 && !keep_going {
+            return Err(strictly(doubts, "nothing was fetched"));
+        }
         if job.is_empty() && shard.is_none() {
             return Err(Error::input("--only and --skip leave nothing to take"));
         }
         inputs.extend(job.plan.inputs.iter().cloned());
         let document_paths: Vec<_> = documents.files().map(|(_, path, _)| path.to_owned()).collect();
         let rewriter = Rewriter { schema: schema.map(|schema| (schema, document_paths.clone())) };
-        let keep_going = flags.keep_going || self.config.keep_going;
         Ok(Prepared { job, inputs: Inputs::new(inputs), rewriter, document_paths, keep_going })
     }
 
@@ -144,12 +152,16 @@ impl Session {
         self.console.record("failed", failures.iter().map(|failure| &failure.name).collect::<Vec<_>>());
         let errors =
             failures.iter().map(|it| Problem::from(it.error.clone().about(&it.name)).at(it.place.clone()));
-        self.console.problems(prepared.job.upstream.take_warnings().into_iter().chain(errors));
+        self.console.problems(gathered.warnings.iter().cloned().chain(errors));
         if failures.iter().any(|failure| failure.error.class == Class::Input) {
             return Err(stop_after(failures.len(), Class::Input, consequence));
         }
         match failures.len() {
-            0 => Ok(Status::Done),
+            0 => match Verdict::of_lock(&gathered.lock).gaps.len() {
+                0 => Ok(Status::Done),
+                _ if prepared.keep_going => Ok(Status::Incomplete),
+                doubts => Err(strictly(doubts, consequence)),
+            },
             errors if failures.iter().any(|failure| failure.error.class == Class::Forbidden) => {
                 Err(stop_after(errors, Class::Failed, consequence))
             }
@@ -158,6 +170,12 @@ impl Session {
                 .hint("the cache keeps what was fetched; --keep-going goes on without the rest")),
         }
     }
+}
+
+/// The error for a strict run that has doubts.
+pub fn strictly(doubts: usize, consequence: &str) -> Error {
+    Error::failed(format!("{}, which --strict counts as gaps; {consequence}", count(doubts, "doubt")))
+        .hint("mend each, or pass over those that you have checked with --ignore")
 }
 
 impl Prepared {

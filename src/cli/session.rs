@@ -132,7 +132,7 @@ impl Session {
         let policy = self.target_net().settings().policy(&parse_url(&format!("https://{}", registry.host))?);
         let registry =
             RegistryAddress { plain_http: policy.plain_http.unwrap_or(registry.plain_http), ..registry };
-        Ok(Target { registry, web, naming, pin: pin || self.config.pin })
+        Ok(Target { registry, web, naming, pin: pin || self.config.pin, earlier: None })
     }
 
     pub fn reading(&self, flags: &Reading) -> Result<document::Settings> {

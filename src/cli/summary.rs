@@ -2,15 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use super::{console::count, session::Session};
+use super::{
+    console::{Status, count},
+    session::Session,
+};
 use crate::{
     artifact::Problem,
     bundle::signature::Provenance,
-    catalog::{Release, TagChange, tag_moves},
+    catalog::{Release, TagChange, Verdict, tag_moves},
     error::Result,
-    lock::{Artifact, Assurance, Lock},
+    lock::{Artifact, Assurance, Excuse, LeftOut, Lock},
     site::Site,
 };
+
+const EXCUSES_SHOWN: usize = 10;
 
 impl Session {
     /// Says what a lock holds, what it holds on trust, and what it lacks.
@@ -22,17 +27,22 @@ impl Session {
             self.console.print(format!("pinned on first use, with no checksum: {}", file.name));
         }
         self.tell_left_out(lock);
+        let verdict = Verdict::of_lock(lock);
+        self.console.print(verdict.to_string());
+        self.console.record("verdict", verdict);
     }
 
-    /// Another shard's images are not news.
+    /// Names each gap, and the first few of what is excused. Another shard's images are not news.
     pub fn tell_left_out(&self, lock: &Lock) {
-        let listed = lock.left_out.iter().filter(|left| left.reason != "--shard");
-        self.console.print(
-            listed
-                .map(|it| format!("left out: {} {} ({})", it.kind, it.name, it.reason))
-                .collect::<Vec<_>>()
-                .join("\n"),
-        );
+        let line = |left: &LeftOut| format!("left out: {} {} ({})", left.kind, left.name, left.reason);
+        let mut lines: Vec<_> = lock.left_out.iter().filter(|left| left.failed).map(line).collect();
+        let is_news = |left: &&LeftOut| left.excuse().is_some_and(|excuse| excuse != Excuse::Shard);
+        let excused: Vec<_> = lock.left_out.iter().filter(is_news).collect();
+        lines.extend(excused.iter().copied().take(EXCUSES_SHOWN).map(line));
+        if excused.len() > EXCUSES_SHOWN {
+            lines.push(format!("left out: {} more, which --json lists", excused.len() - EXCUSES_SHOWN));
+        }
+        self.console.print(lines.join("\n"));
     }
 
     pub fn tell_provenance(&self, provenance: &Provenance) {
@@ -40,16 +50,25 @@ impl Session {
         self.console.print(format!("signature: {provenance}"));
     }
 
-    /// Warns if the release was made with `--keep-going` and lacks something. True if it does.
-    pub fn warn_if_incomplete(&self, release: &Release) -> bool {
-        let failed: Vec<_> =
-            release.lock.left_out.iter().filter(|left| left.failed).map(|left| &left.name[..]).collect();
-        if !failed.is_empty() {
-            let lacking = count(failed.len(), "artifact");
-            self.console
-                .problem(Problem::warning(format!("it was made without {lacking}: {}", failed.join(", "))));
+    /// Warns of the release's gaps and doubts, as the run that made it did.
+    pub fn tell_verdict(&self, verdict: Verdict) -> Status {
+        self.console.problems(verdict.doubts.iter().cloned().map(Problem::from));
+        self.console.record("verdict", &verdict);
+        if verdict.is_complete() {
+            return Status::Done;
         }
-        !failed.is_empty()
+        let gaps: String =
+            verdict.gaps.iter().map(|gap| format!("\n  {} ({})", gap.name, gap.reason)).collect();
+        let lacking = count(verdict.gaps.len(), "artifact");
+        self.console.problem(Problem::warning(format!("it was made without {lacking}:{gaps}")));
+        Status::Incomplete
+    }
+
+    /// [`Self::tell_verdict`], with the verdict as a line of the result.
+    pub fn warn_if_incomplete(&self, release: &Release) -> Result<Status> {
+        let verdict = Verdict::of(release)?;
+        self.console.print(verdict.to_string());
+        Ok(self.tell_verdict(verdict))
     }
 
     /// Prints each tag that moved, and in a dry run the new ones too.

@@ -9,7 +9,7 @@ use super::{
     usage::Form,
     yaml::{Cursor, Node},
 };
-use crate::artifact::Want;
+use crate::artifact::{Cause, Want};
 
 pub fn is_compose(root: &Node) -> bool {
     let is_service = |service: &Node| service.text_at("image").is_some() || service.get("build").is_some();
@@ -29,20 +29,26 @@ pub fn read(reader: &mut Reader, root: &Cursor) {
     for service in root.each_at("services") {
         if service.get("build").is_some() {
             let message = "this service is built from source, so its image is not carried";
-            reader.warn(&service, message, "build and push it, then name it with `image` alone");
+            reader.doubt(
+                &service,
+                Cause::NotCarried,
+                message,
+                "build and push it, then name it with `image` alone",
+            );
         } else if let Some(at) = service.at("image") {
             used.extend(at.text().map(str::to_owned));
             image(reader, &at);
         } else if let Some(extends) = service.at("extends").filter(|extends| extends.get("file").is_some()) {
-            reader.warn(
+            reader.doubt(
                 &extends,
+                Cause::Unread,
                 "the file that this service extends is not followed",
                 "give that file as well",
             );
         }
     }
     if let Some(include) = root.at("include") {
-        reader.warn(&include, "included files are not followed", "give them as well");
+        reader.doubt(&include, Cause::Unread, "included files are not followed", "give them as well");
     }
     // Anchors live in extensions. Rewriting them too lets the aliases stay.
     for extension in root.each().into_iter().filter(|child| child.key().starts_with("x-")) {

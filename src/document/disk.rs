@@ -1,12 +1,13 @@
 //! Finds and reads the input files, and gives each a relative path. No read leaves the folders given.
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     io::Read,
     path::{Path, PathBuf},
 };
 
 use super::{
+    ignore::Ignore,
     source::{Role, Source},
     yaml::{MAX_BYTES, decode},
 };
@@ -22,6 +23,8 @@ pub struct Disk {
     roots: Vec<Root>,
     /// Every file that was read.
     pub inputs: Vec<PathBuf>,
+    /// The relative paths of the files that were passed over.
+    pub ignored: Vec<String>,
     seen: HashSet<PathBuf>,
 }
 
@@ -65,15 +68,16 @@ fn is_document(name: &str) -> bool {
 
 impl Disk {
     /// The variables files, then the documents.
-    pub fn load(paths: &[PathBuf], variables: &[PathBuf]) -> Result<(Self, Vec<Source>)> {
+    pub fn load(paths: &[PathBuf], variables: &[PathBuf], ignore: &Ignore) -> Result<(Self, Vec<Source>)> {
         let (mut disk, mut files, mut sources) = (Self::default(), Vec::new(), Vec::new());
+        let mut unreadable = HashMap::new();
         for path in paths.iter().filter(|path| path.as_os_str() != "-") {
             fs_err::metadata(path).map_err(Error::input)?;
             let shown = if path.is_dir() { path } else { path.parent().unwrap_or(path) }.to_owned();
             let real = real(&shown)?;
             let prefix =
                 real.file_name().filter(|_| path.is_dir() && paths.len() > 1).unwrap_or_default().into();
-            let found = if path.is_dir() { walk(path)? } else { vec![path.clone()] };
+            let found = if path.is_dir() { walk(path, &mut unreadable) } else { vec![path.clone()] };
             files.extend(found.into_iter().map(|file| (disk.roots.len(), file, path.is_dir())));
             disk.roots.push(Root { shown, real, prefix });
         }
@@ -102,10 +106,17 @@ impl Disk {
             sources.extend(disk.open(path, &relative, Role::Variables)?);
         }
         for (root, file, found) in files {
+            let relative = disk.roots[root].relative(&file);
+            if ignore.has_file(&relative) {
+                disk.ignored.push(relative.to_string_lossy().into_owned());
+                continue;
+            }
+            if let Some(error) = unreadable.remove(&file) {
+                return Err(error);
+            }
             if found {
                 disk.check_inside(&file)?;
             }
-            let relative = disk.roots[root].relative(&file);
             // Most JSON in a folder is something else, such as a dashboard or a lock.
             let is_manifest = |source: &Source| source.written().contains("\"apiVersion\"");
             let wanted = |source: &Source| !found || !source.path.ends_with(".json") || is_manifest(source);
@@ -208,7 +219,8 @@ impl Root {
 }
 
 /// The documents under a folder, in a fixed order. A CSAR is entered through its `TOSCA.meta` alone.
-fn walk(folder: &Path) -> Result<Vec<PathBuf>> {
+/// What cannot be reached is listed too, with its error in `unreadable`, so that it can still be ignored.
+fn walk(folder: &Path, unreadable: &mut HashMap<PathBuf, Error>) -> Vec<PathBuf> {
     // An earlier run's output is read only when it is asked for, and its node configuration never is.
     let is_output = |folder: &Path| folder.join(OUTPUT_LIST).exists();
     let visible = |entry: &walkdir::DirEntry| {
@@ -223,7 +235,15 @@ fn walk(folder: &Path) -> Result<Vec<PathBuf>> {
         .filter_entry(visible);
     let mut files = Vec::new();
     while let Some(entry) = entries.next() {
-        let entry = entry.map_err(Error::input)?;
+        let entry = match entry {
+            Ok(entry) => entry,
+            Err(cause) => {
+                let path = cause.path().unwrap_or(folder).to_owned();
+                files.push(path.clone());
+                unreadable.insert(path, Error::input(cause));
+                continue;
+            }
+        };
         if entry.file_type().is_dir() && entry.path().join(CSAR_META).is_file() {
             files.push(entry.path().join(CSAR_META));
             entries.skip_current_dir();
@@ -231,5 +251,5 @@ fn walk(folder: &Path) -> Result<Vec<PathBuf>> {
             files.push(entry.into_path());
         }
     }
-    Ok(files)
+    files
 }

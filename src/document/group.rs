@@ -6,7 +6,7 @@ use super::{
     values::is_image_key,
     yaml::{Cursor, Node},
 };
-use crate::artifact::Want;
+use crate::artifact::{Cause, Want};
 
 /// What a group falls back on, or yields to.
 #[derive(Clone, Default)]
@@ -178,7 +178,12 @@ impl Group {
         let global = defaults.registry().filter(|_| !self.renames);
         if global.is_some() && hosted && at.get("registry").is_none() {
             let message = "this image has a host of its own, so it is read without the global registry";
-            reader.warn(&self.name, message, "if the chart joins the two, take the host out");
+            reader.doubt(
+                &self.name,
+                Cause::Unclear,
+                message,
+                "if the chart joins the two, take the host out",
+            );
         }
         let global = global.filter(|_| !hosted || at.get("registry").is_some());
         // What a global or a plain `image` is joined to stays as it is, since charts differ on a host there.
@@ -204,7 +209,12 @@ impl Group {
             None if !complete && digest.is_none() => {
                 let hint = "set the tag to the version that the chart would choose";
                 reader.parse_image(&self.name, &name)?;
-                reader.warn(at, format!("{name} has no tag here, so it is not carried"), hint);
+                reader.doubt(
+                    at,
+                    Cause::Unclear,
+                    format!("{name} has no tag here, so it is not carried"),
+                    hint,
+                );
                 return None;
             }
             _ => {}
@@ -213,7 +223,12 @@ impl Group {
             first(at, &["tagSuffix", "suffix", "variant"]).filter(|_| !complete && digest.is_none())
         {
             let message = format!("the chart may add this to {name}, so the image is not carried");
-            reader.warn(&more, message, "write the whole name and tag, and leave this empty");
+            reader.doubt(
+                &more,
+                Cause::Unclear,
+                message,
+                "write the whole name and tag, and leave this empty",
+            );
             return None;
         }
         if let Some(digest) = digest.filter(|_| !name.contains('@')) {

@@ -12,7 +12,7 @@ use super::{
     values,
     yaml::{Cursor, Id},
 };
-use crate::artifact::{ImageRef, Want};
+use crate::artifact::{Cause, ImageRef, Want};
 
 pub fn read(reader: &mut Reader, at: &Cursor) {
     walk(reader, at, &mut HashSet::new());
@@ -26,7 +26,7 @@ fn walk(reader: &mut Reader, at: &Cursor, taken: &mut HashSet<Id>) {
         Some("CustomResourceDefinition" | "Secret") => return,
         Some(kind @ ("HelmRelease" | "HelmChart" | "Kustomization")) => {
             let message = format!("what a {kind} installs is not read, and is not carried");
-            reader.warn(at, message, "render it, and give the manifests that come out");
+            reader.doubt(at, Cause::Unread, message, "render it, and give the manifests that come out");
         }
         Some("ConfigMap") => at.each_at("data").iter().for_each(|entry| config(reader, entry)),
         // Operators build the pods themselves, from what the resource says.
@@ -95,7 +95,12 @@ fn passed(reader: &mut Reader, at: &Cursor, before: &str) {
             if is_open || has_host(text) || text.contains(':') && (parsed.is_ok() || text.contains('/')) =>
         {
             let message = "this may name an image, but is not one HOST/NAME:TAG, so it is not carried";
-            reader.warn(at, message, "write it whole, or add the image to a list and change this by hand");
+            reader.doubt(
+                at,
+                Cause::Unclear,
+                message,
+                "write it whole, or add the image to a list and change this by hand",
+            );
         }
         _ => {}
     }
@@ -110,6 +115,11 @@ fn config(reader: &mut Reader, entry: &Cursor) {
         || entry.key().to_lowercase().contains("image") && has_host(text) && is_complete(text)
     {
         let hint = "add the image to a list, and change this text by hand";
-        reader.warn(entry, "an image in a ConfigMap's text is neither carried nor rewritten", hint);
+        reader.doubt(
+            entry,
+            Cause::Unclear,
+            "an image in a ConfigMap's text is neither carried nor rewritten",
+            hint,
+        );
     }
 }

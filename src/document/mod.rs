@@ -7,6 +7,7 @@ mod disk;
 mod dotenv;
 mod fleet;
 mod group;
+mod ignore;
 pub(crate) mod jinja;
 mod kubernetes;
 pub mod kwalify;
@@ -35,6 +36,7 @@ use self::{
     carried::Reading,
     disk::Disk,
     dotenv::Environments,
+    ignore::Ignore,
     jinja::Variables,
     reader::Reader,
     source::{Role, Source},
@@ -66,6 +68,9 @@ pub struct Documents {
     settings: Settings,
     variables: Variables,
     inputs: Vec<PathBuf>,
+    ignore: Ignore,
+    /// The relative paths of the files that were not read.
+    ignored: Vec<String>,
     /// Why a file that a template names was not read, by its relative path.
     refused: BTreeMap<String, Error>,
     /// What a bundle's copies lack.
@@ -112,7 +117,8 @@ impl Documents {
         defaults: Reading,
         kept: Vec<Source>,
     ) -> Result<Self> {
-        let (mut disk, mut sources) = Disk::load(paths, &settings.vars_files)?;
+        let ignore = Ignore::new(&settings.ignore)?;
+        let (mut disk, mut sources) = Disk::load(paths, &settings.vars_files, &ignore)?;
         for source in kept {
             match sources.iter_mut().find(|own| own.path == source.path) {
                 Some(own) if source.role == Role::Variables => own.role = source.role,
@@ -125,6 +131,7 @@ impl Documents {
         } else {
             Self::new(sources, settings, defaults.variables, None)
         };
+        documents.ignore = ignore;
         documents.follow_templates(&mut disk);
         documents.environments = defaults.environments;
         for source in documents.sources.iter().filter(|source| source.role == Role::Document) {
@@ -135,6 +142,7 @@ impl Documents {
             }
         }
         documents.inputs = disk.inputs;
+        documents.ignored = disk.ignored;
         Ok(documents)
     }
 
@@ -163,6 +171,8 @@ impl Documents {
             settings,
             variables,
             inputs: Vec::new(),
+            ignore: Ignore::default(),
+            ignored: Vec::new(),
             refused: BTreeMap::new(),
             gaps: Vec::new(),
             environments: Environments::new(),

@@ -17,7 +17,10 @@ use super::{
     values,
     yaml::Cursor,
 };
-use crate::artifact::{AptRepository, Need, Place, Problem, SecretUrl};
+use crate::{
+    artifact::{AptRepository, Need, Place, Problem, SecretUrl},
+    lock::Doubt,
+};
 
 /// What the documents name, and what is wrong with them.
 #[derive(Clone, Debug)]
@@ -32,12 +35,32 @@ pub struct Plan {
     pub imports: BTreeSet<String>,
     /// The local files that templates import or name, by relative path. They travel with the documents.
     pub attached: BTreeMap<String, Vec<Place>>,
+    /// The files that `ignore` left unread, and as `FILE#PATH` the values.
+    pub ignored: Vec<String>,
     /// Every local file that was read.
     pub inputs: Vec<PathBuf>,
     pub(crate) sources: Vec<Arc<Source>>,
     pub(crate) usages: Vec<Usage>,
     pub(crate) apt_usages: Vec<AptUsage>,
     pub(super) needed: Needed,
+}
+
+impl Plan {
+    /// The doubts among the problems, as a lock keeps them.
+    pub fn doubts<'a>(&self, problems: impl IntoIterator<Item = &'a Problem>) -> BTreeSet<Doubt> {
+        let paths: BTreeMap<_, _> = self.sources.iter().map(|source| (&source.name, &source.path)).collect();
+        let mut doubts = BTreeSet::new();
+        for problem in problems {
+            let Some(cause) = problem.doubt else { continue };
+            // A place outside the documents, as in an apt sources file, has no relative path.
+            let place = problem
+                .place
+                .clone()
+                .and_then(|place| Some(Place { file: (*paths.get(&place.file)?).clone(), ..place }));
+            doubts.insert(Doubt { cause, place, message: problem.message.clone() });
+        }
+        doubts
+    }
 }
 
 impl Documents {
@@ -52,7 +75,8 @@ impl Documents {
         plan
     }
 
-    pub(super) fn read(&self) -> Plan {
+    /// What the documents name, with no thought of what a bundle would keep of them.
+    pub fn read(&self) -> Plan {
         let mut reader = Reader::new(self);
         let templates = tosca::read(&mut reader);
         let elsewhere = airship::other_sites(&mut reader);
@@ -97,6 +121,8 @@ impl Documents {
             reader.problems.push(problem.at(place).hint("give the documents that hold the references"));
         }
         let needed = Needed::of(&mut reader, &templates.attached);
+        let ignored = self.ignored.iter().cloned().chain(reader.excused.iter().map(|name| name.to_string()));
+        let ignored = ignored.collect();
         let mut problems = reader.problems;
         problems.sort_by(|a, b| (&a.place, &a.message).cmp(&(&b.place, &b.message)));
         // Substitution shows one faulty value in many documents.
@@ -109,6 +135,7 @@ impl Documents {
             tokens: reader.tokens,
             imports: templates.imports,
             attached: templates.attached,
+            ignored,
             inputs: self.inputs.clone(),
             sources: self.sources.clone(),
             usages: reader.usages,

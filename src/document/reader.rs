@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     fmt,
+    sync::Arc,
 };
 
 use super::{
@@ -15,7 +16,7 @@ use super::{
     yaml::{Cursor, Id, Node},
 };
 use crate::artifact::{
-    AptRepository, Checksum, ImageRef, Need, Place, Problem, SecretUrl, Want, without_tokens,
+    AptRepository, Cause, Checksum, ImageRef, Need, Place, Problem, SecretUrl, Want, without_tokens,
 };
 
 pub struct Reader<'a> {
@@ -39,6 +40,11 @@ pub struct Reader<'a> {
     pub has_fleet: bool,
     /// Passwords inside documents that travel. The bundle's copies do not have them.
     pub withheld: Vec<Node>,
+    /// The `FILE#PATH` of each ignored value that a reader would have looked at.
+    pub excused: BTreeSet<Arc<str>>,
+    /// How often that happened.
+    passed_over: usize,
+    ignored: HashMap<Id, Arc<str>>,
     /// Substitution shows one value in many documents; it is listed where it is met first.
     listed: HashSet<(Id, Want)>,
 }
@@ -61,13 +67,24 @@ impl<'a> Reader<'a> {
             unfilled: HashMap::new(),
             has_fleet: false,
             withheld: Vec::new(),
+            excused: BTreeSet::new(),
+            passed_over: 0,
+            ignored: documents.ignore.values(&documents.sources),
             listed: HashSet::new(),
         }
     }
 
-    /// Grows with each usage and each problem.
+    /// Grows with each usage, each problem and each value that is ignored.
     pub fn findings(&self) -> usize {
-        self.usages.len() + self.problems.len()
+        self.usages.len() + self.apt_usages.len() + self.problems.len() + self.passed_over
+    }
+
+    /// Whether the user has said to ignore the value. If so, it is counted as excused.
+    fn passes_over(&mut self, at: &Cursor) -> bool {
+        let Some(name) = self.ignored.get(&at.id()) else { return false };
+        self.excused.insert(name.clone());
+        self.passed_over += 1;
+        true
     }
 
     pub fn place(&self, at: &Cursor) -> Place {
@@ -76,7 +93,9 @@ impl<'a> Reader<'a> {
     }
 
     pub fn report(&mut self, at: &Cursor, problem: Problem) {
-        self.problems.push(problem.at(self.place(at)));
+        if !self.passes_over(at) {
+            self.problems.push(problem.at(self.place(at)));
+        }
     }
 
     pub fn error<T>(
@@ -93,8 +112,15 @@ impl<'a> Reader<'a> {
         self.report(at, Problem::warning(message).hint(hint));
     }
 
+    pub fn doubt(&mut self, at: &Cursor, cause: Cause, message: impl fmt::Display, hint: impl fmt::Display) {
+        self.report(at, Problem::doubt(cause, message).hint(hint));
+    }
+
     /// The text of a scalar that is part of a reference.
     pub fn text(&mut self, at: &Cursor) -> Option<String> {
+        if self.passes_over(at) {
+            return None;
+        }
         let Some(text) = at.text() else {
             return self.error(at, "text is expected here", "write one value, not a list or a map");
         };
@@ -207,8 +233,15 @@ impl<'a> Reader<'a> {
         let hint = "write [HOST/]NAME[:TAG][@sha256:HEX], with the name in lower case";
         match single.parse::<ImageRef>() {
             Ok(image) if !self.lenient || single.contains(['/', ':']) => return Some(image),
-            Ok(_) => self.warn(at, format!("{single} may be no container image, so it is not carried"), hint),
-            Err(error) if self.lenient => self.warn(at, format!("{error}; it is not carried"), hint),
+            Ok(_) => self.doubt(
+                at,
+                Cause::Unclear,
+                format!("{single} may be no container image, so it is not carried"),
+                hint,
+            ),
+            Err(error) if self.lenient => {
+                self.doubt(at, Cause::Unclear, format!("{error}; it is not carried"), hint)
+            }
             Err(error) => self.report(at, Problem::error(error).hint(hint)),
         }
         None

@@ -8,6 +8,7 @@ use super::{
     reader::Reader,
     yaml::{Cursor, Id},
 };
+use crate::artifact::Cause;
 
 #[derive(Clone, Default)]
 struct Context<'a> {
@@ -47,7 +48,7 @@ fn search(reader: &mut Reader, at: &Cursor, named: bool, outer: &Context) {
         group.read(reader, at, &context.defaults);
     } else if named && filled(at, "tag").is_some() {
         let message = "this tag has no repository beside it, so its image is not carried";
-        reader.warn(at, message, "copy `repository` from the chart's own values");
+        reader.doubt(at, Cause::Unclear, message, "copy `repository` from the chart's own values");
     }
     let listed = at.key() == "images" || at.list().is_some() && (named || at.key().ends_with("Images"));
     let children = at.each();
@@ -93,7 +94,7 @@ fn string(reader: &mut Reader, at: &Cursor, context: &Context) {
     if is_plain || is_reference && (text.contains(':') || !is_setting(key)) {
         if context.defaults.registry().is_some() && !has_host(text) {
             let message = "this image is one string, so it is read without the global registry";
-            reader.warn(at, message, "write its host");
+            reader.doubt(at, Cause::Unclear, message, "write its host");
         }
         reader.image(at);
     } else if !is_setting(key) {
@@ -103,7 +104,12 @@ fn string(reader: &mut Reader, at: &Cursor, context: &Context) {
 
 fn unread(reader: &mut Reader, at: &Cursor) {
     let hint = "if it is a container image, write HOST/NAME:TAG, or `repository` and `tag`";
-    reader.warn(at, "this stands under an image's key but is no whole image, so it is not carried", hint);
+    reader.doubt(
+        at,
+        Cause::Unclear,
+        "this stands under an image's key but is no whole image, so it is not carried",
+        hint,
+    );
 }
 
 /// Reads a subtree in which every string is an image.

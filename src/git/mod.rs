@@ -10,7 +10,7 @@ mod upload;
 
 pub use history::History;
 pub use object::Id;
-pub use repository::Repository;
+pub use repository::{Part, Repository, Role};
 
 use crate::error::Error;
 

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     catalog::{GitPack, Resource, Store},
     error::{Error, Result},
-    lock::GitPin,
+    lock::{GitPin, ReferencePin},
 };
 
 const CAPABILITIES: &str = "multi_ack_detailed side-band-64k ofs-delta shallow no-progress \
@@ -29,18 +29,37 @@ pub struct Repository {
     commits: BTreeSet<String>,
 }
 
+/// What one release gives to a repository.
+pub struct Part<'a> {
+    pub pin: &'a GitPin,
+    pub pack: &'a GitPack,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    /// It decides the named refs and HEAD.
+    Active,
+    /// Its commits stay reachable.
+    Earlier,
+    /// It holds history that the packs of deltas leave out, and adds no refs.
+    Support,
+}
+
 impl Repository {
-    /// The first release is the active one, and decides the named refs and HEAD. `support` holds the history
-    /// that the packs of deltas leave out, and adds no refs.
-    pub fn new(releases: &[(&GitPin, &GitPack)], support: &[(&GitPin, &GitPack)]) -> Self {
+    pub fn new(mut parts: Vec<Part>) -> Self {
+        parts.sort_by_key(|part| part.role);
         let (mut refs, mut head, mut commits) = (BTreeMap::new(), None, BTreeSet::new());
-        for (number, (pin, _)) in releases.iter().enumerate() {
+        for Part { pin, role, .. } in parts.iter().filter(|part| part.role != Role::Support) {
             for reference in pin.references.values() {
                 commits.insert(reference.commit.clone());
                 // A lock comes from outside, and these names become paths and protocol lines.
                 let Ok(id) = reference.commit.parse::<Id>() else { continue };
                 refs.insert(format!("{PINNED}{id}"), id);
-                if let Some(name) = reference.name.as_ref().filter(|name| number == 0 && is_ref_name(name)) {
+                if let Some(name) = &reference.name
+                    && *role == Role::Active
+                    && is_ref_name(name)
+                {
                     refs.insert(name.clone(), id);
                 }
             }
@@ -50,9 +69,16 @@ impl Repository {
                 .or_else(|| branches.min_by_key(|name| (!usual(name), name.starts_with(PINNED))).cloned());
         }
         let mut seen = BTreeSet::new();
-        let packs = releases.iter().chain(support).map(|&(_, pack)| pack);
+        let packs = parts.iter().map(|part| part.pack);
         let packs = packs.filter(|pack| seen.insert((pack.pack, &pack.needs))).cloned().collect();
         Self { refs, head, packs, commits }
+    }
+
+    /// Whether a client gets the pinned commit, both by its id and by its name.
+    pub fn offers(&self, pin: &ReferencePin) -> bool {
+        let by_id = format!("{PINNED}{}", pin.commit);
+        let mut names = pin.name.iter().filter(|name| is_ref_name(name)).chain([&by_id]);
+        names.all(|name| self.refs.get(name).is_some_and(|id| id.to_string() == pin.commit))
     }
 
     /// A bare repository that git clones through a static web server, by paths relative to its folder.

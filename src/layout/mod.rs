@@ -124,7 +124,7 @@ pub fn helm_path(repository: &str) -> String {
 }
 
 pub fn helm_archive_name(chart: &ChartPin) -> String {
-    path_segment(&format!("{}-{}.tgz", chart.name, chart.version))
+    path_segment(&format!("{}-{}.tgz", chart.name, chart.listed_version()))
 }
 
 /// `id` is an archive's own, or `current`.

@@ -103,6 +103,8 @@ pub struct Target {
     pub naming: Naming,
     /// Add digests to tags.
     pub pin: bool,
+    /// The registry that the documents were last rewritten for, if they were.
+    pub earlier: Option<RegistryAddress>,
 }
 
 impl Target {

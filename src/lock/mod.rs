@@ -7,6 +7,7 @@ mod apt;
 mod diff;
 mod git;
 mod image;
+mod left_out;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,10 +15,11 @@ pub use apt::{AptPin, ArchivePin, PackagePin, SuitePin};
 pub use diff::{Artifact, Assurance, Difference, differences, short_pin};
 pub use git::{GitPin, ReferencePin};
 pub use image::{Attachment, Change, Endorsements, ImagePin, ManifestPin};
+pub use left_out::{Doubt, Excuse, LeftOut};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    artifact::{Blob, Checksum, Digest, ImageRef, Want},
+    artifact::{Blob, Checksum, Digest, ImageRef, Want, without_tokens},
     error::{Error, Result},
 };
 
@@ -46,6 +48,8 @@ pub struct Lock {
     /// What the documents name and the run did not take.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub left_out: BTreeSet<LeftOut>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub doubts: BTreeSet<Doubt>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,7 +65,11 @@ pub struct FilePin {
 pub struct ChartPin {
     pub repository: String,
     pub name: String,
+    /// As `Chart.yaml` spells it.
     pub version: String,
+    /// The tag, or the version in the repository's index, where that is spelled otherwise.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub listed_as: Option<String>,
     pub archive: Blob,
     /// The OCI manifest: upstream's own, or one built for a chart from an HTTP repository.
     pub manifest: Digest,
@@ -73,24 +81,23 @@ pub struct ChartPin {
     pub endorsements: Endorsements,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct LeftOut {
-    pub kind: String,
-    pub name: String,
-    pub reason: String,
-    /// It was wanted and could not be had, as opposed to not selected.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub failed: bool,
-}
-
-impl LeftOut {
-    /// Whether `--only`, `--skip` or `--shard` left it out.
-    pub fn is_by_flag(&self) -> bool {
-        self.reason.starts_with("--")
+impl ChartPin {
+    /// The version or the range that the document gives. `key` is the pin's key in the lock.
+    pub fn asked<'a>(&'a self, key: &'a str) -> &'a str {
+        key.strip_prefix(&format!("{}/{}:", self.repository, self.name)).unwrap_or(&self.version)
     }
 
-    pub fn unselected(want: &Want, reason: String) -> Self {
-        Self { kind: want.label().to_owned(), name: want.to_string(), reason, failed: false }
+    pub fn want(&self, key: &str) -> Want {
+        Want::Helm {
+            repository: self.repository.clone(),
+            name: self.name.clone(),
+            version: self.asked(key).to_owned(),
+        }
+    }
+
+    /// The version by which a client asks for it.
+    pub fn listed_version(&self) -> &str {
+        self.listed_as.as_ref().unwrap_or(&self.version)
     }
 }
 
@@ -105,15 +112,41 @@ impl Default for Lock {
             files: BTreeMap::new(),
             apt: None,
             left_out: BTreeSet::new(),
+            doubts: BTreeSet::new(),
         }
     }
 }
 
 impl Lock {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        let lock: Self = parse_versioned(bytes, "lock", FORMAT)?;
+        let mut lock: Self = parse_versioned(bytes, "lock", FORMAT)?;
         lock.check_manifests()?;
+        lock.drop_tokens();
         Ok(lock)
+    }
+
+    /// A lock from 0.1.0 names a file by its URL with any token in it.
+    fn drop_tokens(&mut self) {
+        let files = std::mem::take(&mut self.files);
+        self.files = files.into_iter().map(|(url, pin)| (without_tokens(&url), pin)).collect();
+        for mut left in std::mem::take(&mut self.left_out) {
+            if left.kind == "file" {
+                left.name = without_tokens(&left.name);
+            }
+            self.left_out.insert(left);
+        }
+    }
+
+    /// What a reader must know, beyond the first release's format, to use this lock rightly.
+    pub fn features(&self) -> Vec<&'static str> {
+        let mut features = Vec::new();
+        if !self.doubts.is_empty() {
+            features.push("doubts");
+        }
+        if self.charts.values().any(|chart| chart.listed_as.is_some()) {
+            features.push("listed-versions");
+        }
+        features
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {
@@ -149,7 +182,14 @@ pub fn parse_versioned<T: serde::de::DeserializeOwned>(bytes: &[u8], what: &str,
         ))
         .hint("install the version of Stowage that wrote it, or a later one"));
     }
-    serde_json::from_slice(bytes).map_err(invalid)
+    serde_json::from_slice(bytes).map_err(|cause| {
+        if cause.to_string().starts_with("unknown ") {
+            Error::input(format!("the {what} holds something that this Stowage does not know: {cause}"))
+                .hint("if a later version of Stowage wrote it, upgrade to that one")
+        } else {
+            invalid(cause)
+        }
+    })
 }
 
 /// The file form of Stowage's JSON documents.

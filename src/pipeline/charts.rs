@@ -9,7 +9,7 @@ use futures_util::future::try_join_all;
 
 use super::{Run, each};
 use crate::{
-    artifact::{Blob, ImageRef, Need, Place, Problem, Want},
+    artifact::{Blob, Cause, ImageRef, Need, Place, Problem, Want},
     catalog::check_names,
     error::{Class, Error, Result, blocking},
     lock::LeftOut,
@@ -57,7 +57,7 @@ impl Run {
                 for want in findings.dependencies.into_iter().filter(|want| seen.insert(want.clone())) {
                     let message = format!("{name} depends on {want}, and does not hold it");
                     let hint = "it travels as a chart of its own; point `helm dependency build` at the mirror's copy";
-                    self.upstream.warn(Problem::warning(message).at(place.clone()).hint(hint));
+                    self.upstream.warn(Problem::doubt(Cause::NotMoved, message).at(place.clone()).hint(hint));
                     let need = Need { used_at: place.iter().cloned().collect(), ..Need::new(want) };
                     if depth == DEEPEST_DEPENDENCY {
                         let error =
@@ -79,8 +79,8 @@ impl Run {
     fn admit(&self, need: Need) -> Option<Need> {
         match self.options.reason_to_leave(&need) {
             Ok(None) => return Some(need),
-            Ok(Some(reason)) => {
-                self.lock.lock().unwrap().left_out.insert(LeftOut::unselected(&need.want, reason));
+            Ok(Some(excuse)) => {
+                self.lock.lock().unwrap().left_out.insert(LeftOut::excused(&need.want, excuse));
             }
             Err(error) => self.upstream.fail(Failure::of(&need, error)),
         }
@@ -105,7 +105,11 @@ impl Run {
             let need =
                 Need { used_at: place.iter().cloned().collect(), ..Need::new(Want::Image(image.clone())) };
             if self.options.discover || locked.contains_key(&image) {
-                taken.extend(self.admit(need).map(|need| (need, chart)));
+                if let Some(need) = self.admit(need) {
+                    let message = format!("{image} travels, and no document points {chart} at it");
+                    self.upstream.warn(Problem::doubt(Cause::NotMoved, message));
+                    taken.push((need, chart));
+                }
             } else {
                 let reason = format!("only the chart {chart} names it");
                 self.lock.lock().unwrap().left_out.insert(LeftOut::unselected(&need.want, reason));
@@ -114,8 +118,11 @@ impl Run {
         }
         for ((chart, place), images) in unnamed {
             let message = format!("{chart} uses images that no document names: {}", images.join(", "));
-            self.upstream
-                .warn(Problem::warning(message).at(place).hint("name them, or take them with --discover"));
+            self.upstream.warn(
+                Problem::doubt(Cause::ChartImage, message)
+                    .at(place)
+                    .hint("name them, or take them with --discover"),
+            );
         }
         all.retain(|want| self.options.selection.excludes_by_name(&Need::new(want.clone())).is_none());
         let wants = all.iter().chain(taken.iter().map(|(need, _)| &need.want));
@@ -160,8 +167,16 @@ impl Run {
                 .map_or_else(|| need.want.to_string(), |subpath| format!("{} ({subpath})", need.want));
             let (cache, render) = (self.upstream.cache.clone(), self.options.render);
             let found = blocking(move || look_inside(&cache, archive?, subpath.as_deref(), render)).await;
-            let findings =
-                found.unwrap_or_else(|error| Findings { unread: vec![error], ..Findings::default() });
+            let findings = match (found, &need.want) {
+                (Ok(findings), _) => findings,
+                // Nothing else has looked into a `type: tar` archive, so it may be anything.
+                (Err(error), Want::File { url }) => {
+                    self.lock.lock().unwrap().files.remove(url);
+                    self.upstream.fail(Failure::of(need, error));
+                    break;
+                }
+                (Err(error), _) => Findings { unread: vec![error], ..Findings::default() },
+            };
             for error in &findings.unread {
                 let error = error.clone().about("cannot look for its images");
                 if self.options.discover {
@@ -172,7 +187,9 @@ impl Run {
                         error,
                     });
                 } else {
-                    self.upstream.warn(Problem::warning(error.about(&name)).at(need.place()));
+                    // The cause can name this machine's paths, so it stays out of the message that travels.
+                    let doubt = Problem::doubt(Cause::Unread, format!("{name} could not be looked into"));
+                    self.upstream.warn(doubt.at(need.place()).hint(error));
                 }
             }
             if !findings.unclear.is_empty() && !render {
@@ -181,7 +198,7 @@ impl Run {
                     Vec::from_iter(findings.unclear.iter().cloned()).join(", ")
                 );
                 self.upstream.warn(
-                    Problem::warning(message)
+                    Problem::doubt(Cause::Unclear, message)
                         .at(need.place())
                         .hint("--render finds those that its templates use"),
                 );
@@ -189,8 +206,11 @@ impl Run {
             for dependency in &findings.unreachable {
                 let message =
                     format!("{name} depends on {dependency}, which is no URL, so that is not carried");
-                self.upstream
-                    .warn(Problem::warning(message).at(need.place()).hint("name that chart in a document"));
+                self.upstream.warn(
+                    Problem::doubt(Cause::NotCarried, message)
+                        .at(need.place())
+                        .hint("name that chart in a document"),
+                );
             }
             opened.push(Opened { name, place: need.place(), findings });
         }

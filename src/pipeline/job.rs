@@ -10,11 +10,11 @@ use futures_util::future::{join_all, try_join_all};
 use super::{Destination, Gathered, Options, Run, each};
 use crate::{
     apt::SigningKey,
-    artifact::{Kind, Need, Problem, Want},
-    catalog::{Contents, Release, Store, check_names},
+    artifact::{Cause, Kind, Need, Problem, Want},
+    catalog::{Contents, Release, Store, check_names, unreachable},
     document::{Documents, Plan},
     error::{Class, Error, Result, blocking},
-    lock::{LeftOut, Lock},
+    lock::{Doubt, LeftOut, Lock},
     source::{Failure, Upstream},
 };
 
@@ -86,11 +86,22 @@ impl Job {
         for need in all.into_values() {
             match options.reason_to_leave(&need) {
                 Ok(None) => self.needs.push(need),
-                Ok(Some(reason)) => drop(self.left_out.insert(LeftOut::unselected(&need.want, reason))),
+                Ok(Some(excuse)) => drop(self.left_out.insert(LeftOut::excused(&need.want, excuse))),
                 Err(error) if error.class == Class::Input => {
                     self.problems.push(Problem::from(error.about(&need.want)).at(need.place()));
                 }
                 Err(error) => self.upstream.fail(Failure::of(&need, error)),
+            }
+        }
+        self.left_out.extend(self.plan.ignored.iter().cloned().map(LeftOut::ignored));
+        if options.selection.takes(Kind::Packages)
+            && !self.plan.needs.iter().any(|need| need.kind() == Kind::Packages)
+        {
+            for archive in &self.plan.apt {
+                let message =
+                    format!("no package is named, so the apt archive {} stays upstream", archive.name);
+                let doubt = Problem::doubt(Cause::NotCarried, message).at(archive.place.clone());
+                self.upstream.warn(doubt.hint("name the packages that the hosts will install from it"));
             }
         }
         if self.takes(Kind::Packages)
@@ -111,7 +122,7 @@ impl Job {
 
     /// Whether `--only` or `--skip` left something out.
     pub fn is_partial(&self) -> bool {
-        !self.left_out.is_empty()
+        self.left_out.iter().any(LeftOut::is_by_flag)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -150,18 +161,37 @@ impl Job {
             run.charts(of(Kind::Charts), &named),
             files,
         );
-        let mut failures = self.upstream.take_failures();
-        failures.sort_by(|a, b| (&a.place, &a.name).cmp(&(&b.place, &b.name)));
         let mut lock = std::mem::take(&mut *run.lock.lock().unwrap());
-        // An error's text can name a remap, which a lock must not hold.
-        let failed = |failure: &Failure| LeftOut {
-            kind: failure.kind.to_owned(),
-            name: failure.name.clone(),
-            reason: "it could not be fetched".to_owned(),
-            failed: true,
-        };
-        lock.left_out.extend(failures.iter().map(failed));
-        Gathered { lock, packs: std::mem::take(&mut run.packs.lock().unwrap()), failures }
+        let mut failures = self.upstream.take_failures();
+        failures.extend(self.unaccounted(&lock, &failures));
+        failures.sort_by(|a, b| (&a.place, &a.name).cmp(&(&b.place, &b.name)));
+        for failure in &failures {
+            // An error's text can name a remap, which a lock must not hold.
+            lock.left_out.insert(LeftOut::gap(failure.kind, failure.name.clone(), "it could not be fetched"));
+        }
+
+        let warnings = self.upstream.take_warnings();
+        let doubts = self.plan.doubts(self.plan.problems.iter().chain(&warnings));
+        if self.options.strict {
+            lock.left_out.extend(doubts.into_iter().map(Doubt::into_gap));
+        } else {
+            lock.doubts = doubts;
+        }
+        Gathered { lock, packs: std::mem::take(&mut run.packs.lock().unwrap()), failures, warnings }
+    }
+
+    /// A failure for each need that came back neither pinned nor failed. No fault in a source may lose one.
+    fn unaccounted(&self, lock: &Lock, failures: &[Failure]) -> Vec<Failure> {
+        let failed: BTreeSet<_> = failures.iter().map(|failure| (failure.kind, &failure.name[..])).collect();
+        let mut lost = Vec::new();
+        for need in &self.needs {
+            if !lock.holds(&need.want) && !failed.contains(&(need.want.label(), &need.want.to_string())) {
+                let error =
+                    Error::failed("it was neither pinned nor refused").hint("this is a fault in Stowage");
+                lost.push(Failure::of(need, error));
+            }
+        }
+        lost
     }
 
     /// Signs the apt archives, and puts them, the lock and the documents into the cache. It blocks.
@@ -188,7 +218,16 @@ impl Job {
             apt,
             images_elsewhere,
         };
-        Ok(Release { contents, lock: gathered.lock, git_support: Vec::new() })
+        let release = Release { contents, lock: gathered.lock, git_support: Vec::new() };
+        let clashes: Vec<_> =
+            unreachable(&release)?.iter().map(|it| format!("\n  {}: {}", it.name, it.reason)).collect();
+        if !clashes.is_empty() {
+            let message = format!("the mirror cannot serve all of these side by side:{}", clashes.concat());
+            return Err(
+                Error::input(message).hint("spell each address one way, or leave one out with --skip")
+            );
+        }
+        Ok(release)
     }
 }
 

@@ -21,7 +21,7 @@ pub use mirroring::set_tags;
 pub use selection::{Selection, Shard};
 
 use crate::{
-    artifact::{AptRepository, Blob, Checksum, Platform},
+    artifact::{AptRepository, Blob, Checksum, Platform, Problem},
     bundle::Base,
     catalog::GitPack,
     layout::Naming,
@@ -44,6 +44,8 @@ pub struct Options {
     pub chart_archives: bool,
     pub discover: bool,
     pub render: bool,
+    /// Every doubt is a gap.
+    pub strict: bool,
     pub follow: Vec<Follow>,
     pub signature_rules: Vec<SignatureRule>,
     /// By URL, from `stowage.toml`.
@@ -95,6 +97,8 @@ pub struct Gathered {
     pub lock: Lock,
     packs: BTreeMap<String, GitPack>,
     pub failures: Vec<Failure>,
+    /// The warnings and doubts that came up while fetching.
+    pub warnings: Vec<Problem>,
 }
 
 /// Runs one task for each item, on all cores, and gives their results in order.

@@ -8,6 +8,7 @@ use super::Options;
 use crate::{
     artifact::{Digest, Kind, Need, Want},
     error::{Error, Result},
+    lock::Excuse,
 };
 
 #[derive(Clone, Default)]
@@ -51,7 +52,7 @@ impl Selection {
     }
 
     /// Why `--only` or `--skip` leaves it out. A glob may match the whole name, or the name without its version.
-    pub fn excludes_by_name(&self, need: &Need) -> Option<&'static str> {
+    pub fn excludes_by_name(&self, need: &Need) -> Option<Excuse> {
         let bare = match &need.want {
             Want::Image(image) => image.name(),
             Want::Git { location, .. } => location.clone(),
@@ -60,15 +61,15 @@ impl Selection {
             Want::Package(argument) => argument.split(['=', '/', ':']).next().unwrap_or_default().to_owned(),
         };
         if !self.takes(need.kind()) {
-            Some("--only")
+            Some(Excuse::Only)
         } else {
-            (self.skip.is_match(need.want.to_string()) || self.skip.is_match(bare)).then_some("--skip")
+            (self.skip.is_match(need.want.to_string()) || self.skip.is_match(bare)).then_some(Excuse::Skip)
         }
     }
 
     /// A repository's shard depends on its name alone, so it stays as the list grows, and no two shards
     /// ever write to one repository.
-    pub fn excludes(&self, need: &Need) -> Option<&'static str> {
+    pub fn excludes(&self, need: &Need) -> Option<Excuse> {
         let elsewhere = |shard: &Shard| match &need.want {
             Want::Image(image) => {
                 let hash = Digest::of(image.name().as_bytes()).0;
@@ -76,15 +77,15 @@ impl Selection {
             }
             _ => false,
         };
-        self.excludes_by_name(need).or(self.shard.filter(elsewhere).map(|_| "--shard"))
+        self.excludes_by_name(need).or(self.shard.filter(elsewhere).map(|_| Excuse::Shard))
     }
 }
 
 impl Options {
     /// Why the need is left out, if it is. It is an error if `--lock` cannot supply it.
-    pub(super) fn reason_to_leave(&self, need: &Need) -> Result<Option<String>> {
-        if let Some(reason) = self.selection.excludes(need) {
-            return Ok(Some(reason.to_owned()));
+    pub(super) fn reason_to_leave(&self, need: &Need) -> Result<Option<Excuse>> {
+        if let Some(excuse) = self.selection.excludes(need) {
+            return Ok(Some(excuse));
         }
         let Some(lock) = self.pinned.as_ref().filter(|lock| !lock.holds(&need.want)) else { return Ok(None) };
         let (kind, name) = (need.want.label(), need.want.to_string());
@@ -93,7 +94,7 @@ impl Options {
             Some(left) if left.failed => {
                 Err(Error::failed("it could not be fetched when the lock was made").hint(renew))
             }
-            Some(left) if left.is_by_flag() => Ok(Some(left.reason.clone())),
+            Some(left) if left.is_by_flag() => Ok(left.excuse()),
             _ => Err(Error::input("it is not in the lock").hint(renew)),
         }
     }

@@ -13,7 +13,7 @@ use serde::Serialize;
 use crate::{
     artifact::{Blob, Digest},
     bundle::{Bundle, Encoding, signature::Provenance},
-    catalog::Release,
+    catalog::{Release, Verdict},
     error::{Error, Result},
     lock::{Artifact, Difference, LeftOut},
 };
@@ -36,6 +36,7 @@ pub struct Description {
     pub artifacts: Vec<Artifact>,
     pub documents: Vec<String>,
     pub left_out: BTreeSet<LeftOut>,
+    pub verdict: Verdict,
 }
 
 /// Where some of the bytes are. Each blob is counted once.
@@ -49,7 +50,12 @@ pub struct Share {
 
 impl Description {
     /// With no `bundle`, the release is a site's.
-    pub fn new(path: &Path, release: &Release, bundle: Option<&Bundle>, signature: Provenance) -> Self {
+    pub fn new(
+        path: &Path,
+        release: &Release,
+        bundle: Option<&Bundle>,
+        signature: Provenance,
+    ) -> Result<Self> {
         let artifacts = release.artifacts();
         let shares = shares(release, &artifacts, bundle);
         let base = bundle.and_then(|bundle| bundle.root.base.as_ref());
@@ -62,7 +68,7 @@ impl Description {
                 volumes.map(|count| format!(" in {count} volumes")).unwrap_or_default()
             )
         });
-        Self {
+        Ok(Self {
             name: bundle
                 .map_or(path, |bundle| &bundle.path)
                 .file_name()
@@ -82,7 +88,8 @@ impl Description {
             artifacts,
             documents: release.contents.documents.keys().cloned().collect(),
             left_out: release.lock.left_out.clone(),
-        }
+            verdict: Verdict::of(release)?,
+        })
     }
 }
 
@@ -124,7 +131,7 @@ pub fn html(description: &Description) -> Result<String> {
     let mut templates = minijinja::Environment::new();
     templates.add_filter("size", |bytes: u64| bytesize::ByteSize(bytes).display().si().to_string());
     templates.add_filter("short", |pin: &str| crate::lock::short_pin(pin));
-    let context = serde_json::json!({ "it": description, "signature": description.signature.to_string() });
+    let context = serde_json::json!({ "it": description, "signature": description.signature.to_string(), "verdict": description.verdict.to_string() });
     let page =
         templates.render_named_str("page.html", include_str!("page.html"), minijinja::value::Serde(context));
     page.map_err(Error::failed)

@@ -1,6 +1,7 @@
 //! Points documents at the target, changing only the references' bytes. Pure.
 
 mod changes;
+mod earlier;
 mod editor;
 mod references;
 mod spell;
@@ -30,9 +31,7 @@ pub struct Rewritten {
 pub fn rewrite(plan: &Plan, lock: &Lock, apt: Option<&AptMirror>, target: &Target) -> Rewritten {
     let mut rewriter = Rewriter::new(plan, lock, target);
     let mut results: Vec<_> = plan.usages.iter().map(|usage| (rewriter.usage(usage), &usage.place)).collect();
-    if let Some(mirror) = apt {
-        results.extend(plan.apt_usages.iter().map(|usage| (rewriter.apt(usage, mirror), &usage.place)));
-    }
+    results.extend(plan.apt_usages.iter().map(|usage| (rewriter.apt(usage, apt), &usage.place)));
     // One cause is reported once, at its first place.
     let mut causes = BTreeMap::new();
     for (error, place) in results.into_iter().filter_map(|(result, place)| Some((result.err()?, place))) {

@@ -1,10 +1,16 @@
 //! What each kind of reference becomes at the target.
 
-use std::collections::{BTreeMap, HashSet};
+use std::{
+    cell::OnceCell,
+    collections::{BTreeMap, HashSet},
+};
 
 use serde_json::json;
 
-use super::changes::{Changes, Intended};
+use super::{
+    changes::{Changes, Intended},
+    earlier::{Meaning, MirrorNames, served_archive},
+};
 use crate::{
     artifact::{Digest, ImageRef, Want},
     catalog::AptMirror,
@@ -25,6 +31,7 @@ pub struct Rewriter<'a> {
     /// The files that hold a reference.
     referring: HashSet<&'a str>,
     left_out: HashSet<(&'a str, &'a str)>,
+    earlier: OnceCell<MirrorNames<'a>>,
     pub changes: Changes,
     /// The disk images of each fleet file.
     pub fleets: BTreeMap<usize, Vec<serde_json::Value>>,
@@ -34,6 +41,12 @@ pub struct Rewriter<'a> {
 
 fn absent(name: impl std::fmt::Display) -> Error {
     Error::input(format!("{name} is not in the bundle")).hint("make a new bundle from these documents")
+}
+
+fn lacking(name: impl std::fmt::Display) -> Error {
+    Error::input(format!("{name} points at the mirror, and this release has nothing for it")).hint(
+        "rewrite the original documents, or bundle what it stands for; --ignore passes over the site's own",
+    )
 }
 
 impl<'a> Rewriter<'a> {
@@ -46,6 +59,7 @@ impl<'a> Rewriter<'a> {
             target,
             referring,
             left_out,
+            earlier: OnceCell::new(),
             changes: Changes::default(),
             fleets: BTreeMap::new(),
             copies: HashSet::new(),
@@ -53,34 +67,58 @@ impl<'a> Rewriter<'a> {
     }
 
     pub fn usage(&mut self, usage: &Usage) -> Result<()> {
-        let (lock, target, want) = (self.lock, self.target, &usage.want);
-        if self.left_out.contains(&(want.label(), &want.to_string()[..])) {
+        let (lock, target, named) = (self.lock, self.target, &usage.want);
+        if self.left_out.contains(&(named.label(), &named.to_string()[..])) && !lock.holds(named) {
             return self.keep(&usage.form);
         }
-        if !lock.holds(want) {
-            return if self.points_at_target(want) { self.keep(&usage.form) } else { Err(absent(want)) };
+        if lock.holds(named) {
+            return self.point(usage, named);
         }
+
+        let names = self.earlier.get_or_init(|| MirrorNames::new(lock, target));
+        if let (Want::File { url }, Form::Whole(node)) = (named, &usage.form)
+            && let Some(path) = names.chart_archive(url)
+        {
+            return self.changes.set(node, &target.url(&path)?);
+        }
+        match names.meaning(named) {
+            Meaning::Pinned(want) if self.has_the_checksums(named, &want) => self.point(usage, &want),
+            Meaning::Upstream => Err(absent(named)),
+            Meaning::Pinned(_) | Meaning::Lacking => Err(lacking(named)),
+        }
+    }
+
+    /// A file whose content has changed cannot stand in where the document gives the old one's checksum.
+    fn has_the_checksums(&self, named: &Want, pinned: &Want) -> bool {
+        let (Want::File { url: old }, Want::File { url }) = (named, pinned) else { return true };
+        let pin = &self.lock.files[url];
+        let need = self.plan.needs.iter().find(|need| need.want == *named);
+        old.contains(&pin.blob.digest.hex())
+            || need.is_none_or(|need| need.checksums.is_subset(&pin.checksums))
+    }
+
+    /// Makes the usage name `want`, which the lock holds, at the target.
+    fn point(&mut self, usage: &Usage, want: &Want) -> Result<()> {
+        let lock = self.lock;
         match (want, &usage.form) {
-            (Want::Image(image), Form::Parts(parts)) => {
-                self.parts(parts, &target.image(image, &lock.images[image]))
-            }
+            (Want::Image(image), Form::Parts(parts)) => self.parts(parts, &self.image(usage, image)),
             (Want::Git { location, reference }, Form::Git { leaf, subpath }) => {
                 self.git(leaf, location, subpath, &lock.git[location].references[reference])
             }
             (Want::File { url }, Form::Listed { file, alias, name }) => {
-                let (url, blob) = (self.address(want)?, lock.files[url].blob);
+                let (url, blob) = (self.address(usage, want)?, lock.files[url].blob);
                 let entry = json!({"alias": alias, "name": name, "url": url, "sha256": blob.digest.hex(), "size": blob.size});
                 self.fleets.entry(*file).or_default().push(entry);
                 Ok(())
             }
-            (_, Form::Whole(node)) => self.changes.set(node, &self.address(want)?),
+            (_, Form::Whole(node)) => self.changes.set(node, &self.address(usage, want)?),
             (_, Form::After(node, before)) => {
-                self.changes.set(node, &format!("{before}{}", self.address(want)?))
+                self.changes.set(node, &format!("{before}{}", self.address(usage, want)?))
             }
             (_, Form::Tosca { holder, key, definition, import }) => {
                 let address = import
                     .and_then(|import| self.copy(holder, import))
-                    .map_or_else(|| self.address(want), Ok)?;
+                    .map_or_else(|| self.address(usage, want), Ok)?;
                 self.changes.remove(definition, "repository");
                 match key {
                     Some(key) => self.changes.put_text(holder, key, &address),
@@ -99,10 +137,10 @@ impl<'a> Rewriter<'a> {
     }
 
     /// Where a want that the lock holds is found at the target. For a chart, that is its repository.
-    fn address(&self, want: &Want) -> Result<String> {
+    fn address(&self, usage: &Usage, want: &Want) -> Result<String> {
         let (lock, target) = (self.lock, self.target);
         match want {
-            Want::Image(image) => Ok(target.image(image, &lock.images[image]).to_string()),
+            Want::Image(image) => Ok(self.image(usage, image).to_string()),
             Want::File { url } => target.url(&layout::file_path(url, lock.files[url].blob.digest)),
             Want::Git { location, .. } => target.url(&layout::git_path(location)),
             Want::Helm { repository, .. } if repository.starts_with("oci://") => {
@@ -125,22 +163,14 @@ impl<'a> Rewriter<'a> {
         })
     }
 
-    fn points_at_target(&self, want: &Want) -> bool {
-        let in_registry = |name: &str| name.starts_with(&self.target.registry.name(""));
-        match want {
-            Want::Image(image) => in_registry(&image.name()),
-            Want::Git { location, .. } => self.is_served(location, "git/"),
-            Want::Helm { repository, .. } => match repository.strip_prefix("oci://") {
-                Some(name) => in_registry(&format!("{name}/")),
-                None => self.is_served(repository, "charts/"),
-            },
-            Want::File { url } => self.is_served(url, "files/"),
-            Want::Package(_) => false,
+    /// What was written with a digest keeps one.
+    fn image(&self, usage: &Usage, image: &ImageRef) -> ImageRef {
+        let pin = &self.lock.images[image];
+        let mut new = self.target.image(image, pin);
+        if matches!(&usage.want, Want::Image(written) if written.digest.is_some()) {
+            new.digest = Some(pin.digest);
         }
-    }
-
-    fn is_served(&self, url: &str, folder: &str) -> bool {
-        self.target.url(folder).is_ok_and(|prefix| url.starts_with(&prefix))
+        new
     }
 
     fn parts(&mut self, parts: &ImageParts, new: &ImageRef) -> Result<()> {
@@ -206,15 +236,26 @@ impl<'a> Rewriter<'a> {
         Ok(())
     }
 
-    pub fn apt(&mut self, usage: &AptUsage, mirror: &AptMirror) -> Result<()> {
-        if self.is_served(&usage.url, "apt/") {
-            return Ok(());
-        }
-        let archive = mirror
-            .archives
-            .get(&usage.name)
-            .ok_or_else(|| absent(format!("the apt archive {}", usage.name)))?;
-        let url = self.target.url(&layout::apt_path(&usage.name, &archive.id))?;
+    pub fn apt(&mut self, usage: &AptUsage, mirror: Option<&AptMirror>) -> Result<()> {
+        let is_original = self
+            .lock
+            .apt
+            .iter()
+            .flat_map(|apt| apt.archives.values())
+            .any(|archive| archive.url == usage.url.trim_end_matches('/'));
+        let earlier = served_archive(&usage.url).filter(|_| !is_original);
+        let name = earlier.map_or(&usage.name[..], |(name, _)| name);
+        let found = mirror.and_then(|mirror| Some((mirror, mirror.archives.get(name)?)));
+        let Some((mirror, archive)) = found else {
+            let packages_left_out = self.left_out.iter().any(|(kind, _)| *kind == "package");
+            return match (earlier, mirror) {
+                (Some(_), _) if !packages_left_out => Err(lacking(&usage.url)),
+                (None, Some(_)) => Err(absent(format!("the apt archive {name}"))),
+                _ => Ok(()),
+            };
+        };
+        let follows = earlier.is_some_and(|(_, id)| id == "current");
+        let url = self.target.url(&layout::apt_path(name, if follows { "current" } else { &archive.id }))?;
         match &usage.form {
             AptForm::Entry(entry) => {
                 self.changes.put_text(entry, "url", &url)?;

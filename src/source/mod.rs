@@ -6,7 +6,7 @@ pub mod git;
 pub mod helm;
 pub mod image;
 mod remap;
-mod version;
+pub mod version;
 
 use std::{collections::BTreeMap, sync::Mutex};
 

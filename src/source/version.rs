@@ -15,6 +15,27 @@ pub fn parse(text: &str) -> Option<Version> {
     Version::parse(&format!("{}.{}.{}{rest}", part(0), part(1), part(2))).ok().filter(|_| numbers.len() <= 3)
 }
 
+/// Whether it names one version, with all three numbers, and is no range.
+pub fn is_whole(text: &str) -> bool {
+    Version::parse(text.trim_start_matches('v')).is_ok()
+}
+
+/// The position of the version spelled as asked, or else of the highest in the range.
+pub fn choose(offered: &[String], wanted: &str) -> Result<usize> {
+    if let Some(exact) = offered.iter().position(|version| version == wanted) {
+        return Ok(exact);
+    }
+    let range: Range = wanted.parse()?;
+    let mut ranked: Vec<_> = offered.iter().enumerate().filter(|(_, text)| parse(text).is_some()).collect();
+    ranked.sort_by_cached_key(|(_, text)| std::cmp::Reverse(parse(text)));
+    // Build metadata names one build, though ranges ignore it.
+    let found = ranked.iter().find(|(_, text)| range.admits(text) && !wanted.contains('+'));
+    found.map(|(position, _)| *position).ok_or_else(|| {
+        let newest: Vec<_> = ranked.iter().take(10).map(|(_, text)| text.as_str()).collect();
+        Error::missing(format!("no version matches {wanted}; the newest are {}", newest.join(", ")))
+    })
+}
+
 /// Comparisons joined by spaces or commas, `A - B`, and alternatives joined by `||`. A bare version means itself.
 pub struct Range(Vec<Vec<(bool, VersionReq)>>);
 

@@ -15,6 +15,7 @@ mod network;
 mod nodes;
 mod outputs;
 mod push;
+mod rewrite;
 mod secrets;
 mod serve;
 mod signatures;

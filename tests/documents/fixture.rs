@@ -70,6 +70,7 @@ pub fn lock(plan: &Plan) -> Lock {
                     repository,
                     name,
                     version,
+                    listed_as: None,
                     archive: blob,
                     manifest,
                     metadata,

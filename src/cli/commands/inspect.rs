@@ -51,7 +51,7 @@ impl Inspect {
         }
         let release = holding.active()?;
         let bundle = if let Holding::Bundle(bundle) = &holding { Some(&**bundle) } else { None };
-        let description = Description::new(&self.holder.path, &release, bundle, signature);
+        let description = Description::new(&self.holder.path, &release, bundle, signature)?;
         match self.format {
             Format::Cyclonedx => console.raw(&report::cyclonedx(&description, &release.lock)),
             Format::Html => console.raw(report::html(&description)?.as_bytes()),
@@ -60,8 +60,9 @@ impl Inspect {
         }
         if matches!(self.format, Format::Text) && !console.json {
             session.tell_left_out(&release.lock);
+            return session.warn_if_incomplete(&release);
         }
-        Ok(Status::Done)
+        Ok(if description.verdict.is_complete() { Status::Done } else { Status::Incomplete })
     }
 }
 

@@ -38,9 +38,9 @@ impl Load {
         let (bundle, before) =
             (Arc::new(Bundle::open(&self.bundle, &self.volumes)?), Site::open_or_empty(&self.into)?);
         let incoming = Incoming { release: bundle.release()?, bundle: Some(bundle), store: None };
-        session.warn_if_incomplete(&incoming.release);
         let overrides = Overrides { trust, rollback: self.rollback, new_apt_key: self.new_apt_key };
         let after = before.load(incoming, &overrides, &session.console.progress)?;
-        session.tell_switch(&before, &after).map(|()| Status::Done)
+        session.tell_switch(&before, &after)?;
+        session.warn_if_incomplete(&after.active()?)
     }
 }

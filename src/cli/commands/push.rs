@@ -54,7 +54,6 @@ impl Push {
             }
             Holding::Site(_) => {}
         }
-        session.warn_if_incomplete(catalog.active());
         let all = catalog.repositories();
         let publisher =
             Publisher::new(&session.target_net(), address, Access::Push, session.keepers(self.tag_children));
@@ -90,7 +89,8 @@ impl Push {
             count(pushed.new_manifests, "manifest"),
             count(pushed.tags.len(), "tag"),
         ));
-        tell_unserved(session, &catalog).map(|()| Status::Done)
+        tell_unserved(session, &catalog)?;
+        session.warn_if_incomplete(catalog.active())
     }
 
     /// Makes the blobs readable, from the bundle, its `--base` and the registry's own copy of the base.

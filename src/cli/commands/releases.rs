@@ -26,7 +26,8 @@ impl Releases {
             let mut locked = site.lock()?;
             let before = locked.site.clone();
             locked.activate(id, &session.console.progress)?;
-            return session.tell_switch(&before, &locked.site).map(|()| Status::Done);
+            session.tell_switch(&before, &locked.site)?;
+            return session.warn_if_incomplete(&locked.site.active()?);
         }
         session.console.record("active", &site.state.active);
         session.console.record("releases", &site.state.releases);

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use crate::{
+    catalog::Verdict,
     cli::{console::Status, flags::Holder, holding::Holding, session::Session},
     error::{Error, Result},
     serve::{Server, acceptor, listen},
@@ -42,11 +43,9 @@ impl Serve {
         let catalog = holding.catalog()?;
         let site = match &holding {
             Holding::Site(site) => Some(site.clone()),
-            Holding::Bundle(bundle) if !bundle.root.features.is_empty() => {
-                let (path, form) = (
-                    self.holder.path.display(),
-                    Vec::from_iter(bundle.root.features.iter().cloned()).join(" "),
-                );
+            Holding::Bundle(bundle) if bundle.root.compact.is_some() || bundle.root.base.is_some() => {
+                let path = self.holder.path.display();
+                let form = if bundle.root.compact.is_some() { "compact" } else { "delta" };
                 return Err(Error::input(format!(
                     "{path} is a {form} bundle, which cannot be served in place"
                 ))
@@ -62,7 +61,7 @@ impl Serve {
                 None
             }
         };
-        session.warn_if_incomplete(catalog.active());
+        session.tell_verdict(Verdict::of(catalog.active())?);
         let server = Server::new(&catalog, site, trusted, &self.prefix)?;
         let listener = listen(&self.listen).await;
         let listener =

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use crate::{
-    artifact::Problem,
+    artifact::{Cause, Problem},
     bundle::{Bundle, Encoding, check_release},
-    catalog::{Catalog, Release},
+    catalog::{Catalog, Release, Store, Verdict},
     cli::{
         console::Status,
         flags::{Addresses, Holder},
@@ -14,7 +14,9 @@ use crate::{
         stop_after,
         summary::tally,
     },
+    document::{Carried, Documents},
     error::{Class, Error, Result},
+    lock::Doubt,
     publish::{Keepers, Publisher, missing_live},
     registry::Access,
     site::git_support,
@@ -31,6 +33,9 @@ pub struct Verify {
     /// Check that the registry and the web server hold everything, instead of reading the bytes here
     #[arg(long)]
     live: bool,
+    /// Count every doubt as a gap
+    #[arg(long)]
+    strict: bool,
     /// For a delta: its base's bundles, or a site that holds it
     #[arg(long, value_name = "BUNDLE|SITE")]
     base: Vec<PathBuf>,
@@ -46,28 +51,39 @@ impl Verify {
         }
         let (holding, _) = session.open(&self.holder)?;
         let catalog = holding.catalog()?;
-        let verdict = if self.live {
-            self.check_live(session, &catalog).await?
+        let mut unchecked_base = None;
+        if self.live {
+            self.check_live(session, &catalog).await?;
         } else {
             holding.verify(session, &catalog)?;
-            match &holding {
-                Holding::Bundle(bundle) => self.check_absent(session, &holding, bundle, catalog.active())?,
-                Holding::Site(_) => "intact and complete".to_owned(),
+            if let Holding::Bundle(bundle) = &holding {
+                self.check_absent(session, &holding, bundle, catalog.active())?;
+                unchecked_base = bundle.root.base.as_ref().filter(|_| self.base.is_empty());
             }
-        };
+        }
+
         let release = catalog.active();
+        let mut verdict = Verdict::of(release)?;
+        verdict.doubts.extend(unaccounted(release, &*catalog.store)?);
+        if self.strict || session.config.strict {
+            verdict.gaps.extend(verdict.doubts.drain(..).map(Doubt::into_gap));
+        }
+        let state = if self.live { "all there" } else { "intact" };
+        let result = match unchecked_base {
+            _ if !verdict.is_complete() => format!("{state}, but {verdict}"),
+            Some(base) => format!(
+                "intact; it is a delta on {}, which --base would check it against; with that, {verdict}",
+                base.name()
+            ),
+            None => format!("{state} and {verdict}"),
+        };
         let contents = tally(release.artifacts().iter().map(|artifact| artifact.kind));
         session.console.record("release", release.contents.id());
         session.console.record("left_out", &release.lock.left_out);
-        if session.warn_if_incomplete(release) {
-            session
-                .console
-                .print(format!("release {}: {contents}: intact, but incomplete", release.contents.id()));
-            return Ok(Status::Incomplete);
-        }
-        session.console.print(format!("release {}: {contents}: {verdict}", release.contents.id()));
+        let status = session.tell_verdict(verdict);
+        session.console.print(format!("release {}: {contents}: {result}", release.contents.id()));
         session.tell_left_out(&release.lock);
-        Ok(Status::Done)
+        Ok(status)
     }
 
     /// Checks what the bundle does not hold as it is: it rebuilds compacted blobs, and reads those of a base.
@@ -77,7 +93,7 @@ impl Verify {
         holding: &Holding,
         bundle: &Bundle,
         release: &Release,
-    ) -> Result<String> {
+    ) -> Result<()> {
         let root = &bundle.root;
         let unchecked = root.base.as_ref().filter(|_| self.base.is_empty());
         let mut wanted = root.blobs_in(&Encoding::Rebuilt);
@@ -113,15 +129,10 @@ impl Verify {
             supply.check(&wanted)?;
             check_release(&release, &supply, false)?;
         }
-        Ok(match unchecked {
-            Some(base) => {
-                format!("intact; it is a delta on {}, which --base would check it against", base.name())
-            }
-            None => "intact and complete".to_owned(),
-        })
+        Ok(())
     }
 
-    async fn check_live(&self, session: &Session, catalog: &Catalog) -> Result<String> {
+    async fn check_live(&self, session: &Session, catalog: &Catalog) -> Result<()> {
         let destination = session.destination(&self.addresses)?;
         let target =
             session.target(destination.as_ref(), &self.addresses, catalog.active().contents.naming, false)?;
@@ -130,7 +141,7 @@ impl Verify {
         let gone = missing_live(catalog, &publisher, &target).await?;
         session.console.record("gone", &gone);
         match session.console.problems(gone.into_iter().map(Problem::error)) {
-            0 => Ok("all there".to_owned()),
+            0 => Ok(()),
             errors => Err(stop_after(errors, Class::Failed, "the site is not whole").hint(
                 if catalog.active().contents.images_elsewhere {
                     "run `stowage mirror` again"
@@ -140,4 +151,26 @@ impl Verify {
             )),
         }
     }
+}
+
+/// A doubt for each reference in the carried documents that the lock does not mention. The Stowage that made the
+/// release did not see it.
+fn unaccounted(release: &Release, store: &dyn Store) -> Result<Vec<Doubt>> {
+    let mut carried = Carried { documents: Default::default(), reading: release.contents.reading.clone() };
+    for (path, blob) in &release.contents.documents {
+        carried.documents.insert(path.clone(), store.read(*blob)?);
+    }
+    if carried.documents.is_empty() {
+        return Ok(Vec::new());
+    }
+    let left_out: std::collections::HashSet<_> =
+        release.lock.left_out.iter().map(|left| &left.name).collect();
+    let mut doubts = Vec::new();
+    for need in Documents::from_carried(&carried)?.read().needs {
+        if !release.lock.holds(&need.want) && !left_out.contains(&need.want.to_string()) {
+            let message = format!("{} is named, and is not carried", need.want);
+            doubts.push(Doubt { cause: Cause::NotCarried, place: need.place(), message });
+        }
+    }
+    Ok(doubts)
 }

@@ -1,7 +1,7 @@
 //! Packages and the apt archives that they come from.
 
 use crate::{
-    artifact::{AptRepository, Digest},
+    artifact::{AptRepository, Cause, Digest},
     document::{
         reader::Reader,
         usage::{AptForm, AptUsage},
@@ -41,8 +41,9 @@ fn line(reader: &mut Reader, at: &Cursor, section: &Cursor, keys: &[Vec<u8>]) ->
     let url = match (&entry.types.concat()[..], &entry.urls[..], &entry.suites[..]) {
         ("deb", [url], [_]) => url,
         ("deb-src", ..) => {
-            reader.warn(
+            reader.doubt(
                 at,
+                Cause::NotCarried,
                 "source packages are not carried, so this line will fail at the site",
                 "delete it",
             );

@@ -2,7 +2,7 @@
 
 use super::versions;
 use crate::{
-    artifact::Want,
+    artifact::{Cause, Want},
     document::{reader::Reader, usage::Form, values, yaml::Cursor},
 };
 
@@ -48,7 +48,12 @@ fn prefixes(reader: &mut Reader, at: &Cursor) {
         Some(prefix) if !prefix.contains('@') => {
             let message =
                 format!("{prefix} is only the start of an image's name, so nothing is carried for it");
-            reader.warn(at, message, "name the images that come from it in a list, and give that too");
+            reader.doubt(
+                at,
+                Cause::Unclear,
+                message,
+                "name the images that come from it in a list, and give that too",
+            );
         }
         _ => at.each().iter().for_each(|child| prefixes(reader, child)),
     }

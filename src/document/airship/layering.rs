@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::{kind, path, path::Step, substitution};
+use crate::artifact::Cause;
 use crate::document::{
     carried::Link,
     reader::Reader,
@@ -121,8 +122,9 @@ impl<'a> Site<'a> {
             match found[..] {
                 [parent] => self.parents[index] = Some(parent),
                 _ if !matters => {}
-                [] => reader.warn(
+                [] => reader.doubt(
                     &at,
+                    Cause::Unread,
                     "the parent is not among the documents, so only this layer is read",
                     "give the parent as well",
                 ),

@@ -15,7 +15,7 @@ use super::{
     values,
     yaml::{Cursor, Node},
 };
-use crate::artifact::Problem;
+use crate::artifact::{Cause, Problem};
 
 /// `SoftwareVersions` for `pegleg/SoftwareVersions/v1`.
 fn kind(document: &Node) -> &str {
@@ -60,11 +60,9 @@ pub fn read(reader: &mut Reader, documents: &[Cursor]) {
     // In this order, a value that is substituted elsewhere is listed where it is written.
     for (name, read) in KINDS {
         for index in site.concrete(name) {
-            let before = reader.usages.len() + reader.apt_usages.len() + reader.problems.len();
+            let before = reader.findings();
             site.data(reader, index).inspect(|data| read(reader, &documents[index].beside("data", data)));
-            if name == "SoftwareVersions"
-                && reader.usages.len() + reader.apt_usages.len() + reader.problems.len() == before
-            {
+            if name == "SoftwareVersions" && reader.findings() == before {
                 reader.report(
                     &documents[index],
                     Problem::error("the document names no image, chart, file or package"),
@@ -79,8 +77,9 @@ pub fn read(reader: &mut Reader, documents: &[Cursor]) {
         {
             let message =
                 format!("a {} is of no known kind, so what it names is not carried", kind(document));
-            reader.warn(
+            reader.doubt(
                 document,
+                Cause::Unread,
                 message,
                 "if it is a versions document, its schema is pegleg/SoftwareVersions/v1",
             );

@@ -4,6 +4,7 @@
 use fancy_regex::Regex;
 
 use super::{is_secret, kind, layering::Site, path};
+use crate::artifact::Cause;
 use crate::document::{
     carried::Link,
     reader::Reader,
@@ -24,8 +25,9 @@ pub fn apply(site: &mut Site, reader: &mut Reader, document: &Cursor, mut data: 
                 );
                 reader.error::<()>(&rule, message, "copy smaller parts");
             } else {
-                reader.warn(
+                reader.doubt(
                     &rule,
+                    Cause::Unread,
                     "this substitution cannot be followed",
                     "check its `src` and `dest`, and their paths and patterns",
                 );
@@ -51,8 +53,9 @@ fn follow(
     let from_versions = schema.contains("SoftwareVersions");
     let origin = format!("{from} of {schema} {name}");
     if value.is_none() && (from_versions || kind(document) == "SoftwareVersions") {
-        reader.warn(
+        reader.doubt(
             rule,
+            Cause::Unread,
             format!("{origin} is not among the documents, or is a secret"),
             "give the whole site",
         );

@@ -2,7 +2,7 @@
 
 use super::apt;
 use crate::{
-    artifact::Want,
+    artifact::{Cause, Want},
     document::{reader::Reader, usage::Form, values, yaml::Cursor},
 };
 
@@ -63,7 +63,7 @@ pub fn source(reader: &mut Reader, leaf: &Cursor) -> Option<()> {
     match &kind[..] {
         "local" => {
             let message = "a `type: local` chart is the site's own, and is not carried";
-            reader.warn(&location, message, "copy it to the site yourself");
+            reader.doubt(&location, Cause::NotCarried, message, "copy it to the site yourself");
         }
         "tar" => {
             let subpath = subpath(reader, leaf)?;

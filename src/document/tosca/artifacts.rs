@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::Templates;
 use crate::{
-    artifact::Want,
+    artifact::{Cause, Want},
     document::{source::Role, usage::Form, yaml::Cursor},
 };
 
@@ -189,8 +189,9 @@ impl Artifacts<'_, '_, '_> {
                 self.resolve(input.at("default")?)
             }
             _ => {
-                reader.warn(
+                reader.doubt(
                     &at,
+                    Cause::Unclear,
                     format!("the input {name} has no value, so what it names is not carried"),
                     format!("pass --var {name}=VALUE"),
                 );

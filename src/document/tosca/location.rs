@@ -4,7 +4,7 @@ use url::Url;
 
 use super::Templates;
 use crate::{
-    artifact::{Checksum, Digest},
+    artifact::{Cause, Checksum, Digest},
     document::{
         disk::CSAR_META,
         source::{Format, Role},
@@ -52,8 +52,9 @@ fn is_key(path: &str) -> bool {
 
 impl Templates<'_, '_> {
     pub(super) fn site_supplies(&mut self, at: &Cursor, what: &str) {
-        self.reader.warn(
+        self.reader.doubt(
             at,
+            Cause::NotCarried,
             format!("{what} belongs to the site, and is not carried"),
             "see that the site has it",
         );

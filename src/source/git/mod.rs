@@ -11,7 +11,7 @@ use replica::Replica;
 
 use super::{Failure, Upstream};
 use crate::{
-    artifact::{Blob, Need, Problem, Want},
+    artifact::{Blob, Cause, Need, Problem, Want},
     cache::Cache,
     catalog::GitPack,
     error::{Class, Error, Result, blocking},
@@ -186,8 +186,11 @@ impl Origin {
                 .hint("commit the files themselves, or name the chart as a `type: tar` source; --keep-going carries the rest"),
         });
         let warnings = unmet.into_iter().map(|dependency| {
-            Problem::warning(format!("{}: the dependency {dependency} is not in the repository", need.want))
-                .at(need.place())
+            Problem::doubt(
+                Cause::NotCarried,
+                format!("{}: the dependency {dependency} is not in the repository", need.want),
+            )
+            .at(need.place())
         });
         Ok(Resolved { pin, failures: failures.collect(), warnings: warnings.collect() })
     }

@@ -37,11 +37,15 @@ impl Chart {
     }
 }
 
-/// The tar inside an archive, which `type: tar` sources give both with and without gzip.
+/// The tar inside an archive, which `type: tar` sources give in any of the forms that Armada opens.
 pub fn open<'a>(content: impl Read + 'a) -> Result<tar::Archive<Box<dyn Read + 'a>>> {
     let mut content = BufReader::new(content);
     let plain: Box<dyn Read> = match content.fill_buf()? {
         [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(content)),
+        [0xfd, b'7', b'z', b'X', b'Z', ..] => {
+            Box::new(liblzma::bufread::XzDecoder::new_multi_decoder(content))
+        }
+        [b'B', b'Z', b'h', ..] => Box::new(bzip2::bufread::MultiBzDecoder::new(content)),
         _ => Box::new(content),
     };
     Ok(tar::Archive::new(Box::new(plain.take(MOST_UNPACKED))))
@@ -61,7 +65,9 @@ pub fn read(content: impl Read, subpath: Option<&str>) -> Result<Vec<Chart>> {
     };
     let mut charts = Vec::new();
     let top = top.filter(|top| files.contains_key(&format!("{top}Chart.yaml")));
-    describe(&top.ok_or_else(|| Error::failed("it holds no Chart.yaml"))?, &files, &mut charts)?;
+    let absent =
+        || Error::failed(format!("it holds no {}Chart.yaml", subpath.map(folder).unwrap_or_default()));
+    describe(&top.ok_or_else(absent)?, &files, &mut charts)?;
     Ok(charts)
 }
 
@@ -78,8 +84,13 @@ fn collect(
     files: &mut BTreeMap<String, Vec<u8>>,
     room: &mut u64,
 ) -> Result<()> {
-    let invalid = |cause| Error::failed(format!("it is not a chart archive: {cause}"));
-    for entry in open(content)?.entries().map_err(invalid)? {
+    // The cause would quote the file's own bytes as a header.
+    let invalid = |_| {
+        Error::failed("it is not a whole tar archive")
+            .hint("see what the address gives; it may be a sign-in page")
+    };
+    let mut archive = open(content)?;
+    for entry in archive.entries().map_err(invalid)? {
         let mut entry = entry.map_err(invalid)?;
         let path = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
         let (parent, name) = path.rsplit_once('/').unwrap_or(("", &path));
@@ -99,6 +110,8 @@ fn collect(
                 .map_err(invalid)?;
         }
     }
+    // The compressor's own check comes after the tar's end.
+    std::io::copy(&mut archive.into_inner(), &mut std::io::sink()).map_err(invalid)?;
     Ok(())
 }
 

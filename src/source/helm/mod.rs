@@ -53,7 +53,7 @@ pub async fn fetch(
     upstream: &Arc<Upstream>,
     wanted: &Wanted<'_>,
 ) -> Result<(ChartPin, Graph, Option<InRegistry>)> {
-    let Found { archive, digest_published, manifest, in_registry } =
+    let Found { archive, listed_as, digest_published, manifest, in_registry } =
         match wanted.repository.strip_prefix("oci://") {
             Some(path) => from_registry(upstream, choose_tag(upstream, path, wanted).await?).await?,
             None => from_repository(upstream, wanted).await?,
@@ -84,10 +84,18 @@ pub async fn fetch(
     };
     let version =
         metadata.get("version").and_then(Value::as_str).filter(|text| version::parse(text).is_some());
+    let version = version.ok_or_else(|| Error::failed("its Chart.yaml gives no valid version"))?.to_owned();
+    let listed_as = match wanted.pinned {
+        Some(pin) if pin.listed_as.is_some() => pin.listed_as.clone(),
+        // A lock from 0.1.0 does not say how the chart was listed.
+        Some(_) if version::is_whole(wanted.version) => Some(wanted.version.to_owned()),
+        _ => listed_as,
+    };
     let pin = ChartPin {
         repository: wanted.repository.to_owned(),
         name: wanted.name.to_owned(),
-        version: version.ok_or_else(|| Error::failed("its Chart.yaml gives no valid version"))?.to_owned(),
+        listed_as: listed_as.filter(|listed| *listed != version),
+        version,
         archive,
         manifest: manifest.blob.digest,
         metadata,
@@ -99,6 +107,8 @@ pub async fn fetch(
 
 struct Found {
     archive: Blob,
+    /// The tag, or the version in the index.
+    listed_as: Option<String>,
     digest_published: bool,
     /// Upstream's own, for a chart that was asked for by `oci://`.
     manifest: Option<Manifest>,
@@ -107,7 +117,7 @@ struct Found {
 
 impl Found {
     fn plain(archive: Blob, digest_published: bool) -> Self {
-        Self { archive, digest_published, manifest: None, in_registry: None }
+        Self { archive, listed_as: None, digest_published, manifest: None, in_registry: None }
     }
 }
 
@@ -115,14 +125,13 @@ async fn choose_tag(upstream: &Arc<Upstream>, path: &str, wanted: &Wanted<'_>) -
     let mut image: ImageRef = format!("{path}/{}", wanted.name).parse()?;
     image.digest = wanted.pinned.map(|pin| pin.manifest);
     if image.digest.is_none() {
-        let exact = semver::Version::parse(wanted.version.trim_start_matches('v')).is_ok();
-        let offered = if exact {
+        let offered = if version::is_whole(wanted.version) {
             vec![wanted.version.to_owned()]
         } else {
             Repository::new(upstream, &image.name())?.tags().await?
         };
         let offered: Vec<_> = offered.iter().map(|tag| tag.replace('_', "+")).collect();
-        image.tag = Some(chart_tag(&offered[choose(&offered, wanted.version)?]));
+        image.tag = Some(chart_tag(&offered[version::choose(&offered, wanted.version)?]));
     }
     Ok(image)
 }
@@ -136,8 +145,9 @@ async fn from_registry(upstream: &Arc<Upstream>, image: ImageRef) -> Result<Foun
         [1 + content.ok_or_else(|| Error::failed(format!("{image} is not a Helm chart")))?];
     futures_util::future::try_join_all(graph.blobs().into_iter().map(|blob| source.download(blob, &graph)))
         .await?;
+    let listed_as = image.tag.as_ref().filter(|_| image.digest.is_none()).map(|tag| tag.replace('_', "+"));
     let in_registry = Some((source, ImageRef { digest: Some(pin.digest), ..image }));
-    Ok(Found { archive, digest_published: true, manifest: Some(manifest), in_registry })
+    Ok(Found { archive, listed_as, digest_published: true, manifest: Some(manifest), in_registry })
 }
 
 async fn from_repository(upstream: &Arc<Upstream>, wanted: &Wanted<'_>) -> Result<Found> {
@@ -152,19 +162,21 @@ async fn from_repository(upstream: &Arc<Upstream>, wanted: &Wanted<'_>) -> Resul
         .ok_or_else(|| Error::missing(format!("the repository has no chart named {}", wanted.name)))?;
     let offered: Vec<_> =
         entries.iter().map(|entry| entry["version"].as_str().unwrap_or_default().to_owned()).collect();
-    let entry = &entries[choose(&offered, wanted.pinned.map_or(wanted.version, |pin| &pin.version))?];
+    let chosen = version::choose(&offered, wanted.pinned.map_or(wanted.version, ChartPin::listed_version))?;
+    let entry = &entries[chosen];
+    let listed_as = Some(offered[chosen].clone());
     let base = parse_url(&format!("{}/", wanted.repository))?;
     let url = entry["urls"][0].as_str().and_then(|url| base.join(url).ok());
     let url = url.ok_or_else(|| Error::failed("the repository's index gives no URL for it"))?;
     if let Some(name) = url.as_str().strip_prefix("oci://") {
         let image = chart_tag(name).parse().map_err(Error::failed)?;
-        return Ok(Found { manifest: None, ..from_registry(upstream, image).await? });
+        return Ok(Found { manifest: None, listed_as, ..from_registry(upstream, image).await? });
     }
     let digest = entry["digest"].as_str().filter(|digest| !digest.is_empty() && wanted.pinned.is_none());
     let checksums =
         digest.map(str::parse::<Checksum>).transpose().map_err(Error::failed)?.into_iter().collect();
     let fetched = file::fetch(upstream, url.as_str(), &checksums, wanted.pinned.map(|pin| pin.archive)).await;
-    Ok(Found::plain(fetched?.blob, digest.is_some()))
+    Ok(Found { listed_as, ..Found::plain(fetched?.blob, digest.is_some()) })
 }
 
 async fn index(upstream: &Upstream, repository: &str) -> Result<Arc<Value>> {
@@ -179,21 +191,4 @@ async fn index(upstream: &Upstream, repository: &str) -> Result<Arc<Value>> {
         parsed.map(Arc::new).map_err(|error| Error::failed(error.about(url)))
     };
     index.get_or_init(read).await.clone()
-}
-
-/// The position of the version spelled as asked, or else of the highest in the range.
-fn choose(offered: &[String], wanted: &str) -> Result<usize> {
-    if let Some(exact) = offered.iter().position(|version| version == wanted) {
-        return Ok(exact);
-    }
-    let range: version::Range = wanted.parse()?;
-    let mut ranked: Vec<_> =
-        offered.iter().enumerate().filter(|(_, text)| version::parse(text).is_some()).collect();
-    ranked.sort_by_cached_key(|(_, text)| std::cmp::Reverse(version::parse(text)));
-    // Build metadata names one build, though ranges ignore it.
-    let found = ranked.iter().find(|(_, text)| range.admits(text) && !wanted.contains('+'));
-    found.map(|(position, _)| *position).ok_or_else(|| {
-        let newest: Vec<_> = ranked.iter().take(10).map(|(_, text)| text.as_str()).collect();
-        Error::missing(format!("no version matches {wanted}; the newest are {}", newest.join(", ")))
-    })
 }

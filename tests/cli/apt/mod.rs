@@ -1,6 +1,6 @@
 //! apt archives made by dpkg-deb, apt-ftparchive and gpg, with real apt as the judge.
 
-mod archive;
+pub mod archive;
 mod client;
 mod commands;
 mod connected;

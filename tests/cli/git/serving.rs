@@ -4,19 +4,17 @@ use std::{io::Read, path::Path};
 
 use flate2::read::GzDecoder;
 use stowage::{
-    catalog::{GitPack, Resource, Store},
-    git::Repository,
-    lock::GitPin,
+    catalog::{Resource, Store},
+    git::{Part, Repository, Role},
 };
 
 use super::peers::{Mirror, Release, Source, assert_checks_out, git, git_command};
 use crate::support::{Answer, Web};
 
 fn repository(releases: &[&Release], support: &[&Release]) -> Repository {
-    fn pairs<'a>(releases: &[&'a Release]) -> Vec<(&'a GitPin, &'a GitPack)> {
-        releases.iter().map(|(pin, pack)| (pin, pack)).collect()
-    }
-    Repository::new(&pairs(releases), &pairs(support))
+    let roles = [Role::Active].into_iter().chain(std::iter::repeat(Role::Earlier));
+    let all = releases.iter().zip(roles).chain(support.iter().map(|release| (release, Role::Support)));
+    Repository::new(all.map(|((pin, pack), role)| Part { pin, pack, role }).collect())
 }
 
 fn serve(mirror: &Mirror, repository: &Repository, smart: bool) -> Web {

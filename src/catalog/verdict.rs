@@ -1,0 +1,85 @@
+//! Whether a release is complete, and how far the proof goes. Every command tells this same story.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::{Release, lookup};
+use crate::{
+    artifact::Cause,
+    error::Result,
+    lock::{Doubt, LeftOut, Lock},
+};
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Verdict {
+    /// The site will need these, and cannot get them from the mirror.
+    pub gaps: Vec<LeftOut>,
+    /// How many references and documents the user left out.
+    pub excused: usize,
+    pub doubts: Vec<Doubt>,
+    #[serde(skip)]
+    has_charts: bool,
+}
+
+impl Verdict {
+    /// What the lock says of itself.
+    pub fn of_lock(lock: &Lock) -> Self {
+        let mut verdict = Self {
+            doubts: lock.doubts.iter().cloned().collect(),
+            has_charts: !lock.charts.is_empty() || !lock.git.is_empty(),
+            ..Self::default()
+        };
+        for left in &lock.left_out {
+            if left.failed {
+                verdict.gaps.push(left.clone());
+            } else if left.excuse().is_some() {
+                verdict.excused += 1;
+            } else if lock.doubts.is_empty() {
+                // A lock from 0.1.0 has no doubts of its own.
+                let message = format!("{} is not carried: {}", left.name, left.reason);
+                verdict.doubts.push(Doubt { cause: Cause::ChartImage, place: None, message });
+            }
+        }
+        verdict
+    }
+
+    /// Also asks for each pinned name as a client would.
+    pub fn of(release: &Release) -> Result<Self> {
+        let mut verdict = Self::of_lock(&release.lock);
+        verdict.gaps.extend(lookup::unreachable(release)?);
+        Ok(verdict)
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.gaps.is_empty()
+    }
+}
+
+fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.is_complete() {
+            write!(f, "incomplete, with {}", count(self.gaps.len(), "gap"))?;
+        } else if self.excused > 0 {
+            f.write_str("complete for what was selected")?;
+        } else if self.has_charts || !self.doubts.is_empty() {
+            f.write_str("complete for what the documents name")?;
+        } else {
+            f.write_str("complete")?;
+        }
+        if self.has_charts {
+            f.write_str("; its charts were not rendered")?;
+        }
+        if self.excused > 0 {
+            write!(f, "; {} left out on purpose", self.excused)?;
+        }
+        if !self.doubts.is_empty() {
+            write!(f, "; {}", count(self.doubts.len(), "doubt"))?;
+        }
+        Ok(())
+    }
+}
