@@ -1,9 +1,12 @@
 //! Following a repository: choosing tags by pattern, by version range and by age.
 
-use std::{cmp::Ordering, sync::Arc};
+mod rank;
+
+use std::{cmp::Reverse, sync::Arc};
 
 use serde::Deserialize;
 
+use self::rank::Rank;
 use super::Repository;
 use crate::{
     artifact::ImageRef,
@@ -44,6 +47,8 @@ impl Follow {
 
     fn choose(&self, mut tags: Vec<String>) -> Result<Vec<String>> {
         let offered = tags.len();
+        // Some registries list digests among the tags.
+        tags.retain(|tag| is_tag(tag));
         // Signatures come with their images, and another mirror's keeper tags mean nothing here.
         tags.retain(|tag| !(tag.len() > 64 && (tag.starts_with("sha256-") || tag.starts_with("stowage-"))));
         if let Some(glob) = &self.glob {
@@ -56,9 +61,9 @@ impl Follow {
         }
         if let Some(range) = &self.semver {
             let range: version::Range = range.parse()?;
-            tags.retain(|tag| range.admits(tag));
+            tags.retain(|tag| range.admits(&rank::with_three_numbers(tag)));
         }
-        tags.sort_by(|a, b| newer(b, a));
+        tags.sort_by_cached_key(|tag| Reverse((Rank::of(tag), tag.clone())));
         tags.dedup();
         tags.truncate(self.newest.unwrap_or(usize::MAX));
         if tags.is_empty() {
@@ -68,13 +73,10 @@ impl Follow {
     }
 }
 
-/// Versions rank above other tags. Those compare by their runs of digits, so that `r10` is after `r9`.
-fn newer(a: &str, b: &str) -> Ordering {
-    let key = |tag: &str| {
-        let numbers = tag.split(|c: char| !c.is_ascii_digit()).filter_map(|run| run.parse().ok());
-        (version::parse(tag), numbers.collect::<Vec<u128>>(), tag.to_owned())
-    };
-    key(a).cmp(&key(b))
+fn is_tag(text: &str) -> bool {
+    text.len() <= 128
+        && text.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
 }
 
 impl Repository {
@@ -95,7 +97,18 @@ mod tests {
 
     fn chosen(rule: &str) -> Vec<String> {
         let follow: Follow = toml::from_str(&format!("repository = 'a'\n{rule}")).unwrap();
-        let tags = ["latest", "1.9.0", "1.10.0", "v1.11", "1.12.0-rc.1", "2.0.0", "r9", "r10"];
+        let tags = [
+            "latest",
+            "1.9.0",
+            "1.10.0",
+            "v1.11",
+            "1.12.0-rc.1",
+            "2.0.0",
+            "r9",
+            "r10",
+            "sha256:ab",
+            "3.1.4.15",
+        ];
         follow.choose(tags.map(str::to_owned).into()).unwrap()
     }
 
@@ -104,5 +117,7 @@ mod tests {
         assert_eq!(chosen("semver = '>=1.9 <2'\nnewest = 2"), ["v1.11", "1.10.0"]);
         assert_eq!(chosen("glob = '1.*'"), ["1.12.0-rc.1", "1.10.0", "1.9.0"]);
         assert_eq!(chosen("regex = 'r\\d+'\nnewest = 1"), ["r10"]);
+        assert_eq!(chosen("semver = '>=2'"), ["3.1.4.15", "2.0.0"]);
+        assert_eq!(chosen("regex = '[ls].*'"), ["latest"]);
     }
 }
