@@ -1,8 +1,10 @@
 //! Checking OpenPGP signatures. The `pgp` crate does the mathematics; which keys and hashes count is decided here.
 
+use std::io::Read;
+
 use indexmap::{IndexMap, map::Entry};
 use pgp::{
-    armor::DearmorOptions,
+    armor::{ArmorCrc24Status, Dearmor, DearmorOptions},
     composed::{
         CleartextSignedMessage, Deserializable, DetachedSignature, SignedPublicKey, SignedPublicSubKey,
     },
@@ -14,6 +16,7 @@ use pgp::{
 use crate::error::{Error, Result};
 
 const KEY_HEADER: &str = "-----BEGIN PGP PUBLIC KEY BLOCK-----";
+const SIGNATURE_HEADER: &[u8] = b"-----BEGIN PGP SIGNATURE-----";
 
 const STRONG_HASHES: [HashAlgorithm; 6] = [
     HashAlgorithm::Sha224,
@@ -56,15 +59,23 @@ impl Keyring {
 
     /// Checks an InRelease file.
     pub fn verify_inline(&self, message: &[u8]) -> Result<Signed> {
-        // Without the checksum, damage to one of several signatures could pass, and change the signer in the lock.
-        let options = DearmorOptions::default().enable_crc24_check();
-        let (message, _) = CleartextSignedMessage::from_armor_buf(message, options).map_err(unreadable)?;
+        if let Some(start) = memchr::memmem::rfind(message, SIGNATURE_HEADER) {
+            dearmor(&message[start..])?;
+        }
+        let (message, _) = CleartextSignedMessage::from_armor(message).map_err(unreadable)?;
         self.verify(message.signatures(), message.signed_text().as_bytes())
     }
 
-    /// Checks a Release file against its Release.gpg.
-    pub fn verify_detached(&self, text: &[u8], signatures: &[u8]) -> Result<Signed> {
-        let (signatures, _) = DetachedSignature::from_reader_many(signatures).map_err(unreadable)?;
+    /// Checks a Release file against its Release.gpg, which is binary or has any number of armoured blocks.
+    pub fn verify_detached(&self, text: &[u8], file: &[u8]) -> Result<Signed> {
+        let mut packets = Vec::new();
+        let mut rest = file;
+        while let Some(start) = memchr::memmem::rfind(rest, SIGNATURE_HEADER) {
+            packets.extend(dearmor(&rest[start..])?);
+            rest = &rest[..start];
+        }
+        let packets = if packets.is_empty() { file } else { &packets };
+        let (signatures, _) = DetachedSignature::from_reader_many(packets).map_err(unreadable)?;
         let signatures: Result<Vec<_>, _> =
             signatures.map(|read| read.map(|detached| detached.signature)).collect();
         self.verify(&signatures.map_err(unreadable)?, text)
@@ -178,7 +189,22 @@ fn issued_by(signature: &Signature, key: &impl VerifyingKey) -> bool {
         || signature.issuer_key_id().contains(&&key.legacy_key_id())
 }
 
-fn unreadable(cause: pgp::errors::Error) -> Error {
+/// The packets in an armoured block. A damaged signature looks like one by an unknown key, so without the checksum
+/// damage to one of several could pass, and change the signer in the lock.
+fn dearmor(block: &[u8]) -> Result<Vec<u8>> {
+    let mut reader = Dearmor::with_options(block, DearmorOptions::default().enable_crc24_check());
+    let mut packets = Vec::new();
+    reader.read_to_end(&mut packets).map_err(unreadable)?;
+    // When a character is lost, the decoder can take the checksum's `=` for padding, and then sees no checksum.
+    let mut lines = block.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
+    let has_checksum = lines.any(|line| line.len() == 5 && line[0] == b'=');
+    if has_checksum && !matches!(reader.crc24_status(), ArmorCrc24Status::CheckedOk { .. }) {
+        return Err(unreadable("its checksum was read as data"));
+    }
+    Ok(packets)
+}
+
+fn unreadable(cause: impl std::fmt::Display) -> Error {
     tracing::debug!("unreadable signature: {cause}");
     Error::failed("it holds no readable OpenPGP signature")
 }

@@ -164,3 +164,38 @@ fn no_flipped_bit_changes_the_text_or_the_signer() {
         assert!(read(&bytes).ok().is_none_or(|read| read == clean), "bit {bit}");
     }
 }
+
+#[test]
+fn a_signature_that_has_lost_a_character_is_refused_in_either_form() {
+    let gpg = Gpg::new();
+    gpg.run("--quick-generate-key second@archive.example ed25519 sign never");
+    let keyring = Keyring::parse(&[gpg.run("--armor --export").into_bytes()]).unwrap();
+    // The second signature starts on the fourth line, and the loss gives it an unknown version. Whether the decoder then
+    // takes the checksum's `=` for padding depends on the last byte, so many texts are tried.
+    let shortened = |armour: &str| {
+        let at = armour.find("SIGNATURE-----\n\n").unwrap() + "SIGNATURE-----\n\n".len() + 3 * 65 + 1;
+        [&armour[..at], &armour[at + 1..]].concat().into_bytes()
+    };
+    for number in 0..24 {
+        let sign = |how: &str| {
+            gpg.run(&format!(
+                "-u archive@archive.example -u second@archive.example {how} <<END\n{number}\nEND"
+            ))
+        };
+        let (inline, detached) = (sign("--clearsign"), sign("--armor --detach-sign"));
+        let text = format!("{number}\n").into_bytes();
+        assert!(keyring.verify_inline(inline.as_bytes()).is_ok());
+        assert!(keyring.verify_detached(&text, detached.as_bytes()).is_ok());
+        assert!(keyring.verify_inline(&shortened(&inline)).is_err(), "{inline}");
+        assert!(keyring.verify_detached(&text, &shortened(&detached)).is_err(), "{detached}");
+    }
+}
+
+#[test]
+fn every_block_of_a_detached_signature_counts() {
+    let (ours, theirs) = (Gpg::new(), Gpg::new());
+    let keyring = Keyring::parse(&[ours.run("--armor --export").into_bytes()]).unwrap();
+    let blocks = [&theirs, &ours, &theirs].map(|gpg| gpg.run("--armor --detach-sign <<END\ntext\nEND"));
+    let signed = keyring.verify_detached(b"text\n", blocks.concat().as_bytes()).unwrap();
+    assert_eq!(signed.signer, ours.fingerprint);
+}
