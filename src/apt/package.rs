@@ -145,3 +145,22 @@ pub fn pin_of(stanza: &str, component: &str) -> Result<PackagePin> {
         stanza: stanza.to_owned(),
     })
 }
+
+/// What a package was built from. Security advisories go by this name and version.
+pub struct SourcePackage {
+    pub name: String,
+    pub version: String,
+}
+
+/// None when the source has the package's own name and version.
+pub fn source_package(package: &PackagePin) -> Option<SourcePackage> {
+    let field = Paragraph::parse(&package.stanza).ok()?.required("Source").ok()?;
+    let (name, version) = match field.split_once('(') {
+        Some((name, version)) => (name.trim(), version.trim_end_matches(')').trim()),
+        None => (&field[..], &package.version[..]),
+    };
+    if name == package.name && version == package.version {
+        return None;
+    }
+    Some(SourcePackage { name: name.to_owned(), version: version.to_owned() })
+}

@@ -5,9 +5,9 @@ use std::{collections::BTreeMap, io::Write};
 use flate2::{Compression, write::GzEncoder};
 
 use super::{
+    check::check,
     key::{FIXED_DATE, SigningKey},
-    package::pin_of,
-    path::{index_path, is_flat, plain_path, suite_folder},
+    path::{index_path, is_flat, suite_folder},
     release::PINNING_FIELDS,
 };
 use crate::{
@@ -32,7 +32,7 @@ pub fn publish(pin: &AptPin, key: &SigningKey) -> Result<(AptMirror, Vec<Vec<u8>
         let id = Digest::of(&serde_json::to_vec(&files).map_err(Error::failed)?).short();
         mirror.archives.insert(name.clone(), AptArchive { id, files });
     }
-    check(pin, &mirror)?;
+    check(pin, &mirror, &|blob| Ok(stored[&blob.digest].clone()))?;
     Ok((mirror, stored.into_values().collect()))
 }
 
@@ -69,19 +69,19 @@ fn archive_files(
 
 /// Empty indexes are written too, or apt would complain of a component that the host's sources name.
 fn indexes(archive: &ArchivePin, name: &str, suite: &SuitePin) -> Result<BTreeMap<String, Vec<u8>>> {
-    let mut listings = BTreeMap::new();
+    let mut listings = BTreeMap::<String, String>::new();
     if is_flat(name) {
         listings.insert(index_path("", "")?, suite.packages.iter().map(stanza).collect());
     } else {
         for component in &archive.components {
             for architecture in &archive.architectures {
-                let belongs = |package: &&PackagePin| {
-                    let for_all = package.architecture == "all"
-                        && (package.only_for.is_empty() || package.only_for.contains(architecture));
-                    package.component == *component && (for_all || package.architecture == *architecture)
-                };
-                let text: String = suite.packages.iter().filter(belongs).map(stanza).collect();
-                listings.insert(index_path(component, architecture)?, text);
+                // Two spellings of a component, such as `main` and `main/`, share an index.
+                let text = listings.entry(index_path(component, architecture)?).or_default();
+                for package in &suite.packages {
+                    if package.component == *component && is_listed_for(archive, package, architecture) {
+                        text.push_str(&stanza(package));
+                    }
+                }
             }
         }
     }
@@ -95,13 +95,31 @@ fn indexes(archive: &ArchivePin, name: &str, suite: &SuitePin) -> Result<BTreeMa
     Ok(files)
 }
 
-/// Upstream's stanza and a blank line, with the file name in its plain form.
+/// A host whose architecture the archive lacks reads the indexes of the others, so what it needs goes in those.
+fn is_listed_for(archive: &ArchivePin, package: &PackagePin, architecture: &str) -> bool {
+    let mut needed = archive.architectures_needing(package).into_iter();
+    needed.any(|name| name == architecture || !archive.has_architecture(name))
+}
+
+/// Upstream's stanza and a blank line, with the file name in its plain form and with no phasing. Upstream raises
+/// a phased update's percentage day by day; a copy of it would hold the update back from most hosts for good.
 fn stanza(package: &PackagePin) -> String {
-    let line = |line: &str| match line.split_once(':') {
-        Some((name, _)) if name.eq_ignore_ascii_case("Filename") => format!("{name}: {}\n", package.filename),
-        _ => format!("{line}\n"),
-    };
-    package.stanza.lines().chain([""]).map(line).collect()
+    let mut text = String::new();
+    let mut field = "";
+    for line in package.stanza.lines() {
+        let continues = line.starts_with([' ', '\t']);
+        if !continues {
+            field = line.split(':').next().unwrap_or(line).trim_end();
+        }
+        if field.eq_ignore_ascii_case("Filename") {
+            if !continues {
+                text += &format!("{field}: {}\n", package.filename);
+            }
+        } else if !field.eq_ignore_ascii_case("Phased-Update-Percentage") {
+            text.extend([line, "\n"]);
+        }
+    }
+    text + "\n"
 }
 
 fn release(
@@ -142,7 +160,10 @@ pub fn sources_file(
         .collect();
     let mut entries = Vec::new();
     for (name, archive) in &pin.archives {
-        let address = url(name, published(mirror, name)?)?;
+        let address = url(name, mirror.archive(name)?)?;
+        // apt takes `all` packages from every index that this field names. Without it a host reads only its own.
+        let architectures =
+            if differs_by_host(pin, archive) { String::new() } else { archive.architectures.join(" ") };
         // apt takes no components beside a flat suite.
         let (flat, pooled): (Vec<_>, Vec<_>) =
             archive.suites.keys().map(String::as_str).partition(|suite| is_flat(suite));
@@ -153,7 +174,7 @@ pub fn sources_file(
                     ("URIs", address.clone()),
                     ("Suites", suites.join(" ")),
                     ("Components", components.join(" ")),
-                    ("Architectures", archive.architectures.join(" ")),
+                    ("Architectures", architectures.clone()),
                 ];
                 entries.push(format!("{}Signed-By:\n{key}", paragraph(&fields)));
             }
@@ -162,38 +183,24 @@ pub fn sources_file(
     Ok(entries.join("\n"))
 }
 
-/// Checks that every pinned package is in its archive, as its stanza describes it, and that every path is plain.
-pub fn check(pin: &AptPin, mirror: &AptMirror) -> Result<()> {
-    for path in mirror.archives.values().flat_map(|archive| archive.files.keys()) {
-        if plain_path(path)? != *path {
-            return Err(Error::failed(format!("{path:?} is not a plain path")));
+/// Whether the archive keeps a version of an `all` package from hosts that are meant to get another.
+fn differs_by_host(pin: &AptPin, archive: &ArchivePin) -> bool {
+    let mut limited = BTreeMap::new();
+    for package in archive.suites.values().flat_map(|suite| &suite.packages) {
+        if package.only_for.iter().any(|name| !archive.has_architecture(name)) {
+            return false;
+        }
+        if !package.only_for.is_empty() {
+            limited.insert(&package.name, &package.version);
         }
     }
-    for (name, archive) in &pin.archives {
-        let files = &published(mirror, name)?.files;
-        let fault = |what| Err(Error::failed(format!("apt archive {name}: {what}")));
-        for (suite_name, suite) in &archive.suites {
-            if !files.contains_key(&format!("{}InRelease", suite_folder(suite_name)?)) {
-                return fault(format!("the suite {suite_name} has no InRelease"));
-            }
-            for package in &suite.packages {
-                let described = pin_of(&package.stanza, &package.component)
-                    .map(|pin| PackagePin { only_for: package.only_for.clone(), ..pin });
-                if described.ok().as_ref() != Some(package) || package.stanza.lines().any(str::is_empty) {
-                    return fault(format!("the pin of {} disagrees with its stanza", package.name));
-                }
-                if files.get(&package.filename) != Some(&package.blob) {
-                    return fault(format!("{} is missing, or is not the pinned file", package.filename));
-                }
-            }
-        }
-    }
-    Ok(())
+    pin.packages()
+        .any(|(_, other)| limited.get(&other.name).is_some_and(|version| **version != other.version))
 }
 
-fn published<'a>(mirror: &'a AptMirror, name: &str) -> Result<&'a AptArchive> {
-    mirror
-        .archives
-        .get(name)
-        .ok_or_else(|| Error::failed(format!("the apt archive {name} was not published")))
+impl AptMirror {
+    pub(super) fn archive(&self, name: &str) -> Result<&AptArchive> {
+        let archive = self.archives.get(name);
+        archive.ok_or_else(|| Error::failed(format!("the apt archive {name} was not published")))
+    }
 }

@@ -50,13 +50,9 @@ impl FromStr for Request {
             Some((target, rest)) => (target, Selector::Suite(rest[1..].to_owned())),
         };
         let (name, architecture) = split_qualifier(target);
-        if !is_name(name)
-            || !architecture.is_none_or(is_name)
-            || text.ends_with(['=', '/'])
-            || text.contains(char::is_whitespace)
-        {
+        if !is_name(name) || !architecture.is_none_or(is_name) || !selector.is_well_formed() {
             return Err(Error::input(format!("{argument:?} does not name a package"))
-                .hint("write NAME, NAME=VERSION, NAME/SUITE or NAME:ARCH, one package to an entry"));
+                .hint("write NAME, NAME=VERSION, NAME/SUITE, NAME:ARCH, ?essential or ?priority(required)"));
         }
         let architecture =
             architecture.filter(|name| !["any", "all", "native"].contains(name)).map(str::to_owned);
@@ -91,6 +87,18 @@ impl Request {
 }
 
 impl Selector {
+    /// Deployers paste an entry into a command line, so it may hold only what a version or a suite can.
+    fn is_well_formed(&self) -> bool {
+        let (text, punctuation) = match self {
+            Self::Candidate => return true,
+            Self::Version(version) => (version, ".+-_~:*"),
+            Self::Suite(suite) => (suite, ".+-_~/"),
+        };
+        text.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '*')
+            && !text.ends_with('/')
+            && text.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
+    }
+
     /// `versions` is best first, and not empty.
     fn select<'a>(&self, host: &Host<'a>, versions: &[Offer<'a>]) -> Result<Offer<'a>> {
         let suite_names = |&(id, _): &Offer| &host.universe.listing(id).suite_names;

@@ -125,7 +125,7 @@ fn attempt(host: Host, roots: &[Root]) -> Result<Vec<(Id, usize)>, Impasse> {
     }
 }
 
-/// One pin for each file in each component, sorted. An `all` package is in the index of every architecture.
+/// One pin for each package in each component, sorted. An `all` package is in the index of every architecture.
 fn merged(
     universe: &Universe,
     pins: BTreeMap<Id, PackagePin>,
@@ -134,8 +134,16 @@ fn merged(
     let mut files = BTreeMap::new();
     for (id, pin) in pins {
         let listing = universe.listing(id);
-        let key =
-            (&listing.repository, &listing.suite, pin.name.clone(), pin.filename.clone(), &listing.component);
+        // One file can be listed under several architectures or versions, and each host looks for its own.
+        let listed_as = (pin.architecture.clone(), pin.version.clone());
+        let key = (
+            &listing.repository,
+            &listing.suite,
+            pin.name.clone(),
+            pin.filename.clone(),
+            &listing.component,
+            listed_as,
+        );
         let mut wanted_by = pin.only_for.clone();
         files.entry(key).or_insert((listing.clone(), pin)).1.only_for.append(&mut wanted_by);
     }

@@ -1,6 +1,9 @@
 //! apt's own sources files, in the one-line form and in the deb822 form.
 
-use std::{collections::BTreeSet, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
 
 use super::{
     control::{Paragraph, truth},
@@ -219,19 +222,52 @@ fn joined(
     groups.into_values().collect()
 }
 
-/// Names each after its URL, then its first suite too if that name is taken, then a number.
+/// Names each after its URL.
 fn named(mut repositories: Vec<AptRepository>) -> Vec<AptRepository> {
-    let plain = |text: &str| {
-        let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"._".contains(c));
-        words.map(|word| word.trim_matches('.')).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-")
-    };
-    let mut taken = BTreeSet::new();
     for repository in &mut repositories {
         let address = repository.url.split_once("://").map_or(&repository.url[..], |(_, rest)| rest);
-        let with_suite = plain(&format!("{address}/{}", repository.suites[0]));
-        let numbered = (2..).map(|number| format!("{with_suite}-{number}"));
-        let mut names = [plain(address), with_suite.clone()].into_iter().chain(numbered);
-        repository.name = names.find(|name| taken.insert(name.clone())).expect("the numbers never run out");
+        repository.name = plain_name(address);
     }
-    repositories
+    with_distinct_names(&repositories)
+}
+
+/// The first repository with a name keeps it. A later one gains its first suite, and then a number, unless it
+/// only repeats an earlier one. Case makes no difference, as a name becomes a folder.
+pub fn with_distinct_names(repositories: &[AptRepository]) -> Vec<AptRepository> {
+    let mut taken: BTreeSet<_> = repositories.iter().map(|one| one.name.to_ascii_lowercase()).collect();
+    let mut by_name = BTreeMap::<String, Vec<&AptRepository>>::new();
+    let mut distinct = Vec::new();
+    for repository in repositories {
+        let namesakes = by_name.entry(repository.name.to_ascii_lowercase()).or_default();
+        if namesakes.iter().any(|earlier| is_repeat(earlier, repository)) {
+            continue;
+        }
+        let mut name = repository.name.clone();
+        if !namesakes.is_empty() {
+            let suite = repository.suites.first().map_or("", String::as_str);
+            let with_suite = plain_name(&format!("{name}/{suite}"));
+            name.clone_from(&with_suite);
+            let mut number = 1;
+            while !taken.insert(name.to_ascii_lowercase()) {
+                number += 1;
+                name = format!("{with_suite}-{number}");
+            }
+        }
+        namesakes.push(repository);
+        distinct.push(AptRepository { name, ..repository.clone() });
+    }
+    distinct
+}
+
+fn is_repeat(one: &AptRepository, other: &AptRepository) -> bool {
+    one.url == other.url
+        && one.suites == other.suites
+        && one.components == other.components
+        && one.architectures == other.architectures
+        && one.keys == other.keys
+}
+
+fn plain_name(text: &str) -> String {
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"._".contains(c));
+    words.map(|word| word.trim_matches('.')).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-")
 }

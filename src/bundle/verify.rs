@@ -142,7 +142,7 @@ pub fn check_release(release: &Release, store: &dyn Store, with_history: bool) -
         Ok(())
     })?;
     match (&release.lock.apt, &release.contents.apt) {
-        (Some(pin), Some(mirror)) => apt::check(pin, mirror)?,
+        (Some(pin), Some(mirror)) => apt::check(pin, mirror, &|blob| store.read(blob))?,
         (Some(_), None) => return Err(Error::failed("the lock pins packages, and there is no apt archive")),
         (None, _) => {}
     }

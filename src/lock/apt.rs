@@ -49,6 +49,24 @@ pub struct PackagePin {
     pub stanza: String,
 }
 
+impl ArchivePin {
+    pub fn has_architecture(&self, architecture: &str) -> bool {
+        self.architectures.iter().any(|own| own == architecture)
+    }
+
+    /// The architectures for which apt must find one of its packages. Never empty. The archive may lack some of
+    /// them, as when an archive for `arch=amd64` gives an `all` package to other hosts.
+    pub fn architectures_needing<'a>(&'a self, package: &'a PackagePin) -> Vec<&'a str> {
+        if package.architecture != "all" || self.architectures.is_empty() {
+            vec![&package.architecture]
+        } else if package.only_for.is_empty() {
+            self.architectures.iter().map(String::as_str).collect()
+        } else {
+            package.only_for.iter().map(String::as_str).collect()
+        }
+    }
+}
+
 impl AptPin {
     /// Each package, with its archive.
     pub fn packages(&self) -> impl Iterator<Item = (&ArchivePin, &PackagePin)> {

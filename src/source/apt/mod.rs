@@ -44,7 +44,8 @@ struct Scope<'a> {
 type Opened = (ArchivePin, Vec<(Listing, Blob)>);
 
 /// Pins the packages that `needs` ask for, with their dependencies. Each need that fails is reported to
-/// `upstream`, and is absent from `requested`. None when nothing could be pinned.
+/// `upstream`, and is absent from `requested`. None when nothing could be pinned. Of repositories that share a
+/// name, the first keeps it.
 pub async fn resolve(
     upstream: &Upstream,
     repositories: &[AptRepository],
@@ -66,16 +67,14 @@ pub async fn resolve(
         return None;
     }
     let scope = Scope::new(upstream, options, &requests);
-    let (mut archives, mut resolution) = match scope.resolve(repositories, requests).await {
+    let repositories = apt::with_distinct_names(repositories);
+    let (archives, mut resolution) = match scope.resolve(&repositories, requests).await {
         Ok(resolved) => resolved,
         Err(error) => {
             needs.iter().for_each(|need| upstream.fail(Failure::of(need, error.clone())));
             return None;
         }
     };
-    for (listing, package) in resolution.packages {
-        archives.get_mut(&listing.repository)?.suites.get_mut(&listing.suite)?.packages.push(package);
-    }
     let mut pin = AptPin { archives, ..AptPin::default() };
     for (place, need) in needs.into_iter().enumerate() {
         if let Some(error) = resolution.failed.remove(&place) {
@@ -120,6 +119,7 @@ impl<'a> Scope<'a> {
         Self { upstream, options, natives, architectures }
     }
 
+    /// The archives, with the chosen packages in their suites, and what became of each request.
     /// Every repository must be readable: without one, such as the security archive, other versions would be chosen.
     async fn resolve(
         &self,
@@ -163,7 +163,14 @@ impl<'a> Scope<'a> {
             }
             Ok(apt::resolve(&universe, &requests, &natives))
         });
-        Ok((archives, resolution.await?))
+        let mut resolution = resolution.await?;
+        for (listing, package) in resolution.packages.drain(..) {
+            let Listing { repository, suite, .. } = &*listing;
+            let suite = archives.get_mut(repository).and_then(|archive| archive.suites.get_mut(suite));
+            let suite = suite.expect("names are distinct, so each index's archive is here");
+            suite.packages.push(package);
+        }
+        Ok((archives, resolution))
     }
 
     async fn open(&self, repository: &AptRepository) -> Result<Opened> {

@@ -47,9 +47,23 @@ impl Apt {
 
     /// Downloads what an install needs, and gives each package as `NAME VERSION ARCHITECTURE`.
     pub fn fetches(&self, arguments: &str) -> BTreeSet<String> {
+        self.downloads(&format!("install {arguments}"))
+    }
+
+    /// What `apt-get upgrade` downloads on a host that has version 1 of `package`.
+    pub fn upgrades(&self, package: &str) -> BTreeSet<String> {
+        let status =
+            format!("Package: {package}\nStatus: install ok installed\nVersion: 1\nArchitecture: all\n");
+        fs::write(self.0.path().join("status"), status).unwrap();
+        self.downloads(
+            "upgrade -o Dir::State::status=$PWD/status -o APT::Machine-ID=0123456789abcdef0123456789abcdef",
+        )
+    }
+
+    fn downloads(&self, command: &str) -> BTreeSet<String> {
         self.apt_get("clean");
-        self.apt_get(&format!("install --yes --download-only {arguments}"));
-        let files = sh(self.0.path(), "cd var/cache/apt/archives; ls *.deb");
+        self.apt_get(&format!("--yes --download-only {command}"));
+        let files = sh(self.0.path(), "cd var/cache/apt/archives; find . -name '*.deb' -printf '%f\\n'");
         files
             .lines()
             .map(|file| file.trim_end_matches(".deb").replace("%3a", ":").replace('_', " "))
