@@ -1,44 +1,113 @@
 //! The files of a bundle that is being written.
 
 use std::{
+    ffi::OsStr,
+    fs::TryLockError,
     io::{self, Write},
+    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
 use fs_err::File;
 
-use super::volumes::{MOST_VOLUMES, Volumes, volume_path, volumes_of};
+use super::{
+    Place,
+    switch::{self, Part, Switch},
+    volumes::{MOST_VOLUMES, Volumes},
+};
 use crate::{
-    durable::{DirectWriter, folder_of},
+    durable::{self, DirectWriter, folder_of, hidden_beside, identity},
     error::{Error, Result},
 };
+
+/// An empty file that tells a draft's folder from anyone else's. It is made first, and removed last.
+const MARKER: &str = "stowage-draft";
 
 /// A bundle being written. It lives in a hidden folder beside its final place, and goes when it is dropped.
 pub struct Draft {
     folder: PathBuf,
-    /// Keeps a second run from writing the same bundle.
+    /// Keeps a second run from writing the same bundle, or from tidying this one away.
     _lock: File,
+    /// Of the folder. Once that has been renamed, its old name may be another run's.
+    identity: Option<(u64, u64)>,
     /// `u64::MAX` for a single file.
     volume_size: u64,
+    private: bool,
+}
+
+fn empty(folder: &Path) -> Result<()> {
+    for entry in fs_err::read_dir(folder)? {
+        let entry = entry?;
+        if entry.file_name() != MARKER {
+            fs_err::remove_file(entry.path())?;
+        }
+    }
+    Ok(())
+}
+
+/// Removes a draft's folder in such an order that a later run still knows what is left of it.
+pub(super) fn discard(folder: &Path) -> Result<()> {
+    empty(folder)?;
+    if folder.join(MARKER).exists() {
+        fs_err::remove_file(folder.join(MARKER))?;
+    }
+    Ok(fs_err::remove_dir(folder)?)
+}
+
+/// Clears up after the runs that were killed in the bundle's folder, whatever they were writing: a nightly job
+/// may never use a name twice. Bundles that were finished move into place, and drafts go.
+pub fn tidy_beside(bundle: &Path) -> Result<()> {
+    Switch::resume(bundle)?;
+    durable::sweep(folder_of(bundle));
+    for entry in std::fs::read_dir(folder_of(bundle)).into_iter().flatten().flatten() {
+        let folder = entry.path();
+        let name = entry.file_name();
+        let Some(name) = name.as_bytes().strip_prefix(b".") else { continue };
+        if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            continue;
+        }
+        let name = Path::new(OsStr::from_bytes(name));
+        let outcome = if name.extension() == Some(switch::EXTENSION.as_ref()) {
+            Switch::resume(&folder.with_file_name(name.with_extension("")))
+        } else if folder.join(MARKER).exists()
+            && let Ok(lock) = std::fs::File::open(&folder)
+            && lock.try_lock().is_ok()
+        {
+            discard(&folder)
+        } else {
+            Ok(())
+        };
+        // It may be another user's, and is not in this run's way.
+        if let Err(error) = outcome {
+            tracing::info!("cannot clear up after an earlier run: {error}");
+        }
+    }
+    Ok(())
 }
 
 impl Draft {
-    pub fn create(path: &Path, split: Option<u64>) -> Result<Self> {
-        let name =
-            path.file_name().ok_or_else(|| Error::input(format!("{} is no file name", path.display())))?;
-        let folder = folder_of(path).join(format!(".{}.partial", name.display()));
+    pub fn create(path: &Path, split: Option<u64>, private: bool) -> Result<Self> {
+        let folder = hidden_beside(path, "partial");
         fs_err::create_dir_all(&folder)?;
+        let before = identity(&folder);
         let lock = File::open(&folder)?;
-        if let Err(std::fs::TryLockError::WouldBlock) = lock.file().try_lock() {
+        if matches!(lock.file().try_lock(), Err(TryLockError::WouldBlock)) || identity(&folder) != before {
             return Err(Error::failed(format!("another run is writing {}", path.display())));
         }
-        let draft = Self { folder, _lock: lock, volume_size: split.unwrap_or(u64::MAX) };
+        let draft =
+            Self { folder, _lock: lock, identity: before, volume_size: split.unwrap_or(u64::MAX), private };
+        File::create(draft.folder.join(MARKER))?;
+        draft.restrict(&draft.folder, 0o700)?;
         draft.clear().map(|()| draft)
+    }
+
+    fn restrict(&self, path: &Path, bits: u32) -> Result<()> {
+        if self.private { Ok(durable::set_mode(File::open(path)?.file(), bits)?) } else { Ok(()) }
     }
 
     /// Also removes what a killed run left.
     pub fn clear(&self) -> Result<()> {
-        Ok(fs_err::read_dir(&self.folder)?.try_for_each(|entry| fs_err::remove_file(entry?.path()))?)
+        empty(&self.folder)
     }
 
     pub fn folder(&self) -> &Path {
@@ -67,31 +136,41 @@ impl Draft {
         Volumes::of(self.paths(length))
     }
 
-    /// Syncs the files, moves them into place, and removes what is left of an earlier bundle of that name.
-    pub fn commit(self, path: &Path, length: u64) -> Result<Vec<PathBuf>> {
-        self.paths(length).try_for_each(|file| File::open(file)?.sync_data())?;
-        let mut finals = Vec::new();
-        for (number, file) in (1..).zip(self.paths(length)) {
-            finals.push(if self.volume_size().is_some() {
-                volume_path(path, number)
-            } else {
-                path.to_owned()
-            });
-            fs_err::rename(file, &finals[finals.len() - 1])?;
+    /// Syncs the files, and puts them in the place of any earlier bundle of that name. Gives their names.
+    pub fn commit(
+        self,
+        place: &Place,
+        length: u64,
+        root: &[u8],
+        signature: Option<&[u8]>,
+    ) -> Result<Vec<PathBuf>> {
+        let mut parts = match self.volume_size() {
+            Some(size) => (1..=length.div_ceil(size)).map(Part::Volume).collect(),
+            None => vec![Part::Whole],
+        };
+        let files = parts.iter().map(|part| part.beside(place.path())).collect();
+        for file in self.paths(length) {
+            self.restrict(&file, 0o600)?;
         }
-        let kept = if self.volume_size().is_some() { finals.len() as u64 } else { 0 };
-        let stale = volumes_of(path, &[])?.split_off(&(kept + 1)).into_values();
-        stale
-            .chain((kept > 0 && path.exists()).then(|| path.to_owned()))
-            .try_for_each(fs_err::remove_file)?;
-        crate::durable::sync_folder(folder_of(path))?;
-        Ok(finals)
+        if let Some(signature) = signature {
+            fs_err::write(Part::Signature.inside(&self.folder), signature)?;
+            parts.push(Part::Signature);
+        }
+        for part in &parts {
+            File::open(part.inside(&self.folder))?.sync_data()?;
+        }
+        Switch::resume(place.path())?;
+        let stale = place.make_way(&parts, root)?;
+        Switch::carry_out(&self.folder, place.path(), &parts, &stale)?;
+        Ok(files)
     }
 }
 
 impl Drop for Draft {
     fn drop(&mut self) {
-        let _ = std::fs::remove_dir_all(&self.folder);
+        if identity(&self.folder) == self.identity {
+            let _ = discard(&self.folder);
+        }
     }
 }
 

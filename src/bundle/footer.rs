@@ -32,11 +32,26 @@ impl Footer {
         bytes
     }
 
+    /// Of the whole bundle.
+    pub fn bundle_length(&self) -> u64 {
+        self.offset.saturating_add((8 + 32 * self.volumes.len() + FIXED) as u64)
+    }
+
+    /// What a volume of a split bundle should measure. It is 0 for a number that the bundle does not have.
+    pub fn volume_length(&self, number: u64) -> u64 {
+        self.bundle_length()
+            .saturating_sub((number - 1).saturating_mul(self.volume_size))
+            .min(self.volume_size)
+    }
+
     /// `None` unless the volumes end with an intact footer.
     pub fn read(volumes: &Volumes) -> Option<Self> {
-        let from_end =
-            |length: usize| volumes.read_vec(volumes.length().checked_sub(length as u64)?, length).ok();
-        let fixed = from_end(FIXED)?;
+        Self::ending_at(volumes, volumes.length())
+    }
+
+    pub fn ending_at(volumes: &Volumes, end: u64) -> Option<Self> {
+        let from_end = |length: usize| volumes.read_vec(end.checked_sub(length as u64)?, length).ok();
+        let fixed = from_end(FIXED).filter(|fixed| fixed.ends_with(MAGIC))?;
         let (digest, mut numbers) = fixed.split_first_chunk()?;
         let root = Blob { digest: Digest(*digest), size: numbers.get_u64_le() };
         let (offset, volume_size) = (numbers.get_u64_le(), numbers.get_u64_le());

@@ -13,11 +13,13 @@ use super::{
     entry_reader::EntryReader,
     footer::Footer,
     frames,
+    switch::Switch,
     volumes::{Volumes, volume_path},
 };
 use crate::{
     artifact::{Blob, Digest},
     catalog::{Content, METADATA_LIMIT, Release, Store},
+    durable::Mode,
     error::{Error, Result},
 };
 
@@ -29,6 +31,8 @@ pub struct Bundle {
     pub root_bytes: Vec<u8>,
     pub(super) volumes: Arc<Volumes>,
     pub(super) footer: Footer,
+    /// Set if a run was stopped while it moved these files into place.
+    pub(super) switch: Option<Switch>,
     /// Of each entry, and then of the trailer.
     pub(super) offsets: Vec<u64>,
     by_digest: HashMap<Digest, usize>,
@@ -37,7 +41,12 @@ pub struct Bundle {
 impl Bundle {
     /// `path` is the bundle or any of its volumes. More volumes may lie in `folders`.
     pub fn open(path: &Path, folders: &[PathBuf]) -> Result<Self> {
-        let (volumes, path) = (Arc::new(Volumes::find(path, folders)?), bundle_name(path));
+        let switch = Switch::pending(&bundle_name(path)).filter(|switch| switch.concerns(path));
+        let volumes = Arc::new(match &switch {
+            Some(switch) => Volumes::of(switch.volumes())?,
+            None => Volumes::find(path, folders)?,
+        });
+        let path = bundle_name(path);
         let footer = Footer::read(&volumes).ok_or_else(|| no_footer(&volumes, &path))?;
         check_sizes(&volumes, &footer)?;
         if footer.root.size > METADATA_LIMIT {
@@ -67,7 +76,7 @@ impl Bundle {
         if filled != section.start || by_digest.len() != root.entries.len() {
             return Err(Error::failed(format!("{}: its root does not describe this file", path.display())));
         }
-        Ok(Self { path, root, root_bytes, volumes, footer, offsets, by_digest })
+        Ok(Self { path, root, root_bytes, volumes, footer, switch, offsets, by_digest })
     }
 
     pub fn release(&self) -> Result<Release> {
@@ -83,6 +92,15 @@ impl Bundle {
 
     pub fn files(&self) -> impl Iterator<Item = &Path> {
         self.volumes.list.iter().map(|volume| volume.path.as_path())
+    }
+
+    /// The mode for a copy of something in it: no more open than any of its files.
+    pub fn mode(&self) -> Result<Mode> {
+        let mut mode = Mode::USUAL;
+        for file in self.files() {
+            mode = mode.within(Mode::of(&fs_err::metadata(file)?));
+        }
+        Ok(mode)
     }
 
     pub fn entry(&self, blob: Blob) -> Option<&Entry> {
@@ -124,7 +142,7 @@ fn no_footer(volumes: &Volumes, bundle: &Path) -> Error {
 }
 
 fn check_sizes(volumes: &Volumes, footer: &Footer) -> Result<()> {
-    let total = footer.offset.saturating_add(footer.to_bytes().len() as u64);
+    let total = footer.bundle_length();
     // Volumes that were joined with `cat` are one file again.
     let size = if footer.volume_size == 0 || volumes.list.len() == 1 { total } else { footer.volume_size };
     for (index, volume) in (0_u64..).zip(&volumes.list) {

@@ -9,12 +9,32 @@ use std::{
 use ssh_key::{HashAlg, LineEnding, PrivateKey, SshSig};
 
 use super::{Bundle, signers::Signers};
-use crate::error::{Error, Result};
+use crate::{
+    durable::{Author, Guard},
+    error::{Error, Result},
+};
 
 pub const NAMESPACE: &str = "stowage";
+/// Far more than any key type needs.
+const LARGEST: u64 = 1 << 20;
 
 pub fn path_for(bundle: &Path) -> PathBuf {
     bundle.with_added_extension("sig")
+}
+
+/// Tells a signature over a bundle's root from any other `.sig` file, such as GnuPG's.
+pub(super) fn author(path: &Path) -> Author {
+    if !path.metadata().is_ok_and(|file| file.len() <= LARGEST) {
+        return Author::Other;
+    }
+    let text = std::fs::read_to_string(path).unwrap_or_default();
+    Author::stowage_if(SshSig::from_pem(&text).is_ok_and(|signature| signature.namespace() == NAMESPACE))
+}
+
+/// Refuses unless the bundle's signature may be written.
+pub fn claim(bundle: &Path, guard: Guard) -> Result<()> {
+    let path = path_for(bundle);
+    guard.claim(&path, "a signature", || author(&path))
 }
 
 /// A key that can sign. It is read before the work starts, so that a wrong path does not waste a run.
@@ -95,8 +115,12 @@ impl Bundle {
     /// The signature, from beside any of the volumes.
     pub fn signature(&self) -> Result<Option<String>> {
         let name = path_for(Path::new(self.path.file_name().unwrap_or_default()));
-        let found = self.files().map(|volume| volume.with_file_name(&name)).find(|path| path.exists());
-        Ok(found.map(fs_err::read_to_string).transpose()?)
+        let found = match &self.switch {
+            Some(switch) => switch.signature(),
+            None => self.files().map(|volume| volume.with_file_name(&name)).find(|path| path.exists()),
+        };
+        let bytes = found.map(fs_err::read).transpose()?;
+        Ok(bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
     }
 }
 

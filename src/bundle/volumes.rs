@@ -10,6 +10,7 @@ use std::{
 
 use fs_err::{File, os::unix::fs::FileExt};
 
+use super::footer::Footer;
 use crate::{
     artifact::{Digest, Hasher},
     durable::folder_of,
@@ -37,14 +38,17 @@ pub fn volume_path(bundle: &Path, number: u64) -> PathBuf {
     bundle.with_added_extension(format!("{number:03}"))
 }
 
-/// The bundle's volumes, by number, in its own folder and then in `folders`.
+/// The files that are named like the bundle's volumes, by number, in its own folder and then in `folders`.
 pub fn volumes_of(bundle: &Path, folders: &[PathBuf]) -> Result<BTreeMap<u64, PathBuf>> {
     let mut found = BTreeMap::new();
     let own = Some(folder_of(bundle)).filter(|folder| folder.exists());
     for folder in own.into_iter().chain(folders.iter().map(PathBuf::as_path)) {
         for entry in fs_err::read_dir(folder)? {
             let path = entry?.path();
-            if let Some(number) = number_of(&path).filter(|_| path.file_stem() == bundle.file_name()) {
+            if let Some(number) = number_of(&path)
+                && path.file_stem() == bundle.file_name()
+                && path.is_file()
+            {
                 found.entry(number).or_insert(path);
             }
         }
@@ -53,6 +57,31 @@ pub fn volumes_of(bundle: &Path, folders: &[PathBuf]) -> Result<BTreeMap<u64, Pa
     let beyond = (999..).find(|number| !found.contains_key(number)).unwrap_or_default().max(1000);
     found.split_off(&beyond);
     Ok(found)
+}
+
+/// Those of the numbered files that are the last volume of a split bundle, in order, each with its footer.
+pub fn last_volumes(found: &BTreeMap<u64, PathBuf>) -> Vec<(u64, Footer)> {
+    let numbers: Vec<u64> = found.keys().copied().collect();
+    let mut last = Vec::new();
+    // A footer may begin in an earlier volume.
+    for run in numbers.chunk_by(|a, b| a + 1 == *b) {
+        let Ok(volumes) = Volumes::of(run.iter().map(|number| found[number].clone())) else { continue };
+        for (&number, volume) in run.iter().zip(&volumes.list) {
+            if let Some(footer) = Footer::ending_at(&volumes, volume.range.end)
+                && footer.volume_length(number) > 0
+                && footer.volume_length(number + 1) == 0
+            {
+                last.push((number, footer));
+            }
+        }
+    }
+    last
+}
+
+/// Whether this one file holds a bundle from its start to its end.
+pub fn is_whole_bundle(path: &Path) -> bool {
+    let Ok(file) = Volumes::of([path.to_owned()]) else { return false };
+    Footer::read(&file).is_some_and(|footer| footer.bundle_length() == file.length())
 }
 
 pub struct Volume {
@@ -69,7 +98,14 @@ impl Volumes {
     /// Finds all the volumes from the bundle's name or from any one of them.
     pub fn find(path: &Path, folders: &[PathBuf]) -> Result<Self> {
         let bundle = bundle_name(path);
+        if path.exists() && (bundle == path || is_whole_bundle(path)) {
+            return Self::of([path.to_owned()]);
+        }
         let mut found = volumes_of(&bundle, folders)?;
+        // Whatever has a higher number than the last volume is someone else's.
+        if let Some((last, _)) = last_volumes(&found).pop() {
+            found.split_off(&(last + 1));
+        }
         if path.exists() && number_of(path).is_none_or(|number| !found.contains_key(&number)) {
             found.clear();
         }

@@ -12,7 +12,7 @@ use std::{
 use rayon::prelude::*;
 
 use super::{
-    BaseRecord, Encoding, Entry, Root,
+    BaseRecord, Encoding, Entry, Place, Root,
     draft::Draft,
     footer::Footer,
     frames::{self, FRAME},
@@ -52,8 +52,9 @@ pub struct Finish<'a> {
 }
 
 impl Writer {
-    pub fn create(path: &Path, split: Option<u64>) -> Result<Self> {
-        let draft = Draft::create(path, split)?;
+    /// A `private` bundle can be read by its owner alone.
+    pub fn create(path: &Path, split: Option<u64>, private: bool) -> Result<Self> {
+        let draft = Draft::create(path, split, private)?;
         Ok(Self { draft, entries: Vec::new(), end: 0, reserved: HashSet::new(), waiting: HashMap::new() })
     }
 
@@ -186,9 +187,10 @@ impl Writer {
         Ok(footer)
     }
 
-    /// Gives the finished bundle its name, which must be in the folder that it was created for.
-    pub fn commit(self, path: &Path) -> Result<(Vec<PathBuf>, u64)> {
-        Ok((self.draft.commit(path, self.end)?, self.end))
+    /// Moves the finished bundle to its place, which must be in the folder that it was created for. Gives its
+    /// files and its size.
+    pub fn commit(self, place: &Place, root: &[u8], signature: Option<&[u8]>) -> Result<(Vec<PathBuf>, u64)> {
+        Ok((self.draft.commit(place, self.end, root, signature)?, self.end))
     }
 }
 

@@ -45,6 +45,11 @@ struct Shared {
     open_files: Arc<Gate>,
 }
 
+/// `prune` goes by last use. Another user's entry cannot be touched, and is still good.
+fn mark_used(file: &std::fs::File) {
+    let _ = file.set_modified(SystemTime::now());
+}
+
 impl Cache {
     pub fn open(root: &Path) -> Result<Self> {
         for folder in FOLDERS {
@@ -95,8 +100,7 @@ impl Cache {
             let _ = std::fs::remove_file(self.path(digest));
             return Ok(None);
         }
-        // `prune` goes by last use. Another user's entry cannot be touched, and is still good.
-        let _ = file.file().set_modified(SystemTime::now());
+        mark_used(file.file());
         self.remember(blob);
         Ok(Some(blob))
     }
@@ -135,7 +139,9 @@ impl Cache {
 
     /// What an earlier run noted under `key`.
     pub fn note<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
-        serde_json::from_slice(&std::fs::read(self.note_path(key)).ok()?).ok()
+        let file = std::fs::File::open(self.note_path(key)).ok()?;
+        mark_used(&file);
+        serde_json::from_str(&io::read_to_string(file).ok()?).ok()
     }
 
     pub fn set_note(&self, key: &str, value: &impl Serialize) -> Result<()> {

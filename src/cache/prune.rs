@@ -22,7 +22,7 @@ pub struct Pruning {
 fn is_ours(folder: &str, path: &Path) -> bool {
     let name = path.file_stem().unwrap_or_default().to_string_lossy();
     match folder {
-        "scratch" => name.starts_with(".tmp") || name.starts_with("stowage-"),
+        "scratch" => [".tmp", "stowage-", "parts-"].iter().any(|prefix| name.starts_with(prefix)),
         _ => Digest::from_hex(&name).is_ok(),
     }
 }
@@ -34,7 +34,10 @@ fn remove(path: &Path) -> std::io::Result<()> {
 /// Removes what killed runs left. The caller must be alone in the cache.
 pub(super) fn clear_scratch(root: &Path) -> Result<()> {
     for entry in fs_err::read_dir(root.join("scratch"))? {
-        Some(entry?.path()).filter(|path| is_ours("scratch", path)).map_or(Ok(()), |path| remove(&path))?;
+        let path = entry?.path();
+        if is_ours("scratch", &path) {
+            remove(&path)?;
+        }
     }
     Ok(())
 }
@@ -63,11 +66,16 @@ impl Pruning {
                 }
             }
         }
-        all.sort();
+        // Scratch comes first, so that nothing useful is removed to make room for it.
+        all.sort_by_cached_key(|(used, path, _)| {
+            (!path.starts_with(root.join("scratch")), *used, path.clone())
+        });
         let (mut kept_bytes, mut entries) = (all.iter().map(|(.., size)| size).sum::<u64>(), Vec::new());
         for (used, path, size) in all {
             let old = older_than.is_some_and(|age| used.elapsed().unwrap_or_default() >= age);
-            if old || max_size.is_some_and(|most| kept_bytes > most) {
+            // No run is alive, so all scratch is a killed run's.
+            let abandoned = path.starts_with(root.join("scratch"));
+            if abandoned || old || max_size.is_some_and(|most| kept_bytes > most) {
                 kept_bytes -= size;
                 entries.push((path, size));
             }

@@ -1,34 +1,44 @@
 //! A run's outcome in Prometheus's text format, for node_exporter's textfile collector.
 
-use std::{io::Read, path::Path};
+use std::path::Path;
 
 use serde_json::{Value, json};
 
 use super::console::Status;
 use crate::{
-    durable,
-    error::{Error, Result},
+    durable::{self, Author, Guard, Inputs},
+    error::Result,
 };
 
 const HEADING: &str = "# HELP stowage_";
 const LAST_SUCCESS: &str = "last_success_timestamp_seconds";
+/// Far more than Stowage writes.
+const LARGEST: u64 = 1 << 20;
+
+fn author(path: &Path) -> Author {
+    if !path.metadata().is_ok_and(|file| file.len() <= LARGEST) {
+        return Author::Other;
+    }
+    let text = std::fs::read_to_string(path).unwrap_or_default();
+    let is_ours =
+        |line: &str| [HEADING, "# TYPE stowage_", "stowage_"].iter().any(|start| line.starts_with(start));
+    if !text.starts_with(HEADING) {
+        Author::Other
+    } else if text.lines().all(is_ours) {
+        Author::Stowage
+    } else {
+        Author::Editor
+    }
+}
 
 /// Refuses a file that holds something else, such as one of the run's inputs.
 pub fn check_place(path: &Path) -> Result<()> {
-    let mut start = Vec::new();
-    if let Ok(file) = std::fs::File::open(durable::destination(path)?) {
-        file.take(HEADING.len() as u64).read_to_end(&mut start)?;
-    }
-    if !start.is_empty() && start != HEADING.as_bytes() {
-        return Err(Error::input(format!(
-            "{} holds something other than Stowage's metrics, and would be replaced",
-            path.display()
-        )));
-    }
-    Ok(())
+    Guard { inputs: &Inputs::default(), force: false }.claim(path, "a metrics file", || author(path))
 }
 
 pub fn write(path: &Path, status: Status, report: &Value) -> Result<()> {
+    // The run itself may have written another output there.
+    check_place(path)?;
     let now = chrono::Utc::now().timestamp();
     // An alert on staleness needs the last success to outlive the failures after it.
     let earlier = || {

@@ -7,7 +7,9 @@ mod fetching;
 mod flags;
 mod holding;
 mod metrics;
+mod output_folder;
 mod outputs;
+mod partial;
 mod session;
 mod summary;
 

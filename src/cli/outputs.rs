@@ -1,49 +1,28 @@
-//! Writing the rewritten documents, and keeping outputs off the inputs.
+//! The rewritten documents and node configuration of a run, each with the mode that it is to have.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashSet},
+    collections::{BTreeMap, HashMap},
     path::Path,
 };
 
-use super::session::Session;
+use super::{output_folder::OutputFolder, partial, session::Session};
+pub use crate::durable::Inputs;
 use crate::{
-    artifact::Digest,
+    artifact::Blob,
+    bundle::volume_path,
     catalog::Release,
-    document::{Plan, kwalify::Schema},
-    durable::{self, identity},
+    document::{Plan, kwalify::Schema, source::Role},
+    durable::{Guard, Mode},
     error::{Error, Result},
-    layout::{Naming, OUTPUT_LIST, Target, check_relative},
-    lock::to_json,
+    layout::{Naming, Target, check_relative},
     node,
     rewrite::rewrite,
+    site::Site,
 };
 
-/// The files that a run reads, by identity, so that no link or spelling hides one.
-pub struct Inputs(HashSet<(u64, u64)>);
-
-impl Inputs {
-    pub fn new(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
-        let mut inputs = Self(HashSet::new());
-        inputs.add(paths);
-        inputs
-    }
-
-    pub fn add(&mut self, paths: impl IntoIterator<Item = impl AsRef<Path>>) {
-        self.0.extend(paths.into_iter().filter_map(|path| identity(path.as_ref())));
-    }
-
-    fn has(&self, path: &Path) -> bool {
-        identity(path).is_some_and(|file| self.0.contains(&file))
-    }
-
-    pub fn spare(&self, outputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<()> {
-        match outputs.into_iter().find(|output| self.has(output.as_ref())) {
-            Some(output) => {
-                Err(Error::input(format!("{} is an input, and would be replaced", output.as_ref().display()))
-                    .hint("choose another place for the output"))
-            }
-            None => Ok(()),
-        }
+impl Session {
+    pub fn guard<'a>(&self, inputs: &'a Inputs) -> Guard<'a> {
+        Guard { inputs, force: self.force() }
     }
 }
 
@@ -53,8 +32,42 @@ pub struct Rewriter {
     pub schema: Option<(Schema, Vec<String>)>,
 }
 
-/// Rewritten documents and node configuration, by relative path.
-pub struct Manifests(BTreeMap<String, Vec<u8>>);
+/// Rewritten documents and node configuration.
+pub struct Manifests {
+    /// By relative path.
+    files: BTreeMap<String, Vec<u8>>,
+    /// A file with none here is made from a copy that a bundle or a site carries, or that was fetched.
+    modes: HashMap<String, Mode>,
+    carried: Vec<Blob>,
+    incomplete: bool,
+}
+
+/// The modes of the documents that were read from this machine, by the paths of their outputs.
+fn input_modes(plan: &Plan) -> HashMap<String, Mode> {
+    let mut files: HashMap<_, _> = plan.inputs.iter().map(|path| (path.to_string_lossy(), &**path)).collect();
+    files.insert("<stdin>".into(), Path::new("/dev/stdin"));
+    let mut modes = HashMap::new();
+    let mut variables = Mode::USUAL;
+    for source in &plan.sources {
+        let Some(path) = files.get(&source.name[..]) else { continue };
+        let file = path.metadata().ok().filter(|file| file.is_file());
+        // What comes through a pipe may have been decrypted for this run alone.
+        let mode = file.map_or(Mode::PRIVATE, |file| Mode::of(&file));
+        if source.role == Role::Variables {
+            variables = variables.within(mode);
+        }
+        modes.insert(source.path.clone(), mode);
+    }
+    // A template's loop may be written out as rendered, with the variables' values in it.
+    for source in plan.sources.iter().filter(|source| source.template.is_some()) {
+        if variables.is_closed_to_others()
+            && let Some(mode) = modes.get_mut(&source.path)
+        {
+            *mode = mode.within(variables);
+        }
+    }
+    modes
+}
 
 impl Rewriter {
     pub fn rewrite(
@@ -77,7 +90,9 @@ impl Rewriter {
                 .console
                 .say("note: containerd cannot be configured for flat names, so no hosts.toml is written");
         }
+        let mut modes = input_modes(plan);
         for (path, text) in node::files(release, target)? {
+            modes.insert(path.clone(), Mode::USUAL);
             if rewritten.files.insert(path.clone(), text.into_bytes()).is_some() {
                 return Err(Error::input(format!(
                     "a document is named {path}, like a file that Stowage writes beside it"
@@ -85,52 +100,52 @@ impl Rewriter {
             }
         }
         rewritten.files.keys().try_for_each(|path| check_relative(path))?;
-        Ok(Manifests(rewritten.files))
+        let lacks_secret = plan
+            .sources
+            .iter()
+            .any(|source| rewritten.files.contains_key(&format!("{}.incomplete", source.path)));
+        Ok(Manifests {
+            files: rewritten.files,
+            modes,
+            carried: release.contents.documents.values().copied().collect(),
+            incomplete: lacks_secret || partial::is_incomplete(&release.lock),
+        })
     }
 }
 
 impl Manifests {
-    /// Refuses to replace an input, or any other file that an earlier run did not write. Gives what that run wrote.
-    pub fn check(&self, folder: &Path, inputs: &Inputs) -> Result<BTreeMap<String, Digest>> {
-        inputs.spare(self.0.keys().map(|path| folder.join(path)))?;
-        let earlier = std::fs::read(folder.join(OUTPUT_LIST))
-            .ok()
-            .and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        let earlier: BTreeMap<String, Digest> = earlier.unwrap_or_default();
-        for (path, bytes) in self.0.iter().filter(|(path, _)| !earlier.contains_key(*path)) {
-            let path = folder.join(path);
-            if std::fs::read(durable::destination(&path)?).is_ok_and(|present| present != *bytes) {
-                return Err(Error::input(format!(
-                    "{} was not written by Stowage, and would be replaced",
-                    path.display()
-                ))
-                .hint("remove it, or choose another folder for the rewritten documents"));
-            }
-        }
-        Ok(earlier)
+    /// Refuses unless every file may be written.
+    pub fn check(&self, folder: &OutputFolder) -> Result<()> {
+        self.files.iter().try_for_each(|(path, bytes)| folder.claim(path, Some(bytes)))
     }
 
-    /// A file from an earlier run that this one does not write is removed, unless someone has changed it.
-    pub fn write(&self, session: &Session, folder: &Path, inputs: &Inputs) -> Result<()> {
-        let earlier = self.check(folder, inputs)?;
-        let written: BTreeMap<_, _> = self.0.iter().map(|(path, bytes)| (path, Digest::of(bytes))).collect();
-        // The list goes first, so that a killed run leaves no file that the next takes for someone else's.
-        durable::write(&folder.join(OUTPUT_LIST), &to_json(&written))?;
-        durable::write_all(self.0.iter().map(|(path, bytes)| (folder.join(path), &bytes[..])))?;
-        let mut emptied = BTreeSet::new();
-        for (path, digest) in
-            earlier.iter().filter(|(path, _)| !written.contains_key(path) && check_relative(path).is_ok())
-        {
-            let path = folder.join(path);
-            if !inputs.has(&path) && std::fs::read(&path).is_ok_and(|bytes| Digest::of(&bytes) == *digest) {
-                fs_err::remove_file(&path)?;
-                emptied.extend(path.parent().map(Path::to_owned));
-            }
+    /// For a run that reads a bundle or a site, which is the last of its `inputs`.
+    pub fn write(&self, session: &Session, asked: &Path, inputs: &Inputs) -> Result<()> {
+        let carried = inputs.paths().last().map_or(Mode::PRIVATE, |holder| self.carried_mode(holder));
+        let folder = OutputFolder::for_result(asked, self.incomplete, session.guard(inputs))?;
+        self.write_into(session, &folder, carried)?;
+        session.tell_if_beside(asked, folder.path());
+        Ok(())
+    }
+
+    fn carried_mode(&self, holder: &Path) -> Mode {
+        if holder.is_dir() {
+            return Site::open(holder).map_or(Mode::PRIVATE, |site| site.mode_of(&self.carried));
         }
-        emptied.iter().rev().for_each(|folder| drop(std::fs::remove_dir(folder)));
-        session.console.record("manifests", folder);
+        let file = holder.metadata().or_else(|_| volume_path(holder, 1).metadata());
+        file.map_or(Mode::PRIVATE, |file| Mode::USUAL.within(Mode::of(&file)))
+    }
+
+    /// `carried` is the mode of the files that are not made from one on this machine.
+    pub fn write_into(&self, session: &Session, folder: &OutputFolder, carried: Mode) -> Result<()> {
+        let mode = |path: &String| self.modes.get(path).copied().unwrap_or(carried);
+        let files: Vec<_> =
+            self.files.iter().map(|(path, bytes)| (&path[..], &bytes[..], mode(path))).collect();
+        folder.write(&files, !self.incomplete)?;
+        let folder = folder.path();
+        session.console.record("manifests", folder.to_string_lossy());
         session.console.print(format!("rewritten documents: {}", folder.display()));
-        if self.0.contains_key(node::DISCOVERED) {
+        if self.files.contains_key(node::DISCOVERED) {
             let (list, configuration) = (folder.join(node::DISCOVERED), folder.join("node"));
             session.console.print(format!(
                 "no document points at the discovered images: set them in the charts' values as {} lists, or give the nodes the configuration in {}",

@@ -1,19 +1,28 @@
 //! Writing files so that one with its final name is always whole and synced.
 
 mod direct;
+mod guard;
+mod mode;
 
 use std::{
     collections::BTreeSet,
+    ffi::OsString,
     io::{self, Read, Write},
     os::unix::fs::{MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
 };
 
 pub use direct::DirectWriter;
+pub use guard::{Author, Guard, Inputs};
+pub use mode::{Mode, set_mode};
 use rayon::prelude::*;
 use tempfile::NamedTempFile;
 
 use crate::error::{Error, Result};
+
+const TEMPORARY_PREFIX: &str = ".stowage-";
+const TEMPORARY_SUFFIX: &str = ".tmp";
+const TEMPORARY_LETTERS: usize = 12;
 
 /// The folder that holds `path`.
 pub fn folder_of(path: &Path) -> &Path {
@@ -36,35 +45,78 @@ pub fn destination(path: &Path) -> Result<PathBuf> {
         .or_else(|_| fs_err::read_link(path).map(|target| folder_of(path).join(target)))?)
 }
 
-/// A temporary file that, like any other new file, is readable as far as the umask allows.
-pub fn temporary_in(folder: &Path) -> Result<NamedTempFile> {
-    let readable = std::fs::Permissions::from_mode(0o666);
-    Ok(tempfile::Builder::new().prefix(".stowage-").permissions(readable).tempfile_in(folder)?)
+/// `.NAME.EXTENSION`, beside `path`.
+pub fn hidden_beside(path: &Path, extension: &str) -> PathBuf {
+    let mut name = OsString::from(".");
+    name.push(path.file_name().unwrap_or_default());
+    folder_of(path).join(name).with_added_extension(extension)
+}
+
+/// A temporary file. It is locked while it is open, which tells it from one that a killed run left.
+pub fn temporary_in(folder: &Path, mode: Mode) -> Result<NamedTempFile> {
+    loop {
+        let file = tempfile::Builder::new()
+            .prefix(TEMPORARY_PREFIX)
+            .rand_bytes(TEMPORARY_LETTERS)
+            .suffix(TEMPORARY_SUFFIX)
+            .permissions(std::fs::Permissions::from_mode(mode.at_creation()))
+            .tempfile_in(folder)?;
+        // Where there are no locks, there is no sweeping either.
+        let _ = file.as_file().lock();
+        // Another run may have swept it away just before it was locked.
+        if file.path().try_exists()? {
+            mode.settle(file.as_file())?;
+            return Ok(file);
+        }
+    }
+}
+
+/// Removes the temporary files that killed runs left in `folder`. One that will not go is no reason to stop.
+pub fn sweep(folder: &Path) {
+    for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+        let name = entry.file_name();
+        let letters = name
+            .to_str()
+            .and_then(|name| name.strip_prefix(TEMPORARY_PREFIX)?.strip_suffix(TEMPORARY_SUFFIX));
+        if letters.is_some_and(|letters| letters.len() == TEMPORARY_LETTERS)
+            && entry.file_type().is_ok_and(|kind| kind.is_file())
+            && let Ok(file) = std::fs::File::open(entry.path())
+            && file.try_lock().is_ok()
+        {
+            let _ = std::fs::remove_file(entry.path());
+        }
+    }
 }
 
 /// Replaces the file in one step, making its folders. A file that has these bytes already is left alone.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    write_all([(path.to_owned(), bytes)])
+    write_all([(path.to_owned(), bytes, Mode::USUAL)])
 }
 
-/// [`write`] for many files. Syncs are slow and overlap well, so several run at once.
-pub fn write_all<'a>(files: impl IntoIterator<Item = (PathBuf, &'a [u8])>) -> Result<()> {
-    let files = files.into_iter().map(|(path, bytes)| Ok((destination(&path)?, bytes)));
-    let mut files: Vec<_> = files.collect::<Result<_>>()?;
-    files.retain(|(path, bytes)| !std::fs::read(path).is_ok_and(|present| present == *bytes));
-    files.par_iter().try_for_each(|(path, bytes)| {
+/// [`write`] for many files, each with its mode. Syncs are slow and overlap well, so several run at once.
+pub fn write_all<'a>(files: impl IntoIterator<Item = (PathBuf, &'a [u8], Mode)>) -> Result<()> {
+    let mut folders = BTreeSet::new();
+    let mut changed = Vec::new();
+    for (path, bytes, mode) in files {
+        let path = destination(&path)?;
+        if folders.insert(folder_of(&path).to_owned()) {
+            sweep(folder_of(&path));
+        }
+        let fits =
+            path.metadata().is_ok_and(|file| file.len() == bytes.len() as u64 && mode.is_met_by(&file));
+        if !(fits && std::fs::read(&path).is_ok_and(|present| present == bytes)) {
+            changed.push((path, bytes, mode));
+        }
+    }
+    changed.par_iter().try_for_each(|(path, bytes, mode)| {
         fs_err::create_dir_all(folder_of(path))?;
-        let mut file = temporary_in(folder_of(path))?;
+        let mut file = temporary_in(folder_of(path), *mode)?;
         file.write_all(bytes)?;
         file.as_file().sync_data()?;
         file.persist(path).map(drop).map_err(|error| Error::from(error.error).about(path.display()))
     })?;
-    files
-        .iter()
-        .map(|(path, _)| folder_of(path))
-        .collect::<BTreeSet<_>>()
-        .into_iter()
-        .try_for_each(sync_folder)
+    let touched: BTreeSet<_> = changed.iter().map(|(path, ..)| folder_of(path)).collect();
+    touched.into_iter().try_for_each(sync_folder)
 }
 
 pub fn sync_folder(folder: &Path) -> Result<()> {

@@ -9,7 +9,7 @@ use crate::{
     artifact::Blob,
     bundle::{Bundle, Encoding, Signers, Supply, apt_key_changed, check_release, signature},
     catalog::{GitSupport, Release, Store},
-    durable,
+    durable::{self, Mode},
     error::{Error, Result},
     progress::Progress,
 };
@@ -91,7 +91,19 @@ impl Site {
     }
 
     /// Adds the release and makes it the active one. Gives the site as it then is.
-    pub fn load(&self, mut incoming: Incoming, overrides: &Overrides, progress: &Progress) -> Result<Self> {
+    pub fn load(&self, incoming: Incoming, overrides: &Overrides, progress: &Progress) -> Result<Self> {
+        let documents = incoming.bundle.as_ref().map_or(Ok(Mode::USUAL), |bundle| bundle.mode())?;
+        self.load_with_mode(incoming, documents, overrides, progress)
+    }
+
+    /// [`Self::load`], with the mode for the site's copies of the `documents`, which may hold secrets.
+    pub fn load_with_mode(
+        &self,
+        mut incoming: Incoming,
+        documents: Mode,
+        overrides: &Overrides,
+        progress: &Progress,
+    ) -> Result<Self> {
         self.admit(&incoming, overrides)?;
         if let Some(bundle) = &incoming.bundle {
             if self.signers(overrides)?.is_some() {
@@ -108,7 +120,7 @@ impl Site {
         let lacking = locked.site.join(&mut incoming, progress)?;
         let bundle = incoming.bundle.as_deref();
         let explain = |error| if let Some(bundle) = bundle { bundle.explain(error) } else { error };
-        locked.bring(&incoming, &lacking, progress).map_err(explain)?;
+        locked.bring(&incoming, &lacking, documents, progress).map_err(explain)?;
         check_release(&incoming.release, &locked.site, true)?;
 
         let mut state = locked.site.state.clone();
@@ -139,7 +151,13 @@ impl Site {
 }
 
 impl Locked {
-    fn bring(&self, incoming: &Incoming, lacking: &BTreeSet<Blob>, progress: &Progress) -> Result<()> {
+    fn bring(
+        &self,
+        incoming: &Incoming,
+        lacking: &BTreeSet<Blob>,
+        documents: Mode,
+        progress: &Progress,
+    ) -> Result<()> {
         if lacking.is_empty() {
             return Ok(());
         }
@@ -154,8 +172,10 @@ impl Locked {
         let supply = Supply::new(incoming.bundle.iter().cloned().collect(), stores, &scratch);
         supply.prepare(lacking, progress)?;
         progress.expected.add(size);
+        let carried: BTreeSet<_> = incoming.release.contents.documents.values().collect();
         let staged = largest_first(lacking).map(|blob| {
-            let file = durable::temporary_in(&scratch)?;
+            let mode = if carried.contains(&blob) { documents } else { Mode::USUAL };
+            let file = durable::temporary_in(&scratch, mode)?;
             match supply.restored_path(blob) {
                 Some(path) => {
                     fs_err::set_permissions(&path, file.as_file().metadata()?.permissions())?;

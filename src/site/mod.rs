@@ -21,6 +21,7 @@ use crate::{
     artifact::{Blob, Digest},
     bundle::{Root, Signers, signature},
     catalog::{Catalog, Content, Release, Store},
+    durable::Mode,
     error::{Error, Result},
     progress::Progress,
 };
@@ -97,6 +98,13 @@ impl Site {
 
     fn blob_path(&self, digest: Digest) -> PathBuf {
         self.folder.join("blobs").join(digest.hex())
+    }
+
+    /// The mode for a copy of these blobs: no more open than the site, or than any of them.
+    pub fn mode_of(&self, blobs: &[Blob]) -> Mode {
+        let paths = blobs.iter().map(|blob| self.blob_path(blob.digest)).chain([self.folder.clone()]);
+        let files = paths.filter_map(|path| path.metadata().ok());
+        files.fold(Mode::USUAL, |mode, file| mode.within(Mode::of(&file)))
     }
 
     pub fn release(&self, id: &str) -> Result<Release> {

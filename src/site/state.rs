@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{Locked, MARKER, SCRATCH, Site};
 use crate::{
+    artifact::Blob,
     bundle::signature::Provenance,
     catalog::{Contents, GitSupport, Resource, Web},
-    durable,
+    durable::{self, Author, Guard, Inputs},
     error::{Error, Result},
     lock::{parse_versioned, to_json},
 };
@@ -148,6 +149,30 @@ impl Locked {
         Ok(())
     }
 
+    /// Links the files that someone else has published into the `next` tree, and refuses to replace one.
+    fn keep_strangers(&self, next: &Path) -> Result<()> {
+        let releases = self.site.readable_releases();
+        // The files of a release that cannot be read look like anyone's, and must not block its repair.
+        let force = releases.len() < self.site.state.releases.len();
+        let guard = Guard { inputs: &Inputs::default(), force };
+        let content = |path: &Path| std::fs::File::open(path).and_then(Blob::of_reader).ok();
+        for path in self.site.strangers(&Web::of(releases.iter().map(|release| &**release))?) {
+            let present = self.site.folder.join("public").join(&path);
+            let place = next.join(&path);
+            if place.exists() {
+                guard
+                    .claim(&present, "a published file", || {
+                        Author::stowage_if(content(&present) == content(&place))
+                    })
+                    .map_err(|error| error.hint("move it away: the release has a file of that name"))?;
+            } else {
+                fs_err::create_dir_all(durable::folder_of(&place))?;
+                fs_err::hard_link(present, place)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Lays out the published tree for `state`, and makes that the site's state.
     pub(super) fn switch(&mut self, state: State) -> Result<()> {
         let generation = self.site.state.generation + 1;
@@ -174,11 +199,7 @@ impl Locked {
                 placed => placed?,
             }
         }
-        let published = Web::of(self.site.readable_releases().iter().map(|release| &**release))?;
-        for path in self.site.strangers(&published).iter().filter(|path| !public.join(path).exists()) {
-            fs_err::create_dir_all(durable::folder_of(&public.join(path)))?;
-            fs_err::hard_link(site.join("public").join(path), public.join(path))?;
-        }
+        self.keep_strangers(&public)?;
         fs_err::write(site.join(&name).join("site.json"), to_json(&next.state))?;
         symlink(&name, site.join(SCRATCH).join("current"))?;
         if !site.join("public").is_symlink() {

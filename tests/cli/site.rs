@@ -221,7 +221,7 @@ fn compact_bundles_and_deltas_are_small_reproducible_and_come_back_exact() {
 #[test]
 fn volumes_keep_their_size_are_read_in_place_and_leave_no_stale_ones() {
     let nights = Nights::new("--split 64kB", |home, bundle| {
-        home.sh("cp 1.tar.zst.001 2.tar.zst.001; cp 1.tar.zst.001 2.tar.zst.009; cp 1.tar.zst.001 2.tar.zst");
+        home.sh("cat 1.tar.zst.* > 2.tar.zst; for file in 1.tar.zst.*; do cp $file 2${file#1}; done");
         home.ok(&format!("{bundle} -o 2.tar.zst --split 100kB"));
         home.ok(&format!("{bundle} -o delta.tar.zst --split 64kB --compact --since 1.tar.zst.002"));
     });

@@ -1,6 +1,8 @@
 //! `stowage bundle`.
 
 use std::{
+    ffi::OsStr,
+    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -8,18 +10,16 @@ use std::{
 use serde_json::json;
 
 use crate::{
-    bundle::{
-        Base, Writer, bundle_name,
-        signature::{self, Signer},
-        volumes_of,
-    },
+    bundle::{Base, Place, Writer, signature::Signer, tidy_beside},
     cli::{
         console::{Status, count, size},
         flags::{Addresses, AptKey, Fetching, Reading},
+        output_folder::OutputFolder,
+        partial,
         session::Session,
     },
     compact::{DEFAULT_LEVEL, LEVELS},
-    durable,
+    durable::{self, Guard, Mode},
     error::{Error, Result},
     pipeline::{BundleOptions, draft_bundle},
 };
@@ -80,23 +80,49 @@ pub fn usual_name(documents: &[PathBuf], suffix: &str) -> PathBuf {
     let first = documents.first().and_then(|path| std::path::absolute(path).ok());
     let stem =
         first.as_deref().and_then(|path| if path.is_dir() { path.file_name() } else { path.file_stem() });
-    let stem = stem.filter(|stem| *stem != "-").unwrap_or("bundle".as_ref()).to_string_lossy();
-    Path::new("bundles").join(format!("{}{suffix}", stem.trim_end_matches(".yaml")))
+    let stem = stem.filter(|stem| *stem != "-").unwrap_or("bundle".as_ref()).as_bytes();
+    let name = [stem.strip_suffix(b".yaml").unwrap_or(stem), suffix.as_bytes()].concat();
+    Path::new("bundles").join(OsStr::from_bytes(&name))
+}
+
+/// Where a run's results go.
+struct Places<'a> {
+    bundle: Place<'a>,
+    documents: OutputFolder<'a>,
+    /// Where they would go if no complete result were there.
+    asked_bundle: PathBuf,
+    asked_documents: PathBuf,
 }
 
 impl Bundle {
-    /// The bundle's path and the documents' folder.
-    fn places(&self, partial: bool) -> (PathBuf, PathBuf) {
-        let bundle = self.output.clone().unwrap_or_else(|| {
-            let suffixes = [(!self.since.is_empty(), "-delta"), (partial, "-partial")];
-            let suffix: String =
-                suffixes.iter().filter(|(applies, _)| *applies).map(|(_, suffix)| *suffix).collect();
-            usual_name(&self.documents, &format!("{suffix}.tar.zst"))
-        });
-        let beside = bundle.to_str().and_then(|path| path.strip_suffix(".tar.zst")).map(PathBuf::from);
-        let manifests =
-            self.manifests.clone().or(beside).unwrap_or_else(|| bundle.with_added_extension("manifests"));
-        (bundle, manifests)
+    fn path(&self, partial: bool) -> PathBuf {
+        self.output.clone().unwrap_or_else(|| {
+            let delta = if self.since.is_empty() { "" } else { "-delta" };
+            let partial = if partial { partial::SUFFIX } else { "" };
+            usual_name(&self.documents, &format!("{delta}{partial}.tar.zst"))
+        })
+    }
+
+    fn documents_folder(&self, bundle: &Path) -> PathBuf {
+        match (&self.manifests, bundle.as_os_str().as_bytes().strip_suffix(b".tar.zst")) {
+            (Some(folder), _) => folder.clone(),
+            (None, Some(stem)) => OsStr::from_bytes(stem).into(),
+            (None, None) => bundle.with_added_extension("manifests"),
+        }
+    }
+
+    /// An `incomplete` result goes beside a complete one. `selective` says that flags left something out.
+    fn places<'a>(&self, selective: bool, incomplete: bool, guard: Guard<'a>) -> Result<Places<'a>> {
+        let mut name = self.path(selective || incomplete);
+        let mut bundle = Place::new(&name, guard)?;
+        let asked_bundle = bundle.path().to_owned();
+        let asked_documents = self.documents_folder(&name);
+        while incomplete && bundle.holds_better(partial::is_incomplete) {
+            name = partial::file_name(&name);
+            bundle = Place::new(&partial::file_name(bundle.path()), guard)?;
+        }
+        let documents = OutputFolder::for_result(&self.documents_folder(&name), incomplete, guard)?;
+        Ok(Places { bundle, documents, asked_bundle, asked_documents })
     }
 
     fn split(&self, session: &Session) -> Result<Option<u64>> {
@@ -121,6 +147,8 @@ impl Bundle {
         let (console, split, compact) = (&session.console, self.split(session)?, self.level(session)?);
         let key = self.sign.as_ref().or(session.config.sign.as_ref());
         let signer = key.map(|path| Signer::load(path)).transpose()?;
+        // This comes before any base is opened, since it may move one into place.
+        tidy_beside(&durable::destination(&self.path(false))?)?;
         let base = (!self.since.is_empty())
             .then(|| Base::read(&self.since, &self.volumes).map(Arc::new))
             .transpose()?;
@@ -131,52 +159,43 @@ impl Bundle {
         prepared.check_target(&target)?;
         prepared.inputs.add(self.since.iter().chain(key).chain(&self.apt_key.apt_key));
         prepared.inputs.add(base.iter().flat_map(|base| &base.bundles).flat_map(|bundle| bundle.files()));
-        let (job, inputs) = (&prepared.job, &prepared.inputs);
-        let check_places = |(path, folder): (PathBuf, PathBuf)| {
-            let path = durable::destination(&path)?;
-            if bundle_name(&path) != path {
-                return Err(Error::input(format!(
-                    "-o {}: name a file, such as site.tar.zst",
-                    path.display()
-                )));
-            }
-            inputs.spare(
-                volumes_of(&path, &[])?.into_values().chain([signature::path_for(&path), path.clone()]),
-            )?;
-            inputs
-                .spare(prepared.document_paths.iter().map(|document| folder.join(document)))
-                .map(|()| (path, folder))
+        let job = &prepared.job;
+        let guard = session.guard(&prepared.inputs);
+        let claim_places = |incomplete: bool| {
+            let places = self.places(job.is_partial(), incomplete, guard)?;
+            places.bundle.claim_ahead(split.is_some(), signer.is_some())?;
+            places.documents.claim_ahead(&prepared.document_paths)?;
+            Ok::<_, Error>(places.bundle.path().to_owned())
         };
-        let (drafted_at, _) = check_places(self.places(job.is_partial()))?;
-        let writer = Writer::create(&drafted_at, split)?;
+        let drafted_at = claim_places(false)?;
+        if session.keeps_going(&self.fetching) {
+            let other = claim_places(true)?;
+            if durable::folder_of(&other) != durable::folder_of(&drafted_at) {
+                return Err(Error::input(format!("{} leads to another folder", other.display()))
+                    .hint("name the bundle with -o"));
+            }
+        }
+        let writer = Writer::create(&drafted_at, split, self.fetching.carry_secrets)?;
         console.remove_if_interrupted(writer.folder().to_owned());
         let apt_key = session.apt_key(job, &self.apt_key, base.iter().flat_map(|base| &base.apt_keys))?;
 
         let (gathered, drafted) =
             draft_bundle(job, writer, BundleOptions { base, compact, serial: self.serial }).await?;
         let status = session.judge(&prepared, &gathered, "no bundle was written")?;
-        let (path, folder) = check_places(self.places(job.is_partial() || status == Status::Incomplete))?;
-        if durable::folder_of(&path) != durable::folder_of(&drafted_at) {
-            return Err(Error::input(format!("{} leads to another folder", path.display()))
-                .hint("name the bundle with -o"));
-        }
+        let places = self.places(job.is_partial(), status == Status::Incomplete, guard)?;
         let release = job.release(gathered, apt_key.as_ref(), false)?;
         let manifests = prepared.rewriter.rewrite(session, &job.plan, &release, &target)?;
-        manifests.check(&folder, inputs)?;
+        manifests.check(&places.documents)?;
         let (writer, root) = drafted.finish(job, &release)?;
         let signature = signer.map(|signer| signer.sign(&root)).transpose()?;
-        let same_root =
-            crate::bundle::Bundle::open(&path, &[]).is_ok_and(|earlier| earlier.root_bytes == root);
-        let (files, bytes) = writer.commit(&path)?;
-        match (&signature, signature::path_for(&path)) {
-            (Some(signature), place) => durable::write(&place, signature)?,
-            (None, stale) if stale.exists() && !same_root => fs_err::remove_file(stale)?,
-            _ => {}
-        }
+        let (files, bytes) = writer.commit(&places.bundle, &root, signature.as_deref())?;
+        session.tell_if_beside(&places.asked_bundle, places.bundle.path());
 
         session.summarise(&release.lock, &release.artifacts());
         let id = release.contents.id();
-        console.record("bundle", json!({ "path": path, "files": files, "size": bytes, "release": id, "signed": signature.is_some() }));
+        let path = places.bundle.path().to_string_lossy();
+        let names: Vec<_> = files.iter().map(|file| file.to_string_lossy()).collect();
+        console.record("bundle", json!({ "path": path, "files": names, "size": bytes, "release": id, "signed": signature.is_some() }));
         let volumes = split.map(|_| format!(" in {}", count(files.len(), "volume"))).unwrap_or_default();
         let signed = if signature.is_some() { "signed" } else { "not signed" };
         console.print(format!(
@@ -184,6 +203,8 @@ impl Bundle {
             files[0].display(),
             size(bytes)
         ));
-        manifests.write(session, &folder, inputs).map(|()| status)
+        manifests.write_into(session, &places.documents, Mode::USUAL)?;
+        session.tell_if_beside(&places.asked_documents, places.documents.path());
+        Ok(status)
     }
 }

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use crate::{
     bundle::{Inventory as Listing, read_json},
     cli::{console::Status, session::Session},
-    durable,
-    error::{Error, Result},
+    durable::{self, Author, Inputs},
+    error::Result,
     lock::to_json,
     site::Site,
 };
@@ -24,18 +24,14 @@ pub struct Inventory {
 
 impl Inventory {
     pub fn run(&self, session: &Session) -> Result<Status> {
+        if let Some(path) = &self.output {
+            session.guard(&Inputs::default()).claim(path, "an inventory", || {
+                let bytes = read_json(path).ok().flatten().unwrap_or_default();
+                Author::stowage_if(matches!(Listing::parse(&bytes), Ok(Some(_))))
+            })?;
+        }
         let bytes = to_json(&Site::open(&self.site)?.inventory(&session.console.progress)?);
         match &self.output {
-            Some(path)
-                if path.is_file()
-                    && !read_json(path)?
-                        .is_some_and(|old| old.is_empty() || matches!(Listing::parse(&old), Ok(Some(_)))) =>
-            {
-                return Err(Error::input(format!(
-                    "{} is not an inventory, and would be replaced",
-                    path.display()
-                )));
-            }
             Some(path) => durable::write(path, &bytes)?,
             None => session.console.raw(&bytes),
         }

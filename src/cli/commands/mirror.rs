@@ -7,9 +7,12 @@ use crate::{
     cli::{
         console::{Status, count},
         flags::{Addresses, AptKey, Fetching, Reading},
+        output_folder::OutputFolder,
+        partial,
         session::Session,
         stop_after,
     },
+    durable::Mode,
     error::{Class, Error, Result},
     pipeline::{Destination, Shard, set_tags},
     publish::Publisher,
@@ -75,9 +78,13 @@ impl Mirror {
             .manifests
             .clone()
             .or_else(|| (self.shard.is_none() && !self.documents.is_empty()).then(usual));
-        prepared.inputs.spare(
-            folder.iter().flat_map(|folder| prepared.document_paths.iter().map(|path| folder.join(path))),
-        )?;
+        let guard = session.guard(&prepared.inputs);
+        if let Some(folder) = &folder {
+            OutputFolder::open(folder, guard)?.claim_ahead(&prepared.document_paths)?;
+            if session.keeps_going(&self.fetching) {
+                OutputFolder::for_result(folder, true, guard)?.claim_ahead(&prepared.document_paths)?;
+            }
+        }
         let site = self.into.as_deref().map(Site::open_or_empty).transpose()?;
         if site.as_ref().is_some_and(|site| site.state.trusted.is_some() || site.state.serial.is_some()) {
             return Err(Error::input("that site takes only signed or numbered bundles")
@@ -92,14 +99,13 @@ impl Mirror {
         let gathered = job.gather(Destination::new(true, publishers.clone())).await;
         let status = session.judge(&prepared, &gathered, "no tag was moved")?;
         let release = job.release(gathered, apt_key.as_ref(), true)?;
-        let manifests = folder
-            .as_ref()
-            .map(|_| prepared.rewriter.rewrite(session, &job.plan, &release, &target))
-            .transpose()?;
-        manifests
-            .iter()
-            .zip(&folder)
-            .try_for_each(|(manifests, folder)| manifests.check(folder, &prepared.inputs).map(drop))?;
+        let mut output = None;
+        if let Some(asked) = &folder {
+            let manifests = prepared.rewriter.rewrite(session, &job.plan, &release, &target)?;
+            let folder = OutputFolder::for_result(asked, partial::is_incomplete(&release.lock), guard)?;
+            manifests.check(&folder)?;
+            output = Some((manifests, asked, folder));
+        }
         session.summarise(&release.lock, &release.artifacts());
 
         let cache = &job.upstream.cache;
@@ -107,7 +113,8 @@ impl Mirror {
             let incoming =
                 Incoming { release: release.clone(), bundle: None, store: Some(Arc::new(cache.clone())) };
             let overrides = Overrides { new_apt_key: self.apt_key.new_apt_key, ..Overrides::default() };
-            session.tell_active(&site.load(incoming, &overrides, &console.progress)?);
+            let documents = if self.fetching.carry_secrets { Mode::PRIVATE } else { Mode::USUAL };
+            session.tell_active(&site.load_with_mode(incoming, documents, &overrides, &console.progress)?);
         }
         let naming = publishers.iter().map(|publisher| set_tags(publisher, &release.lock, naming, cache));
         let (tags, problems): (Vec<_>, Vec<_>) =
@@ -125,9 +132,10 @@ impl Mirror {
             let [blobs, manifests, tags] = counts.map(|(counter, noun)| count(counter.get() as usize, noun));
             console.print(format!("sent to {}: {blobs}, {manifests} and {tags}", publisher.address));
         }
-        manifests
-            .zip(folder)
-            .map_or(Ok(()), |(manifests, folder)| manifests.write(session, &folder, &prepared.inputs))?;
+        if let Some((manifests, asked, folder)) = output {
+            manifests.write_into(session, &folder, Mode::USUAL)?;
+            session.tell_if_beside(asked, folder.path());
+        }
         Ok(status)
     }
 }

@@ -47,7 +47,7 @@ impl Prune {
             None => self.cache(session)?,
         };
         let bytes: u64 = doomed.iter().map(|(_, size)| size).sum();
-        let paths: Vec<_> = doomed.iter().map(|(path, _)| path).collect();
+        let paths: Vec<_> = doomed.iter().map(|(path, _)| path.to_string_lossy()).collect();
         session.console.record("pruned", json!({ "deleted": self.yes, "bytes": bytes, "paths": paths }));
         let what = format!("{} ({})", count(doomed.len(), "item"), size(bytes));
         session.console.print(if self.yes {

@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 use crate::{
     bundle::{
-        Bundle,
+        Bundle, bundle_name,
         signature::{self, Signer},
+        tidy_beside,
     },
     cli::{console::Status, session::Session},
-    durable,
+    durable::{self, Inputs},
     error::Result,
 };
 
@@ -28,14 +29,16 @@ pub struct Sign {
 
 impl Sign {
     pub fn run(&self, session: &Session) -> Result<Status> {
+        tidy_beside(&bundle_name(&self.bundle))?;
         let (signer, bundle) = (Signer::load(&self.key)?, Bundle::open(&self.bundle, &self.volumes)?);
+        signature::claim(&bundle.path, session.guard(&Inputs::new([&self.key])))?;
         bundle.check_bytes(&session.console.progress)?;
         let release = bundle.release()?;
         bundle.check_complete(&release)?;
         session.warn_if_incomplete(&release);
         let path = signature::path_for(&bundle.path);
         durable::write(&path, &signer.sign(&bundle.root_bytes)?)?;
-        session.console.record("signature", &path);
+        session.console.record("signature", path.to_string_lossy());
         session.console.print(format!("signed release {}: {}", release.contents.id(), path.display()));
         Ok(Status::Done)
     }
