@@ -44,15 +44,19 @@ pub struct Manifests {
 
 /// The modes of the documents that were read from this machine, by the paths of their outputs.
 fn input_modes(plan: &Plan) -> HashMap<String, Mode> {
-    let mut files: HashMap<_, _> = plan.inputs.iter().map(|path| (path.to_string_lossy(), &**path)).collect();
-    files.insert("<stdin>".into(), Path::new("/dev/stdin"));
-    let mut modes = HashMap::new();
-    let mut variables = Mode::USUAL;
-    for source in &plan.sources {
-        let Some(path) = files.get(&source.name[..]) else { continue };
+    let mut by_name = HashMap::<_, Mode>::new();
+    let files = plan.inputs.iter().map(|path| (path.to_string_lossy(), path.as_path()));
+    for (name, path) in files.chain([("<stdin>".into(), Path::new("/dev/stdin"))]) {
         let file = path.metadata().ok().filter(|file| file.is_file());
         // What comes through a pipe may have been decrypted for this run alone.
         let mode = file.map_or(Mode::PRIVATE, |file| Mode::of(&file));
+        // Two names that are not UTF-8 can read alike.
+        by_name.entry(name).and_modify(|other| *other = other.within(mode)).or_insert(mode);
+    }
+    let mut modes = HashMap::new();
+    let mut variables = Mode::USUAL;
+    for source in &plan.sources {
+        let Some(&mode) = by_name.get(&source.name[..]) else { continue };
         if source.role == Role::Variables {
             variables = variables.within(mode);
         }

@@ -149,7 +149,7 @@ fn an_incomplete_result_goes_beside_a_complete_one_and_replaces_an_incomplete_on
     home.run("stowage rewrite out/b-partial.tar.zst -o out/b").says("it is in out/b-partial,");
     home.run("stowage verify out/b-partial.tar.zst --trust trusted").exits(3);
     home.run("stowage verify out/s-partial.tar.zst").exits(3);
-    home.sh("grep absent out/{b,d,m}-partial/v.yaml out/pins-partial.lock; ! ls out | grep partial-partial; rm -r out/*-partial*");
+    home.sh("grep absent out/{b,d,m}-partial/v.yaml out/pins-partial.lock; test -z \"$(ls out | grep partial-partial)\"; rm -r out/*-partial*");
     assert_eq!(desk.snapshot("out"), good);
 }
 
@@ -203,11 +203,13 @@ fn pruning_by_age_keeps_all_that_the_last_run_used_and_no_scratch() {
     home.sh("git init -q -b main repo; cd repo; touch Chart.yaml; git add .; git -c user.name=T -c user.email=t@mail.example commit -qm one");
     let repository = home.path("repo").display().to_string();
     let chart = format!(
-        "  charts:\n    c: {{type: git, location: 'file://{repository}', reference: main, subpath: .}}\n"
+        "  charts:\n    c: {{type: git, location: 'https://git.example/repo', reference: main, subpath: .}}\n"
     );
     home.write("git.yaml", versions(&chart).replace("software-versions", "charts"));
-    let night = "stowage bundle v.yaml images.txt git.yaml --cache cache";
-    home.ok(night);
+    let night = format!(
+        "stowage bundle v.yaml images.txt git.yaml --cache cache --remap https://git.example/repo={repository}"
+    );
+    home.ok(&night);
     for flags in ["", "--offline"] {
         home.sh("find cache -exec touch -d '31 days ago' {} +");
         home.ok(&format!("{night} {flags}"));
