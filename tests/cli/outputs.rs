@@ -202,10 +202,9 @@ fn pruning_by_age_keeps_all_that_the_last_run_used_and_no_scratch() {
     home.write("images.txt", registry.put("a:1", &Image::new(&[1])));
     home.sh("git init -q -b main repo; cd repo; touch Chart.yaml; git add .; git -c user.name=T -c user.email=t@mail.example commit -qm one");
     let repository = home.path("repo").display().to_string();
-    let chart = format!(
-        "  charts:\n    c: {{type: git, location: 'https://git.example/repo', reference: main, subpath: .}}\n"
-    );
-    home.write("git.yaml", versions(&chart).replace("software-versions", "charts"));
+    let chart =
+        "  charts:\n    c: {type: git, location: 'https://git.example/repo', reference: main, subpath: .}\n";
+    home.write("git.yaml", versions(chart).replace("software-versions", "charts"));
     let night = format!(
         "stowage bundle v.yaml images.txt git.yaml --cache cache --remap https://git.example/repo={repository}"
     );
