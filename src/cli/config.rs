@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de::Error as _};
 
 use crate::{
     artifact::{Checksum, Kind, Platform},
@@ -26,6 +26,11 @@ pub struct Config {
     pub attempts: Option<u32>,
     /// In seconds.
     pub idle_timeout: Option<std::num::NonZeroU32>,
+    /// In bytes a second.
+    pub min_speed: Option<std::num::NonZeroU64>,
+    #[serde(deserialize_with = "size")]
+    pub max_unknown_size: Option<u64>,
+    pub max_git_expansion: Option<u64>,
     pub offline: bool,
 
     pub registry: Option<RegistryAddress>,
@@ -89,6 +94,12 @@ pub struct Policy {
     pub signatures: BTreeMap<String, PathBuf>,
     /// By URL.
     pub checksums: BTreeMap<String, Checksum>,
+}
+
+/// A size with its unit, such as `"40GiB"`.
+fn size<'de, D: Deserializer<'de>>(input: D) -> Result<Option<u64>, D::Error> {
+    let size: bytesize::ByteSize = String::deserialize(input)?.parse().map_err(D::Error::custom)?;
+    Ok(Some(size.0))
 }
 
 impl Config {

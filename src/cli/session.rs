@@ -72,6 +72,9 @@ impl Session {
             idle_timeout: config
                 .idle_timeout
                 .map_or(usual.idle_timeout, |seconds| Duration::from_secs(seconds.get().into())),
+            min_speed: config.min_speed.unwrap_or(usual.min_speed),
+            max_unknown_size: config.max_unknown_size.unwrap_or(usual.max_unknown_size),
+            max_git_expansion: config.max_git_expansion.unwrap_or(usual.max_git_expansion),
         };
         Net::new(settings, self.console.progress.clone())
     }

@@ -100,6 +100,12 @@ impl Commit {
         while let Some(line) = lines.next_if(|line| line.starts_with(b"parent ")) {
             parents.push(Id::from_hex(&line[7..])?);
         }
+        // A line that is repeated costs a pack next to nothing, and a history keeps every parent in memory.
+        if parents.len() > 2 {
+            let mut seen = IdSet::default();
+            parents.retain(|&parent| seen.insert(parent));
+            parents.shrink_to_fit();
+        }
         let time = lines
             .find(|line| line.starts_with(b"committer "))
             .and_then(|line| str::from_utf8(line.rsplit(|&byte| byte == b' ').nth(1)?).ok()?.parse().ok());

@@ -7,7 +7,10 @@ use std::{
     time::Duration,
 };
 
-use reqwest::{Certificate, Client, Identity, StatusCode};
+use reqwest::{
+    Certificate, Client, Identity, StatusCode,
+    header::{ACCEPT_ENCODING, HeaderMap, HeaderValue},
+};
 use rustls::crypto::CryptoProvider;
 use serde::Deserialize;
 use tokio::time::Instant;
@@ -71,6 +74,8 @@ fn build_client(policy: &HostPolicy, tls: bool) -> Result<Client> {
     tls_provider();
     let mut builder = Client::builder()
         .user_agent(concat!("stowage/", env!("CARGO_PKG_VERSION")))
+        // Without this header, a server is free to choose any encoding.
+        .default_headers(HeaderMap::from_iter([(ACCEPT_ENCODING, HeaderValue::from_static("identity"))]))
         .redirect(reqwest::redirect::Policy::none())
         .connect_timeout(Duration::from_secs(20));
     let read = |path: &PathBuf| fs_err::read(path).map_err(Error::input);

@@ -1,8 +1,12 @@
 //! The one HTTP policy: TLS, proxies, credentials, redirects, retries, resume and per-host limits.
 
+mod allowance;
+mod coding;
 mod credentials;
 mod gate;
 mod host;
+mod pace;
+pub mod page;
 mod reply;
 mod request;
 mod retry;
@@ -10,15 +14,19 @@ mod span;
 
 use std::{
     collections::{BTreeMap, HashMap},
+    num::NonZeroU64,
     sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
+pub use allowance::Allowance;
+pub use coding::Coding;
 pub use credentials::{Authority, Login, Password, Secret, registry_account, registry_login};
 use futures_util::TryStreamExt;
 pub use gate::Gate;
 use host::Host;
 pub use host::{HostPolicy, tls_provider};
+pub use pace::Pace;
 pub use reply::{Fetched, Reply, header, shown};
 pub use request::{Body, ByteStream, Lane, Request};
 use reqwest::{Method, StatusCode, header::*};
@@ -40,9 +48,22 @@ pub struct NetSettings {
     /// Large transfers at once, for each host.
     pub jobs: usize,
     pub offline: bool,
-    /// Failures in a row, with no byte gained, before a request is given up.
+    /// Failures in a row, with no progress, before a request is given up.
     pub attempts: u32,
     pub idle_timeout: Duration,
+    /// In bytes a second, for all transfers together.
+    pub min_speed: NonZeroU64,
+    /// The most bytes in a download that does not state its size.
+    pub max_unknown_size: u64,
+    /// How many bytes the deltas of a git pack may build, for each byte of the pack.
+    pub max_git_expansion: u64,
+}
+
+impl NetSettings {
+    /// How long so many bytes take at the lowest speed.
+    fn time_for(&self, bytes: u64) -> Duration {
+        Duration::from_micros(bytes.saturating_mul(1_000_000) / self.min_speed)
+    }
 }
 
 impl Default for NetSettings {
@@ -53,6 +74,9 @@ impl Default for NetSettings {
             offline: false,
             attempts: 12,
             idle_timeout: Duration::from_secs(60),
+            min_speed: NonZeroU64::new(1000).expect("it is not zero"),
+            max_unknown_size: 16 << 30,
+            max_git_expansion: 10_000,
         }
     }
 }
@@ -86,6 +110,11 @@ impl Net {
         &self.0.progress
     }
 
+    /// The bytes that the whole run has sent and received.
+    fn moved(&self) -> u64 {
+        self.progress().downloaded.get() + self.progress().uploaded.get()
+    }
+
     /// Runs `attempt` until it succeeds or fails in a way that is not transient.
     pub async fn retry<T, F: Future<Output = Result<T>>>(&self, mut attempt: impl FnMut() -> F) -> Result<T> {
         let mut patience = Patience::new(self);
@@ -97,7 +126,7 @@ impl Net {
         }
     }
 
-    /// A successful answer of at most `limit` bytes, with retries. 304 counts as success.
+    /// A successful answer of at most `limit` bytes, with retries.
     pub async fn fetch(&self, request: &Request, limit: u64) -> Result<Fetched> {
         self.retry(|| async { self.send(request).await?.successful().await?.collect(limit).await }).await
     }
@@ -124,7 +153,7 @@ impl Net {
             let response = self.exchange(&host, &method, &url, request, sent.clone()).await?;
             let status = response.status();
             tracing::trace!("{method} {} {}", shown(&url), status.as_u16());
-            let mut reply = Reply::new(self.clone(), response);
+            let mut reply = Reply::new(self.clone(), request.method.clone(), response);
             if let Some(next) = reply.redirect()? {
                 redirects += 1;
                 if redirects > MOST_REDIRECTS {
@@ -197,7 +226,10 @@ impl Net {
                     let ours = source_failure.lock().unwrap().take();
                     return Err(ours.unwrap_or_else(|| host.explain(url, cause)));
                 }
-                Err(_) if sent.get() == before => return Err(reply::stalled(url, idle)),
+                Err(_) if sent.get() == before => {
+                    let message = format!("{} gave no answer within {} seconds", shown(url), idle.as_secs());
+                    return Err(Error::transient(message));
+                }
                 Err(_) => {}
             }
         }

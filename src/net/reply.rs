@@ -1,13 +1,13 @@
 //! A server's answer, and what its status means.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use oci_client::errors::OciEnvelope;
-use reqwest::{StatusCode, header::*};
+use reqwest::{Method, StatusCode, header::*};
 use url::Url;
 
-use super::{Net, gate::Permit};
+use super::{Coding, Net, Pace, gate::Permit};
 use crate::error::{Class, Error, Result};
 
 /// A server that asks for a longer pause than this has run out of quota, and the run should say so.
@@ -17,7 +17,9 @@ const ERROR_BODY_LIMIT: u64 = 64 << 10;
 /// Headers, with the body still to come. It keeps its place in the host's queue until it is dropped.
 pub struct Reply {
     net: Net,
+    method: Method,
     response: reqwest::Response,
+    pace: Pace,
     _permit: Option<Permit>,
 }
 
@@ -31,8 +33,8 @@ pub struct Fetched {
 }
 
 impl Reply {
-    pub(super) fn new(net: Net, response: reqwest::Response) -> Self {
-        Self { net, response, _permit: None }
+    pub(super) fn new(net: Net, method: Method, response: reqwest::Response) -> Self {
+        Self { pace: Pace::new(&net), net, method, response, _permit: None }
     }
 
     pub(super) fn hold(&mut self, permit: Option<Permit>) {
@@ -52,13 +54,45 @@ impl Reply {
         self.response.url()
     }
 
-    /// The next piece of the body. A cut or a stall is a transient error.
+    /// The size that the server states for the body.
+    pub fn length(&self) -> Option<u64> {
+        // Chunks override a length.
+        let length = header(self.headers(), CONTENT_LENGTH)?.parse().ok();
+        length.filter(|_| !self.headers().contains_key(TRANSFER_ENCODING))
+    }
+
+    pub fn coding(&self) -> Option<Coding> {
+        Coding::of(self.headers())
+    }
+
+    pub fn is_labelled_html(&self) -> bool {
+        header(self.headers(), CONTENT_TYPE)
+            .is_some_and(|kind| kind.to_ascii_lowercase().starts_with("text/html"))
+    }
+
+    /// The first byte and the whole size in `Content-Range: bytes FIRST-LAST/SIZE`.
+    pub(super) fn range(&self) -> Option<(u64, Option<u64>)> {
+        let (range, size) = header(self.headers(), CONTENT_RANGE)?.strip_prefix("bytes ")?.split_once('/')?;
+        Some((range.split_once('-')?.0.trim().parse().ok()?, size.trim().parse().ok()))
+    }
+
+    pub fn pace(&mut self) -> &mut Pace {
+        &mut self.pace
+    }
+
+    /// The next piece of the body. A cut or a stall is a transient error, and a trickle is a lasting one.
     pub async fn chunk(&mut self) -> Result<Option<Bytes>> {
         let idle = self.net.settings().idle_timeout;
+        let asked = Instant::now();
         match tokio::time::timeout(idle, self.response.chunk()).await {
-            Ok(Ok(chunk)) => {
-                self.net.progress().downloaded.add(chunk.as_ref().map_or(0, Bytes::len) as u64);
-                Ok(chunk)
+            Ok(Ok(None)) => Ok(None),
+            Ok(Ok(Some(chunk))) => {
+                self.net.progress().downloaded.add(chunk.len() as u64);
+                self.pace.arrived(asked);
+                if self.pace.trickles() {
+                    return Err(self.pace.error(&shown(self.url())));
+                }
+                Ok(Some(chunk))
             }
             Ok(Err(cause)) => {
                 Err(Error::transient(format!("{} broke off: {}", shown(self.url()), root_cause(&cause))))
@@ -95,12 +129,30 @@ impl Reply {
         let _ = self.collect(ERROR_BODY_LIMIT).await;
     }
 
-    /// Turns any status but 2xx and 304 into an error.
+    /// A write succeeds with any 2xx, and a read only with the content itself.
     pub async fn successful(self) -> Result<Self> {
-        if self.status().is_success() || self.status() == StatusCode::NOT_MODIFIED {
-            Ok(self)
-        } else {
-            Err(self.into_error().await)
+        match self.method {
+            Method::GET => self.whole().await?.unencoded(),
+            Method::HEAD => self.whole().await,
+            _ if self.status().is_success() => Ok(self),
+            _ => Err(self.into_error().await),
+        }
+    }
+
+    /// Refuses an answer that is not all of the content: anything but 200, or a part that spans the whole.
+    pub async fn whole(self) -> Result<Self> {
+        let spans_all = || self.length().is_some() && self.range() == Some((0, self.length()));
+        match self.status() {
+            StatusCode::OK => Ok(self),
+            StatusCode::PARTIAL_CONTENT if spans_all() => Ok(self),
+            _ => Err(self.into_error().await),
+        }
+    }
+
+    pub fn unencoded(self) -> Result<Self> {
+        match self.coding() {
+            Some(coding) => Err(coding.unasked(self.url())),
+            None => Ok(self),
         }
     }
 
@@ -121,6 +173,9 @@ impl Reply {
             401 | 403 => Error::new(Class::Denied, format!("{url} refuses access ({answer})"))
                 .hint("check the name and the login: `docker login` for a registry, .netrc for other hosts"),
             407 => Error::failed(format!("the proxy wants a login for {url}")).hint("put it in HTTPS_PROXY"),
+            201..=299 | 304 => {
+                Error::failed(format!("{url} answered {answer}, and not with the whole content"))
+            }
             _ => Error::failed(format!("{url} answered {answer}")),
         }
     }
@@ -180,7 +235,7 @@ pub fn shown(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path())
 }
 
-pub(super) fn stalled(url: &Url, idle: Duration) -> Error {
+fn stalled(url: &Url, idle: Duration) -> Error {
     Error::transient(format!("{} sent nothing for {} seconds", shown(url), idle.as_secs()))
 }
 

@@ -10,7 +10,7 @@ use reqwest::{
 };
 use url::Url;
 
-use super::Authority;
+use super::{Authority, Coding};
 use crate::error::Result;
 
 pub type ByteStream = BoxStream<'static, Result<Bytes>>;
@@ -56,6 +56,8 @@ pub struct Request {
     /// `None` for the host's entry in `.netrc`.
     pub authority: Option<Arc<dyn Authority>>,
     pub lane: Lane,
+    /// With `If-Range`: the content encoding of the version that it names.
+    pub coding: Option<Coding>,
 }
 
 impl Request {
@@ -68,6 +70,7 @@ impl Request {
             secret_body: false,
             authority: None,
             lane: Lane::Small(u64::MAX),
+            coding: None,
         }
     }
 

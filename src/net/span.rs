@@ -8,6 +8,9 @@ use reqwest::{StatusCode, header::*};
 use super::{Net, Patience, Reply, Request, header, shown};
 use crate::error::{Class, Error, Result};
 
+/// Another connection may be faster, so a trickle gets this many in a row.
+const MOST_TRICKLES: u32 = 3;
+
 pub struct Span {
     net: Net,
     request: Request,
@@ -18,6 +21,7 @@ pub struct Span {
     skip: u64,
     needs_ranges: bool,
     patience: Patience,
+    trickles: u32,
 }
 
 impl Span {
@@ -33,6 +37,7 @@ impl Span {
             skip: 0,
             needs_ranges: false,
             patience,
+            trickles: 0,
         }
     }
 
@@ -47,11 +52,19 @@ impl Span {
             match self.step().await {
                 Ok(chunk) if chunk.is_empty() => {}
                 Ok(chunk) => {
-                    self.patience.made_progress();
+                    self.patience.gained();
                     return Ok(Some(chunk));
                 }
-                Err(error) => {
-                    self.reply = None;
+                Err(mut error) => {
+                    if self.patience.made_progress() {
+                        self.trickles = 0;
+                    }
+                    if self.reply.take().is_some_and(|mut reply| reply.pace().trickles()) {
+                        self.trickles += 1;
+                        if self.trickles < MOST_TRICKLES {
+                            error.class = Class::Transient { wait: None };
+                        }
+                    }
                     self.patience.wait_out(error).await?;
                 }
             }
@@ -67,6 +80,19 @@ impl Span {
         let dropped = self.skip.min(chunk.len() as u64);
         chunk.advance(dropped as usize);
         self.skip -= dropped;
+        self.patience.repeated(dropped);
+        // With no digest to come, nothing else would show that the content is longer than HEAD said.
+        let rest = self.size - self.left.start;
+        if chunk.len() as u64 >= rest
+            && reply.length().is_none()
+            && self.request.headers.contains_key(IF_RANGE)
+        {
+            let more = chunk.len() as u64 > rest || reply.chunk().await?.is_some();
+            if more {
+                let message = format!("{} has more than {} bytes", shown(&self.request.url), self.size);
+                return Err(Error::new(Class::Changed, message));
+            }
+        }
         chunk.truncate((self.left.end - self.left.start).min(chunk.len() as u64) as usize);
         self.left.start += chunk.len() as u64;
         Ok(chunk)
@@ -81,23 +107,24 @@ impl Span {
         } else {
             request = request.header(RANGE, &format!("bytes={start}-{}", end - 1));
         }
-        let reply = self.net.send(&request).await?.successful().await?;
-        let field = |name| header(reply.headers(), name);
+        let reply = self.net.send(&request).await?;
         let partial = reply.status() == StatusCode::PARTIAL_CONTENT;
+        let reply = if partial { reply } else { reply.whole().await? };
+        let field = |name| header(reply.headers(), name);
         // A server may ignore `If-Range`, so a part is checked too. It need not repeat the validator.
         let differs = |ours: &str| {
             field(if ours.starts_with('"') { ETAG } else { LAST_MODIFIED }).map_or(!partial, |it| it != ours)
         };
-        if validator.is_some_and(differs) {
+        if validator.is_some_and(|ours| differs(ours) || reply.coding() != self.request.coding) {
             return Err(Error::new(Class::Changed, format!("{url} changed while it was being fetched")));
         }
         let (first, size) = if partial {
-            let range = field(CONTENT_RANGE).and_then(content_range).filter(|(first, _)| *first <= start);
+            let range = reply.range().filter(|(first, _)| *first <= start);
             range.ok_or_else(|| {
                 Error::failed(format!("{url} answered with another range than was asked for"))
             })?
         } else {
-            (0, field(CONTENT_LENGTH).and_then(|length| length.parse().ok()))
+            (0, reply.length())
         };
         if let Some(size) = size.filter(|size| *size != self.size) {
             return Err(Error::new(
@@ -113,10 +140,4 @@ impl Span {
         self.reply = Some(reply);
         Ok(())
     }
-}
-
-/// The first byte and the whole size in `bytes FIRST-LAST/SIZE`.
-fn content_range(text: &str) -> Option<(u64, Option<u64>)> {
-    let (range, size) = text.strip_prefix("bytes ")?.split_once('/')?;
-    Some((range.split_once('-')?.0.trim().parse().ok()?, size.trim().parse().ok()))
 }

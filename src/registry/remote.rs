@@ -17,7 +17,7 @@ use super::{Access, MANIFEST_LIMIT, Manifest, Registry, auth::Scoped, schema1};
 use crate::{
     artifact::Digest,
     error::{Class, Error, Result},
-    net::{Fetched, Net, Request, header, shown},
+    net::{Fetched, Net, Request, header, page, shown},
 };
 
 const ACCEPTED: [&str; 6] = [
@@ -31,6 +31,8 @@ const ACCEPTED: [&str; 6] = [
 const MOST_PAGES: usize = 10_000;
 const TAGS_ASKED: usize = 1000;
 const PAGE_LIMIT: u64 = 64 << 20;
+/// For all the pages of one list together.
+const LIST_LIMIT: usize = 256 << 20;
 
 #[derive(Clone)]
 pub struct Remote {
@@ -134,6 +136,9 @@ impl Remote {
         // Bytes that differ from the digest were either damaged on the way, or will come the same again.
         loop {
             let answer = self.net().fetch(&request, MANIFEST_LIMIT).await?;
+            if page::is_page(&answer.body, true) {
+                return Err(page::instead_of(&request.url));
+            }
             let bytes = schema1::payload(answer.body);
             let digest = Digest::of(&bytes);
             let expected = pinned.or(claimed_digest(&answer.headers)).unwrap_or(digest);
@@ -152,6 +157,7 @@ impl Remote {
 
     pub async fn tags(&self) -> Result<Vec<String>> {
         let mut tags = indexmap::IndexSet::<String>::new();
+        let mut size = 0;
         for _ in 0..MOST_PAGES {
             let (mut url, known, mut full) = (self.url("tags/list"), tags.len(), false);
             url.query_pairs_mut()
@@ -164,10 +170,14 @@ impl Remote {
                 let listed = serde_json::from_slice::<TagResponse>(&page).map_err(invalid)?.tags;
                 full = listed.len() == TAGS_ASKED;
                 tags.extend(listed);
+                size += page.len();
             }
             // `Link` is optional, so a full page without one may not be the last.
             if !full || tags.len() == known {
                 return Ok(tags.into_iter().collect());
+            }
+            if size > LIST_LIMIT {
+                break;
             }
         }
         Err(Error::failed(format!("the tags of {} never end", self.name())))
@@ -178,10 +188,8 @@ impl Remote {
         let request = self.request(Method::GET, self.url(&format!("referrers/{subject}")));
         let first = self.net().retry(|| async {
             let reply = self.net().send(&request).await?;
-            let page =
-                header(reply.headers(), CONTENT_TYPE).is_some_and(|kind| kind.starts_with("text/html"));
             if matches!(reply.status().as_u16(), 400 | 404..=406 | 501)
-                || (page && reply.status().is_success())
+                || (reply.is_labelled_html() && reply.status().is_success())
             {
                 reply.discard().await;
                 return Ok(None);
@@ -198,11 +206,13 @@ impl Remote {
 
     async fn pages(&self, mut page: Fetched) -> Result<Vec<Bytes>> {
         let (mut bodies, mut seen) = (Vec::new(), HashSet::new());
+        let mut size = 0;
         loop {
             let next = next_page(&page);
+            size += page.body.len();
             bodies.push(page.body);
             let Some(next) = next else { return Ok(bodies) };
-            if bodies.len() == MOST_PAGES || !seen.insert(next.clone()) {
+            if bodies.len() == MOST_PAGES || size > LIST_LIMIT || !seen.insert(next.clone()) {
                 return Err(Error::failed(format!("the pages of {} never end", shown(&next))));
             }
             page = self.net().fetch(&self.request(Method::GET, next), PAGE_LIMIT).await?;

@@ -6,8 +6,7 @@ use super::Upstream;
 use crate::{
     artifact::{Blob, Checksum, ChecksumKind, Digest},
     cache::MOST_DOWNLOADS,
-    catalog::Store,
-    error::{Class, Error, Result, blocking},
+    error::{Class, Result},
     lock::FilePin,
 };
 
@@ -32,10 +31,9 @@ pub async fn fetch(
     loop {
         let blob = match held.take() {
             Some(blob) => blob,
-            None => cache.download_latest(&upstream.net, request.clone()).await?,
+            None => cache.download_file(&upstream.net, &request, checksums).await?,
         };
-        let (store, expected) = (cache.clone(), checksums.clone());
-        match blocking(move || check(&store, blob, &expected)).await {
+        match cache.check(blob, checksums).await {
             Ok(()) => return Ok(FilePin { blob, checksums: checksums.clone() }),
             Err(error) => {
                 cache.forget_latest(&request);
@@ -47,21 +45,4 @@ pub async fn fetch(
             }
         }
     }
-}
-
-fn check(store: &dyn Store, blob: Blob, checksums: &BTreeSet<Checksum>) -> Result<()> {
-    for expected in checksums {
-        let hex = match expected.kind {
-            ChecksumKind::Sha256 => blob.digest.hex(),
-            kind => kind.hex_of(store.open(blob)?)?,
-        };
-        if hex != expected.hex {
-            let found = Checksum { kind: expected.kind, hex };
-            return Err(Error::new(
-                Class::Changed,
-                format!("it hashes to {found}, where {expected} was expected"),
-            ));
-        }
-    }
-    Ok(())
 }

@@ -7,6 +7,15 @@ const WORD: usize = 8;
 const LONGEST_COPY: usize = 0x10000;
 const LONGEST_INSERT: usize = 0x7f;
 
+/// The most bytes that the two sizes at the start of a delta take.
+pub const LONGEST_SIZES: usize = 16;
+
+/// The size of the object that a delta builds, from the delta's first bytes.
+pub fn built_size(mut start: &[u8]) -> Option<u64> {
+    take_size(&mut start)?;
+    take_size(&mut start)
+}
+
 /// `None` when the delta is malformed, or is for another base.
 pub fn apply(base: &[u8], mut delta: &[u8]) -> Option<Vec<u8>> {
     let (base_size, size) = (take_size(&mut delta)?, take_size(&mut delta)?);

@@ -2,11 +2,13 @@
 //!
 //! libgit2 would spend longer on indexing and writing packs than Stowage spends on all the rest of a bundle.
 
+mod budget;
 mod delta;
 mod file;
 mod index;
 mod objects;
 mod receive;
+mod resolve;
 mod write;
 
 use std::{

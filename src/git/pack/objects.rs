@@ -15,6 +15,8 @@ use crate::{
 
 /// Git's own chains end at 4,095 deltas, so a longer one is a circle.
 const LONGEST_CHAIN: usize = 10_000;
+/// The deltas of a chain wait in memory up to this many bytes. The rest are inflated again when their turn comes.
+const WAITING_LIMIT: usize = 16 << 20;
 
 pub struct Pack {
     index: Index,
@@ -45,6 +47,7 @@ impl<'a> Objects<'a> {
         let (number, row) = self.find(id)?;
         let Pack { index, file } = &mut self.open[number];
         let (mut offset, mut deltas) = (row.offset, Vec::new());
+        let mut waiting = 0;
         let mut object = loop {
             if let Some(object) = self.recent.get((number, offset)) {
                 break object;
@@ -59,9 +62,18 @@ impl<'a> Objects<'a> {
                 Form::DeltaAt(base) => base,
                 Form::DeltaOf(base) => index.find(base).ok_or_else(|| altered(id))?.offset,
             };
-            deltas.push((std::mem::replace(&mut offset, base), data));
+            waiting += data.len();
+            deltas.push((offset, (waiting <= WAITING_LIMIT).then_some(data)));
+            offset = base;
         };
         while let Some((offset, delta)) = deltas.pop() {
+            let delta = match delta {
+                Some(delta) => delta,
+                None => {
+                    let entry = file.entry(offset)?;
+                    file.read(entry)?.0
+                }
+            };
             let data = delta::apply(&object.1, &delta).ok_or_else(|| altered(id))?;
             object = self.recent.put((number, offset), (object.0, Rc::new(data)));
         }

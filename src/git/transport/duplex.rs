@@ -3,6 +3,7 @@
 use std::{
     io::{self, Read, Seek, Write},
     process::Stdio,
+    time::Instant,
 };
 
 use tokio::{
@@ -12,11 +13,11 @@ use tokio::{
     runtime::Handle,
 };
 
-use super::address::Endpoint;
+use super::{Stream, address::Endpoint};
 use crate::{
     error::{Error, Result},
     git::packet,
-    net::Net,
+    net::{Net, Pace},
 };
 
 const DAEMON_PORT: u16 = 9418;
@@ -28,6 +29,7 @@ pub struct Duplex {
     /// The program, which ends when it is dropped, and the file that takes its messages.
     ssh: Option<(Child, std::fs::File)>,
     answered: bool,
+    pace: Pace,
 }
 
 impl Duplex {
@@ -55,7 +57,14 @@ impl Duplex {
         let mut child = spawned.map_err(|cause| Error::failed(format!("cannot run ssh: {cause}")))?;
         let (input, output) = child.stdout.take().zip(child.stdin.take()).expect("both are piped");
         let (input, output) = (Box::new(input), Box::new(output));
-        Ok(Self { net: net.clone(), input, output, ssh: Some((child, messages)), answered: false })
+        Ok(Self {
+            net: net.clone(),
+            input,
+            output,
+            ssh: Some((child, messages)),
+            answered: false,
+            pace: Pace::new(net),
+        })
     }
 
     pub fn daemon(net: &Net, Endpoint { host, port, path, .. }: &Endpoint) -> Result<Self> {
@@ -64,7 +73,8 @@ impl Duplex {
             .map_err(|cause| Error::failed(format!("cannot reach {host}:{port}: {cause}")))?;
         let (input, output) = stream.into_split();
         let (input, output) = (Box::new(input), Box::new(output));
-        let mut duplex = Self { net: net.clone(), input, output, ssh: None, answered: false };
+        let mut duplex =
+            Self { net: net.clone(), input, output, ssh: None, answered: false, pace: Pace::new(net) };
         duplex.write_all(&packet::text(&format!("git-upload-pack {path}\0host={host}\0")))?;
         Ok(duplex)
     }
@@ -95,10 +105,21 @@ fn patiently<T>(net: &Net, step: impl Future<Output = io::Result<T>>) -> io::Res
     }
 }
 
+impl Stream for Duplex {
+    fn excuse(&mut self) {
+        self.pace.excuse();
+    }
+}
+
 impl Read for Duplex {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let asked = Instant::now();
         let count = patiently(&self.net, self.input.read(buffer))?;
         self.net.progress().downloaded.add(count as u64);
+        self.pace.arrived(asked);
+        if count > 0 && self.pace.trickles() {
+            return Err(self.pace.error("the git server").into());
+        }
         self.answered |= count > 0;
         self.refusal().map_or(Ok(count), |error| Err(error.into()))
     }

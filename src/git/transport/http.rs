@@ -13,12 +13,11 @@ use reqwest::{
 use tokio::runtime::Handle;
 use url::Url;
 
+use super::{Stream, TALK_LIMIT};
 use crate::{
     error::{Error, Result},
     net::{Net, Password, Reply, Request, header, shown},
 };
-
-const ADVERTISEMENT_LIMIT: u64 = 256 << 20;
 
 /// A repository that has listed its refs.
 pub struct Server {
@@ -33,8 +32,7 @@ impl Server {
         url.set_path(&format!("{}/info/refs", location.path().trim_end_matches('/')));
         url.set_query(Some("service=git-upload-pack"));
         let mut password = Password::for_git(location)?;
-        let answer =
-            net.fetch(&Request::get(url).authority(Arc::clone(&password) as _), ADVERTISEMENT_LIMIT).await?;
+        let answer = net.fetch(&Request::get(url).authority(Arc::clone(&password) as _), TALK_LIMIT).await?;
         let smart = header(&answer.headers, CONTENT_TYPE)
             .is_some_and(|kind| kind.starts_with("application/x-git-upload-pack-advertisement"));
         if !smart {
@@ -80,10 +78,18 @@ impl Exchange {
             Some(reply) => reply,
             none => {
                 let request = self.post.clone().body(std::mem::take(&mut self.body));
-                none.insert(self.net.send(&request).await?.successful().await?)
+                none.insert(self.net.send(&request).await?.whole().await?.unencoded()?)
             }
         };
         reply.chunk().await
+    }
+}
+
+impl Stream for Exchange {
+    fn excuse(&mut self) {
+        if let Some(reply) = &mut self.reply {
+            reply.pace().excuse();
+        }
     }
 }
 

@@ -10,7 +10,7 @@ mod tap;
 use std::{
     cell::RefCell,
     collections::BTreeMap,
-    io,
+    io::{self, Read, Write},
     path::PathBuf,
     sync::{Arc, LazyLock, Mutex, OnceLock},
 };
@@ -30,6 +30,17 @@ use crate::{
 };
 
 const SCHEME: &str = "stowage";
+/// The most that a server may send in one answer besides a pack: refs, acknowledgements and progress.
+const TALK_LIMIT: u64 = 256 << 20;
+
+/// One conversation with a server.
+trait Stream: Read + Write + Send {
+    /// The server has said that it is still preparing its answer, so its slowness is no trickle.
+    fn excuse(&mut self) {}
+}
+
+impl Stream for io::Cursor<Vec<u8>> {}
+impl Stream for io::Empty {}
 
 thread_local! {
     /// libgit2 makes a transport from a URL alone, on the thread that connects. This hands it the rest.
@@ -57,7 +68,7 @@ struct Link {
 }
 
 impl Link {
-    fn open(&self, service: Service) -> Result<Box<dyn SmartSubtransportStream>> {
+    fn open(&self, service: Service) -> Result<Box<dyn Stream>> {
         Ok(match &self.address {
             Address::Http(url) => {
                 let server = match self.server.get() {
@@ -85,7 +96,7 @@ impl SmartSubtransport for Link {
             self.findings.lock().unwrap().outcome = Some(Err(error));
             git2::Error::from_str("cannot connect")
         })?;
-        Ok(Box::new(Tap::new(server, &self.packs, self.findings.clone())))
+        Ok(Box::new(Tap::new(&self.net, server, &self.packs, self.findings.clone())))
     }
 
     fn close(&self) -> Result<(), git2::Error> {

@@ -6,12 +6,14 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use git2::transport::SmartSubtransportStream;
+use bytesize::ByteSize;
 use tempfile::NamedTempFile;
 
+use super::{Stream, TALK_LIMIT};
 use crate::{
     error::{Error, Result},
     git::{incomplete, pack, packet},
+    net::{Allowance, Net},
 };
 
 /// What a tap has learnt. libgit2 keeps only the text of an error, so errors travel this way too.
@@ -23,21 +25,33 @@ pub struct Findings {
 }
 
 pub struct Tap {
-    server: BufReader<Box<dyn SmartSubtransportStream>>,
+    net: Net,
+    server: BufReader<Box<dyn Stream>>,
     packs: PathBuf,
     findings: Arc<Mutex<Findings>>,
     packet: Vec<u8>,
     passed: usize,
+    /// The bytes so far that were no part of a pack.
+    talk: u64,
 }
 
 impl Tap {
-    pub fn new(
-        server: Box<dyn SmartSubtransportStream>,
+    pub(super) fn new(
+        net: &Net,
+        server: Box<dyn Stream>,
         packs: &Path,
         findings: Arc<Mutex<Findings>>,
     ) -> Self {
         let server = BufReader::with_capacity(64 << 10, server);
-        Self { server, packs: packs.to_owned(), findings, packet: Vec::new(), passed: 0 }
+        Self {
+            net: net.clone(),
+            server,
+            packs: packs.to_owned(),
+            findings,
+            packet: Vec::new(),
+            passed: 0,
+            talk: 0,
+        }
     }
 
     /// True if the next packet is for libgit2, and false if a pack came instead.
@@ -49,11 +63,23 @@ impl Tap {
             Some(line) if line.contains(&0) => self.read_capabilities()?,
             _ => {}
         }
+        self.count_talk()?;
         // git2 panics at a ref whose name is not UTF-8. No document can name one, and it is fetched by id.
         while let Err(error) = str::from_utf8(&self.packet) {
             self.packet[error.valid_up_to()] = b'_';
         }
         Ok(true)
+    }
+
+    fn count_talk(&mut self) -> Result<()> {
+        self.talk += self.packet.len() as u64;
+        if self.talk > TALK_LIMIT {
+            let limit = ByteSize(TALK_LIMIT);
+            return Err(Error::failed(format!(
+                "the git server's refs and messages are over the limit of {limit}"
+            )));
+        }
+        Ok(())
     }
 
     fn read_capabilities(&mut self) -> Result<()> {
@@ -75,10 +101,17 @@ impl Tap {
     fn keep_pack(&mut self) -> Result<()> {
         let file = NamedTempFile::new_in(&self.packs)?;
         let mut out = BufWriter::with_capacity(128 << 10, file.as_file());
+        let mut allowance = Allowance::new(&self.net, &self.packs, 0)?;
         loop {
             match &self.packet[4..] {
-                [packet::DATA_BAND, data @ ..] => out.write_all(data)?,
-                [] | [packet::PROGRESS_BAND, ..] => {}
+                [] | [packet::DATA_BAND] | [packet::PROGRESS_BAND, ..] => {
+                    self.count_talk()?;
+                    self.server.get_mut().excuse();
+                }
+                [packet::DATA_BAND, data @ ..] => {
+                    allowance.take(data.len()).map_err(|error| error.about("the pack"))?;
+                    out.write_all(data)?;
+                }
                 [_, text @ ..] => {
                     return Err(Error::failed(format!(
                         "the server says: {}",
@@ -93,7 +126,8 @@ impl Tap {
         out.into_inner().map_err(io::IntoInnerError::into_error)?;
         // Frees the connection's place in its host's queue.
         self.server = BufReader::new(Box::new(io::empty()));
-        let listing = pack::on_worker(|| pack::index_of(file.path())).map_err(Error::transient)?;
+        let expansion = self.net.settings().max_git_expansion;
+        let listing = pack::on_worker(|| pack::index_of(file.path(), expansion))?;
         let (index, path) =
             (NamedTempFile::new_in(&self.packs)?, self.packs.join(format!("pack-{}", listing.name)));
         listing.write_index(index.as_file())?;

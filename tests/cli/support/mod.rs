@@ -4,6 +4,7 @@ mod home;
 mod image;
 mod peer;
 mod web;
+mod wire;
 
 use std::sync::LazyLock;
 
@@ -11,6 +12,7 @@ pub use home::*;
 pub use image::*;
 pub use peer::*;
 pub use web::*;
+pub use wire::*;
 
 static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| {
     stowage::net::tls_provider();

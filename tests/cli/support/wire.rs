@@ -1,0 +1,66 @@
+//! A server that writes its own bytes, for answers that a well-behaved HTTP library will not give.
+
+use std::{
+    io::{self, BufRead, BufReader, Read, Write},
+    net::{TcpListener, TcpStream},
+    sync::Arc,
+    time::Duration,
+};
+
+use super::Asked;
+
+/// Runs `script` for each connection, closes it afterwards, and returns `127.0.0.1:PORT`.
+pub fn socket(script: impl Fn(&mut TcpStream) -> io::Result<()> + Send + Sync + 'static) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    let script = Arc::new(script);
+    std::thread::spawn(move || {
+        for stream in listener.incoming() {
+            let script = script.clone();
+            std::thread::spawn(move || script(&mut stream?));
+        }
+    });
+    address
+}
+
+/// Reads one HTTP request from each connection, lets `script` answer it, and returns the server's URL.
+pub fn wire(script: impl Fn(&Asked, &mut TcpStream) -> io::Result<()> + Send + Sync + 'static) -> String {
+    format!("http://{}", socket(move |stream| script(&read_request(stream)?, stream)))
+}
+
+fn read_request(stream: &TcpStream) -> io::Result<Asked> {
+    let mut input = BufReader::new(stream);
+    let mut lines = input.by_ref().lines();
+    let first = lines.next().ok_or(io::ErrorKind::UnexpectedEof)??;
+    let words: Vec<_> = first.split(' ').collect();
+    let mut asked = Asked::new(words[0], words[1]);
+    for line in lines {
+        let line = line?;
+        let Some((name, value)) = line.split_once(": ") else { break };
+        asked = asked.with(&name.to_lowercase(), value);
+    }
+    let mut body = vec![0; asked.header("content-length").parse().unwrap_or(0)];
+    input.read_exact(&mut body)?;
+    Ok(Asked { body: body.into(), ..asked })
+}
+
+/// Writes a status line and headers. Unless they give a length, closing the connection ends the body.
+pub fn head(out: &mut TcpStream, status: u16, headers: &[&str]) -> io::Result<()> {
+    let headers: String = headers.iter().map(|header| format!("{header}\r\n")).collect();
+    out.write_all(format!("HTTP/1.1 {status} Status\r\nconnection: close\r\n{headers}\r\n").as_bytes())
+}
+
+/// Writes `piece` ten times a second, until the client hangs up.
+pub fn drip(out: &mut TcpStream, piece: &[u8]) -> io::Result<()> {
+    loop {
+        out.write_all(piece)?;
+        std::thread::sleep(Duration::from_millis(100));
+    }
+}
+
+/// Writes `piece` again and again, until the client hangs up.
+pub fn flood(out: &mut TcpStream, piece: &[u8]) -> io::Result<()> {
+    loop {
+        out.write_all(piece)?;
+    }
+}
