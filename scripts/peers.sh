@@ -26,6 +26,6 @@ install_from_conda_forge() {
 }
 
 install_debs apache2-utils apt-utils bzip2 curl docker-registry git gpg gpg-agent gpgv nginx-light openssh-client \
-  openssh-server openssl tinyproxy-bin xz-utils zstd
+  openssh-server openssl strace tinyproxy-bin xz-utils zstd
 hash containerd ctr 2>/dev/null || install_debs containerd
 install_from_conda_forge

@@ -58,6 +58,7 @@ impl Partial {
                 Err(error) => return Err(io::Error::from(error).into()),
             }
         };
+        super::mark_used(file.file());
         let count = (size / SMALLEST_PART).clamp(1, MOST_PARTS);
         let (parts, part_size) =
             (Mutex::new(vec![Part::default(); count as usize]), size.div_ceil(count).max(1));

@@ -39,6 +39,7 @@ pub struct Console {
     pub json: bool,
     quiet: bool,
     verbose: bool,
+    force: bool,
     started: Instant,
     bar: ProgressBar,
     state: Mutex<State>,
@@ -81,6 +82,7 @@ impl Console {
             json,
             quiet,
             verbose,
+            force: global.force,
             started,
             bar,
             state: Mutex::default(),
@@ -233,7 +235,7 @@ impl Console {
     }
 
     pub fn write_metrics_to(&self, path: Option<PathBuf>) -> Result<()> {
-        path.as_deref().map(metrics::check_place).transpose()?;
+        path.as_deref().map(|path| metrics::check_place(path, self.force)).transpose()?;
         self.state.lock().unwrap().metrics = path;
         Ok(())
     }
@@ -278,8 +280,10 @@ impl Console {
             self.to_stdout(&crate::lock::to_json(&report));
         }
         let unwritten = self.state.lock().unwrap().output_error.take().map(Into::into);
-        for error in
-            metrics.and_then(|path| metrics::write(&path, status, &report).err()).into_iter().chain(unwritten)
+        for error in metrics
+            .and_then(|path| metrics::write(&path, self.force, status, &report).err())
+            .into_iter()
+            .chain(unwritten)
         {
             self.problem(error.about("cannot write the result").into());
             status = Status::Failed;

@@ -32,13 +32,13 @@ fn author(path: &Path) -> Author {
 }
 
 /// Refuses a file that holds something else, such as one of the run's inputs.
-pub fn check_place(path: &Path) -> Result<()> {
-    Guard { inputs: &Inputs::default(), force: false }.claim(path, "a metrics file", || author(path))
+pub fn check_place(path: &Path, force: bool) -> Result<()> {
+    Guard { inputs: &Inputs::default(), force }.claim(path, "a metrics file", || author(path))
 }
 
-pub fn write(path: &Path, status: Status, report: &Value) -> Result<()> {
+pub fn write(path: &Path, force: bool, status: Status, report: &Value) -> Result<()> {
     // The run itself may have written another output there.
-    check_place(path)?;
+    check_place(path, force)?;
     let now = chrono::Utc::now().timestamp();
     // An alert on staleness needs the last success to outlive the failures after it.
     let earlier = || {

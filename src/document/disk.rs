@@ -52,8 +52,13 @@ pub fn read_file(path: &Path) -> Result<Vec<u8>> {
     read(fs_err::File::open(path).map_err(Error::input)?)
 }
 
+/// A byte that is not UTF-8 is written as `%XX`, so that two such names stay apart.
 fn plain(path: &Path) -> Result<String> {
-    let text = path.to_string_lossy().into_owned();
+    let mut text = String::new();
+    for chunk in path.as_os_str().as_encoded_bytes().utf8_chunks() {
+        text.push_str(chunk.valid());
+        text.extend(chunk.invalid().iter().map(|byte| percent_encoding::percent_encode_byte(*byte)));
+    }
     check_relative(&text).map_err(Error::input)?;
     Ok(text)
 }
@@ -171,7 +176,9 @@ impl Disk {
 
     /// The `.env` beside a Compose file, if there is one.
     pub fn environment(&mut self, compose: &Source) -> Result<Option<String>> {
-        let (own, file) = (Path::new(&compose.name), Path::new(&compose.name).with_file_name(".env"));
+        let own = self.inputs.iter().find(|path| path.to_string_lossy() == compose.name);
+        let Some(own) = own else { return Ok(None) };
+        let file = own.with_file_name(".env");
         if !own.is_file() || !file.is_file() {
             return Ok(None);
         }
@@ -185,8 +192,9 @@ impl Disk {
     /// Reads a file that the input `by` names, if it exists.
     pub fn follow(&mut self, path: &str, by: &Source, role: Role) -> Result<Option<Source>> {
         let owns = |root: &&Root| {
-            root.shown.join(Path::new(&by.path).strip_prefix(&root.prefix).unwrap_or(Path::new("")))
-                == Path::new(&by.name)
+            let file =
+                root.shown.join(Path::new(&by.path).strip_prefix(&root.prefix).unwrap_or(Path::new("")));
+            Path::new(&*file.to_string_lossy()) == Path::new(&by.name)
         };
         let roots = self
             .roots

@@ -56,6 +56,7 @@ fn every_output_refuses_a_strangers_file_before_any_request_and_takes_it_when_fo
         ("7/v.yaml", "rewrite b.tar.zst -o 7"),
         ("b.tar.zst.sig", "sign b.tar.zst --key key"),
         ("pins", "lock v.yaml -o pins"),
+        ("m.prom", "lock v.yaml --metrics m.prom"),
         ("stock", "inventory site -o stock"),
     ] {
         home.write(file, "mine");
@@ -248,4 +249,19 @@ fn every_command_takes_paths_that_are_not_utf8() {
         assert!(values.iter().any(|value| value.to_string().contains("caf\u{fffd}")), "{key}");
         assert!(!values.iter().any(|value| value.is_null()), "{key}");
     }
+}
+
+#[test]
+fn documents_with_names_that_are_not_utf8_stay_apart_and_find_their_neighbours() {
+    let desk = Desk::new();
+    let home = &desk.home;
+    desk.name("other.yaml", &["small"]);
+    home.sh(
+        r"mkdir docs; cp v.yaml docs/$'\xe8.yaml'; cp other.yaml docs/$'\xe9.yaml'; $STOWAGE bundle docs",
+    );
+    assert_eq!(named_in(&home.read("bundles/docs/%E8.yaml")).len(), 2);
+    assert_eq!(named_in(&home.read("bundles/docs/%E9.yaml")).len(), 1);
+    home.write("app/compose.yaml", "services:\n  a:\n    image: registry.example/a:${TAG:-1}\n");
+    home.write("app/.env", "TAG=2\n");
+    home.sh(r"mv app $'\xe9'; $STOWAGE plan $'\xe9'/compose.yaml").says("registry.example/a:2");
 }
