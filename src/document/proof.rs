@@ -15,12 +15,12 @@ use crate::artifact::Problem;
 
 impl Plan {
     pub(super) fn prove_carried(&mut self, variables: &Variables) {
-        let carried = self.carried().documents;
-        let at_risk = self.sources.iter().find(|source| match carried.get(&source.path) {
+        let at_risk = self.sources.iter().zip(&self.needed.copies).find(|(source, copy)| match copy {
             Some(_) => source.template.is_some(),
             None => source.roots().any(|root| self.needed.roots.contains(&root.id())),
         });
-        let Some(place) = at_risk.map(|source| source.place(0, String::new())) else { return };
+        let Some(place) = at_risk.map(|(source, _)| source.place(0, String::new())) else { return };
+        let carried = self.carried().documents;
         let (mut controls, mut spare) = (BTreeSet::new(), BTreeSet::new());
         for source in self.sources.iter().filter(|source| source.template.is_some()) {
             let text = carried.get(&source.path).and_then(|bytes| str::from_utf8(bytes).ok());
@@ -51,7 +51,7 @@ impl Plan {
                 }
             }
         }
-        for name in if self.needed.unrolls { BTreeSet::new() } else { controls } {
+        for name in if self.needed.unrolled.is_empty() { controls } else { BTreeSet::new() } {
             let only = BTreeSet::from([name]);
             if self.suffices(variables, &(&kept - &only), &(&emptied | &only)) {
                 (kept, emptied) = (&kept - &only, &emptied | &only);
@@ -60,8 +60,15 @@ impl Plan {
         self.needed.reading.variables = variables.subset(&kept, &emptied);
     }
 
-    /// A loop takes a list or a map whole. This drops the fields of its items that change nothing.
+    /// Cuts the carried variables down to what the site needs and may have, and says what stays behind.
     pub(super) fn prune_fields(&mut self) {
+        self.drop_unused_fields();
+        self.withhold_variables();
+        self.announce_withheld();
+    }
+
+    /// A loop takes a list or a map whole. This drops the fields of its items that change nothing.
+    fn drop_unused_fields(&mut self) {
         let mut fields = BTreeSet::new();
         for (name, value) in self.needed.reading.variables.as_object().into_iter().flatten() {
             list_fields(value, 0, &mut |depth, key| {
@@ -96,10 +103,19 @@ impl Plan {
     /// All that a rewrite at the site depends on.
     fn outcome(&self, carried: &Carried) -> Option<String> {
         let inside = Documents::from_carried(carried).ok()?.read();
-        let templates = inside.sources.iter().filter(|it| self.needed.unrolls && it.template.is_some());
+        let templates =
+            inside.sources.iter().filter(|it| !self.needed.unrolled.is_empty() && it.template.is_some());
         let rendered: Vec<_> = templates.map(|source| source.text()).collect();
         let errors = inside.problems.iter().filter(|problem| problem.is_error()).count();
         Some(format!("{:?}", (&inside.needs, &inside.apt, errors, rendered)))
+    }
+
+    /// What the carried documents name, when they are read back.
+    pub(super) fn named_in(carried: &Carried) -> Option<String> {
+        let inside = Documents::from_carried(carried).ok()?.read();
+        let errors = inside.problems.iter().filter(|problem| problem.is_error()).count();
+        let wants: Vec<_> = inside.needs.iter().map(|need| (&need.want, &need.checksums)).collect();
+        Some(format!("{:?}", (wants, inside.usages.len(), inside.apt_usages.len(), errors)))
     }
 
     fn suffices(

@@ -5,11 +5,15 @@ use std::{ops::Range, sync::LazyLock};
 use regex::Regex;
 
 use super::{
+    carried::Missing,
     jinja::{Template, Variables},
     lines,
     yaml::{self, Node, Style, SyntaxError},
 };
 use crate::artifact::{Place, Problem};
+
+/// What the name of an output ends with when it lacks something that the site needs.
+pub const INCOMPLETE: &str = ".incomplete";
 
 /// A span of a text, and what replaces it.
 pub type Edit = (Range<usize>, String);
@@ -64,7 +68,7 @@ impl Format {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Source {
     /// As the user named it; a remote import's URL.
     pub name: String,
@@ -76,6 +80,10 @@ pub struct Source {
     pub template: Option<Template>,
     pub documents: Vec<(Node, Range<usize>)>,
     pub problem: Option<Problem>,
+    /// Whether it came out of a bundle.
+    pub is_copy: bool,
+    /// What the site needs, and this copy lacks.
+    pub missing: Vec<Missing>,
 }
 
 impl Source {
@@ -89,6 +97,8 @@ impl Source {
             template: None,
             documents: Vec::new(),
             problem: None,
+            is_copy: false,
+            missing: Vec::new(),
         }
     }
 

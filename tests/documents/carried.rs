@@ -74,13 +74,90 @@ topology_template:
     ));
 }
 
+/// What the site is told that its files lack.
+fn lacks(plan: &Plan) -> String {
+    let problems = inside(plan).set_aside_incomplete(&lock(plan));
+    problems.into_iter().map(|problem| problem.message).collect()
+}
+
+#[test]
+fn the_name_of_a_secret_and_an_encrypted_value_travel() {
+    let text = r#"image: r.example/a:1
+images: {token: r.example/token:1}
+auth: {existingSecret: db, passwordKey: password, secretName: db1, usePassword: true, password: ""}
+more: {secretKeys: {password: admin-password}, tlsSecret: web.local-tls, secretKey: thanos.yaml, numTokens: 256}
+paths: {tokenPath: /run/token, privateKey: /etc/tls/key, key: node-role.kubernetes.io/master}
+env:
+  - {name: PASSWORD, valueFrom: {secretKeyRef: {name: db, key: password}}}
+  - {name: TOKEN, value: $(OTHER)}
+  - {name: PASSWORD_FILE, value: /run/secrets/db}
+open: {password: "${PASSWORD}", token: "{{ .Values.token }}", apiKey: <your key>, publicKey: QUJDREVGR0hJSktMTU5PUA==}
+sops: {password: "ENC[AES256_GCM,data:abc,type:str]"}
+ansible:
+  password: !vault |
+    $ANSIBLE_VAULT;1.1;AES256
+    6162636465
+script: |
+  login --password "$PASSWORD" --token-file token
+  token = fetch_token()
+## @param auth.password Password: the one that the server asks for
+# password: Leave it empty for a random one
+---
+{apiVersion: bitnami.com/v1alpha1, kind: SealedSecret, spec: {encryptedData: {password: AgBy3i4OJSWK}}}
+---
+{apiVersion: v1, kind: Secret, stringData: {password: "ENC[AES256_GCM,data:abc,type:str]"}}
+"#;
+    let plan = plan(text);
+    assert_eq!(String::from_utf8_lossy(&plan.carried().documents["doc.yaml"]), text);
+    assert_eq!(lacks(&plan), "");
+}
+
+#[test]
+fn a_value_is_withheld_however_it_is_written() {
+    for value in [
+        "password: |\n  hunter2\n  hunter2\nnext: 1",
+        "password:\n  one\n  hunter2",
+        "password: 'it''s hunter2'",
+        "password: \"\\thunter2\"",
+        "a: \"x\\nPASSWORD=hunter2\\n\"",
+        "password: {value: hunter2}",
+        "secrets: {db: hunter2}",
+        "base: &base {secret: hunter2}\nother: {<<: *base}",
+        "url: 'redis://:hunter2@cache'",
+        "url: jdbc:postgresql://db/a?user=me&password=hunter2",
+        "args:\n  - --db-password\n  - hunter2",
+        "a: é # é password=hunter2",
+        "# env:\n#   - name: PASSWORD\n#     value: hunter2",
+        "a: &a hunter2\nb: {kind: Secret, data: {p: *a}}",
+    ] {
+        for tail in ["", "{% if x is defined %}\n{% endif %}\n"] {
+            let text = format!("image: r.example/a:1\n{value}\n");
+            // A template loses the whole document that a Secret stands in.
+            if tail.is_empty() || !value.contains("kind: Secret") {
+                inside(&plan(&format!("{text}{tail}")));
+                inside(&plan(&format!("{text}{tail}").replace('\n', "\r\n")));
+            }
+        }
+    }
+}
+
+#[test]
+fn a_file_that_an_older_bundle_cut_is_incomplete() {
+    let plan = plan(&pod("r.example/a:1"));
+    let mut carried = plan.carried();
+    carried.reading["files"][0]["partial"] = true.into();
+    let mut inside = Documents::from_carried(&carried).unwrap().plan();
+    assert_eq!(inside.set_aside_incomplete(&lock(&plan)).len(), 1);
+    assert!(rewritten_as(&inside, &plan)["doc.yaml.incomplete"].contains("localhost:5000"));
+}
+
 #[test]
 fn the_site_is_told_of_each_file_that_is_not_whole() {
     let whole = pod("r.example/a:1");
-    assert_eq!(warnings(&inside(&plan(&whole))), "");
-    for other in [SECRET, "apiVersion: v1\nkind: Service\n"] {
-        assert!(warnings(&inside(&plan(&format!("{other}---\n{whole}")))).contains("not the whole file"));
-    }
+    assert_eq!(lacks(&plan(&format!("apiVersion: v1\nkind: Service\n---\n{whole}"))), "");
+    assert!(lacks(&plan(&format!("{SECRET}---\n{whole}"))).contains("line 1: a secret document"));
+    let unrelated = "schema: ops/Config/v1\nmetadata: {name: other}\ndata: unrelated\n";
+    assert!(lacks(&plan(&format!("{unrelated}---\n{whole}"))).contains("what no reference needs (other)"));
     let tangled = format!("{whole}a: {{kind: Secret, data: &d {{p: hunter2}}}}\nb: *d\n");
     let error = Documents::from_carried(&plan(&tangled).carried()).unwrap_err();
     assert!(error.message.contains("carries no document"));

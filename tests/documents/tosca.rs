@@ -64,7 +64,7 @@ fn a_remote_import_that_has_references_is_imported_from_a_rewritten_copy() {
     assert!(!carried_text(&plan).contains("hunter2"));
     let out = rewritten_as(&plan, &plan);
     let inside = rewritten_as(&Documents::from_carried(&plan.carried()).unwrap().plan(), &plan);
-    assert_eq!(format!("{inside:?}"), format!("{out:?}").replace("'me:hunter2'", "withheld"));
+    assert_eq!(format!("{inside:?}"), format!("{out:?}").replace("'me:hunter2'", "'withheld'"));
     let files: Vec<_> = out.iter().map(|(path, text)| (&path[..], &text[..])).collect();
     let again = plan_files(&files, &Settings::default());
     assert_eq!((again.attached.len(), again.needs.len(), errors(&again)), (2, 2, vec![]));

@@ -10,7 +10,7 @@ use crate::{
         outputs::{Inputs, Rewriter},
         session::Session,
     },
-    document::{Carried, Documents},
+    document::{Carried, Documents, Settings},
     error::Result,
 };
 
@@ -50,14 +50,19 @@ impl Rewrite {
         };
         let (store, contents) = (holding.store(), &release.contents);
         let documents = contents.documents.iter().map(|(path, blob)| Ok((path.clone(), store.read(*blob)?)));
-        let carried =
+        let mut carried =
             Carried { documents: documents.collect::<Result<_>>()?, reading: contents.reading.clone() };
+        carried.restore_imports(|url| store.read(release.lock.files.get(url)?.blob).ok())?;
         let documents = match &self.documents[..] {
             [] => Documents::from_carried(&carried)?,
-            own => Documents::load_like(own, &session.reading(&self.reading)?, &carried)?,
+            own => {
+                // Nothing is bundled here, so there is nothing to withhold.
+                let settings = Settings { carry_secrets: true, ..session.reading(&self.reading)? };
+                Documents::load_like(own, &settings, &carried)?
+            }
         };
         // A bundle of followed repositories has no documents, and still has node configuration.
-        let plan = documents.plan();
+        let mut plan = documents.plan();
         session.refuse_if_wrong(
             plan.problems.iter().filter(|_| documents.files().next().is_some()).cloned(),
             "nothing was written",
@@ -73,7 +78,10 @@ impl Rewrite {
             Rewriter { schema: session.schema(&self.reading.schema)?.map(|schema| (schema, paths)) };
         let inputs = Inputs::new(plan.inputs.iter().chain([&self.holder.path]));
         session.warn_if_incomplete(&release);
+        let incomplete = plan.set_aside_incomplete(&release.lock);
+        let is_whole = incomplete.is_empty() && !(self.documents.is_empty() && carried.has_lost_files()?);
         rewriter.rewrite(session, &plan, &release, &target)?.write(session, &self.output, &inputs)?;
-        Ok(Status::Done)
+        session.console.problems(incomplete);
+        Ok(if is_whole { Status::Done } else { Status::Incomplete })
     }
 }

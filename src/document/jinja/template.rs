@@ -25,7 +25,7 @@ static TAG: LazyLock<Regex> = LazyLock::new(|| {
         .expect("a valid pattern")
 });
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Template {
     pub rendered: String,
     /// The variables without which it does not render.
@@ -36,7 +36,7 @@ pub struct Template {
     line_ends: Vec<usize>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Piece {
     output: Range<usize>,
     source: Range<usize>,
@@ -44,7 +44,7 @@ struct Piece {
     literal: bool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Placeholder {
     span: Range<usize>,
     names: HashSet<String>,
@@ -114,6 +114,19 @@ impl Template {
             piece.source.start + at.clamp(piece.output.start, piece.output.end) - piece.output.start
         };
         if piece.literal { shift(span.start)..shift(span.end) } else { piece.source.clone() }
+    }
+
+    /// The parts of the template that were copied, as they stand, into a span of the output.
+    pub fn literals(&self, span: &Range<usize>) -> Vec<Range<usize>> {
+        let copied = self.covering(span).iter().filter(|piece| piece.literal);
+        let mut parts: Vec<_> = copied.map(|piece| Self::within(piece, span)).collect();
+        // A placeholder that has no value is copied as text too.
+        parts.retain(|part| {
+            let next =
+                self.placeholders.get(self.placeholders.partition_point(|tag| tag.span.end <= part.start));
+            !part.is_empty() && next.is_none_or(|tag| tag.span.start >= part.end)
+        });
+        parts
     }
 
     /// The template's line for a byte of the output.

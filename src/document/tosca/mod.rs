@@ -176,9 +176,10 @@ impl Templates<'_, '_> {
             Location::Local(paths) => {
                 let index = self.local(at, &paths, Role::Attachment)?;
                 let source = &self.reader.documents.sources[index];
-                if let Some(checksum) =
-                    checksum.filter(|checksum| !location::matches(checksum, &source.bytes))
-                {
+                // The checksum is that of the whole file.
+                if let Some(checksum) = checksum.filter(|checksum| {
+                    source.missing.is_empty() && !location::matches(checksum, &source.bytes)
+                }) {
                     let message = format!("{} does not have the checksum {checksum}", source.path);
                     return self.reader.error(at, message, "replace the file, or correct the checksum");
                 }

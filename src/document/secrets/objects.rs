@@ -1,13 +1,14 @@
-//! Knows a secret by its shape or by its text, and cuts it out of a document.
+//! Objects that are secret as a whole, Kubernetes' and Deckhand's, and how they are cut out of a document.
 
 use std::{ops::Range, sync::LazyLock};
 
 use regex::Regex;
 
-use super::{
+use super::{Cut, Found, names::is_encrypted, tree::content, without};
+use crate::document::{
     airship,
     jinja::Template,
-    source::{Edit, trimmed},
+    source::trimmed,
     yaml::{self, Node},
 };
 
@@ -24,20 +25,24 @@ static KIND: LazyLock<Regex> =
 pub fn is_secret(node: &Node) -> bool {
     let contents = ["data", "stringData", "apiVersion"].iter().any(|key| node.get(key).is_some());
     // A reference to a Secret has a name of its own; a Secret has it in its metadata.
-    node.text_at("kind") == Some("Secret") && contents && node.get("name").is_none()
+    node.text_at("kind") == Some("Secret") && contents && node.get("name").is_none() && !is_sealed(node)
         || airship::is_secret(node)
+}
+
+/// Whether every value of a Secret is encrypted, as SOPS leaves it.
+fn is_sealed(secret: &Node) -> bool {
+    let mut values = Vec::new();
+    secret.all("data").chain(secret.all("stringData")).for_each(|data| scalars(data, &mut values));
+    !values.is_empty() && values.iter().all(|value| value.text().is_some_and(is_encrypted))
+}
+
+pub(super) fn mentions_secret(text: &str) -> bool {
+    text.contains("Secret") && KIND.is_match(text)
 }
 
 /// Whether a string, or an item of a list in a template, is a Secret written as YAML or JSON.
 fn spells_secret(text: &str) -> bool {
-    text.contains("Secret")
-        && KIND.is_match(text)
-        && (SECRET.is_match(text) || text.contains("data:") || text.contains("\"data\""))
-}
-
-/// Puts a stand-in where a scalar's text is written.
-pub fn withhold(text: &str, node: &Node) -> Edit {
-    (trimmed(text, node.position.origin.clone()), "withheld".to_owned())
+    mentions_secret(text) && (SECRET.is_match(text) || text.contains("data:") || text.contains("\"data\""))
 }
 
 /// Adds the scalars under `node` that have text, with those that a duplicate key hides.
@@ -47,12 +52,12 @@ pub fn scalars(node: &Node, found: &mut Vec<Node>) {
     node.children().chain(hidden).for_each(|child| scalars(child, found));
 }
 
-pub fn cut_secrets(text: &str, node: &Node, is_item: bool, cuts: &mut Vec<Edit>) {
+pub fn cut_secrets(text: &str, node: &Node, is_item: bool, cuts: &mut Vec<Found>) {
     if node.anchor.is_some() {
         return;
     }
     if node.text().is_some_and(spells_secret) {
-        return cuts.push(withhold(text, node));
+        return cuts.push(Found::new(content(text, node), Cut::SecretDocument));
     }
     if !is_secret(node) {
         let own = node.map().into_iter().flat_map(|map| map.written()).map(|entry| &entry.value);
@@ -72,29 +77,34 @@ pub fn cut_secrets(text: &str, node: &Node, is_item: bool, cuts: &mut Vec<Edit>)
         .map(str::trim_end)
         .filter(|rest| text[rest.len()..end].contains('\n'))
         .map_or(end, str::len);
-    cuts.push(match text[..span.start].trim_end().strip_suffix('-').filter(|_| is_item) {
-        Some(before) => (before.trim_end_matches(' ').len()..end, String::new()),
-        None => (span.start..end, "{}".to_owned()),
-    });
+    let (span, replacement) = match text[..span.start].trim_end().strip_suffix('-').filter(|_| is_item) {
+        Some(before) => (before.trim_end_matches(' ').len()..end, ""),
+        None => (span.start..end, "{}"),
+    };
+    cuts.push(Found { replacement: replacement.to_owned(), ..Found::new(span, Cut::SecretDocument) });
 }
 
 /// A branch that was not rendered can hold a secret too, so a template is judged by its text.
-pub fn template_without_secrets(text: &str) -> String {
+pub fn cut_from_template(text: &str) -> Vec<Found> {
     static START: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)^---").expect("a valid pattern"));
     let starts: Vec<_> =
         [0].into_iter().chain(START.find_iter(text).map(|found| found.start())).chain([text.len()]).collect();
-    let parts = starts.windows(2).map(|pair| without_secret_items(&text[pair[0]..pair[1]]));
-    parts
-        .map(
-            |part| {
-                if SECRET.is_match(&part) || has_data_first(&part) {
-                    Template::open_tags(&part)
-                } else {
-                    part
-                }
-            },
-        )
-        .collect()
+    let mut cuts = Vec::new();
+    for pair in starts.windows(2) {
+        let part = &text[pair[0]..pair[1]];
+        let items = secret_items(part);
+        let rest = without(part, items.clone());
+        if SECRET.is_match(&rest) || has_data_first(&rest) {
+            cuts.push(cut_keeping_tags(text, pair[0]..pair[1]));
+        } else {
+            cuts.extend(items.into_iter().map(|item| item.shifted(pair[0])));
+        }
+    }
+    cuts
+}
+
+fn cut_keeping_tags(text: &str, span: Range<usize>) -> Found {
+    Found { replacement: Template::open_tags(&text[span.clone()]), ..Found::new(span, Cut::SecretDocument) }
 }
 
 /// Whether a Secret has its `data` above its `kind`, as sorted keys put it.
@@ -119,19 +129,24 @@ fn is_yaml(line: &str) -> bool {
     !(line.is_empty() || ["#", "{%", "{#", "{{"].iter().any(|mark| line.starts_with(mark)))
 }
 
-fn without_secret_items(text: &str) -> String {
+fn secret_items(text: &str) -> Vec<Found> {
     let lines: Vec<_> = text.split_inclusive('\n').collect();
-    let (mut out, mut done) = (String::new(), 0);
+    let mut starts = vec![0];
+    for line in &lines {
+        starts.push(starts[starts.len() - 1] + line.len());
+    }
+    let mut cuts = Vec::new();
+    let mut done = 0;
     for index in (0..lines.len()).filter(|&index| KIND.is_match(lines[index])) {
         if let Some(item) = item_around(&lines, index).filter(|item| item.start >= done) {
-            let text = lines[item.clone()].concat();
-            if spells_secret(&text) {
-                out += &(lines[done..item.start].concat() + &Template::open_tags(&text));
+            let span = starts[item.start]..starts[item.end];
+            if spells_secret(&text[span.clone()]) {
+                cuts.push(cut_keeping_tags(text, span));
                 done = item.end;
             }
         }
     }
-    out + &lines[done..].concat()
+    cuts
 }
 
 /// The lines of the innermost item of a block list that holds the line `index`.
