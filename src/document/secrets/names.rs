@@ -28,7 +28,7 @@ const TOKENS: &str = "authorization psk pepper apikey accesskey accountkey authk
 const KEYS: &str = "api access account admin app application auth crypt encrypt encryption fernet gossip hmac \
                     integration jwt license licence master routing session shared sign signing subscription unseal";
 const SECRETS: &str =
-    "api app application client consumer cookie csrf hmac jwt key session shared signing webhook";
+    "api app application client consumer cookie csrf hmac jwt session shared signing webhook";
 /// Last words that say only how a value is written. Digits are no part of a word, so `b64` is `b`.
 const FORMS: &str = "value b base hash hashed data plain plaintext string pem hex";
 /// Last words of the keys that describe a credential, beside it.
@@ -186,8 +186,8 @@ pub fn is_harmless(value: &str) -> bool {
         let forms = [
             r"(?i-u:true|false|yes|no|on|off|null|none|nil|enabled?|disabled?|required|optional|auto|string|bearer|basic)$",
             // Placeholders and masks.
-            r"(?:\$\$?(?:[A-Z_][A-Z0-9_]*|[a-z_]+|[0-9])|<[^<>]+>|__[A-Z_]+__|%s|[-*.xX~|>{}\[\] ]*)$",
-            r"\$__(?:env|file|vault)\{|(?:rule|role):",
+            r"(?:\$\$?(?:[A-Z_][A-Z0-9_]*|[a-z_]+(?:\.[A-Za-z_.]+)?|[0-9])|<[^<>]+>|__[A-Z_]+__|%s|[-*.xX~|>{}\[\] ]*)$",
+            r"\$\(<|\$__(?:env|file|vault)\{|(?:rule|role):",
             // Paths, file names, addresses and images.
             r"(?:~|\.\.?)?/[a-z0-9_./-]+$",
             r"[A-Za-z0-9_./~-]+\.(?:pem|key|crt|jks|p12|json|ya?ml|txt|conf|env)$",
