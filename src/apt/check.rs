@@ -18,17 +18,18 @@ use crate::{
     artifact::Blob,
     catalog::AptMirror,
     error::{Class, Error, Result},
-    lock::{AptPin, ArchivePin, PackagePin, SuitePin},
+    lock::{AptPin, ArchivePin, LeftOut, PackagePin, SuitePin},
 };
 
 /// Gives a blob's bytes, or an error of class `Missing`.
 type ReadBlob<'a> = &'a dyn Fn(Blob) -> Result<Vec<u8>>;
 
-/// Checks that every path is plain, and that a host finds each pinned package as its stanza describes it.
+/// Checks that every path is plain and every index sound. Gives a gap for each pinned package that a host does not
+/// find in them.
 ///
 /// The trail ends at a file that `read` does not have. A delta leaves files to its base, and a compact bundle has
 /// to rebuild some, so those are checked again once all their files are at hand.
-pub fn check(pin: &AptPin, mirror: &AptMirror, read: ReadBlob) -> Result<()> {
+pub fn check(pin: &AptPin, mirror: &AptMirror, read: ReadBlob) -> Result<Vec<LeftOut>> {
     for path in mirror.archives.values().flat_map(|archive| archive.files.keys()) {
         if plain_path(path)? != *path {
             return Err(Error::failed(format!("{path:?} is not a plain path")));
@@ -36,16 +37,18 @@ pub fn check(pin: &AptPin, mirror: &AptMirror, read: ReadBlob) -> Result<()> {
     }
     let keyring = Keyring::parse(&[mirror.public_key.clone().into_bytes()])
         .map_err(|_| Error::failed("the apt mirror's public key cannot be read"))?;
+    let mut unlisted = Vec::new();
     for (archive_name, archive) in &pin.archives {
         let files = &mirror.archive(archive_name)?.files;
         for (name, pin) in &archive.suites {
             let suite = Suite { archive, name, pin, folder: suite_folder(name)?, files, read };
-            suite
+            let gaps = suite
                 .check(&keyring, &mirror.fingerprint)
                 .map_err(|error| error.about(format!("apt archive {archive_name}, suite {name}")))?;
+            unlisted.extend(gaps);
         }
     }
-    Ok(())
+    Ok(unlisted)
 }
 
 struct Suite<'a> {
@@ -78,17 +81,17 @@ impl From<PackagePin> for Listed {
 type Indexes = BTreeMap<String, Option<BTreeSet<Listed>>>;
 
 impl Suite<'_> {
-    fn check(&self, keyring: &Keyring, fingerprint: &str) -> Result<()> {
+    fn check(&self, keyring: &Keyring, fingerprint: &str) -> Result<Vec<LeftOut>> {
         for package in &self.pin.packages {
             self.check_file(package)?;
         }
-        let Some(release) = self.release(keyring, fingerprint)? else { return Ok(()) };
+        let Some(release) = self.release(keyring, fingerprint)? else { return Ok(Vec::new()) };
         let mut indexes = Indexes::new();
         for path in self.index_paths()? {
             let packages = self.index(&release, &path).map_err(|error| error.about(&path))?;
             indexes.insert(path, packages);
         }
-        self.pin.packages.iter().try_for_each(|package| self.check_listed(package, &indexes))
+        Ok(self.pin.packages.iter().filter_map(|package| self.unlisted(package, &indexes)).collect())
     }
 
     fn check_file(&self, package: &PackagePin) -> Result<()> {
@@ -153,7 +156,7 @@ impl Suite<'_> {
         Ok(Some(packages))
     }
 
-    fn check_listed(&self, package: &PackagePin, indexes: &Indexes) -> Result<()> {
+    fn unlisted(&self, package: &PackagePin, indexes: &Indexes) -> Option<LeftOut> {
         let wanted = Listed::from(package.clone());
         let is_in = |architecture: &str| {
             let component = if is_flat(self.name) { "" } else { &package.component };
@@ -167,14 +170,11 @@ impl Suite<'_> {
                 self.archive.architectures.iter().any(|other| is_in(other))
             };
             if !found {
-                let PackagePin { name, version, .. } = package;
-                return Err(Error::failed(format!(
-                    "{name} {version} is pinned, but is in no index for {architecture}"
-                ))
-                .hint("make the bundle again"));
+                let name = format!("{}={}", package.name, package.version);
+                return Some(LeftOut::gap("package", name, &format!("it is in no index for {architecture}")));
             }
         }
-        Ok(())
+        None
     }
 
     fn file(&self, path: &str) -> Option<Blob> {

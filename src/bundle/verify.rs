@@ -142,7 +142,10 @@ pub fn check_release(release: &Release, store: &dyn Store, with_history: bool) -
         Ok(())
     })?;
     match (&release.lock.apt, &release.contents.apt) {
-        (Some(pin), Some(mirror)) => apt::check(pin, mirror, &|blob| store.read(blob))?,
+        (Some(pin), Some(mirror)) => {
+            // A package that no index lists is a gap, which the verdict reports.
+            apt::check(pin, mirror, &|blob| store.read(blob))?;
+        }
         (Some(_), None) => return Err(Error::failed("the lock pins packages, and there is no apt archive")),
         (None, _) => {}
     }

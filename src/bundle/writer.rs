@@ -158,10 +158,12 @@ impl Writer {
         self.entries.extend(all.iter().filter_map(|&blob| Some(Entry { blob, encoding: absent(&blob)? })));
 
         let trailer = trailer(release, &present)?;
-        let features = [("compact", packed.is_some()), ("delta", base.is_some())];
+        let mut features = release.lock.features();
+        features.extend(packed.map(|_| "compact"));
+        features.extend(base.as_ref().map(|_| "delta"));
         let root = Root {
             format: FORMAT,
-            features: features.iter().filter(|(_, used)| *used).map(|(name, _)| (*name).to_owned()).collect(),
+            features: features.into_iter().map(str::to_owned).collect(),
             serial,
             contents: release.contents.clone(),
             base,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::{Release, Repository, Resource, Web, repositories};
+use super::{Release, Repository, Resource, Store, Web, repositories};
 use crate::{
     artifact::{Blob, ImageRef},
     error::Result,
@@ -17,7 +17,7 @@ use crate::{
 type Answer = std::result::Result<(), String>;
 
 /// A gap for each pinned name that does not lead to what is pinned.
-pub fn unreachable(release: &Release) -> Result<Vec<LeftOut>> {
+pub fn unreachable(release: &Release, store: &dyn Store) -> Result<Vec<LeftOut>> {
     let lock = &release.lock;
     let naming = release.contents.naming;
     let mirror = Mirror { naming, registry: repositories([(lock, naming)]), web: Web::of([release])? };
@@ -44,6 +44,12 @@ pub fn unreachable(release: &Release) -> Result<Vec<LeftOut>> {
     }
     for (file, below) in mirror.web.clashes() {
         note("path", &file, Err(format!("it is a file, and {below} needs it to be a folder")));
+    }
+    if let Some((pin, archives)) = lock.apt.as_ref().zip(release.contents.apt.as_ref()) {
+        match crate::apt::check(pin, archives, &|blob| store.read(blob)) {
+            Ok(unlisted) => gaps.extend(unlisted),
+            Err(error) => gaps.push(LeftOut::gap("archive", "the apt mirror".to_owned(), &error.message)),
+        }
     }
     Ok(gaps)
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{Release, lookup};
+use super::{Release, Store, lookup};
 use crate::{
     artifact::Cause,
     error::Result,
@@ -45,9 +45,9 @@ impl Verdict {
     }
 
     /// Also asks for each pinned name as a client would.
-    pub fn of(release: &Release) -> Result<Self> {
+    pub fn of(release: &Release, store: &dyn Store) -> Result<Self> {
         let mut verdict = Self::of_lock(&release.lock);
-        verdict.gaps.extend(lookup::unreachable(release)?);
+        verdict.gaps.extend(lookup::unreachable(release, store)?);
         Ok(verdict)
     }
 

@@ -37,6 +37,7 @@ pub struct Config {
     pub web: Option<String>,
     pub naming: Option<Naming>,
     pub pin: bool,
+    /// It has no effect: an index's children are always tagged.
     pub tag_children: bool,
     /// The named target that is meant when none is given.
     pub target: Option<String>,

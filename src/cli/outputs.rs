@@ -92,7 +92,7 @@ impl Rewriter {
         if target.naming == Naming::Flat && !release.lock.images.is_empty() {
             session
                 .console
-                .say("note: containerd cannot be configured for flat names, so no hosts.toml is written");
+                .say("note: containerd cannot be configured for flat names, so no hosts.toml is written for the original hosts");
         }
         let mut modes = input_modes(plan);
         for (path, text) in node::files(release, target)? {

@@ -20,7 +20,6 @@ use crate::{
     error::{Class, Error, Result},
     layout::{Naming, RegistryAddress, Target},
     net::{Net, NetSettings, parse_url},
-    publish::Keepers,
 };
 
 pub struct Session {
@@ -81,10 +80,6 @@ impl Session {
 
     pub fn trusted(&self, flag: Option<&PathBuf>) -> Result<Option<Signers>> {
         flag.or(self.config.trust.as_ref()).map(|path| Signers::load(path)).transpose()
-    }
-
-    pub fn keepers(&self, tag_children: bool) -> Keepers {
-        if tag_children || self.config.tag_children { Keepers::All } else { Keepers::Tops }
     }
 
     /// Every registry that was asked for. It may be none.

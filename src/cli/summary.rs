@@ -9,7 +9,7 @@ use super::{
 use crate::{
     artifact::Problem,
     bundle::signature::Provenance,
-    catalog::{Release, TagChange, Verdict, tag_moves},
+    catalog::{Release, Store, TagChange, Verdict, tag_moves},
     error::Result,
     lock::{Artifact, Assurance, Excuse, LeftOut, Lock},
     site::Site,
@@ -65,8 +65,8 @@ impl Session {
     }
 
     /// [`Self::tell_verdict`], with the verdict as a line of the result.
-    pub fn warn_if_incomplete(&self, release: &Release) -> Result<Status> {
-        let verdict = Verdict::of(release)?;
+    pub fn conclude(&self, release: &Release, store: &dyn Store) -> Result<Status> {
+        let verdict = Verdict::of(release, store)?;
         self.console.print(verdict.to_string());
         Ok(self.tell_verdict(verdict))
     }

@@ -91,6 +91,7 @@ impl Documents {
         let (sources, gaps) = (reading.sources(carried)?, reading.gaps()?);
         Ok(Self {
             gaps,
+            ignore: Ignore::new(&reading.ignore)?,
             environments: reading.environments,
             ..Self::new(sources, settings, serde_json::Value::Null, Some(reading.variables))
         })
@@ -106,6 +107,7 @@ impl Documents {
         let settings = Settings {
             site: settings.site.clone().or(reading.site.clone()),
             image_url: settings.image_url.clone().or(reading.image_url.clone()),
+            ignore: [&settings.ignore[..], &reading.ignore].concat(),
             ..settings.clone()
         };
         Self::load_over(paths, settings, reading, kept)

@@ -219,8 +219,10 @@ impl Job {
             images_elsewhere,
         };
         let release = Release { contents, lock: gathered.lock, git_support: Vec::new() };
-        let clashes: Vec<_> =
-            unreachable(&release)?.iter().map(|it| format!("\n  {}: {}", it.name, it.reason)).collect();
+        let clashes: Vec<_> = unreachable(&release, cache)?
+            .iter()
+            .map(|it| format!("\n  {}: {}", it.name, it.reason))
+            .collect();
         if !clashes.is_empty() {
             let message = format!("the mirror cannot serve all of these side by side:{}", clashes.concat());
             return Err(

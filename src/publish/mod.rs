@@ -18,7 +18,7 @@ pub use live::missing_live;
 pub use origin::{Origin, RegistryStore, StoreOrigin, fetch_stream};
 pub use push::{Pushed, push};
 use serde::Serialize;
-pub use survey::{Gaps, Keepers};
+pub use survey::Gaps;
 
 use crate::{
     artifact::{Blob, Digest},
@@ -42,7 +42,6 @@ pub struct Publisher {
     net: Net,
     registries: Registries,
     access: Access,
-    keepers: Keepers,
     holders: Mutex<HashMap<Digest, Holders>>,
     /// These are entered before a session is opened, so that none expires in a queue.
     bulk: Arc<Gate>,
@@ -58,14 +57,13 @@ pub struct Written {
 }
 
 impl Publisher {
-    pub fn new(net: &Net, address: RegistryAddress, access: Access, keepers: Keepers) -> Self {
+    pub fn new(net: &Net, address: RegistryAddress, access: Access) -> Self {
         Self {
             address,
             written: Written::default(),
             net: net.clone(),
             registries: Registries::new(net.clone()),
             access,
-            keepers,
             holders: Mutex::default(),
             bulk: Gate::new(net.settings().jobs),
             small: Gate::new(SMALL_UPLOADS),

@@ -9,17 +9,8 @@ use crate::{
     catalog::{Repository, TagChange},
     error::{Error, Result},
     layout::{keeper_tag, referrers_tag},
-    registry::{Manifest, Remote},
+    registry::{Access, Manifest, Remote},
 };
-
-/// Which manifests get a tag of their own, so that garbage collection spares them.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Keepers {
-    None,
-    Tops,
-    /// An index's children too.
-    All,
-}
 
 /// What one repository lacks, tags aside.
 pub struct Gaps {
@@ -54,9 +45,8 @@ impl Publisher {
             Ok::<_, Error>(None)
         }));
         let manifests = try_join_all(repository.manifests.iter().map(|(&digest, pin)| async move {
-            let kept = self.keepers == Keepers::All
-                || (self.keepers == Keepers::Tops && repository.tops.contains(&digest));
-            let reference = if kept { keeper_tag(digest) } else { digest.to_string() };
+            // A tag of its own keeps a manifest from garbage collection, even as the child of an index.
+            let reference = if self.access == Access::Push { keeper_tag(digest) } else { digest.to_string() };
             let found = current(remote, &reference, digest).await?;
             Ok((found != Some(digest))
                 .then(|| (Blob { digest, size: pin.size }, pin.media_type.clone(), reference)))

@@ -17,8 +17,12 @@ pub fn cyclonedx(description: &Description, lock: &Lock) -> Vec<u8> {
         .left_out
         .iter()
         .map(|it| property("left-out", &format!("{} {}: {}", it.kind, it.name, it.reason)));
-    let properties: Vec<_> =
-        left_out.chain([property("signature", &description.signature.to_string())]).collect();
+    let doubts = description.verdict.doubts.iter().map(|doubt| property("doubt", &doubt.message));
+    let facts = [
+        property("verdict", &description.verdict.to_string()),
+        property("signature", &description.signature.to_string()),
+    ];
+    let properties: Vec<_> = left_out.chain(doubts).chain(facts).collect();
     let system = lock.apt.as_ref().and_then(Distribution::main);
     let debs = system.as_ref().map(|system| debs(lock, system)).unwrap_or_default();
     let components = (1..)

@@ -13,7 +13,7 @@ use serde::Serialize;
 use crate::{
     artifact::{Blob, Digest},
     bundle::{Bundle, Encoding, signature::Provenance},
-    catalog::{Release, Verdict},
+    catalog::{Release, Store, Verdict},
     error::{Error, Result},
     lock::{Artifact, Difference, LeftOut},
 };
@@ -53,6 +53,7 @@ impl Description {
     pub fn new(
         path: &Path,
         release: &Release,
+        store: &dyn Store,
         bundle: Option<&Bundle>,
         signature: Provenance,
     ) -> Result<Self> {
@@ -88,7 +89,7 @@ impl Description {
             artifacts,
             documents: release.contents.documents.keys().cloned().collect(),
             left_out: release.lock.left_out.clone(),
-            verdict: Verdict::of(release)?,
+            verdict: Verdict::of(release, store)?,
         })
     }
 }

@@ -120,8 +120,7 @@ fn pushed_digests_outlive_garbage_collection_after_their_tag_moves() {
     let nights = [1, 2].map(|seed| Image::index(&[("linux/amd64", &Image::new(&[seed]))]));
     for (night, index) in nights.iter().enumerate() {
         let home = bundled(&[("app:1", index)]);
-        let run =
-            home.ok(&format!("stowage push bundles/v.tar.zst --registry {} --tag-children", target.host));
+        let run = home.ok(&format!("stowage push bundles/v.tar.zst --registry {}", target.host));
         assert_eq!(run.mentions("moved: "), night == 1);
     }
     target.home.ok("docker-registry garbage-collect -m config.yml");

@@ -51,7 +51,8 @@ impl Inspect {
         }
         let release = holding.active()?;
         let bundle = if let Holding::Bundle(bundle) = &holding { Some(&**bundle) } else { None };
-        let description = Description::new(&self.holder.path, &release, bundle, signature)?;
+        let description =
+            Description::new(&self.holder.path, &release, &*holding.store(), bundle, signature)?;
         match self.format {
             Format::Cyclonedx => console.raw(&report::cyclonedx(&description, &release.lock)),
             Format::Html => console.raw(report::html(&description)?.as_bytes()),
@@ -60,7 +61,7 @@ impl Inspect {
         }
         if matches!(self.format, Format::Text) && !console.json {
             session.tell_left_out(&release.lock);
-            return session.warn_if_incomplete(&release);
+            return session.conclude(&release, &*holding.store());
         }
         Ok(if description.verdict.is_complete() { Status::Done } else { Status::Incomplete })
     }

@@ -41,6 +41,6 @@ impl Load {
         let overrides = Overrides { trust, rollback: self.rollback, new_apt_key: self.new_apt_key };
         let after = before.load(incoming, &overrides, &session.console.progress)?;
         session.tell_switch(&before, &after)?;
-        session.warn_if_incomplete(&after.active()?)
+        session.conclude(&after.active()?, &after)
     }
 }

@@ -38,8 +38,8 @@ pub struct Mirror {
     /// Add digests to tags in the rewritten documents
     #[arg(long)]
     pin: bool,
-    /// Tag an index's children too, for registries whose garbage collection takes untagged ones
-    #[arg(long)]
+    /// It has no effect: an index's children are always tagged
+    #[arg(long, hide = true)]
     tag_children: bool,
     /// Take only this share of the repositories, with I from 0, and write to the registry alone
     #[arg(long, value_name = "I/N", conflicts_with_all = ["into", "manifests"])]
@@ -93,8 +93,8 @@ impl Mirror {
         let apt_key =
             session.apt_key(job, &self.apt_key, site.iter().flat_map(|site| &site.state.apt_key))?;
 
-        let (net, keepers) = (session.target_net(), session.keepers(self.tag_children));
-        let publisher = |address| Arc::new(Publisher::new(&net, address, Access::Push, keepers));
+        let net = session.target_net();
+        let publisher = |address| Arc::new(Publisher::new(&net, address, Access::Push));
         let publishers: Vec<_> = destinations.into_iter().map(|named| publisher(named.push)).collect();
         let gathered = job.gather(Destination::new(true, publishers.clone())).await;
         let status = session.judge(&prepared, &gathered, "no tag was moved")?;

@@ -27,8 +27,8 @@ pub struct Push {
     /// Say what would be sent, and check the right to send it
     #[arg(long)]
     dry_run: bool,
-    /// Tag an index's children too, for registries whose garbage collection takes untagged ones
-    #[arg(long)]
+    /// It has no effect: an index's children are always tagged
+    #[arg(long, hide = true)]
     tag_children: bool,
     /// For a delta: its base's bundles, or a site that holds it [default: what the registry holds]
     #[arg(long, value_name = "BUNDLE|SITE")]
@@ -55,8 +55,7 @@ impl Push {
             Holding::Site(_) => {}
         }
         let all = catalog.repositories();
-        let publisher =
-            Publisher::new(&session.target_net(), address, Access::Push, session.keepers(self.tag_children));
+        let publisher = Publisher::new(&session.target_net(), address, Access::Push);
         // It must outlive the push: it keeps other runs from clearing what was rebuilt.
         let mut cache = None;
         let prepare = async |blobs: &BTreeSet<Blob>| match &holding {
@@ -90,7 +89,7 @@ impl Push {
             count(pushed.tags.len(), "tag"),
         ));
         tell_unserved(session, &catalog)?;
-        session.warn_if_incomplete(catalog.active())
+        session.conclude(catalog.active(), &*catalog.store)
     }
 
     /// Makes the blobs readable, from the bundle, its `--base` and the registry's own copy of the base.

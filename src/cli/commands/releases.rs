@@ -27,7 +27,7 @@ impl Releases {
             let before = locked.site.clone();
             locked.activate(id, &session.console.progress)?;
             session.tell_switch(&before, &locked.site)?;
-            return session.warn_if_incomplete(&locked.site.active()?);
+            return session.conclude(&locked.site.active()?, &locked.site);
         }
         session.console.record("active", &site.state.active);
         session.console.record("releases", &site.state.releases);

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use crate::{
+    artifact::Problem,
     cli::{
         console::Status,
         flags::{Addresses, Holder, Reading},
@@ -12,6 +13,7 @@ use crate::{
     },
     document::{Carried, Documents, Settings},
     error::Result,
+    layout::RegistryAddress,
 };
 
 /// Rewrite the carried documents, or the site's own copies, for any address. It works inside the gap
@@ -31,6 +33,9 @@ pub struct Rewrite {
     /// Add digests to tags
     #[arg(long)]
     pin: bool,
+    /// The registry that the documents were last rewritten for, unless their names are full ones
+    #[arg(long, value_name = "HOST[/PREFIX]")]
+    from: Option<RegistryAddress>,
     /// A site's release [default: the active one]
     #[arg(long, value_name = "ID")]
     release: Option<String>,
@@ -63,25 +68,26 @@ impl Rewrite {
         };
         // A bundle of followed repositories has no documents, and still has node configuration.
         let mut plan = documents.plan();
-        session.refuse_if_wrong(
-            plan.problems.iter().filter(|_| documents.files().next().is_some()).cloned(),
-            "nothing was written",
-        )?;
-        let target = session.target(
+        // The doubts of the carried documents are the release's own, which come last.
+        let is_news = |problem: &&Problem| problem.doubt.is_none() || !self.documents.is_empty();
+        let problems = plan.problems.iter().filter(|_| documents.files().next().is_some());
+        session.refuse_if_wrong(problems.filter(is_news).cloned(), "nothing was written")?;
+        let mut target = session.target(
             session.destination(&self.addresses)?.as_ref(),
             &self.addresses,
             contents.naming,
             self.pin,
         )?;
+        target.earlier.clone_from(&self.from);
         let paths = documents.files().map(|(_, path, _)| path.to_owned()).collect();
         let rewriter =
             Rewriter { schema: session.schema(&self.reading.schema)?.map(|schema| (schema, paths)) };
         let inputs = Inputs::new(plan.inputs.iter().chain([&self.holder.path]));
-        session.warn_if_incomplete(&release);
         let incomplete = plan.set_aside_incomplete(&release.lock);
         let is_whole = incomplete.is_empty() && !(self.documents.is_empty() && carried.has_lost_files()?);
         rewriter.rewrite(session, &plan, &release, &target)?.write(session, &self.output, &inputs)?;
         session.console.problems(incomplete);
-        Ok(if is_whole { Status::Done } else { Status::Incomplete })
+        let status = session.conclude(&release, &*store)?;
+        Ok(if is_whole { status } else { Status::Incomplete })
     }
 }

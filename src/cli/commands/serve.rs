@@ -61,7 +61,7 @@ impl Serve {
                 None
             }
         };
-        session.tell_verdict(Verdict::of(catalog.active())?);
+        session.tell_verdict(Verdict::of(catalog.active(), &*catalog.store)?);
         let server = Server::new(&catalog, site, trusted, &self.prefix)?;
         let listener = listen(&self.listen).await;
         let listener =

@@ -35,11 +35,10 @@ impl Sign {
         bundle.check_bytes(&session.console.progress)?;
         let release = bundle.release()?;
         bundle.check_complete(&release)?;
-        session.warn_if_incomplete(&release);
         let path = signature::path_for(&bundle.path);
         durable::write(&path, &signer.sign(&bundle.root_bytes)?)?;
         session.console.record("signature", path.to_string_lossy());
         session.console.print(format!("signed release {}: {}", release.contents.id(), path.display()));
-        Ok(Status::Done)
+        session.conclude(&release, &bundle)
     }
 }

@@ -17,7 +17,7 @@ use crate::{
     document::{Carried, Documents},
     error::{Class, Error, Result},
     lock::Doubt,
-    publish::{Keepers, Publisher, missing_live},
+    publish::{Publisher, missing_live},
     registry::Access,
     site::git_support,
 };
@@ -63,7 +63,7 @@ impl Verify {
         }
 
         let release = catalog.active();
-        let mut verdict = Verdict::of(release)?;
+        let mut verdict = Verdict::of(release, &*catalog.store)?;
         verdict.doubts.extend(unaccounted(release, &*catalog.store)?);
         if self.strict || session.config.strict {
             verdict.gaps.extend(verdict.doubts.drain(..).map(Doubt::into_gap));
@@ -136,8 +136,7 @@ impl Verify {
         let destination = session.destination(&self.addresses)?;
         let target =
             session.target(destination.as_ref(), &self.addresses, catalog.active().contents.naming, false)?;
-        let publisher =
-            Publisher::new(&session.target_net(), target.registry.clone(), Access::Pull, Keepers::None);
+        let publisher = Publisher::new(&session.target_net(), target.registry.clone(), Access::Pull);
         let gone = missing_live(catalog, &publisher, &target).await?;
         session.console.record("gone", &gone);
         match session.console.problems(gone.into_iter().map(Problem::error)) {

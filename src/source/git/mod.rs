@@ -174,8 +174,8 @@ impl Origin {
             let chart = Chart::gather(&replica.repository, &pin.commit, subpath)?;
             if archives {
                 pin.archives.insert(subpath.clone(), self.archive(&chart)?);
-                unmet.extend(chart.unmet);
             }
+            unmet.extend(chart.unmet);
             elsewhere.extend(chart.elsewhere);
         }
         let failures = elsewhere.into_iter().map(|(path, kind)| Failure {

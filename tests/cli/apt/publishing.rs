@@ -111,7 +111,10 @@ fn the_check_finds_a_swapped_package_a_stray_path_and_a_forged_stanza() {
 fn fault_in(pin: &AptPin, mirror: &AptMirror, files: &[Vec<u8>]) -> String {
     let read =
         |blob| files.iter().find(|file| Blob::of(file) == blob).cloned().ok_or(Error::missing("absent"));
-    apt::check(pin, mirror, &read).err().map(|error| error.message).unwrap_or_default()
+    match apt::check(pin, mirror, &read) {
+        Ok(gaps) => gaps.iter().map(|gap| format!("{}: {}", gap.name, gap.reason)).collect(),
+        Err(error) => error.message,
+    }
 }
 
 #[test]
@@ -125,9 +128,7 @@ fn the_check_follows_the_signature_to_each_architectures_index() {
     assert_eq!(fault_in(&pin, &whole, &files), "");
 
     let (partial, partial_files) = apt::publish(&connected.run("app:amd64").succeeded(), &key).unwrap();
-    assert!(
-        fault_in(&pin, &partial, &partial_files).contains("app 1 is pinned, but is in no index for arm64")
-    );
+    assert!(fault_in(&pin, &partial, &partial_files).contains("app=1: it is in no index for arm64"));
     assert_eq!(fault_in(&pin, &partial, &[]), "", "a delta may leave the indexes to its base");
 
     let other_key = AptMirror { public_key: Gpg::new().run("--armor --export"), ..whole.clone() };
