@@ -95,6 +95,7 @@ impl Session {
         self.refuse_if_wrong(misfits(schema.as_ref(), &documents), "nothing was fetched")?;
         let upstream = Arc::new(Upstream::new(self.upstream_net(), self.cache()?, remaps));
         let mut job = Job::prepare(upstream, options, &mut documents).await?;
+        self.console.record("withheld", job.plan.withheld());
         let keep_going = flags.keep_going || self.config.keep_going;
         let problems = std::mem::take(&mut job.problems);
         let doubts = problems.iter().filter(|problem| problem.doubt.is_some()).count();

@@ -25,7 +25,9 @@ fn walk(reader: &mut Reader, at: &Cursor, taken: &mut HashSet<Id>) {
         // A definition describes `containers` and may give examples, but runs none.
         Some("CustomResourceDefinition" | "Secret") => return,
         Some(kind @ ("HelmRelease" | "HelmChart" | "Kustomization")) => {
-            let message = format!("what a {kind} installs is not read, and is not carried");
+            let name =
+                at.get("metadata").and_then(|metadata| metadata.text_at("name")).unwrap_or("with no name");
+            let message = format!("what the {kind} {name} installs is not read, and is not carried");
             reader.doubt(at, Cause::Unread, message, "render it, and give the manifests that come out");
         }
         Some("ConfigMap") => at.each_at("data").iter().for_each(|entry| config(reader, entry)),

@@ -15,7 +15,7 @@ use crate::{
     document::{
         Plan,
         jinja::UNKNOWN,
-        source::{Role, Source, apply},
+        source::{INCOMPLETE, Role, Source, apply},
     },
     layout::Target,
     lock::{Lock, to_json},
@@ -56,7 +56,8 @@ pub fn rewrite(plan: &Plan, lock: &Lock, apt: Option<&AptMirror>, target: &Targe
         }
     }
     for (file, images) in rewriter.fleets {
-        let path = std::path::Path::new(&plan.sources[file].path).with_extension("images.json");
+        let path = std::path::Path::new(plan.sources[file].path.trim_end_matches(INCOMPLETE))
+            .with_extension("images.json");
         out.files.insert(path.to_string_lossy().into_owned(), to_json(&images));
     }
     out.problems.sort();

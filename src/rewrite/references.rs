@@ -68,7 +68,7 @@ impl<'a> Rewriter<'a> {
 
     pub fn usage(&mut self, usage: &Usage) -> Result<()> {
         let (lock, target, named) = (self.lock, self.target, &usage.want);
-        if self.left_out.contains(&(named.label(), &named.to_string()[..])) && !lock.holds(named) {
+        if self.left_out.contains(&(named.label(), &named.to_string()[..])) {
             return self.keep(&usage.form);
         }
         if lock.holds(named) {

@@ -46,7 +46,7 @@ fn each_blob_is_sent_once_before_its_manifest_and_a_second_push_writes_nothing()
     let keeper = format!("manifests/stowage-{}", &index.digest()[7..]);
     assert_eq!(
         writes[writes.len() - 3..],
-        [&format!("manifests/{}", child.digest()), &keeper, "manifests/1"]
+        [&format!("manifests/stowage-{}", &child.digest()[7..]), &keeper, "manifests/1"]
     );
 
     push(&home, &front.host).exits(0).says("0 blobs");

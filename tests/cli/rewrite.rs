@@ -46,6 +46,7 @@ impl Site {
 
 #[test]
 fn rewritten_documents_follow_the_mirror_to_a_new_address_and_a_newer_release() {
+    let commit = regex::Regex::new("reference: \"?[0-9a-f]{40}\"?").unwrap();
     for form in ["--charts git", "--charts tar"] {
         let site = Site::new();
         let home = &site.home;
@@ -59,9 +60,7 @@ fn rewritten_documents_follow_the_mirror_to_a_new_address_and_a_newer_release() 
         assert_ne!(home.read("old/v.yaml"), home.read("new/v.yaml"));
         home.ok("stowage rewrite new.tar.zst old/v.yaml -o updated --registry http://old.example/mirror");
         // With archives, the commit beside one is only a note.
-        let without_commit = |text: String| {
-            regex::Regex::new("reference: \"?[0-9a-f]{40}\"?").unwrap().replace(&text, "").into_owned()
-        };
+        let without_commit = |text: String| commit.replace(&text, "").into_owned();
         let [updated, new] = ["updated/v.yaml", "new/v.yaml"].map(|name| home.read(name));
         if form == "--charts git" {
             assert_eq!(updated, new);

@@ -268,6 +268,8 @@ fn no_secret_of_any_family_reaches_the_bundle_or_a_report() {
         assert_eq!(seeds.found_in(&bytes), [""; 0], "in {name}");
     }
 
+    assert!(home.path("out/fleet.images.json").exists());
+
     let asked: String = web.take_log().iter().map(|asked| asked.path.clone()).collect();
     assert_eq!(seeds.found_in(asked.as_bytes()).len(), 9, "each link is fetched with its token");
     home.ok(&format!("stowage rewrite b.tar.zst docs {reading} -o whole"));
@@ -317,6 +319,13 @@ fn hundreds_of_secrets_take_one_short_warning_unless_more_is_asked_for() {
     home.write("values.yaml", format!("image: r.example/a:1\n{passwords}"));
     assert_eq!(home.ok("stowage plan values.yaml").says("and 294 more").stderr.lines().count(), 2);
     home.ok("stowage plan values.yaml -v").says("values.yaml:301  db299.password");
+    assert_eq!(home.ok("stowage plan values.yaml --json").json()["withheld"][299]["line"], 301);
+    home.write(
+        "schema.yaml",
+        "type: map\nmapping:\n  re;(db.*): {type: map, mapping: {password: {type: int}}}\n",
+    );
+    let run = home.run("stowage validate values.yaml --schema schema.yaml").says("is not of type");
+    assert!(!run.mentions("hunter2"));
 }
 
 #[test]

@@ -183,8 +183,9 @@ fn the_page_shows_changes_and_gaps_and_keeps_names_as_text() {
     )
     .exits(3);
     let page = home
-        .ok("stowage inspect d.tar.zst --format html")
-        .says("Incomplete.")
+        .run("stowage inspect d.tar.zst --format html")
+        .exits(3)
+        .says("Incomplete, with 1 gap.")
         .says("Changed since release")
         .says("removed");
     assert!(

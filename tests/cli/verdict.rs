@@ -84,7 +84,7 @@ fn ignore_gets_past_errors_in_files_and_in_values() {
     home.ok("stowage bundle docs --ignore tools/** --ignore v.yaml#data.charts.old")
         .says("3 left out on purpose");
     home.ok("stowage rewrite bundles/docs.tar.zst -o out");
-    assert!(home.read("out/v.yaml").contains("a: localhost:5000/"));
+    assert!(home.read("out/v.yaml").contains("localhost:5000/"));
     home.ok("stowage rewrite bundles/docs.tar.zst docs -o own");
     assert_eq!(home.read("own/v.yaml"), home.read("bundles/docs/v.yaml"));
 }

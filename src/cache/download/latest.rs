@@ -284,5 +284,5 @@ async fn probe(net: &Net, request: &Request) -> Result<Probe> {
 }
 
 fn note_key(request: &Request) -> String {
-    format!("url {}", request.url)
+    format!("url {}", crate::artifact::without_tokens(request.url.as_str()))
 }

@@ -47,6 +47,7 @@ impl Plan {
         });
         console.record("left_out", &excused.left_out);
         if console.json {
+            console.record("withheld", plan.withheld());
             let artifacts = plan.needs.iter().map(|need| {
                 let mut artifact = json!({ "kind": need.want.label(), "name": need.want.to_string(), "used_at": need.used_at });
                 if !need.checksums.is_empty() {

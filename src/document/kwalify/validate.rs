@@ -7,6 +7,7 @@ use super::{
     rule::{Bound, Fault, Matching, Rule},
     types,
 };
+use crate::document::secrets;
 use crate::document::yaml::{Cursor, Id, Node};
 
 pub fn document(schema: &Schema, root: &Cursor) -> Vec<Fault> {
@@ -26,9 +27,9 @@ struct Check<'a> {
     verdicts: HashMap<(Id, *const Rule), Option<Fault>>,
 }
 
-fn shown(node: &Node) -> String {
+fn shown(node: &Cursor) -> String {
     match node.text() {
-        Some(text) => format!("'{text:.80}'"),
+        Some(text) => format!("'{:.80}'", secrets::without(text, secrets::in_value(node.key(), text))),
         None if node.is_null() => "null".to_owned(),
         None => if node.map().is_some() { "a map" } else { "a list" }.to_owned(),
     }
