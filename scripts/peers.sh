@@ -14,18 +14,20 @@ install_debs() {
   "${root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}"
 }
 
+# Takes a folder's name, the programs that are needed, and the packages that hold them.
 install_from_conda_forge() {
-  local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/stowage-test-tools conda
+  local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/$1 programs conda
+  read -ra programs <<<"$2"
   export PATH=$PATH:/usr/sbin:$prefix/bin
-  hash skopeo cosign helm crane 2>/dev/null && return
+  hash "${programs[@]}" 2>/dev/null && return
   if ! conda=$(type -P micromamba mamba conda | head -1) && [[ -z $conda ]]; then
-    echo "Install micromamba, or put skopeo, crane, helm and cosign 3 on PATH." >&2
+    echo "Install micromamba, or put these on PATH: ${*:3}" >&2
     return 1
   fi
-  "$conda" create -y -q -p "$prefix" --override-channels -c conda-forge skopeo crane 'cosign>=3' kubernetes-helm
+  "$conda" create -y -q -p "$prefix" --override-channels -c conda-forge "${@:3}"
 }
 
 install_debs apache2-utils apt-utils bzip2 curl docker-registry git gpg gpg-agent gpgv nginx-light openssh-client \
   openssh-server openssl strace tinyproxy-bin xz-utils zstd
 hash containerd ctr 2>/dev/null || install_debs containerd
-install_from_conda_forge
+install_from_conda_forge stowage-test-tools 'skopeo crane cosign helm' skopeo crane 'cosign>=3' kubernetes-helm

@@ -1,28 +1,31 @@
 //! Stowage mirrors what a site's documents name, and carries it across an air gap.
 //!
-//! `docs/architecture.md` describes the modules.
+//! [`ops`] has one call for each command, and [`cli`] is the command line around them. `docs/architecture.md`
+//! describes the other modules.
 
-pub mod apt;
-pub mod artifact;
-pub mod bundle;
-pub mod cache;
-pub mod catalog;
 pub mod cli;
-pub mod compact;
-pub mod document;
-pub mod durable;
-pub mod error;
-pub mod git;
-pub mod layout;
-pub mod lock;
-pub mod net;
-pub mod node;
-pub mod pipeline;
-pub mod progress;
-pub mod publish;
-pub mod registry;
-pub mod report;
-pub mod rewrite;
-pub mod serve;
-pub mod site;
-pub mod source;
+pub mod ops;
+
+mod base;
+mod bundle;
+mod cache;
+mod compact;
+mod families;
+mod fetch;
+mod kinds;
+mod net;
+mod oci;
+mod pgp;
+mod plan;
+mod publish;
+mod release;
+mod report;
+mod serve;
+mod setting;
+mod site;
+mod text;
+
+pub use base::{Class, Error, Problem, Progress, Result};
+/// For the fuzz target.
+#[doc(hidden)]
+pub use compact::trial::round_trip;

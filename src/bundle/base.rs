@@ -10,11 +10,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{BaseRecord, Bundle, bundle_name};
 use crate::{
-    artifact::{Blob, Digest},
-    catalog::{Release, repositories},
-    error::{Error, Result},
-    layout::Naming,
-    lock::{Artifact, GitPin, Lock, differences, parse_versioned},
+    base::{Blob, Digest, Error, Result, parse_versioned},
+    kinds::{Artifact, git::GitPin},
+    oci::Naming,
+    release::{Lock, Release, differences, repositories},
 };
 
 /// What a site really holds. It is small enough to carry back out of the gap.
@@ -24,7 +23,8 @@ pub struct Inventory {
     /// The active release.
     pub release: String,
     pub lock: Lock,
-    pub apt_key: Option<String>,
+    #[serde(rename = "apt_key")]
+    pub mirror_key: Option<String>,
     /// By location. Only commits whose whole history is intact.
     pub git: BTreeMap<String, GitPin>,
     pub blobs: BTreeSet<Blob>,
@@ -45,14 +45,14 @@ impl Inventory {
 }
 
 #[derive(Default)]
-pub struct Base {
+pub(crate) struct Base {
     names: BTreeSet<String>,
     artifacts: Vec<Artifact>,
     /// A repository that holds each image blob.
     homes: BTreeMap<Digest, String>,
     pub blobs: BTreeSet<Blob>,
     pub git: BTreeMap<String, GitPin>,
-    pub apt_keys: BTreeSet<String>,
+    pub mirror_keys: BTreeSet<String>,
     /// The bases that are bundles, and the blobs that can be read from them.
     pub bundles: Vec<Arc<Bundle>>,
     pub readable: BTreeSet<Blob>,
@@ -61,7 +61,7 @@ pub struct Base {
 impl Base {
     /// Each path is a bundle, a lock or an inventory. A bundle that a later, whole one builds on only lends its
     /// bytes: the far side may have pruned it since.
-    pub fn read(paths: &[PathBuf], folders: &[PathBuf]) -> Result<Self> {
+    pub(crate) fn read(paths: &[PathBuf], folders: &[PathBuf]) -> Result<Self> {
         let mut base = Self::default();
         for path in paths {
             match read_json(path)? {
@@ -96,7 +96,7 @@ impl Base {
         self.names.insert(format!("the site that held release {}", inventory.release));
         self.artifacts.extend(inventory.lock.artifacts());
         self.blobs.extend(inventory.blobs);
-        self.apt_keys.extend(inventory.apt_key);
+        self.mirror_keys.extend(inventory.mirror_key);
         self.add_git(&inventory.git);
         Ok(())
     }
@@ -107,7 +107,7 @@ impl Base {
         let blobs = release.blobs();
         self.blobs.extend(&blobs);
         self.readable.extend(blobs);
-        self.apt_keys.extend(release.contents.apt.iter().map(|apt| apt.fingerprint.clone()));
+        self.mirror_keys.extend(release.contents.sealed.signer().map(str::to_owned));
         self.add_homes(&release.lock, release.contents.naming);
     }
 
@@ -120,7 +120,7 @@ impl Base {
     fn add_lock(&mut self, lock: &Lock, artifacts: Vec<Artifact>) {
         self.blobs.extend(artifacts.iter().flat_map(|artifact| &artifact.blobs));
         self.artifacts.extend(artifacts);
-        self.add_git(&lock.git);
+        self.add_git(&lock.pins.git);
     }
 
     fn add_git(&mut self, git: &BTreeMap<String, GitPin>) {
@@ -130,11 +130,11 @@ impl Base {
     }
 
     /// The base blobs that a compact delta may build on: those that `push` too can find on the far side.
-    pub fn layers(&self) -> Vec<Blob> {
+    pub(crate) fn layers(&self) -> Vec<Blob> {
         self.readable.iter().copied().filter(|blob| self.homes.contains_key(&blob.digest)).collect()
     }
 
-    pub fn record(&self, release: &Release, read: impl Iterator<Item = Blob>) -> BaseRecord {
+    pub(crate) fn record(&self, release: &Release, read: impl Iterator<Item = Blob>) -> BaseRecord {
         BaseRecord {
             names: self.names.clone(),
             changes: differences(&self.artifacts, &release.artifacts()),
@@ -145,15 +145,8 @@ impl Base {
     }
 }
 
-impl GitPin {
-    /// Adds the other pin's commits, each under its own id.
-    pub fn add_commits(&mut self, other: &Self) {
-        self.references.extend(other.references.values().map(|pin| (pin.commit.clone(), pin.clone())));
-    }
-}
-
 /// The file's bytes, unless it is a bundle or a volume of one.
-pub fn read_json(path: &Path) -> Result<Option<Vec<u8>>> {
+pub(crate) fn read_json(path: &Path) -> Result<Option<Vec<u8>>> {
     use std::io::Read;
     if bundle_name(path) != path || !path.is_file() {
         return Ok(None);
@@ -163,12 +156,6 @@ pub fn read_json(path: &Path) -> Result<Option<Vec<u8>>> {
     if bytes == super::frames::FRAME_HEADER[..4] {
         return Ok(None);
     }
-    file.take(crate::catalog::METADATA_LIMIT).read_to_end(&mut bytes)?;
+    file.take(crate::base::METADATA_LIMIT).read_to_end(&mut bytes)?;
     Ok(Some(bytes))
-}
-
-/// The error for a release whose apt archives the site's hosts would refuse.
-pub fn apt_key_changed(new: &str, known: &str) -> Error {
-    Error::failed(format!("the apt archives are signed with key {new}, and the site knows key {known}"))
-        .hint("bundle with the old key (--apt-key), or pass --new-apt-key and give every host the new one")
 }

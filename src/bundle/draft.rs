@@ -12,19 +12,17 @@ use fs_err::File;
 
 use super::{
     Place,
+    leftovers::{MARKER, discard, empty},
     switch::{self, Part, Switch},
     volumes::{MOST_VOLUMES, Volumes},
 };
-use crate::{
+use crate::base::{
+    Error, Result,
     durable::{self, DirectWriter, folder_of, hidden_beside, identity},
-    error::{Error, Result},
 };
 
-/// An empty file that tells a draft's folder from anyone else's. It is made first, and removed last.
-const MARKER: &str = "stowage-draft";
-
 /// A bundle being written. It lives in a hidden folder beside its final place, and goes when it is dropped.
-pub struct Draft {
+pub(crate) struct Draft {
     folder: PathBuf,
     /// Keeps a second run from writing the same bundle, or from tidying this one away.
     _lock: File,
@@ -35,28 +33,9 @@ pub struct Draft {
     private: bool,
 }
 
-fn empty(folder: &Path) -> Result<()> {
-    for entry in fs_err::read_dir(folder)? {
-        let entry = entry?;
-        if entry.file_name() != MARKER {
-            fs_err::remove_file(entry.path())?;
-        }
-    }
-    Ok(())
-}
-
-/// Removes a draft's folder in such an order that a later run still knows what is left of it.
-pub(super) fn discard(folder: &Path) -> Result<()> {
-    empty(folder)?;
-    if folder.join(MARKER).exists() {
-        fs_err::remove_file(folder.join(MARKER))?;
-    }
-    Ok(fs_err::remove_dir(folder)?)
-}
-
 /// Clears up after the runs that were killed in the bundle's folder, whatever they were writing: a nightly job
 /// may never use a name twice. Bundles that were finished move into place, and drafts go.
-pub fn tidy_beside(bundle: &Path) -> Result<()> {
+pub(crate) fn tidy_beside(bundle: &Path) -> Result<()> {
     Switch::resume(bundle)?;
     durable::sweep(folder_of(bundle));
     for entry in std::fs::read_dir(folder_of(bundle)).into_iter().flatten().flatten() {
@@ -86,7 +65,7 @@ pub fn tidy_beside(bundle: &Path) -> Result<()> {
 }
 
 impl Draft {
-    pub fn create(path: &Path, split: Option<u64>, private: bool) -> Result<Self> {
+    pub(crate) fn create(path: &Path, split: Option<u64>, private: bool) -> Result<Self> {
         let folder = hidden_beside(path, "partial");
         fs_err::create_dir_all(&folder)?;
         let before = identity(&folder);
@@ -106,15 +85,15 @@ impl Draft {
     }
 
     /// Also removes what a killed run left.
-    pub fn clear(&self) -> Result<()> {
+    pub(crate) fn clear(&self) -> Result<()> {
         empty(&self.folder)
     }
 
-    pub fn folder(&self) -> &Path {
+    pub(crate) fn folder(&self) -> &Path {
         &self.folder
     }
 
-    pub fn volume_size(&self) -> Option<u64> {
+    pub(crate) fn volume_size(&self) -> Option<u64> {
         Some(self.volume_size).filter(|size| *size != u64::MAX)
     }
 
@@ -123,21 +102,21 @@ impl Draft {
     }
 
     /// For about `length` bytes at `offset`.
-    pub fn run(&self, offset: u64, length: u64) -> Run<'_> {
+    pub(crate) fn run(&self, offset: u64, length: u64) -> Run<'_> {
         Run { draft: self, offset, length, volume: None }
     }
 
-    pub fn write_at(&self, bytes: &[u8], offset: u64) -> Result<()> {
+    pub(crate) fn write_at(&self, bytes: &[u8], offset: u64) -> Result<()> {
         let mut run = self.run(offset, bytes.len() as u64);
         Ok(run.write_all(bytes).and_then(|()| run.flush())?)
     }
 
-    pub fn written(&self, length: u64) -> Result<Volumes> {
+    pub(crate) fn written(&self, length: u64) -> Result<Volumes> {
         Volumes::of(self.paths(length))
     }
 
     /// Syncs the files, and puts them in the place of any earlier bundle of that name. Gives their names.
-    pub fn commit(
+    pub(crate) fn commit(
         self,
         place: &Place,
         length: u64,
@@ -175,7 +154,7 @@ impl Drop for Draft {
 }
 
 /// A run of a draft's bytes, which may cross from one volume to the next. `flush` must be called at its end.
-pub struct Run<'a> {
+pub(crate) struct Run<'a> {
     draft: &'a Draft,
     offset: u64,
     length: u64,

@@ -10,9 +10,9 @@ use super::{
     frames::{self, BLOCK, FRAME},
     volumes::Volumes,
 };
-use crate::{catalog::Source, error::Error};
+use crate::base::{Error, Source};
 
-pub struct EntryReader {
+pub(crate) struct EntryReader {
     volumes: Arc<Volumes>,
     start: u64,
     size: u64,
@@ -23,7 +23,7 @@ pub struct EntryReader {
 }
 
 impl EntryReader {
-    pub fn new(volumes: Arc<Volumes>, entry: &Entry, offset: u64) -> Self {
+    pub(crate) fn new(volumes: Arc<Volumes>, entry: &Entry, offset: u64) -> Self {
         let (start, mut bounds) = (offset + frames::HEAD, Vec::new());
         if let Encoding::Zstd { frames, .. } = &entry.encoding {
             bounds.push(start);

@@ -3,7 +3,7 @@
 use bytes::{Buf, BufMut};
 
 use super::volumes::{MOST_VOLUMES, Volumes};
-use crate::artifact::{Blob, Digest};
+use crate::base::{Blob, Digest};
 
 const SKIPPABLE: u32 = 0x184d_2a53;
 const MAGIC: &[u8; 8] = b"STOWAGE1";
@@ -11,7 +11,7 @@ const MAGIC: &[u8; 8] = b"STOWAGE1";
 const FIXED: usize = 96;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Footer {
+pub(crate) struct Footer {
     /// Of each volume's bytes before the footer. Empty unless the bundle is split.
     pub volumes: Vec<Digest>,
     pub root: Blob,
@@ -21,7 +21,7 @@ pub struct Footer {
 }
 
 impl Footer {
-    pub fn to_bytes(&self) -> Vec<u8> {
+    pub(crate) fn to_bytes(&self) -> Vec<u8> {
         let mut bytes = Vec::new();
         bytes.put_u32_le(SKIPPABLE);
         bytes.put_u32_le((32 * self.volumes.len() + FIXED) as u32);
@@ -33,23 +33,23 @@ impl Footer {
     }
 
     /// Of the whole bundle.
-    pub fn bundle_length(&self) -> u64 {
+    pub(crate) fn bundle_length(&self) -> u64 {
         self.offset.saturating_add((8 + 32 * self.volumes.len() + FIXED) as u64)
     }
 
     /// What a volume of a split bundle should measure. It is 0 for a number that the bundle does not have.
-    pub fn volume_length(&self, number: u64) -> u64 {
+    pub(crate) fn volume_length(&self, number: u64) -> u64 {
         self.bundle_length()
             .saturating_sub((number - 1).saturating_mul(self.volume_size))
             .min(self.volume_size)
     }
 
     /// `None` unless the volumes end with an intact footer.
-    pub fn read(volumes: &Volumes) -> Option<Self> {
+    pub(crate) fn read(volumes: &Volumes) -> Option<Self> {
         Self::ending_at(volumes, volumes.length())
     }
 
-    pub fn ending_at(volumes: &Volumes, end: u64) -> Option<Self> {
+    pub(crate) fn ending_at(volumes: &Volumes, end: u64) -> Option<Self> {
         let from_end = |length: usize| volumes.read_vec(end.checked_sub(length as u64)?, length).ok();
         let fixed = from_end(FIXED).filter(|fixed| fixed.ends_with(MAGIC))?;
         let (digest, mut numbers) = fixed.split_first_chunk()?;

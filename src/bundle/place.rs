@@ -6,24 +6,28 @@ use std::{
 };
 
 use super::{
-    Bundle, bundle_name, signature,
+    Bundle, bundle_name,
+    locate::{is_whole_bundle, last_volumes},
+    signature,
     switch::Part,
-    volumes::{is_whole_bundle, last_volumes, volumes_of},
+    volumes::volumes_of,
 };
 use crate::{
-    durable::{self, Author, Guard},
-    error::{Error, Result},
-    lock::Lock,
+    base::{
+        Error, Result,
+        durable::{self, Author, Guard},
+    },
+    release::Lock,
 };
 
-pub struct Place<'a> {
+pub(crate) struct Place<'a> {
     /// Behind any symbolic link.
     path: PathBuf,
     guard: Guard<'a>,
 }
 
 impl<'a> Place<'a> {
-    pub fn new(path: &Path, guard: Guard<'a>) -> Result<Self> {
+    pub(crate) fn new(path: &Path, guard: Guard<'a>) -> Result<Self> {
         let path = durable::destination(path)?;
         if path.file_name().is_none() || bundle_name(&path) != path {
             return Err(Error::input(format!("-o {}: name a file, such as site.tar.zst", path.display())));
@@ -31,7 +35,7 @@ impl<'a> Place<'a> {
         Ok(Self { path, guard })
     }
 
-    pub fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         &self.path
     }
 
@@ -54,7 +58,7 @@ impl<'a> Place<'a> {
     }
 
     /// Whether a bundle is here that is not known to be `incomplete`.
-    pub fn holds_better(&self, incomplete: impl Fn(&Lock) -> bool) -> bool {
+    pub(crate) fn holds_better(&self, incomplete: impl Fn(&Lock) -> bool) -> bool {
         let release = Bundle::open(&self.path, &[]).and_then(|bundle| bundle.release());
         self.earlier().is_ok_and(|parts| !parts.is_empty()) && !release.is_ok_and(|it| incomplete(&it.lock))
     }
@@ -79,7 +83,7 @@ impl<'a> Place<'a> {
 
     /// Refuses what can be told before the bundle's size is known. It is likely to have about as many volumes as
     /// the last one.
-    pub fn claim_ahead(&self, split: bool, signed: bool) -> Result<()> {
+    pub(crate) fn claim_ahead(&self, split: bool, signed: bool) -> Result<()> {
         let earlier = self.earlier()?;
         let mut likely = Vec::new();
         if split {

@@ -1,5 +1,6 @@
 //! Reading a bundle in place.
 
+use super::locate::find_volumes;
 use std::{
     collections::HashMap,
     io::Read,
@@ -17,10 +18,8 @@ use super::{
     volumes::{Volumes, volume_path},
 };
 use crate::{
-    artifact::{Blob, Digest},
-    catalog::{Content, METADATA_LIMIT, Release, Store},
-    durable::Mode,
-    error::{Error, Result},
+    base::{Blob, Content, Digest, Error, METADATA_LIMIT, Result, Store, durable::Mode},
+    release::Release,
 };
 
 pub struct Bundle {
@@ -44,7 +43,7 @@ impl Bundle {
         let switch = Switch::pending(&bundle_name(path)).filter(|switch| switch.concerns(path));
         let volumes = Arc::new(match &switch {
             Some(switch) => Volumes::of(switch.volumes())?,
-            None => Volumes::find(path, folders)?,
+            None => find_volumes(path, folders)?,
         });
         let path = bundle_name(path);
         let footer = Footer::read(&volumes).ok_or_else(|| no_footer(&volumes, &path))?;
@@ -184,4 +183,17 @@ pub(super) fn damaged_volumes(volumes: &Volumes, footer: &Footer, range: Range<u
 pub(super) fn send_again(volumes: &[PathBuf], bundle: &Path) -> String {
     let names: Vec<_> = volumes.iter().map(|path| path.display().to_string()).collect();
     format!("send {} again", if names.is_empty() { bundle.display().to_string() } else { names.join(", ") })
+}
+
+impl Bundle {
+    /// The signature, from beside any of the volumes.
+    pub fn signature(&self) -> Result<Option<String>> {
+        let name = super::signature::path_for(Path::new(self.path.file_name().unwrap_or_default()));
+        let found = match &self.switch {
+            Some(switch) => switch.signature(),
+            None => self.files().map(|volume| volume.with_file_name(&name)).find(|path| path.exists()),
+        };
+        let bytes = found.map(fs_err::read).transpose()?;
+        Ok(bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+    }
 }

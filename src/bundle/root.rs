@@ -6,14 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::frames;
 use crate::{
-    artifact::{Blob, Digest},
-    catalog::Contents,
+    base::{Blob, Digest, Error, Result, parse_versioned},
     compact::Recipe,
-    error::{Error, Result},
-    lock::{Difference, parse_versioned},
+    release::{Contents, Difference},
 };
 
-pub const FORMAT: u32 = 1;
+pub(crate) const FORMAT: u32 = 1;
 const FEATURES: [&str; 4] = ["compact", "delta", "doubts", "listed-versions"];
 /// Keeps all arithmetic on sizes far from overflow.
 const LARGEST_BLOB: u64 = 1 << 44;

@@ -8,17 +8,16 @@ use std::{
 
 use ssh_key::{HashAlg, LineEnding, PrivateKey, SshSig};
 
-use super::{Bundle, signers::Signers};
-use crate::{
+use super::signers::{NAMESPACE, Signers};
+use crate::base::{
+    Error, Result,
     durable::{Author, Guard},
-    error::{Error, Result},
 };
 
-pub const NAMESPACE: &str = "stowage";
 /// Far more than any key type needs.
 const LARGEST: u64 = 1 << 20;
 
-pub fn path_for(bundle: &Path) -> PathBuf {
+pub(crate) fn path_for(bundle: &Path) -> PathBuf {
     bundle.with_added_extension("sig")
 }
 
@@ -32,13 +31,13 @@ pub(super) fn author(path: &Path) -> Author {
 }
 
 /// Refuses unless the bundle's signature may be written.
-pub fn claim(bundle: &Path, guard: Guard) -> Result<()> {
+pub(crate) fn claim(bundle: &Path, guard: Guard) -> Result<()> {
     let path = path_for(bundle);
     guard.claim(&path, "a signature", || author(&path))
 }
 
 /// A key that can sign. It is read before the work starts, so that a wrong path does not waste a run.
-pub enum Signer {
+pub(crate) enum Signer {
     Plain(Box<PrivateKey>),
     /// A key with a passphrase, one on a token, or a public key whose other half is in the agent.
     /// `ssh-keygen` knows how to reach all of those.
@@ -46,7 +45,7 @@ pub enum Signer {
 }
 
 impl Signer {
-    pub fn load(path: &Path) -> Result<Self> {
+    pub(crate) fn load(path: &Path) -> Result<Self> {
         let text = fs_err::read_to_string(path).map_err(Error::input)?;
         match PrivateKey::from_openssh(&text) {
             Ok(key) if !key.is_encrypted() && key.algorithm().is_ed25519() => Ok(Self::Plain(Box::new(key))),
@@ -58,7 +57,7 @@ impl Signer {
     }
 
     /// The armoured signature.
-    pub fn sign(&self, root: &[u8]) -> Result<Vec<u8>> {
+    pub(crate) fn sign(&self, root: &[u8]) -> Result<Vec<u8>> {
         let path = match self {
             Self::Plain(key) => {
                 let signature =
@@ -111,21 +110,8 @@ impl std::fmt::Display for Provenance {
     }
 }
 
-impl Bundle {
-    /// The signature, from beside any of the volumes.
-    pub fn signature(&self) -> Result<Option<String>> {
-        let name = path_for(Path::new(self.path.file_name().unwrap_or_default()));
-        let found = match &self.switch {
-            Some(switch) => switch.signature(),
-            None => self.files().map(|volume| volume.with_file_name(&name)).find(|path| path.exists()),
-        };
-        let bytes = found.map(fs_err::read).transpose()?;
-        Ok(bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
-    }
-}
-
 /// With `trusted`, anything but a good signature by one of them is an error.
-pub fn check(
+pub(crate) fn check(
     root: &[u8],
     signature: Option<&str>,
     trusted: Option<&Signers>,

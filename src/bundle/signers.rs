@@ -5,8 +5,9 @@ use std::path::Path;
 use chrono::{DateTime, NaiveDateTime, Utc};
 use ssh_key::{PublicKey, public::KeyData};
 
-use super::signature::NAMESPACE;
-use crate::error::{Error, Result};
+use crate::base::{Error, Result};
+
+pub(crate) const NAMESPACE: &str = "stowage";
 
 #[derive(Clone, Debug)]
 pub struct Signers {

@@ -10,15 +10,11 @@ use tempfile::TempDir;
 
 use super::{Bundle, Encoding};
 use crate::{
-    artifact::Blob,
-    catalog::{Content, Store},
+    base::{Blob, Class, Content, Error, Progress, Result, Store, durable::check_space},
     compact,
-    durable::check_space,
-    error::{Class, Error, Result},
-    progress::Progress,
 };
 
-pub struct Supply {
+pub(crate) struct Supply {
     bundles: Vec<Arc<Bundle>>,
     /// Asked first, before anything is rebuilt.
     stores: Vec<Arc<dyn Store>>,
@@ -28,12 +24,12 @@ pub struct Supply {
 }
 
 impl Supply {
-    pub fn new(bundles: Vec<Arc<Bundle>>, stores: Vec<Arc<dyn Store>>, scratch: &Path) -> Self {
+    pub(crate) fn new(bundles: Vec<Arc<Bundle>>, stores: Vec<Arc<dyn Store>>, scratch: &Path) -> Self {
         Self { bundles, stores, scratch: scratch.to_owned(), restored: OnceLock::new() }
     }
 
     /// Rebuilds whichever of `wanted` only a compact bundle holds. Gives those that nothing here has.
-    pub fn prepare(&self, wanted: &BTreeSet<Blob>, progress: &Progress) -> Result<BTreeSet<Blob>> {
+    pub(crate) fn prepare(&self, wanted: &BTreeSet<Blob>, progress: &Progress) -> Result<BTreeSet<Blob>> {
         self.prepare_from(&self.bundles, wanted, progress)
     }
 
@@ -78,7 +74,7 @@ impl Supply {
     }
 
     /// Hashes those of the blobs that were not rebuilt, and so have not been checked yet.
-    pub fn check(&self, blobs: &BTreeSet<Blob>) -> Result<()> {
+    pub(crate) fn check(&self, blobs: &BTreeSet<Blob>) -> Result<()> {
         use rayon::prelude::*;
         let unchecked = blobs.par_iter().filter(|blob| self.restored_path(**blob).is_none());
         unchecked.try_for_each(|blob| self.verify(*blob))
@@ -93,7 +89,7 @@ impl Supply {
     }
 
     /// Where a rebuilt blob lies. It has been verified, and the caller may move it away.
-    pub fn restored_path(&self, blob: Blob) -> Option<PathBuf> {
+    pub(crate) fn restored_path(&self, blob: Blob) -> Option<PathBuf> {
         Some(self.restored.get()?.path().join(blob.digest.hex())).filter(|path| path.exists())
     }
 }

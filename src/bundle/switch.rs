@@ -14,25 +14,24 @@ use fs_err::File;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    draft::discard,
+    leftovers::discard,
     signature,
     volumes::{Volumes, volume_path},
 };
-use crate::{
-    artifact::Digest,
+use crate::base::{
+    Digest, Result,
     durable::{folder_of, hidden_beside, sync_folder},
-    error::Result,
-    lock::to_json,
+    to_json,
 };
 
 /// Of the folder, after the switch.
-pub const EXTENSION: &str = "stowage-new";
+pub(crate) const EXTENSION: &str = "stowage-new";
 const PLAN: &str = "plan.json";
 
 /// One of a bundle's files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Part {
+pub(crate) enum Part {
     Whole,
     Volume(u64),
     Signature,
@@ -40,7 +39,7 @@ pub enum Part {
 
 impl Part {
     /// Its final name.
-    pub fn beside(self, bundle: &Path) -> PathBuf {
+    pub(crate) fn beside(self, bundle: &Path) -> PathBuf {
         match self {
             Self::Whole => bundle.to_owned(),
             Self::Volume(number) => volume_path(bundle, number),
@@ -49,7 +48,7 @@ impl Part {
     }
 
     /// Its name in a draft's folder.
-    pub fn inside(self, folder: &Path) -> PathBuf {
+    pub(crate) fn inside(self, folder: &Path) -> PathBuf {
         match self {
             Self::Whole => folder.join("0"),
             Self::Volume(number) => folder.join(number.saturating_sub(1).to_string()),
@@ -81,7 +80,7 @@ struct Step {
     new: Option<Stamp>,
 }
 
-pub struct Switch {
+pub(crate) struct Switch {
     bundle: PathBuf,
     folder: PathBuf,
     steps: Vec<Step>,
@@ -89,7 +88,7 @@ pub struct Switch {
 
 impl Switch {
     /// Moves the `new` parts, which are synced, out of the `draft`, and removes the `stale` ones.
-    pub fn carry_out(draft: &Path, bundle: &Path, new: &[Part], stale: &BTreeSet<Part>) -> Result<()> {
+    pub(crate) fn carry_out(draft: &Path, bundle: &Path, new: &[Part], stale: &BTreeSet<Part>) -> Result<()> {
         if let [only] = new
             && stale.is_empty()
         {
@@ -115,7 +114,7 @@ impl Switch {
     }
 
     /// The switch that a run has made and not finished. It lapses if someone has replaced its files since.
-    pub fn pending(bundle: &Path) -> Option<Self> {
+    pub(crate) fn pending(bundle: &Path) -> Option<Self> {
         let folder = hidden_beside(bundle, EXTENSION);
         let steps = serde_json::from_slice(&std::fs::read(folder.join(PLAN)).ok()?).ok()?;
         let switch = Self { bundle: bundle.to_owned(), folder, steps };
@@ -133,7 +132,7 @@ impl Switch {
     }
 
     /// Finishes what a killed run began. It waits for a run that is still at it.
-    pub fn resume(bundle: &Path) -> Result<()> {
+    pub(crate) fn resume(bundle: &Path) -> Result<()> {
         let folder = hidden_beside(bundle, EXTENSION);
         if !folder.symlink_metadata().is_ok_and(|found| found.is_dir()) {
             return Ok(());
@@ -170,7 +169,7 @@ impl Switch {
     }
 
     /// Whether `path` names the old bundle or the new one, and not someone's numbered copy.
-    pub fn concerns(&self, path: &Path) -> bool {
+    pub(crate) fn concerns(&self, path: &Path) -> bool {
         path == self.bundle || self.steps.iter().any(|step| step.part.beside(&self.bundle) == path)
     }
 
@@ -180,12 +179,12 @@ impl Switch {
     }
 
     /// Where the new bundle's bytes are just now.
-    pub fn volumes(&self) -> impl Iterator<Item = PathBuf> {
+    pub(crate) fn volumes(&self) -> impl Iterator<Item = PathBuf> {
         let new = self.steps.iter().filter(|step| step.new.is_some() && step.part != Part::Signature);
         new.map(|step| self.locate(step.part))
     }
 
-    pub fn signature(&self) -> Option<PathBuf> {
+    pub(crate) fn signature(&self) -> Option<PathBuf> {
         let is_stale = self.steps.iter().any(|step| step.part == Part::Signature && step.new.is_none());
         Some(self.locate(Part::Signature)).filter(|path| !is_stale && path.exists())
     }

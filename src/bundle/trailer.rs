@@ -6,14 +6,14 @@ use tar::{Builder, EntryType};
 
 use super::frames::{blob_path, tar_header};
 use crate::{
-    artifact::Blob,
-    catalog::{Release, Resource, Web},
-    error::Result,
-    registry::index_of,
+    base::{Blob, Result},
+    kinds::Resource,
+    oci::index_of,
+    release::{Release, Web},
 };
 
 /// One compressed frame. It links only to blobs that are `present`.
-pub fn trailer(release: &Release, present: &BTreeSet<Blob>) -> Result<Vec<u8>> {
+pub(crate) fn trailer(release: &Release, present: &BTreeSet<Blob>) -> Result<Vec<u8>> {
     let generated = |path: &str, bytes: Vec<u8>| (path.to_owned(), Resource::Generated(bytes.into()));
     let mut members = vec![
         generated("oci-layout", br#"{"imageLayoutVersion":"1.0.0"}"#.to_vec()),
@@ -22,9 +22,9 @@ pub fn trailer(release: &Release, present: &BTreeSet<Blob>) -> Result<Vec<u8>> {
     ];
     let documents = release.contents.documents.iter();
     members.extend(documents.map(|(path, blob)| (format!("documents/{path}"), Resource::Blob(*blob))));
-    members.extend(
-        Web::of([release])?.files.into_iter().map(|(path, resource)| (format!("public/{path}"), resource)),
-    );
+    for (path, file) in Web::of([release])?.tree.files() {
+        members.push((format!("public/{path}"), file.resource.clone()));
+    }
 
     let mut tar = Builder::new(Vec::new());
     for (path, resource) in members {
@@ -47,9 +47,9 @@ fn index(release: &Release) -> Vec<u8> {
     let lock = &release.lock;
     let mut entries = Vec::new();
     let mut unnamed: BTreeSet<_> =
-        lock.charts.values().flat_map(|chart| chart.endorsements.tops(chart.manifest)).collect();
-    for (image, pin) in &lock.images {
-        let mut entry = lock.manifests[&pin.digest].entry(pin.digest);
+        lock.pins.charts.values().flat_map(|chart| chart.endorsements.tops(chart.manifest)).collect();
+    for (image, pin) in &lock.pins.images {
+        let mut entry = lock.pins.manifests.0[&pin.digest].entry(pin.digest);
         // A runtime asks for `name:tag@digest` as `name@digest`.
         let name =
             image.digest.map_or_else(|| image.to_string(), |digest| format!("{}@{digest}", image.name()));
@@ -58,6 +58,6 @@ fn index(release: &Release) -> Vec<u8> {
         entries.push(entry);
         unnamed.extend(pin.tops().skip(1));
     }
-    entries.extend(unnamed.into_iter().map(|digest| lock.manifests[&digest].entry(digest)));
+    entries.extend(unnamed.into_iter().map(|digest| lock.pins.manifests.0[&digest].entry(digest)));
     index_of(entries)
 }

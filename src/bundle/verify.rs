@@ -9,12 +9,9 @@ use super::{
     reader::{damaged_volumes, send_again},
 };
 use crate::{
-    apt,
-    artifact::{Blob, Digest, Hasher},
-    catalog::{Release, Store, Web},
-    error::{Error, Result},
-    progress::Progress,
-    registry::Manifest,
+    base::{Blob, Digest, Error, Hasher, Progress, Result, Store},
+    oci::Manifest,
+    release::{Release, Web},
 };
 
 #[derive(Debug, Default)]
@@ -130,25 +127,18 @@ impl Bundle {
     }
 }
 
-/// Checks that the lock tells the truth about its manifests, and that git and apt hold what it pins.
+/// Checks that the lock tells the truth about its manifests, and that each kind holds what it pins.
 /// A delta's git packs are checked only `with_history`, once they have been joined to their base.
-pub fn check_release(release: &Release, store: &dyn Store, with_history: bool) -> Result<()> {
+pub(crate) fn check_release(release: &Release, store: &dyn Store, with_history: bool) -> Result<()> {
     let held = release.blobs();
-    release.lock.manifests.par_iter().try_for_each(|(&digest, pin)| {
+    release.lock.pins.manifests.0.par_iter().try_for_each(|(&digest, pin)| {
         let blob = Blob { digest, size: pin.size };
         if held.contains(&blob) && Manifest::parse(store.read(blob)?.into())?.pin != *pin {
             return Err(Error::failed(format!("the lock misstates manifest {digest}")));
         }
         Ok(())
     })?;
-    match (&release.lock.apt, &release.contents.apt) {
-        (Some(pin), Some(mirror)) => {
-            // A package that no index lists is a gap, which the verdict reports.
-            apt::check(pin, mirror, &|blob| store.read(blob))?;
-        }
-        (Some(_), None) => return Err(Error::failed("the lock pins packages, and there is no apt archive")),
-        (None, _) => {}
-    }
+    release.sections().check(store)?;
     let web = Web::of([release])?;
     let mut repositories = web.git.iter().filter(|_| with_history);
     repositories

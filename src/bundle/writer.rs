@@ -20,17 +20,15 @@ use super::{
     trailer::trailer,
 };
 use crate::{
-    artifact::{Blob, Hasher},
-    catalog::{Release, Store},
+    base::{Blob, Error, Hasher, Result, Store, durable::check_space},
     compact::Packed,
-    durable::check_space,
-    error::{Error, Result},
+    release::Release,
 };
 
 const SAMPLES: u64 = 31;
 const SAMPLE: u64 = 32 << 10;
 
-pub struct Writer {
+pub(crate) struct Writer {
     draft: Draft,
     entries: Vec<Entry>,
     end: u64,
@@ -40,7 +38,7 @@ pub struct Writer {
 }
 
 /// What the last step needs to know.
-pub struct Finish<'a> {
+pub(crate) struct Finish<'a> {
     pub release: &'a Release,
     pub store: &'a dyn Store,
     /// The groups that `reserve` was, or could have been, told of.
@@ -53,22 +51,22 @@ pub struct Finish<'a> {
 
 impl Writer {
     /// A `private` bundle can be read by its owner alone.
-    pub fn create(path: &Path, split: Option<u64>, private: bool) -> Result<Self> {
+    pub(crate) fn create(path: &Path, split: Option<u64>, private: bool) -> Result<Self> {
         let draft = Draft::create(path, split, private)?;
         Ok(Self { draft, entries: Vec::new(), end: 0, reserved: HashSet::new(), waiting: HashMap::new() })
     }
 
-    pub fn folder(&self) -> &Path {
+    pub(crate) fn folder(&self) -> &Path {
         self.draft.folder()
     }
 
     /// The reserved bytes that are still to be written.
-    pub fn outstanding(&self) -> u64 {
+    pub(crate) fn outstanding(&self) -> u64 {
         self.waiting.keys().map(|blob| blob.size).sum()
     }
 
     /// Sets aside room for blobs that will be stored as they are.
-    pub fn reserve<'a>(&mut self, blobs: impl IntoIterator<Item = &'a Blob>) -> Result<()> {
+    pub(crate) fn reserve<'a>(&mut self, blobs: impl IntoIterator<Item = &'a Blob>) -> Result<()> {
         for &blob in blobs {
             if self.reserved.insert(blob) {
                 self.waiting.insert(blob, self.end);
@@ -79,7 +77,7 @@ impl Writer {
     }
 
     /// Copies a blob to its room, if it has one that is still empty.
-    pub fn place(&mut self, blob: Blob, store: &dyn Store) -> Result<()> {
+    pub(crate) fn place(&mut self, blob: Blob, store: &dyn Store) -> Result<()> {
         self.waiting.remove(&blob).map_or(Ok(()), |offset| self.write_stored(blob, store, offset))
     }
 
@@ -132,7 +130,7 @@ impl Writer {
     }
 
     /// Writes all that is still missing, the root and the footer. Gives the root's bytes.
-    pub fn finish(&mut self, finish: Finish) -> Result<Vec<u8>> {
+    pub(crate) fn finish(&mut self, finish: Finish) -> Result<Vec<u8>> {
         let Finish { release, store, sections, in_base, base, packed, serial } = finish;
         let absent = |blob: &Blob| match packed {
             _ if in_base.contains(blob) => Some(Encoding::Base),
@@ -191,7 +189,12 @@ impl Writer {
 
     /// Moves the finished bundle to its place, which must be in the folder that it was created for. Gives its
     /// files and its size.
-    pub fn commit(self, place: &Place, root: &[u8], signature: Option<&[u8]>) -> Result<(Vec<PathBuf>, u64)> {
+    pub(crate) fn commit(
+        self,
+        place: &Place,
+        root: &[u8],
+        signature: Option<&[u8]>,
+    ) -> Result<(Vec<PathBuf>, u64)> {
         Ok((self.draft.commit(place, self.end, root, signature)?, self.end))
     }
 }

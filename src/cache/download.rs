@@ -8,14 +8,12 @@ use futures_util::future::try_join_all;
 
 use super::{Cache, partial::Partial};
 use crate::{
-    artifact::{Blob, Digest},
-    durable::check_space,
-    error::{Class, Error, Result, blocking},
+    base::{Blob, Class, Digest, Error, Result, blocking, durable::check_space},
     net::{Lane, Net, Request, Span, shown},
 };
 
 /// Fresh downloads after a wrong hash. A server that gives the same wrong bytes twice gets no more.
-pub const MOST_DOWNLOADS: usize = 10;
+pub(crate) const MOST_DOWNLOADS: usize = 10;
 
 impl Cache {
     /// Makes sure that the cache holds `blob`, fetching only what it lacks. Wrong bytes from the server

@@ -15,17 +15,16 @@ use std::{
     time::SystemTime,
 };
 
-pub use download::MOST_DOWNLOADS;
-pub use prune::Pruning;
 use serde::{Serialize, de::DeserializeOwned};
 use tempfile::NamedTempFile;
 
 use crate::{
-    artifact::{Blob, Digest, Hasher},
-    catalog::{Content, Source, Store},
-    error::{Error, Result, blocking},
+    base::{Blob, Content, Digest, Error, Hasher, Result, Source, Store, blocking},
     net::Gate,
 };
+
+pub(crate) use download::MOST_DOWNLOADS;
+pub(crate) use prune::Pruning;
 
 const FOLDERS: [&str; 5] = ["blobs", "partial", "notes", "git", "scratch"];
 

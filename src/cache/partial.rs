@@ -16,10 +16,7 @@ use std::{
 use bytes::Buf;
 use fs_err::os::unix::fs::FileExt;
 
-use crate::{
-    artifact::{Blob, Hasher},
-    error::{Result, blocking},
-};
+use crate::base::{Blob, Hasher, Result, blocking};
 
 /// One connection rarely fills a long link, so anything larger is fetched in several ranges at once.
 const SMALLEST_PART: u64 = 16 << 20;
@@ -33,7 +30,7 @@ struct Part {
 
 const ROW: u64 = 12;
 
-pub struct Partial {
+pub(crate) struct Partial {
     file: fs_err::File,
     path: PathBuf,
     size: u64,
@@ -44,7 +41,7 @@ pub struct Partial {
 
 impl Partial {
     /// Opens the file and locks it, waiting while another run has it.
-    pub async fn claim(path: &Path, size: u64) -> Result<Self> {
+    pub(crate) async fn claim(path: &Path, size: u64) -> Result<Self> {
         let file = loop {
             let file =
                 fs_err::OpenOptions::new().read(true).write(true).create(true).truncate(false).open(path)?;
@@ -93,7 +90,7 @@ impl Partial {
     }
 
     /// What each part still lacks. A finished part gives nothing.
-    pub fn gaps(&self) -> Vec<Range<u64>> {
+    pub(crate) fn gaps(&self) -> Vec<Range<u64>> {
         let gap = |(index, part): (u64, &Part)| {
             index * self.part_size + part.filled..((index + 1) * self.part_size).min(self.size)
         };
@@ -101,12 +98,12 @@ impl Partial {
     }
 
     /// The end of the bytes that are there from the start, with no gap.
-    pub fn frontier(&self) -> u64 {
+    pub(crate) fn frontier(&self) -> u64 {
         self.gaps().first().map_or(self.size, |gap| gap.start)
     }
 
     /// Hashes the bytes too if they are next in line, while the processor's cache still has them.
-    pub fn write(&self, mut offset: u64, mut bytes: &[u8]) -> Result<()> {
+    pub(crate) fn write(&self, mut offset: u64, mut bytes: &[u8]) -> Result<()> {
         self.file.write_all_at(bytes, offset)?;
         if let Ok(mut hasher) = self.hasher.try_lock()
             && hasher.size() == offset
@@ -131,12 +128,12 @@ impl Partial {
         Ok(())
     }
 
-    pub fn hashed(&self) -> u64 {
+    pub(crate) fn hashed(&self) -> u64 {
         self.hasher.try_lock().map_or(0, |hasher| hasher.size())
     }
 
     /// Hashes what arrived out of turn, up to the frontier, and names all that is hashed. It blocks.
-    pub fn catch_up(&self) -> Result<Blob> {
+    pub(crate) fn catch_up(&self) -> Result<Blob> {
         let (mut hasher, mut buffer) = (self.hasher.lock().unwrap(), Vec::new());
         while hasher.size() < self.frontier() {
             buffer.resize((self.frontier() - hasher.size()).min(256 << 10) as usize, 0);
@@ -146,19 +143,19 @@ impl Partial {
         Ok(hasher.blob())
     }
 
-    pub fn start_over(&self) -> Result<()> {
+    pub(crate) fn start_over(&self) -> Result<()> {
         *self.hasher.lock().unwrap() = Hasher::default();
         let mut parts = self.parts.lock().unwrap();
         parts.fill(Part::default());
         Ok(self.file.write_all_at(&vec![0; parts.len() * ROW as usize], self.size)?)
     }
 
-    pub fn move_to(&self, path: &Path) -> Result<()> {
+    pub(crate) fn move_to(&self, path: &Path) -> Result<()> {
         self.file.set_len(self.size)?;
         Ok(fs_err::rename(&self.path, path)?)
     }
 
-    pub fn remove(&self) -> Result<()> {
+    pub(crate) fn remove(&self) -> Result<()> {
         Ok(fs_err::remove_file(&self.path)?)
     }
 }

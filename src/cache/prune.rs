@@ -6,13 +6,10 @@ use std::{
 };
 
 use super::FOLDERS;
-use crate::{
-    artifact::Digest,
-    error::{Error, Result},
-};
+use crate::base::{Digest, Error, Result};
 
 /// Entries to remove. It keeps other runs out of the cache until it is dropped.
-pub struct Pruning {
+pub(crate) struct Pruning {
     pub entries: Vec<(PathBuf, u64)>,
     pub kept_bytes: u64,
     _alone: fs_err::File,
@@ -44,7 +41,7 @@ pub(super) fn clear_scratch(root: &Path) -> Result<()> {
 
 impl Pruning {
     /// Takes what has not been used for `older_than`, and then the longest unused until `max_size` is met.
-    pub fn plan(root: &Path, older_than: Option<Duration>, max_size: Option<u64>) -> Result<Self> {
+    pub(crate) fn plan(root: &Path, older_than: Option<Duration>, max_size: Option<u64>) -> Result<Self> {
         let alone = fs_err::File::open(root.join("in-use"));
         let alone = alone.map_err(|_| Error::input(format!("{} is not a cache", root.display())))?;
         if alone.file().try_lock().is_err() {
@@ -83,7 +80,7 @@ impl Pruning {
         Ok(Self { entries, kept_bytes, _alone: alone })
     }
 
-    pub fn carry_out(&self) -> Result<()> {
+    pub(crate) fn carry_out(&self) -> Result<()> {
         Ok(self.entries.iter().try_for_each(|(path, _)| remove(path))?)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{
     io::{self, IsTerminal, Write},
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
@@ -13,28 +13,30 @@ use serde_json::{Map, Value, json};
 use tracing::Level;
 use tracing_subscriber::{filter::Targets, prelude::*};
 
-use super::{flags::Global, metrics};
+use super::metrics;
 use crate::{
-    artifact::{Cause, Problem},
-    error::{Class, Result},
-    progress::Progress,
+    base::{Cause, Problem, Progress, Result, count, size},
+    ops::Status,
 };
 
 const DOUBTS_IN_FULL: usize = 6;
 const DOUBTS_OF_A_GROUP: usize = 3;
 const LOG_EVERY: Duration = Duration::from_secs(5);
 
-/// The exit code.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Status {
-    Done = 0,
-    Failed = 1,
-    BadInput = 2,
-    Incomplete = 3,
+#[derive(clap::Args)]
+pub(crate) struct OutputFlags {
+    /// Print the result as one JSON document
+    #[arg(long, global = true)]
+    json: bool,
+    /// Print only results, warnings and errors
+    #[arg(short, long, global = true)]
+    quiet: bool,
+    /// Log retries; twice, every request
+    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
+    verbose: u8,
 }
 
-pub struct Console {
+pub(crate) struct Console {
     pub progress: Arc<Progress>,
     pub json: bool,
     quiet: bool,
@@ -56,46 +58,41 @@ struct State {
     drafts: Vec<PathBuf>,
 }
 
-pub fn size(bytes: u64) -> String {
-    bytesize::ByteSize(bytes).display().si().to_string()
-}
-
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
 /// Names come from documents and servers, and must not steer the terminal.
 fn inert(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
 }
 
 impl Console {
-    pub fn start(global: &Global) -> Arc<Self> {
+    /// `force` lets the metrics replace a file that is not Stowage's.
+    pub(crate) fn start(flags: &OutputFlags, force: bool) -> Arc<Self> {
         let style = ProgressStyle::with_template(
             "{wide_bar} {decimal_bytes}/{decimal_total_bytes}  {decimal_bytes_per_sec}  {eta} left",
         );
         let bar = ProgressBar::hidden().with_style(style.expect("the template is valid"));
-        let (json, quiet, started) = (global.json, global.quiet, Instant::now());
-        let verbose = global.verbose > 0;
         let console = Arc::new(Self {
             progress: Arc::default(),
-            json,
-            quiet,
-            verbose,
-            force: global.force,
-            started,
+            json: flags.json,
+            quiet: flags.quiet,
+            verbose: flags.verbose > 0,
+            force,
+            started: Instant::now(),
             bar,
             state: Mutex::default(),
         });
         // Only Stowage's own events: a library's could show a header.
-        let level = [Level::WARN, Level::DEBUG, Level::TRACE][usize::from(global.verbose.min(2))];
+        let level = match flags.verbose {
+            0 => Level::WARN,
+            1 => Level::DEBUG,
+            _ => Level::TRACE,
+        };
         let log = Log(console.clone());
         let format = tracing_subscriber::fmt::layer()
             .without_time()
             .with_target(false)
             .with_writer(move || log.clone());
         tracing_subscriber::registry().with(format).with(Targets::new().with_target("stowage", level)).init();
-        if !quiet {
+        if !flags.quiet {
             let console = console.clone();
             std::thread::spawn(move || console.show_progress());
         }
@@ -103,7 +100,8 @@ impl Console {
     }
 
     fn show_progress(&self) {
-        let (terminal, mut logged) = (io::stderr().is_terminal(), 0);
+        let terminal = io::stderr().is_terminal();
+        let mut logged = 0;
         loop {
             std::thread::sleep(if terminal { Duration::from_millis(100) } else { LOG_EVERY });
             let (done, total) = (self.progress.done.get(), self.progress.expected.get());
@@ -122,7 +120,7 @@ impl Console {
         }
     }
 
-    pub fn end_progress(&self) {
+    pub(crate) fn end_progress(&self) {
         self.bar.finish_and_clear();
     }
 
@@ -131,13 +129,13 @@ impl Console {
     }
 
     /// A message that `-q` leaves out.
-    pub fn say(&self, text: impl AsRef<str>) {
+    pub(crate) fn say(&self, text: impl AsRef<str>) {
         if !self.quiet {
             self.to_stderr(text.as_ref());
         }
     }
 
-    pub fn problem(&self, problem: Problem) {
+    pub(crate) fn problem(&self, problem: Problem) {
         let place = problem.place.as_ref().map(|place| format!("\n  --> {place}")).unwrap_or_default();
         let hint = problem.hint.as_ref().map(|hint| format!("\n  hint: {hint}")).unwrap_or_default();
         self.to_stderr(&format!(
@@ -148,16 +146,11 @@ impl Console {
         self.state.lock().unwrap().problems.push(problem);
     }
 
-    /// Prints them in the order of the documents, and counts the errors.
-    pub fn problems(&self, problems: impl IntoIterator<Item = Problem>) -> usize {
-        let mut problems: Vec<_> = problems.into_iter().collect();
-        problems.sort_by(|a, b| (b.severity, &a.place, &a.message).cmp(&(a.severity, &b.place, &b.message)));
-        problems.dedup();
-        let errors = problems.iter().filter(|problem| problem.is_error()).count();
+    /// Prints the doubts, and then the rest.
+    pub(crate) fn print_problems(&self, mut problems: Vec<Problem>) {
         let doubts: Vec<_> = problems.extract_if(.., |problem| problem.doubt.is_some()).collect();
         self.doubts(doubts);
         problems.into_iter().for_each(|problem| self.problem(problem));
-        errors
     }
 
     /// Prints a few in full. Many are grouped by cause, so that they fill a screen at most.
@@ -194,14 +187,14 @@ impl Console {
     }
 
     /// Lines of the result, which `--json` replaces.
-    pub fn print(&self, text: impl AsRef<str>) {
+    pub(crate) fn print(&self, text: impl AsRef<str>) {
         if !self.json && !text.as_ref().is_empty() {
             self.to_stdout(format!("{}\n", inert(text.as_ref())).as_bytes());
         }
     }
 
     /// Rows with their columns lined up. The last column is left as long as it is.
-    pub fn table<const N: usize>(&self, rows: impl IntoIterator<Item = [String; N]>) {
+    pub(crate) fn table<const N: usize>(&self, rows: impl IntoIterator<Item = [String; N]>) {
         let rows: Vec<_> = rows.into_iter().collect();
         let widths: [usize; N] =
             std::array::from_fn(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0));
@@ -213,13 +206,13 @@ impl Console {
     }
 
     /// A whole result that is a document of its own.
-    pub fn raw(&self, bytes: &[u8]) {
+    pub(crate) fn raw(&self, bytes: &[u8]) {
         self.state.lock().unwrap().raw = true;
         self.to_stdout(bytes);
     }
 
     /// A field of the `--json` report, and of the metrics.
-    pub fn record(&self, key: &str, value: impl Serialize) {
+    pub(crate) fn record(&self, key: &str, value: impl Serialize) {
         let mut state = self.state.lock().unwrap();
         if self.json || state.metrics.is_some() {
             state.report.insert(key.to_owned(), serde_json::to_value(value).unwrap_or_default());
@@ -227,24 +220,24 @@ impl Console {
     }
 
     /// Prints the `--json` report so far, for a command that does not end.
-    pub fn report_now(&self) {
+    pub(crate) fn report_now(&self) {
         if self.json {
             let report = Value::from(self.state.lock().unwrap().report.clone());
             self.raw(format!("{report}\n").as_bytes());
         }
     }
 
-    pub fn write_metrics_to(&self, path: Option<PathBuf>) -> Result<()> {
-        path.as_deref().map(|path| metrics::check_place(path, self.force)).transpose()?;
-        self.state.lock().unwrap().metrics = path;
+    pub(crate) fn set_metrics_file(&self, path: &Path) -> Result<()> {
+        metrics::check_place(path, self.force)?;
+        self.state.lock().unwrap().metrics = Some(path.to_owned());
         Ok(())
     }
 
-    pub fn remove_if_interrupted(&self, folder: PathBuf) {
+    pub(crate) fn remove_if_interrupted(&self, folder: PathBuf) {
         self.state.lock().unwrap().drafts.push(folder);
     }
 
-    pub fn interrupt(&self, code: i32) -> ! {
+    pub(crate) fn interrupt(&self, code: i32) -> ! {
         // Held to the end, so that the run cannot report the loss of its draft as a failure.
         let state = self.state.lock().unwrap();
         self.end_progress();
@@ -256,10 +249,10 @@ impl Console {
     }
 
     /// Prints what is left to say.
-    pub fn finish(&self, outcome: Result<Status>) -> Status {
+    pub(crate) fn finish(&self, outcome: Result<Status>) -> Status {
         self.end_progress();
         let mut status = outcome.unwrap_or_else(|error| {
-            let status = if error.class == Class::Input { Status::BadInput } else { Status::Failed };
+            let status = Status::of_error(&error);
             self.problem(error.into());
             status
         });
@@ -277,14 +270,11 @@ impl Console {
         }
         let report = Value::from(report);
         if self.json && !raw {
-            self.to_stdout(&crate::lock::to_json(&report));
+            self.to_stdout(&crate::base::to_json(&report));
         }
-        let unwritten = self.state.lock().unwrap().output_error.take().map(Into::into);
-        for error in metrics
-            .and_then(|path| metrics::write(&path, self.force, status, &report).err())
-            .into_iter()
-            .chain(unwritten)
-        {
+        let stdout_error = self.state.lock().unwrap().output_error.take().map(Into::into);
+        let metrics_error = metrics.and_then(|path| metrics::write(&path, self.force, status, &report).err());
+        for error in [metrics_error, stdout_error].into_iter().flatten() {
             self.problem(error.about("cannot write the result").into());
             status = Status::Failed;
         }

@@ -4,10 +4,12 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::console::Status;
 use crate::{
-    durable::{self, Author, Guard, Inputs},
-    error::Result,
+    base::{
+        Result,
+        durable::{self, Author, Guard, Inputs},
+    },
+    ops::Status,
 };
 
 const HEADING: &str = "# HELP stowage_";
@@ -32,11 +34,11 @@ fn author(path: &Path) -> Author {
 }
 
 /// Refuses a file that holds something else, such as one of the run's inputs.
-pub fn check_place(path: &Path, force: bool) -> Result<()> {
+pub(crate) fn check_place(path: &Path, force: bool) -> Result<()> {
     Guard { inputs: &Inputs::default(), force }.claim(path, "a metrics file", || author(path))
 }
 
-pub fn write(path: &Path, force: bool, status: Status, report: &Value) -> Result<()> {
+pub(crate) fn write(path: &Path, force: bool, status: Status, report: &Value) -> Result<()> {
     // The run itself may have written another output there.
     check_place(path, force)?;
     let now = chrono::Utc::now().timestamp();

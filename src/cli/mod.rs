@@ -1,27 +1,26 @@
-//! The command line: arguments to checked settings, progress, and printing.
+//! The command line. A command reads its flags, makes one call to [`crate::ops`], and prints the result.
 
-mod commands;
-mod config;
+mod command;
 mod console;
-mod fetching;
-mod flags;
-mod holding;
+mod events;
+mod generate;
+mod inspect;
 mod metrics;
-mod output_folder;
-mod outputs;
-mod partial;
-mod session;
+mod results;
 mod summary;
 
 use std::{process::ExitCode, sync::Arc};
 
-use clap::Parser;
-use commands::Command;
-use console::{Console, Status};
-use session::Session;
-use tokio::signal::unix::{SignalKind, signal};
+use clap::{CommandFactory, Parser};
+use command::Command;
+use console::{Console, OutputFlags};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use crate::error::{Error, Result};
+use crate::{
+    base::Result,
+    ops::{GeneralSettings, Session, Status, find_settings_file},
+};
 
 /// Offline artifact mirror and airgap bundler
 #[derive(Parser)]
@@ -40,44 +39,46 @@ Exit codes: 0 done; 1 something could not be fetched, verified or published; 2 b
 pub struct Cli {
     #[command(subcommand)]
     command: Command,
-    #[command(flatten)]
-    global: flags::Global,
+    #[command(flatten, next_help_heading = "General")]
+    general: GeneralSettings,
+    #[command(flatten, next_help_heading = "General")]
+    output: OutputFlags,
 }
 
 pub fn main() -> ExitCode {
-    let Cli { command, global } = Cli::parse();
-    let console = Console::start(&global);
-    // Hundreds of connections need more files than the usual soft limit allows.
-    let files = rustix::process::getrlimit(rustix::process::Resource::Nofile);
-    let _ = rustix::process::setrlimit(
-        rustix::process::Resource::Nofile,
-        rustix::process::Rlimit { current: files.maximum, ..files },
-    );
+    let Cli { command, general, output } = Cli::parse();
+    let console = Console::start(&output, general.force);
+    raise_open_file_limit();
     let runtime = tokio::runtime::Runtime::new().expect("the system can start threads");
     let stops_cleanly = matches!(command, Command::Serve(_));
     let interrupted =
         runtime.block_on(async { [SignalKind::interrupt(), SignalKind::terminate()].map(signal) });
     runtime.spawn(stop_on(interrupted.map(Result::ok), console.clone(), stops_cleanly));
     // Commands run on this thread and may block it. Their tasks run on the runtime's.
-    let outcome = runtime.block_on(async {
-        command.run(Session::new(global, command.first_document(), console.clone())?).await
-    });
+    let outcome = runtime.block_on(run(command, general, &console));
     let status = console.finish(outcome);
     runtime.shutdown_background();
     ExitCode::from(status as u8)
 }
 
+async fn run(command: Command, general: GeneralSettings, console: &Arc<Console>) -> Result<Status> {
+    let file = find_settings_file(general.config.as_deref(), command.first_document())?;
+    let session = Session::new(general, file, console.clone())?;
+    command.run(&session, console, Cli::command).await
+}
+
+/// Hundreds of connections need more files than the usual soft limit allows.
+fn raise_open_file_limit() {
+    let files = getrlimit(Resource::Nofile);
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
+}
+
 /// Everything on disk survives being killed, so stopping needs no more than removing a large draft.
-async fn stop_on(signals: [Option<tokio::signal::unix::Signal>; 2], console: Arc<Console>, cleanly: bool) {
+async fn stop_on(signals: [Option<Signal>; 2], console: Arc<Console>, cleanly: bool) {
     let [Some(mut interrupt), Some(mut terminate)] = signals else { return };
     let code = tokio::select! {
         _ = interrupt.recv() => 130,
         _ = terminate.recv() => 143,
     };
     console.interrupt(if cleanly { Status::Done as i32 } else { code });
-}
-
-/// The error that ends a run whose problems have been printed one by one.
-fn stop_after(errors: usize, class: crate::error::Class, consequence: &str) -> Error {
-    Error::new(class, format!("{}; {consequence}", console::count(errors, "error")))
 }

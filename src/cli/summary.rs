@@ -1,122 +1,113 @@
 //! The lines that several commands print about what they did.
 
-use std::collections::BTreeMap;
-
-use super::{
-    console::{Status, count},
-    session::Session,
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
 };
+
+use super::console::Console;
 use crate::{
-    artifact::Problem,
-    bundle::signature::Provenance,
-    catalog::{Release, Store, TagChange, Verdict, tag_moves},
-    error::Result,
-    lock::{Artifact, Assurance, Excuse, LeftOut, Lock},
-    site::Site,
+    base::{Excuse, LeftOut, Problem, count},
+    kinds::{Artifact, Assurance, Label},
+    oci::TagChange,
+    ops::{Status, WrittenManifests, in_order},
+    release::{Lock, Verdict},
 };
 
 const EXCUSES_SHOWN: usize = 10;
 
-impl Session {
-    /// Says what a lock holds, what it holds on trust, and what it lacks.
-    pub fn summarise(&self, lock: &Lock, artifacts: &[Artifact]) {
-        self.console.record("artifacts", artifacts);
-        self.console.record("left_out", &lock.left_out);
-        self.console.print(tally(artifacts.iter().map(|artifact| artifact.kind)));
-        for file in artifacts.iter().filter(|it| it.kind == "file" && it.assurance == Assurance::FirstUse) {
-            self.console.print(format!("pinned on first use, with no checksum: {}", file.name));
+/// Says what a lock holds, what it holds on trust, and what it lacks.
+pub(crate) fn contents(console: &Console, lock: &Lock, artifacts: &[Artifact]) {
+    console.record("artifacts", artifacts);
+    console.record("left_out", &lock.left_out);
+    console.print(tally(artifacts.iter().map(|artifact| artifact.kind)));
+    for artifact in artifacts {
+        if artifact.kind == Label::File && artifact.assurance == Assurance::FirstUse {
+            console.print(format!("pinned on first use, with no checksum: {}", artifact.name));
         }
-        self.tell_left_out(lock);
-        let verdict = Verdict::of_lock(lock);
-        self.console.print(verdict.to_string());
-        self.console.record("verdict", verdict);
     }
+    left_out(console, &lock.left_out);
+    let verdict = Verdict::of_lock(lock);
+    console.print(verdict.to_string());
+    console.record("verdict", verdict);
+}
 
-    /// Names each gap, and the first few of what is excused. Another shard's images are not news.
-    pub fn tell_left_out(&self, lock: &Lock) {
-        let line = |left: &LeftOut| format!("left out: {} {} ({})", left.kind, left.name, left.reason);
-        let mut lines: Vec<_> = lock.left_out.iter().filter(|left| left.failed).map(line).collect();
-        let is_news = |left: &&LeftOut| left.excuse().is_some_and(|excuse| excuse != Excuse::Shard);
-        let excused: Vec<_> = lock.left_out.iter().filter(is_news).collect();
-        lines.extend(excused.iter().copied().take(EXCUSES_SHOWN).map(line));
-        if excused.len() > EXCUSES_SHOWN {
-            lines.push(format!("left out: {} more, which --json lists", excused.len() - EXCUSES_SHOWN));
-        }
-        self.console.print(lines.join("\n"));
+/// Names each gap, and the first few of what is excused. Another shard's images are not news.
+pub(crate) fn left_out(console: &Console, all: &BTreeSet<LeftOut>) {
+    let line = |left: &LeftOut| format!("left out: {} {} ({})", left.kind, left.name, left.reason);
+    let mut lines: Vec<_> = all.iter().filter(|left| left.failed).map(line).collect();
+    let is_news = |left: &&LeftOut| left.excuse().is_some_and(|excuse| excuse != Excuse::Shard);
+    let excused: Vec<_> = all.iter().filter(is_news).collect();
+    lines.extend(excused.iter().copied().take(EXCUSES_SHOWN).map(line));
+    if excused.len() > EXCUSES_SHOWN {
+        lines.push(format!("left out: {} more, which --json lists", excused.len() - EXCUSES_SHOWN));
     }
+    console.print(lines.join("\n"));
+}
 
-    pub fn tell_provenance(&self, provenance: &Provenance) {
-        self.console.record("signature", provenance);
-        self.console.print(format!("signature: {provenance}"));
-    }
-
-    /// Warns of the release's gaps and doubts, as the run that made it did.
-    pub fn tell_verdict(&self, verdict: Verdict) -> Status {
-        self.console.problems(verdict.doubts.iter().cloned().map(Problem::from));
-        self.console.record("verdict", &verdict);
-        if verdict.is_complete() {
-            return Status::Done;
-        }
+/// Warns of a release's gaps and doubts, as the run that made it did.
+pub(crate) fn gaps_and_doubts(console: &Console, verdict: &Verdict) {
+    console.print_problems(in_order(verdict.doubts.iter().cloned().map(Problem::from)));
+    console.record("verdict", verdict);
+    if !verdict.is_complete() {
         let gaps: String =
             verdict.gaps.iter().map(|gap| format!("\n  {} ({})", gap.name, gap.reason)).collect();
         let lacking = count(verdict.gaps.len(), "artifact");
-        self.console.problem(Problem::warning(format!("it was made without {lacking}:{gaps}")));
-        Status::Incomplete
+        console.problem(Problem::warning(format!("it was made without {lacking}:{gaps}")));
     }
+}
 
-    /// [`Self::tell_verdict`], with the verdict as a line of the result.
-    pub fn conclude(&self, release: &Release, store: &dyn Store) -> Result<Status> {
-        let verdict = Verdict::of(release, store)?;
-        self.console.print(verdict.to_string());
-        Ok(self.tell_verdict(verdict))
-    }
+/// Ends a result with the verdict, and its gaps and doubts.
+pub(crate) fn conclude(console: &Console, verdict: &Verdict) -> Status {
+    console.print(verdict.to_string());
+    gaps_and_doubts(console, verdict);
+    Status::of_verdict(verdict)
+}
 
-    /// Prints each tag that moved, and in a dry run the new ones too.
-    pub fn tell_tags(&self, changes: &[TagChange], with_new: bool) {
-        self.console.record("tags", changes);
-        for TagChange { repository, tag, from, to } in changes {
-            match from {
-                Some(from) => self.console.print(format!(
-                    "moved: {repository}:{tag} {} -> {}",
-                    from.short(),
-                    to.short()
-                )),
-                None if with_new => self.console.print(format!("new: {repository}:{tag} {}", to.short())),
-                None => {}
+/// Prints each tag that moved, and in a dry run the new ones too.
+pub(crate) fn tags(console: &Console, changes: &[TagChange], with_new: bool) {
+    console.record("tags", changes);
+    for TagChange { repository, tag, from, to } in changes {
+        match from {
+            Some(from) => {
+                console.print(format!("moved: {repository}:{tag} {} -> {}", from.short(), to.short()))
             }
+            None if with_new => console.print(format!("new: {repository}:{tag} {}", to.short())),
+            None => {}
         }
     }
+}
 
-    /// Prints each tag that moved between two states of a site, and the release that is now active.
-    pub fn tell_switch(&self, before: &Site, after: &Site) -> Result<()> {
-        self.tell_provenance(&after.provenance(None)?);
-        let old = (!before.state.releases.is_empty()).then(|| before.catalog().ok()).flatten();
-        let old = old.map(|catalog| catalog.repositories()).unwrap_or_default();
-        self.tell_tags(&tag_moves(&old, &after.catalog()?.repositories()), false);
-        self.tell_active(after);
-        Ok(())
+pub(crate) fn manifests(console: &Console, written: &WrittenManifests) {
+    let folder = &written.folder;
+    console.record("manifests", folder.to_string_lossy());
+    console.print(format!("rewritten documents: {}", folder.display()));
+    if let Some(list) = &written.discovered {
+        console.print(format!(
+            "no document points at the discovered images: set them in the charts' values as {} lists, or give the nodes the configuration in {}",
+            list.display(),
+            folder.join("node").display(),
+        ));
     }
+    warn_if_beside(console, &written.asked, folder);
+}
 
-    pub fn tell_active(&self, site: &Site) {
-        self.console.record("release", &site.state.active);
-        self.console.print(format!("release {} is active in {}", site.state.active, site.folder().display()));
+pub(crate) fn warn_if_beside(console: &Console, asked: &Path, written: &Path) {
+    if asked != written {
+        console.problem(Problem::warning(format!(
+            "the result is incomplete, so it is in {}, and {} is left as it was",
+            written.display(),
+            asked.display()
+        )));
     }
 }
 
 /// Such as `36 images, 12 commits, 1 file`.
-pub fn tally<'a>(kinds: impl Iterator<Item = &'a str>) -> String {
-    let mut counts = BTreeMap::<_, usize>::new();
-    kinds.for_each(|kind| *counts.entry(kind).or_default() += 1);
-    let nouns = [
-        ("image", "image"),
-        ("git", "commit"),
-        ("helm", "Helm chart"),
-        ("file", "file"),
-        ("package", "package"),
-    ];
-    nouns
-        .iter()
-        .filter_map(|(kind, noun)| Some(count(*counts.get(kind)?, noun)))
-        .collect::<Vec<_>>()
-        .join(", ")
+pub(crate) fn tally(kinds: impl Iterator<Item = Label>) -> String {
+    let mut counts = BTreeMap::<Label, usize>::new();
+    for kind in kinds {
+        *counts.entry(kind).or_default() += 1;
+    }
+    let parts: Vec<_> = counts.into_iter().map(|(kind, number)| count(number, kind.noun())).collect();
+    parts.join(", ")
 }

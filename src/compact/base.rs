@@ -14,23 +14,19 @@ use super::{
     split::{Cut, Name, Splitter},
     wire::malformed,
 };
-use crate::{
-    artifact::{Blob, Digest},
-    catalog::Store,
-    error::{Error, Result},
-};
+use crate::base::{Blob, Digest, Error, Result, Store};
 
 const BUFFER: usize = 256 << 10;
 
 /// A range of a base blob's opened text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Held {
+pub(crate) struct Held {
     /// Which of the base's blobs.
     pub blob: usize,
     pub range: Extent,
 }
 
-pub struct Base {
+pub(crate) struct Base {
     pub blobs: Vec<Blob>,
     by_digest: HashMap<Digest, Held>,
     /// By a name's key and then by size. Each piece is here under both of its keys.
@@ -38,7 +34,7 @@ pub struct Base {
 }
 
 impl Base {
-    pub fn survey(blobs: Vec<Blob>, store: &dyn Store, piece_limit: usize) -> Result<Self> {
+    pub(crate) fn survey(blobs: Vec<Blob>, store: &dyn Store, piece_limit: usize) -> Result<Self> {
         let lists = blobs.par_iter().with_max_len(1).map(|blob| pieces(*blob, store, piece_limit));
         let lists = lists.collect::<Result<Vec<_>>>()?;
         let mut base = Self { blobs, by_digest: HashMap::new(), by_name: BTreeMap::new() };
@@ -53,12 +49,12 @@ impl Base {
         Ok(base)
     }
 
-    pub fn holding(&self, digest: &Digest) -> Option<Held> {
+    pub(crate) fn holding(&self, digest: &Digest) -> Option<Held> {
         self.by_digest.get(digest).copied()
     }
 
     /// The likeliest earlier version of a piece: of those with its name, the nearest in size.
-    pub fn forerunner(&self, name: &Name, len: u64) -> Option<Held> {
+    pub(crate) fn forerunner(&self, name: &Name, len: u64) -> Option<Held> {
         keys(name).into_iter().find_map(|key| {
             let smaller = self.by_name.range((key, 0)..(key, len)).next_back();
             let larger = self.by_name.range((key, len)..=(key, u64::MAX)).next();
@@ -130,7 +126,7 @@ fn pass(text: &mut dyn BufRead, most: u64, mut out: impl FnMut(&[u8]) -> Result<
 }
 
 /// Copies into the pool those borrowed ranges that `needed` touches.
-pub fn borrow(bases: &[Borrowed], store: &dyn Store, needed: &Cover, pool: &Pool) -> Result<()> {
+pub(crate) fn borrow(bases: &[Borrowed], store: &dyn Store, needed: &Cover, pool: &Pool) -> Result<()> {
     let mut next = 0;
     let mut place = |range: &Extent| {
         next += range.len;

@@ -6,21 +6,17 @@ use tempfile::TempDir;
 use zstd::zstd_safe::{self, CCtx, CParameter, DCtx};
 
 use super::wire::malformed;
-use crate::{
-    artifact::Blob,
-    catalog::{Content, Store},
-    error::{Error, Result},
-};
+use crate::base::{Blob, Content, Error, Result, Store};
 
 const WINDOW_LOG: u32 = 27;
 /// The most that a frame and its prefix hold together.
-pub const FRAME_LIMIT: u64 = 1 << WINDOW_LOG;
+pub(crate) const FRAME_LIMIT: u64 = 1 << WINDOW_LOG;
 
 /// zstd's level for each of ours.
 const ZSTD_LEVELS: [i32; 9] = [3, 6, 9, 11, 13, 16, 17, 18, 19];
 
 /// Compresses what follows the first `prefix` bytes of `content`, as a difference from them.
-pub fn compress(content: &[u8], prefix: usize, level: u8) -> Result<Vec<u8>> {
+pub(crate) fn compress(content: &[u8], prefix: usize, level: u8) -> Result<Vec<u8>> {
     let failed = |code| Error::failed(format!("zstd failed: {}", zstd_safe::get_error_name(code)));
     // zstd's output depends on whether the prefix adjoins the content in memory. Here it always does.
     let (prefix, content) = content.split_at(prefix);
@@ -39,7 +35,7 @@ pub fn compress(content: &[u8], prefix: usize, level: u8) -> Result<Vec<u8>> {
 }
 
 /// The `len` bytes that a part holds. The caller has bounded `len`.
-pub fn expand(parts: &dyn Store, part: Blob, prefix: &[u8], len: u64) -> Result<Vec<u8>> {
+pub(crate) fn expand(parts: &dyn Store, part: Blob, prefix: &[u8], len: u64) -> Result<Vec<u8>> {
     if part.size > zstd_safe::compress_bound(len as usize) as u64 {
         return Err(malformed("a part is larger than its content"));
     }
@@ -53,7 +49,7 @@ pub fn expand(parts: &dyn Store, part: Blob, prefix: &[u8], len: u64) -> Result<
 
 /// The parts of a [`Recipe`](super::Recipe), in a scratch folder that goes when this is dropped.
 #[derive(Debug)]
-pub struct Parts(TempDir);
+pub(crate) struct Parts(TempDir);
 
 impl Parts {
     pub(super) fn new(scratch: &Path) -> Result<Self> {

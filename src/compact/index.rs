@@ -5,17 +5,14 @@ use super::{
     pool::{Extent, total},
     wire::{list, malformed, number, put, take},
 };
-use crate::{
-    artifact::{Blob, Digest},
-    error::Result,
-};
+use crate::base::{Blob, Digest, Result};
 
 /// No offset or length is greater, so adding two cannot overflow.
 const OFFSET_LIMIT: u64 = 1 << 60;
 
 /// The pool holds every base's ranges, in order, and then every frame's content.
 #[derive(Debug, Default, PartialEq, Eq)]
-pub struct Index {
+pub(crate) struct Index {
     pub bases: Vec<Borrowed>,
     pub frames: Vec<Frame>,
     pub entries: Vec<Entry>,
@@ -23,13 +20,13 @@ pub struct Index {
 
 /// Ascending ranges of a base blob's opened text.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Borrowed {
+pub(crate) struct Borrowed {
     pub blob: Blob,
     pub ranges: Vec<Extent>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub struct Frame {
+pub(crate) struct Frame {
     pub part: Blob,
     pub len: u64,
     /// The old content that this frame is a difference from.
@@ -37,7 +34,7 @@ pub struct Frame {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub struct Entry {
+pub(crate) struct Entry {
     pub blob: Blob,
     pub text: Vec<Extent>,
     /// Empty if the blob is its text.
@@ -46,15 +43,15 @@ pub struct Entry {
 
 impl Index {
     /// Where the frames start in the pool.
-    pub fn borrowed_len(&self) -> u64 {
+    pub(crate) fn borrowed_len(&self) -> u64 {
         self.bases.iter().fold(0, |sum, base| sum.saturating_add(total(&base.ranges)))
     }
 
-    pub fn pool_len(&self) -> u64 {
+    pub(crate) fn pool_len(&self) -> u64 {
         self.frames.iter().fold(self.borrowed_len(), |sum, frame| sum.saturating_add(frame.len))
     }
 
-    pub fn encode(&self) -> Vec<u8> {
+    pub(crate) fn encode(&self) -> Vec<u8> {
         let mut bytes = Vec::new();
         let out = &mut bytes;
         put(out, self.bases.len() as u64);
@@ -77,7 +74,7 @@ impl Index {
         bytes
     }
 
-    pub fn decode(mut input: &[u8]) -> Result<Self> {
+    pub(crate) fn decode(mut input: &[u8]) -> Result<Self> {
         let input = &mut input;
         let index = Self {
             bases: list(input, usize::MAX, |input| {

@@ -11,9 +11,9 @@ use std::{
     },
 };
 
-use crate::error::{Error, Result};
+use crate::base::{Error, Result};
 
-pub trait Streams: Sync {
+pub(crate) trait Streams: Sync {
     type Source: Send;
     type Sink: Send;
     type Input;
@@ -34,12 +34,12 @@ struct Lane<S: Streams> {
 }
 
 /// A poisoned lock is still taken: the panic behind it is reported, and ends the run.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Runs streams `0..count`, starting them in that order, and stops at the first error.
-pub fn run<S: Streams>(streams: &S, count: usize) -> Result<()> {
+pub(crate) fn run<S: Streams>(streams: &S, count: usize) -> Result<()> {
     let lanes: Vec<OnceLock<Option<Lane<S>>>> = (0..count).map(|_| OnceLock::new()).collect();
     let (unstarted, failure) = (AtomicUsize::new(0), OnceLock::new());
     let worker = || {

@@ -17,29 +17,26 @@ mod split;
 #[cfg(test)]
 mod tests;
 #[doc(hidden)]
-pub mod trial;
+pub(crate) mod trial;
 mod wire;
 
 use std::{collections::BTreeSet, ops::RangeInclusive, path::PathBuf};
 
-pub use frame::Parts;
 use pack::Input;
-pub use restore::restore;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    artifact::{Blob, Digest},
-    catalog::Store,
-    error::Result,
-};
+use crate::base::{Blob, Digest, Result, Store};
 
-pub const LEVELS: RangeInclusive<u8> = 1..=9;
-pub const DEFAULT_LEVEL: u8 = 3;
+pub(crate) use frame::Parts;
+pub(crate) use restore::restore;
+
+pub(crate) const LEVELS: RangeInclusive<u8> = 1..=9;
+pub(crate) const DEFAULT_LEVEL: u8 = 3;
 
 const FORMAT: u32 = 1;
 
 #[derive(Clone, Debug)]
-pub struct Options {
+pub(crate) struct Options {
     /// One of [`LEVELS`]. Higher is smaller, and slower to pack.
     pub level: u8,
     /// An existing folder, with room for the distinct content uncompressed.
@@ -52,23 +49,23 @@ pub struct Recipe {
     pub format: u32,
     /// Compressed already. The first is the index.
     pub parts: Vec<Blob>,
-    /// The base's blobs that [`restore`] opens.
+    /// The base's blobs that [`restore()`] opens.
     pub needs: BTreeSet<Blob>,
     /// The index's size, uncompressed.
     pub index_size: u64,
-    /// The most scratch space that [`restore`] takes, beside the blobs that it hands over.
+    /// The most scratch space that [`restore()`] takes, beside the blobs that it hands over.
     pub pool_size: u64,
 }
 
 #[derive(Debug)]
-pub struct Packed {
+pub(crate) struct Packed {
     pub recipe: Recipe,
     /// The blobs that are proven to rebuild. The caller stores the others as they are.
     pub rebuilt: BTreeSet<Digest>,
     pub parts: Parts,
 }
 
-/// How `pack` cuts its work, in bytes. [`restore`] does not need to know.
+/// How `pack` cuts its work, in bytes. [`restore()`] does not need to know.
 #[derive(Clone, Copy)]
 struct Policy {
     segment: usize,
@@ -93,7 +90,7 @@ const POLICY: Policy = Policy {
 ///
 /// The result depends only on the two sets of blobs and the level. `progress` is given increments that add
 /// up to the size of the distinct `blobs`.
-pub fn pack(
+pub(crate) fn pack(
     blobs: &[Blob],
     store: &dyn Store,
     base_blobs: &[Blob],

@@ -16,23 +16,19 @@ use super::{
     split::{Cut, Name, Splitter},
     wire::put_bytes,
 };
-use crate::{
-    artifact::{Blob, Digest},
-    catalog::Store,
-    error::Result,
-};
+use crate::base::{Blob, Digest, Result, Store};
 
 /// The finders are compared again after this many segments, in case the first sample misled.
 const RESAMPLE: usize = 32;
 
-pub struct Piece {
+pub(crate) struct Piece {
     pub name: Name,
     pub content: Blob,
 }
 
 /// A blob, taken apart.
 #[derive(Default)]
-pub struct Opened {
+pub(crate) struct Opened {
     /// The text's pieces, each with the amount of glue that comes before it.
     pub files: Vec<(u64, Piece)>,
     pub glue: Vec<Blob>,
@@ -44,17 +40,17 @@ pub struct Opened {
 }
 
 /// Holds each distinct piece that the base lacks. The order depends on timing, and never reaches the output.
-pub struct Spool {
+pub(crate) struct Spool {
     pub pool: Pool,
     places: Mutex<(HashMap<Digest, u64>, u64)>,
 }
 
 impl Spool {
-    pub fn new(pool: Pool) -> Self {
+    pub(crate) fn new(pool: Pool) -> Self {
         Self { pool, places: Mutex::default() }
     }
 
-    pub fn place(&self, content: Blob) -> Extent {
+    pub(crate) fn place(&self, content: Blob) -> Extent {
         Extent { start: lock(&self.places).0[&content.digest], len: content.size }
     }
 
@@ -72,7 +68,7 @@ impl Spool {
     }
 }
 
-pub struct Opening<'a> {
+pub(crate) struct Opening<'a> {
     pub blobs: &'a [Blob],
     pub store: &'a dyn Store,
     pub base: &'a Base,
@@ -84,7 +80,7 @@ pub struct Opening<'a> {
 
 impl Opening<'_> {
     /// The blobs that could be opened and proven.
-    pub fn run(&self) -> Result<HashMap<Blob, Opened>> {
+    pub(crate) fn run(&self) -> Result<HashMap<Blob, Opened>> {
         let pass = Pass { opening: self, opened: Mutex::default() };
         lanes::run(&pass, self.blobs.len())?;
         Ok(std::mem::take(&mut lock(&pass.opened)))

@@ -19,15 +19,11 @@ use super::{
     pool::{Cover, Extent, Pool, total},
     restore::{fill_pool, read_index},
 };
-use crate::{
-    artifact::{Blob, Digest},
-    catalog::Store,
-    error::{Error, Result},
-};
+use crate::base::{Blob, Digest, Error, Result, Store};
 
 /// Some blobs, and where to read them.
 #[derive(Clone, Copy)]
-pub struct Input<'a> {
+pub(crate) struct Input<'a> {
     pub blobs: &'a [Blob],
     pub store: &'a dyn Store,
 }
@@ -42,7 +38,7 @@ impl Input<'_> {
     }
 }
 
-pub fn pack(
+pub(crate) fn pack(
     new: Input,
     old: Input,
     options: &Options,

@@ -10,17 +10,17 @@ use super::{
     pool::Extent,
     split::Name,
 };
-use crate::artifact::{Blob, Digest};
+use crate::base::{Blob, Digest};
 
 /// What one frame will hold.
 #[derive(Default)]
-pub struct Batch {
+pub(crate) struct Batch {
     pub pieces: Vec<Blob>,
     pub prefix: Vec<Extent>,
     pub len: u64,
 }
 
-pub struct Plan {
+pub(crate) struct Plan {
     pub bases: Vec<Borrowed>,
     pub batches: Vec<Batch>,
     pub entries: Vec<Entry>,
@@ -40,7 +40,7 @@ enum Kind<'a> {
     Records,
 }
 
-pub fn plan(opened: &[(Blob, Opened)], base: &Base, policy: Policy) -> Plan {
+pub(crate) fn plan(opened: &[(Blob, Opened)], base: &Base, policy: Policy) -> Plan {
     let (mut kept, mut fresh, mut seen, mut held) = (Vec::new(), Vec::new(), HashSet::new(), BTreeSet::new());
     for (blob, opened) in opened {
         let known = |digest: &Digest| seen.contains(digest) || base.holding(digest).is_some();

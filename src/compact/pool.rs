@@ -7,29 +7,29 @@ use std::{
     path::Path,
 };
 
-use crate::error::{Error, Result};
+use crate::base::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Extent {
+pub(crate) struct Extent {
     pub start: u64,
     pub len: u64,
 }
 
 impl Extent {
-    pub fn end(self) -> u64 {
+    pub(crate) fn end(self) -> u64 {
         self.start + self.len
     }
 }
 
-pub fn total(extents: &[Extent]) -> u64 {
+pub(crate) fn total(extents: &[Extent]) -> u64 {
     extents.iter().fold(0, |sum, extent| sum.saturating_add(extent.len))
 }
 
 /// Says which stretches of the pool some extents touch.
-pub struct Cover(Vec<Extent>);
+pub(crate) struct Cover(Vec<Extent>);
 
 impl Cover {
-    pub fn of<'a>(extents: impl Iterator<Item = &'a Extent>) -> Self {
+    pub(crate) fn of<'a>(extents: impl Iterator<Item = &'a Extent>) -> Self {
         let mut merged: Vec<_> = extents.copied().collect();
         merged.sort_unstable();
         merged.dedup_by(|next, last| {
@@ -42,32 +42,32 @@ impl Cover {
         Self(merged)
     }
 
-    pub fn touches(&self, extent: Extent) -> bool {
+    pub(crate) fn touches(&self, extent: Extent) -> bool {
         let first = self.0.partition_point(|held| held.end() <= extent.start);
         self.0.get(first).is_some_and(|held| held.start < extent.end())
     }
 }
 
 /// It has no name, so it goes even if the process is killed. Stretches never written take no space.
-pub struct Pool(File);
+pub(crate) struct Pool(File);
 
 impl Pool {
-    pub fn new(scratch: &Path) -> Result<Self> {
+    pub(crate) fn new(scratch: &Path) -> Result<Self> {
         let file = tempfile::tempfile_in(scratch);
         Ok(Self(file.map_err(|error| Error::from(error).about(scratch.display()))?))
     }
 
-    pub fn write(&self, start: u64, bytes: &[u8]) -> Result<()> {
+    pub(crate) fn write(&self, start: u64, bytes: &[u8]) -> Result<()> {
         Ok(self.0.write_all_at(bytes, start)?)
     }
 
-    pub fn reader<'a>(&'a self, extents: &'a [Extent]) -> Reader<'a> {
+    pub(crate) fn reader<'a>(&'a self, extents: &'a [Extent]) -> Reader<'a> {
         Reader { pool: self, extents, done: 0 }
     }
 }
 
 /// Reads extents one after another.
-pub struct Reader<'a> {
+pub(crate) struct Reader<'a> {
     pool: &'a Pool,
     extents: &'a [Extent],
     /// How much of the first has been read.

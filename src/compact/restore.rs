@@ -19,17 +19,13 @@ use super::{
     pool::{Cover, Extent, Pool, Reader, total},
     wire::{at_most, malformed},
 };
-use crate::{
-    artifact::{Blob, Digest, Hasher},
-    catalog::Store,
-    error::{Error, Result},
-};
+use crate::base::{Blob, Digest, Error, Hasher, Result, Store};
 
 /// Rebuilds the `wanted` blobs, and gives each to `sink` as a file in `scratch` that matches its digest and
 /// is ready to read. They arrive in no set order, from several threads.
 ///
 /// Every call expands the parts that it needs afresh, so ask for everything at once.
-pub fn restore(
+pub(crate) fn restore(
     recipe: &Recipe,
     parts: &dyn Store,
     base: &dyn Store,
@@ -50,7 +46,7 @@ pub fn restore(
 }
 
 /// The index, if it keeps within what the recipe declares.
-pub fn read_index(recipe: &Recipe, parts: &dyn Store) -> Result<Index> {
+pub(crate) fn read_index(recipe: &Recipe, parts: &dyn Store) -> Result<Index> {
     if recipe.format != FORMAT {
         let message = format!("the bundle is in compact format {}, which this version lacks", recipe.format);
         return Err(
@@ -70,7 +66,7 @@ pub fn read_index(recipe: &Recipe, parts: &dyn Store) -> Result<Index> {
 }
 
 /// A pool that holds all that `entries` refer to.
-pub fn fill_pool(
+pub(crate) fn fill_pool(
     index: &Index,
     entries: &[&Entry],
     parts: &dyn Store,

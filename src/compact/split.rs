@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use crate::error::Result;
+use crate::base::Result;
 
 const BLOCK: usize = 512;
 /// A smaller file costs less as glue than as an entry in the index.
@@ -15,19 +15,19 @@ const SMALLEST_IN_A_CROWD: usize = 256 << 10;
 
 /// Which piece of which file. Content outside any file has an empty path.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Name {
+pub(crate) struct Name {
     pub path: Arc<[u8]>,
     pub piece: u32,
 }
 
-pub enum Cut<'a> {
+pub(crate) enum Cut<'a> {
     /// Headers, padding and small files.
     Glue(&'a [u8]),
     Piece(Name, &'a [u8]),
 }
 
 #[derive(Default)]
-pub struct Splitter {
+pub(crate) struct Splitter {
     piece_limit: usize,
     pieces: usize,
     name: Name,
@@ -39,11 +39,11 @@ pub struct Splitter {
 }
 
 impl Splitter {
-    pub fn new(piece_limit: usize) -> Self {
+    pub(crate) fn new(piece_limit: usize) -> Self {
         Self { piece_limit, ..Self::default() }
     }
 
-    pub fn push(&mut self, mut text: &[u8], out: &mut impl FnMut(Cut) -> Result<()>) -> Result<()> {
+    pub(crate) fn push(&mut self, mut text: &[u8], out: &mut impl FnMut(Cut) -> Result<()>) -> Result<()> {
         while !text.is_empty() {
             let mut take = |most: usize| text.split_off(..most.min(text.len())).unwrap_or_default();
             if self.file_left > 0 {
@@ -71,7 +71,7 @@ impl Splitter {
         Ok(())
     }
 
-    pub fn finish(mut self, out: &mut impl FnMut(Cut) -> Result<()>) -> Result<()> {
+    pub(crate) fn finish(mut self, out: &mut impl FnMut(Cut) -> Result<()>) -> Result<()> {
         self.content.append(&mut self.block);
         self.flush(out)
     }

@@ -12,11 +12,7 @@ use super::{
     pack::{Input, pack},
     restore,
 };
-use crate::{
-    artifact::{Blob, Digest},
-    catalog::{Content, Store},
-    error::{Error, Result},
-};
+use crate::base::{Blob, Content, Digest, Error, Result, Store};
 
 /// Cuts so fine that small inputs cross every kind of boundary, and opens whatever it is given.
 pub(super) const FINE: Policy =
@@ -26,16 +22,16 @@ pub(super) const FINE: Policy =
 pub(super) struct Memory(pub BTreeMap<Blob, Vec<u8>>);
 
 impl Memory {
-    pub fn of(blobs: &[&[u8]]) -> Self {
+    pub(crate) fn of(blobs: &[&[u8]]) -> Self {
         Self(blobs.iter().map(|bytes| (Blob::of(bytes), bytes.to_vec())).collect())
     }
 
-    pub fn pack(&self, base: &Self, options: &Options, policy: Policy) -> Result<Packed> {
+    pub(crate) fn pack(&self, base: &Self, options: &Options, policy: Policy) -> Result<Packed> {
         let [new, old] = [self, base].map(|store| Vec::from_iter(store.0.keys().copied()));
         pack(Input { blobs: &new, store: self }, Input { blobs: &old, store: base }, options, policy, &|_| {})
     }
 
-    pub fn restored(
+    pub(crate) fn restored(
         recipe: &Recipe,
         parts: &dyn Store,
         base: &Self,

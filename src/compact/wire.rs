@@ -2,15 +2,15 @@
 
 use std::io::Read;
 
-use crate::error::{Error, Result};
+use crate::base::{Error, Result};
 
 /// The error for anything that `pack` cannot have written.
-pub fn malformed(what: &str) -> Error {
+pub(crate) fn malformed(what: &str) -> Error {
     Error::failed(format!("the bundle's compacted data is malformed: {what}"))
 }
 
 /// Appends `value` as unsigned LEB128.
-pub fn put(out: &mut Vec<u8>, mut value: u64) {
+pub(crate) fn put(out: &mut Vec<u8>, mut value: u64) {
     while value >= 0x80 {
         out.push(value as u8 | 0x80);
         value >>= 7;
@@ -18,12 +18,12 @@ pub fn put(out: &mut Vec<u8>, mut value: u64) {
     out.push(value as u8);
 }
 
-pub fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
+pub(crate) fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
     put(out, bytes.len() as u64);
     out.extend_from_slice(bytes);
 }
 
-pub fn number(input: &mut impl Read) -> Result<u64> {
+pub(crate) fn number(input: &mut impl Read) -> Result<u64> {
     let mut value = 0;
     for shift in (0..64).step_by(7) {
         let mut byte = [0];
@@ -38,17 +38,17 @@ pub fn number(input: &mut impl Read) -> Result<u64> {
     Err(malformed("a number is too long"))
 }
 
-pub fn at_most(input: &mut impl Read, limit: usize) -> Result<usize> {
+pub(crate) fn at_most(input: &mut impl Read, limit: usize) -> Result<usize> {
     let value = usize::try_from(number(input)?).ok();
     value.filter(|value| *value <= limit).ok_or_else(|| malformed("a number is over its limit"))
 }
 
-pub fn take<'a>(input: &mut &'a [u8], count: usize) -> Result<&'a [u8]> {
+pub(crate) fn take<'a>(input: &mut &'a [u8], count: usize) -> Result<&'a [u8]> {
     input.split_off(..count).ok_or_else(|| malformed("it ends early"))
 }
 
 /// Reads a count, then that many items. Room is taken as items arrive, never on the count's word.
-pub fn list<T>(
+pub(crate) fn list<T>(
     input: &mut &[u8],
     limit: usize,
     mut item: impl FnMut(&mut &[u8]) -> Result<T>,

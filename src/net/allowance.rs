@@ -5,17 +5,14 @@ use std::path::{Path, PathBuf};
 use bytesize::ByteSize;
 
 use super::Net;
-use crate::{
-    durable::check_space,
-    error::{Error, Result},
-};
+use crate::base::{Error, Result, durable::check_space};
 
 /// The disk is looked at once for this many bytes.
 const STEP: u64 = 1 << 20;
 /// A download leaves as much free as it has taken, up to this. A fixed reserve would rule out small disks.
 const RESERVE: u64 = 1 << 30;
 
-pub struct Allowance {
+pub(crate) struct Allowance {
     folder: PathBuf,
     limit: u64,
     stated: u64,
@@ -24,12 +21,12 @@ pub struct Allowance {
 
 impl Allowance {
     /// For a download into `folder`. The limits apply past `stated` bytes, which the disk must have room for.
-    pub fn new(net: &Net, folder: &Path, stated: u64) -> Result<Self> {
+    pub(crate) fn new(net: &Net, folder: &Path, stated: u64) -> Result<Self> {
         check_space(folder, stated)?;
         Ok(Self { folder: folder.to_owned(), limit: net.settings().max_unknown_size, stated, taken: 0 })
     }
 
-    pub fn take(&mut self, bytes: usize) -> Result<()> {
+    pub(crate) fn take(&mut self, bytes: usize) -> Result<()> {
         let before = self.taken;
         self.taken += bytes as u64;
         if self.taken <= self.stated {

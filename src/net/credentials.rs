@@ -10,19 +10,19 @@ use serde_json::Value;
 use tokio::{io::AsyncWriteExt, sync::OnceCell};
 use url::{Origin, Url};
 
-use crate::error::{Error, Result};
+use crate::base::{Error, Result};
 
 /// Text that cannot be printed by accident.
 #[derive(Clone, PartialEq, Eq)]
-pub struct Secret(String);
+pub(crate) struct Secret(String);
 
 impl Secret {
-    pub fn expose(&self) -> &str {
+    pub(crate) fn expose(&self) -> &str {
         &self.0
     }
 
     /// An `Authorization` value.
-    pub fn header(&self, scheme: &str) -> Result<HeaderValue> {
+    pub(crate) fn header(&self, scheme: &str) -> Result<HeaderValue> {
         let mut value = HeaderValue::try_from(format!("{scheme} {}", self.0))
             .map_err(|_| Error::failed("a token holds characters that no header can carry"))?;
         value.set_sensitive(true);
@@ -43,7 +43,7 @@ impl fmt::Debug for Secret {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Login {
+pub(crate) enum Login {
     Password {
         user: String,
         password: Secret,
@@ -75,7 +75,7 @@ pub trait Authority: Send + Sync {
 }
 
 /// Basic authentication, or none.
-pub struct Password {
+pub(crate) struct Password {
     url: Url,
     known: Option<Login>,
     /// Present when git's credential helpers may be asked, and filled once they have been.
@@ -83,16 +83,16 @@ pub struct Password {
 }
 
 impl Password {
-    pub fn new(url: &Url, login: Option<Login>) -> Arc<Self> {
+    pub(crate) fn new(url: &Url, login: Option<Login>) -> Arc<Self> {
         Arc::new(Self { url: url.clone(), known: login, from_git: None })
     }
 
-    pub fn from_netrc(url: &Url) -> Result<Arc<Self>> {
+    pub(crate) fn from_netrc(url: &Url) -> Result<Arc<Self>> {
         Ok(Self::new(url, netrc_login(url)?))
     }
 
     /// `.netrc` first, and git's credential helpers once the server has refused that.
-    pub fn for_git(url: &Url) -> Result<Arc<Self>> {
+    pub(crate) fn for_git(url: &Url) -> Result<Arc<Self>> {
         Ok(Arc::new(Self { url: url.clone(), known: netrc_login(url)?, from_git: Some(OnceCell::new()) }))
     }
 }
@@ -173,7 +173,7 @@ fn auth_files() -> Result<Vec<(PathBuf, Value)>> {
 }
 
 /// The name under which a repository's login is kept. Podman allows one for each namespace.
-pub fn registry_account(host: &str, repository: &str) -> Result<String> {
+pub(crate) fn registry_account(host: &str, repository: &str) -> Result<String> {
     let (files, name) = (auth_files()?, format!("{host}/{repository}"));
     let mut prefixes = std::iter::successors(Some(&name[..]), |name| Some(name.rsplit_once('/')?.0));
     Ok(prefixes
@@ -183,7 +183,7 @@ pub fn registry_account(host: &str, repository: &str) -> Result<String> {
 }
 
 /// The login for an account: from those files and their helpers, or else `.netrc`. It blocks.
-pub fn registry_login(host: &str, url: &Url) -> Result<Option<Login>> {
+pub(crate) fn registry_login(host: &str, url: &Url) -> Result<Option<Login>> {
     // Docker keeps the Hub's login under a URL, and Podman under the plain name.
     let keys = if host == "docker.io" { &["https://index.docker.io/v1/", host][..] } else { &[host] };
     for (path, file) in auth_files()? {

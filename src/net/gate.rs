@@ -9,7 +9,7 @@ use std::{
 
 use tokio::sync::oneshot;
 
-pub struct Gate {
+pub(crate) struct Gate {
     widest: f64,
     state: Mutex<State>,
 }
@@ -22,17 +22,17 @@ struct State {
     waiting: BTreeMap<(Reverse<u64>, u64), oneshot::Sender<Permit>>,
 }
 
-pub struct Permit(Arc<Gate>);
+pub(crate) struct Permit(Arc<Gate>);
 
 impl Gate {
-    pub fn new(width: usize) -> Arc<Self> {
+    pub(crate) fn new(width: usize) -> Arc<Self> {
         let width = width.max(1) as f64;
         let state = State { width, inside: 0, narrowed: None, tickets: 0, waiting: BTreeMap::new() };
         Arc::new(Self { widest: width, state: Mutex::new(state) })
     }
 
     /// Highest priority first, then in order of arrival.
-    pub async fn enter(self: &Arc<Self>, priority: u64) -> Permit {
+    pub(crate) async fn enter(self: &Arc<Self>, priority: u64) -> Permit {
         let (sender, receiver) = oneshot::channel();
         self.change(|state| {
             state.tickets += 1;
@@ -42,7 +42,7 @@ impl Gate {
     }
 
     /// Requests in flight are refused together, so a burst of refusals counts as one.
-    pub fn narrow(self: &Arc<Self>) {
+    pub(crate) fn narrow(self: &Arc<Self>) {
         self.change(|state| {
             if state.narrowed.is_none_or(|at| at.elapsed() > Duration::from_secs(1)) {
                 state.narrowed = Some(Instant::now());
@@ -51,7 +51,7 @@ impl Gate {
         });
     }
 
-    pub fn widen(self: &Arc<Self>) {
+    pub(crate) fn widen(self: &Arc<Self>) {
         self.change(|state| state.width = (state.width + 1.0 / state.width.sqrt()).min(self.widest));
     }
 

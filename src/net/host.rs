@@ -19,9 +19,10 @@ use url::Url;
 use super::{
     Lane, NetSettings, Password,
     gate::{Gate, Permit},
-    reply::{root_cause, shown},
+    reply::root_cause,
+    shown,
 };
-use crate::error::{Class, Error, Result};
+use crate::base::{Class, Error, Result};
 
 /// How long a host that has never answered gets, before its name or port is taken to be wrong.
 const FIRST_CONTACT: Duration = Duration::from_secs(2);
@@ -65,7 +66,7 @@ impl Clients {
 }
 
 /// The process's cryptography, installed on first use.
-pub fn tls_provider() -> &'static Arc<CryptoProvider> {
+pub(crate) fn tls_provider() -> &'static Arc<CryptoProvider> {
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     CryptoProvider::get_default().expect("just installed")
 }
@@ -116,7 +117,7 @@ struct Health {
 }
 
 impl Host {
-    pub fn new(url: &Url, settings: &NetSettings, clients: &Clients) -> Result<Self> {
+    pub(crate) fn new(url: &Url, settings: &NetSettings, clients: &Clients) -> Result<Self> {
         let policy = settings.policy(url);
         let width = |usual: usize| policy.connections.unwrap_or(usual);
         Ok(Self {
@@ -128,7 +129,7 @@ impl Host {
         })
     }
 
-    pub async fn admit(&self, lane: Lane) -> Option<Permit> {
+    pub(crate) async fn admit(&self, lane: Lane) -> Option<Permit> {
         match lane {
             Lane::Small(priority) => Some(self.small.enter(priority).await),
             Lane::Bulk(priority) => Some(self.bulk.enter(priority).await),
@@ -136,21 +137,21 @@ impl Host {
         }
     }
 
-    pub async fn unpaused(&self) {
+    pub(crate) async fn unpaused(&self) {
         let pause = || self.health.lock().unwrap().paused_until.filter(|until| *until > Instant::now());
         while let Some(until) = pause() {
             tokio::time::sleep_until(until).await;
         }
     }
 
-    pub fn succeeded(&self) {
+    pub(crate) fn succeeded(&self) {
         self.health.lock().unwrap().answered = true;
         self.small.widen();
         self.bulk.widen();
     }
 
     /// A 429 speaks for the whole host. A 503 may be one back end's, so only its own request waits.
-    pub fn pushed_back(&self, status: StatusCode, error: &Error) {
+    pub(crate) fn pushed_back(&self, status: StatusCode, error: &Error) {
         let mut health = self.health.lock().unwrap();
         health.answered = true;
         if let (StatusCode::TOO_MANY_REQUESTS, Class::Transient { wait: Some(wait) }) = (status, error.class)
@@ -164,7 +165,7 @@ impl Host {
     }
 
     /// Says why a request got no answer, and whether another could.
-    pub fn explain(&self, url: &Url, error: reqwest::Error) -> Error {
+    pub(crate) fn explain(&self, url: &Url, error: reqwest::Error) -> Error {
         let message = format!("cannot reach {}: {}", shown(url), root_cause(&error));
         match tls_failure(&error) {
             Some(rustls::Error::InvalidMessage(_)) => Error::failed(message)

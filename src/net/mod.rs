@@ -6,10 +6,11 @@ mod credentials;
 mod gate;
 mod host;
 mod pace;
-pub mod page;
+pub(crate) mod page;
 mod reply;
 mod request;
 mod retry;
+mod shown;
 mod span;
 
 use std::{
@@ -19,25 +20,24 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use allowance::Allowance;
-pub use coding::Coding;
-pub use credentials::{Authority, Login, Password, Secret, registry_account, registry_login};
 use futures_util::TryStreamExt;
-pub use gate::Gate;
 use host::Host;
-pub use host::{HostPolicy, tls_provider};
-pub use pace::Pace;
-pub use reply::{Fetched, Reply, header, shown};
-pub use request::{Body, ByteStream, Lane, Request};
 use reqwest::{Method, StatusCode, header::*};
-pub use retry::Patience;
-pub use span::Span;
 use url::Url;
 
-use crate::{
-    error::{Error, Result},
-    progress::{Counter, Progress},
-};
+use crate::base::{Counter, Error, Progress, Result};
+
+pub(crate) use allowance::Allowance;
+pub(crate) use coding::Coding;
+pub(crate) use credentials::{Authority, Login, Password, Secret, registry_account, registry_login};
+pub(crate) use gate::Gate;
+pub(crate) use host::{HostPolicy, tls_provider};
+pub(crate) use pace::Pace;
+pub(crate) use reply::{Fetched, Reply, header};
+pub(crate) use request::{Body, Lane, Request};
+pub(crate) use retry::Patience;
+pub(crate) use shown::shown;
+pub(crate) use span::Span;
 
 const MOST_REDIRECTS: usize = 10;
 
@@ -264,7 +264,7 @@ impl Challenges {
 }
 
 /// Parses an HTTP or HTTPS URL.
-pub fn parse_url(text: &str) -> Result<Url> {
+pub(crate) fn parse_url(text: &str) -> Result<Url> {
     let url = Url::parse(text).map_err(|cause| Error::input(format!("{text:?} is not a URL: {cause}")))?;
     if !url.username().is_empty() || url.password().is_some() {
         return Err(

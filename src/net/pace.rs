@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use bytesize::ByteSize;
 
 use super::Net;
-use crate::error::Error;
+use crate::base::Error;
 
 /// How many idle timeouts a server may spend in all on saying that it is still at work.
 const WORKING_TIMEOUTS: u32 = 15;

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::shown;
-use crate::error::Error;
+use crate::base::Error;
 
 /// The extensions of pages, and of the templates that pages are made from.
 const PAGES: [&str; 14] = [
@@ -22,7 +22,7 @@ const SIGN_IN: [&str; 10] =
 
 /// Where a request ended up.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Landing {
+pub(crate) enum Landing {
     /// At the name that was asked for, on whatever host.
     #[default]
     SameName,
@@ -31,7 +31,7 @@ pub enum Landing {
 }
 
 impl Landing {
-    pub fn of(asked: &Url, answered: &Url) -> Self {
+    pub(crate) fn of(asked: &Url, answered: &Url) -> Self {
         if file_name(asked) == file_name(answered) {
             Self::SameName
         } else if mentions_sign_in(&shown(answered)) && !mentions_sign_in(&shown(asked)) {
@@ -43,12 +43,12 @@ impl Landing {
 }
 
 /// The last part of the path, in lower case.
-pub fn file_name(url: &Url) -> String {
+pub(crate) fn file_name(url: &Url) -> String {
     url.path().trim_end_matches('/').rsplit('/').next().unwrap_or_default().to_ascii_lowercase()
 }
 
 /// Whether content that begins with `start` is HTML. `labelled` says that the server called it so.
-pub fn is_page(start: &[u8], labelled: bool) -> bool {
+pub(crate) fn is_page(start: &[u8], labelled: bool) -> bool {
     let mut rest = start.strip_prefix(b"\xef\xbb\xbf").unwrap_or(start).trim_ascii_start();
     while rest.starts_with(b"<!--") || rest.starts_with(b"<?xml") {
         let close: &[u8] = if rest[1] == b'!' { b"-->" } else { b"?>" };
@@ -66,7 +66,7 @@ pub fn is_page(start: &[u8], labelled: bool) -> bool {
 }
 
 /// Whether a page that begins with `start` can be what `url` names.
-pub fn may_be_meant(url: &Url, landing: Landing, start: &[u8]) -> bool {
+pub(crate) fn may_be_meant(url: &Url, landing: Landing, start: &[u8]) -> bool {
     let name = file_name(url);
     let text = String::from_utf8_lossy(start).to_ascii_lowercase();
     match name.rsplit_once('.') {
@@ -86,7 +86,7 @@ fn mentions_sign_in(text: &str) -> bool {
 }
 
 /// The error for a page that stands in for what `url` names.
-pub fn instead_of(url: &Url) -> Error {
+pub(crate) fn instead_of(url: &Url) -> Error {
     Error::failed(format!("{} gave a web page instead, such as a sign-in form", shown(url)))
         .hint("check the address, the login and the proxy")
 }

@@ -1,5 +1,6 @@
 //! A server's answer, and what its status means.
 
+use super::shown;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -8,7 +9,7 @@ use reqwest::{Method, StatusCode, header::*};
 use url::Url;
 
 use super::{Coding, Net, Pace, gate::Permit};
-use crate::error::{Class, Error, Result};
+use crate::base::{Class, Error, Result};
 
 /// A server that asks for a longer pause than this has run out of quota, and the run should say so.
 const LONGEST_PAUSE: Duration = Duration::from_secs(15 * 60);
@@ -226,13 +227,8 @@ fn retry_after(text: &str) -> Option<Duration> {
     })
 }
 
-pub fn header(headers: &HeaderMap, name: impl AsHeaderName) -> Option<&str> {
+pub(crate) fn header(headers: &HeaderMap, name: impl AsHeaderName) -> Option<&str> {
     headers.get(name)?.to_str().ok()
-}
-
-/// A URL for a message. The query is left off, because signed links keep their secret there.
-pub fn shown(url: &Url) -> String {
-    format!("{}{}", url.origin().ascii_serialization(), url.path())
 }
 
 fn stalled(url: &Url, idle: Duration) -> Error {

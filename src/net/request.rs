@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use futures_util::stream::BoxStream;
 use reqwest::{
     Method,
     header::{HeaderMap, HeaderName, HeaderValue},
@@ -11,9 +10,7 @@ use reqwest::{
 use url::Url;
 
 use super::{Authority, Coding};
-use crate::error::Result;
-
-pub type ByteStream = BoxStream<'static, Result<Bytes>>;
+use crate::base::ByteStream;
 
 #[derive(Clone)]
 pub enum Body {

@@ -3,13 +3,13 @@
 use std::time::{Duration, Instant};
 
 use super::Net;
-use crate::error::{Class, Error, Result};
+use crate::base::{Class, Error, Result};
 
 /// The longest pause after a first failure, in milliseconds. It doubles with each further one.
 const FIRST_PAUSE: u64 = 100;
 
 /// Counts one operation's failures in a row.
-pub struct Patience {
+pub(crate) struct Patience {
     net: Net,
     failures: u32,
     /// When the present attempt began, and the bytes that the run had moved by then.
@@ -19,13 +19,13 @@ pub struct Patience {
 }
 
 impl Patience {
-    pub fn new(net: &Net) -> Self {
+    pub(crate) fn new(net: &Net) -> Self {
         Self { net: net.clone(), failures: 0, began: Instant::now(), moved: net.moved(), gained: false }
     }
 
     /// Sleeps if another attempt is worth making. Otherwise it gives the error back, no longer transient,
     /// so that an outer retry does not multiply the attempts.
-    pub async fn wait_out(&mut self, error: Error) -> Result<()> {
+    pub(crate) async fn wait_out(&mut self, error: Error) -> Result<()> {
         let Class::Transient { wait } = error.class else { return Err(error) };
         self.failures = if self.made_progress() { 1 } else { self.failures + 1 };
         if self.failures >= self.net.settings().attempts {

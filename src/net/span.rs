@@ -6,12 +6,12 @@ use bytes::{Buf, Bytes};
 use reqwest::{StatusCode, header::*};
 
 use super::{Net, Patience, Reply, Request, header, shown};
-use crate::error::{Class, Error, Result};
+use crate::base::{Class, Error, Result};
 
 /// Another connection may be faster, so a trickle gets this many in a row.
 const MOST_TRICKLES: u32 = 3;
 
-pub struct Span {
+pub(crate) struct Span {
     net: Net,
     request: Request,
     left: Range<u64>,
@@ -26,7 +26,7 @@ pub struct Span {
 
 impl Span {
     /// Bytes `range` of something `size` long. If the request has `If-Range`, a change is an error.
-    pub fn new(net: &Net, request: Request, range: Range<u64>, size: u64) -> Self {
+    pub(crate) fn new(net: &Net, request: Request, range: Range<u64>, size: u64) -> Self {
         let patience = Patience::new(net);
         Self {
             net: net.clone(),
@@ -43,11 +43,11 @@ impl Span {
 
     /// Ends early, instead of reading from the start, if the server ignores ranges.
     #[must_use]
-    pub fn only_by_range(self) -> Self {
+    pub(crate) fn only_by_range(self) -> Self {
         Self { needs_ranges: true, ..self }
     }
 
-    pub async fn chunk(&mut self) -> Result<Option<Bytes>> {
+    pub(crate) async fn chunk(&mut self) -> Result<Option<Bytes>> {
         while !self.left.is_empty() {
             match self.step().await {
                 Ok(chunk) if chunk.is_empty() => {}

@@ -11,15 +11,15 @@ use reqwest::{Method, header::CONTENT_LENGTH};
 
 use super::Publisher;
 use crate::{
-    artifact::Digest,
-    catalog::{Catalog, Repository, Resource, repositories},
-    error::{Class, Error, Result},
-    layout::Target,
+    base::{Class, Digest, Error, Result},
+    kinds::{Resource, Stability, Target},
     net::{Net, Request, header, parse_url},
+    oci::Repository,
+    release::{Catalog, repositories},
 };
 
 /// One line for each thing that is gone or has changed.
-pub async fn missing_live(
+pub(crate) async fn missing_live(
     catalog: &Catalog,
     publisher: &Publisher,
     target: &Target,
@@ -74,15 +74,15 @@ async fn in_registry(publisher: &Publisher, name: &str, repository: &Repository)
 async fn on_web(catalog: &Catalog, net: &Net, target: &Target) -> Result<Vec<String>> {
     let web = catalog.web()?;
     // What `current` and the generated files hold depends on the site's other releases.
-    let lasting = web.files.iter().filter(|(path, _)| !crate::layout::is_current_apt(path));
-    let checks = lasting.map(|(path, resource)| async move {
+    let lasting = web.tree.files().iter().filter(|(_, file)| file.stability == Stability::Lasting);
+    let checks = lasting.map(|(path, file)| async move {
         let url = target.url(path)?;
         let answer = match net.fetch(&Request::new(Method::HEAD, parse_url(&url)?), u64::MAX).await {
             Err(error) if error.class == Class::Missing => return Ok(Some(format!("{url} is gone"))),
             answer => answer?,
         };
         let size = header(&answer.headers, CONTENT_LENGTH).and_then(|size| size.parse::<u64>().ok());
-        Ok::<_, Error>(match (resource, size) {
+        Ok::<_, Error>(match (&file.resource, size) {
             (Resource::Blob(blob), Some(size)) if size != blob.size => {
                 Some(format!("{url} has {size} bytes, not {}", blob.size))
             }

@@ -14,21 +14,20 @@ use std::{
 };
 
 use futures_util::{StreamExt, TryStreamExt, future::try_join_all};
-pub use live::missing_live;
-pub use origin::{Origin, RegistryStore, StoreOrigin, fetch_stream};
-pub use push::{Pushed, push};
 use serde::Serialize;
-pub use survey::Gaps;
 
 use crate::{
-    artifact::{Blob, Digest},
-    catalog::{Repository, TagChange},
-    error::{Error, Result},
-    layout::{RegistryAddress, referrers_tag},
-    net::{ByteStream, Gate, Lane, Net},
-    progress::Counter,
-    registry::{Access, Manifest, Registries, Remote, index_of},
+    base::{Blob, ByteStream, Counter, Digest, Error, Result},
+    net::{Gate, Lane, Net},
+    oci::{
+        Access, Manifest, Registries, RegistryAddress, Remote, Repository, TagChange, index_of, referrers_tag,
+    },
 };
+
+pub(crate) use live::missing_live;
+pub(crate) use origin::{Origin, RegistryStore, StoreOrigin, fetch_stream};
+pub(crate) use push::push;
+pub(crate) use survey::Gaps;
 
 /// Uploads at once, of blobs under 4 MiB. Larger ones follow `--jobs`.
 const SMALL_UPLOADS: usize = 16;

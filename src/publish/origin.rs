@@ -6,12 +6,10 @@ use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 
 use crate::{
-    artifact::{Blob, Digest, Hasher},
+    base::{Blob, ByteStream, Content, Digest, Error, Hasher, Result, Store},
     cache::Cache,
-    catalog::{self, Content, Store},
-    error::{Error, Result},
-    net::{ByteStream, Net, Request, Span, shown},
-    registry::Remote,
+    net::{Net, Request, Span, shown},
+    oci::Remote,
 };
 
 pub trait Origin: Send + Sync {
@@ -24,7 +22,7 @@ pub trait Origin: Send + Sync {
     fn has_locally(&self, blob: Blob) -> bool;
 }
 
-pub struct StoreOrigin(pub Arc<dyn Store>);
+pub(crate) struct StoreOrigin(pub Arc<dyn Store>);
 
 impl Origin for StoreOrigin {
     fn manifest(&self, blob: Blob) -> Result<Bytes> {
@@ -33,7 +31,7 @@ impl Origin for StoreOrigin {
 
     fn open(&self, blob: Blob) -> ByteStream {
         let store = self.0.clone();
-        catalog::stream(blob.size, move || store.open_verified(blob))
+        crate::base::stream(blob.size, move || store.open_verified(blob))
     }
 
     fn has_locally(&self, blob: Blob) -> bool {
@@ -43,7 +41,7 @@ impl Origin for StoreOrigin {
 
 /// A download that is passed straight on. It resumes where the link breaks. Wrong bytes are a transient
 /// error, so the upload that it feeds starts again.
-pub fn fetch_stream(net: &Net, request: Request, blob: Blob) -> ByteStream {
+pub(crate) fn fetch_stream(net: &Net, request: Request, blob: Blob) -> ByteStream {
     let url = shown(&request.url);
     let start = (Span::new(net, request, 0..blob.size, blob.size), Hasher::default(), url);
     stream::try_unfold(start, move |(mut span, mut hasher, url)| async move {
@@ -62,7 +60,7 @@ pub fn fetch_stream(net: &Net, request: Request, blob: Blob) -> ByteStream {
 }
 
 /// The layers of a delta's base, as the target registry holds them. Each is downloaded when first opened.
-pub struct RegistryStore {
+pub(crate) struct RegistryStore {
     pub homes: BTreeMap<Digest, Remote>,
     pub cache: Cache,
     pub runtime: tokio::runtime::Handle,

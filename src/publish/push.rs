@@ -9,13 +9,12 @@ use futures_util::future::{join_all, try_join};
 
 use super::{Origin, Publisher};
 use crate::{
-    artifact::{Blob, Problem},
-    catalog::{Repository, TagChange},
-    error::{Error, Result},
+    base::{Blob, Error, Problem, Result},
+    oci::{Repository, TagChange},
 };
 
 #[derive(Default)]
-pub struct Pushed {
+pub(crate) struct Pushed {
     /// The blobs that no repository at the target had.
     pub new_blobs: BTreeSet<Blob>,
     pub new_manifests: usize,
@@ -43,7 +42,7 @@ impl Pushed {
 }
 
 /// `prepare` is told which blobs will be read, before anything is written. With no `prepare` it is a dry run.
-pub async fn push(
+pub(crate) async fn push(
     publisher: &Publisher,
     repositories: &BTreeMap<String, Repository>,
     prepare: Option<impl AsyncFnOnce(&BTreeSet<Blob>) -> Result<Arc<dyn Origin>>>,
@@ -78,7 +77,7 @@ pub async fn push(
 }
 
 fn cannot_write(error: Error) -> Error {
-    use crate::error::Class::{Denied, Missing};
+    use crate::base::Class::{Denied, Missing};
     match error.class {
         Denied | Missing => {
             error.hint("create the project or repository, or log in as someone who may push to it")

@@ -5,11 +5,8 @@ use oci_client::manifest::ImageIndexEntry;
 
 use super::Publisher;
 use crate::{
-    artifact::{Blob, Digest},
-    catalog::{Repository, TagChange},
-    error::{Error, Result},
-    layout::{keeper_tag, referrers_tag},
-    registry::{Access, Manifest, Remote},
+    base::{Blob, Digest, Error, Result},
+    oci::{Access, Manifest, Remote, Repository, TagChange, keeper_tag, referrers_tag},
 };
 
 /// What one repository lacks, tags aside.

@@ -7,16 +7,16 @@ use std::{
     path::Path,
 };
 
-pub use cyclonedx::cyclonedx;
 use serde::Serialize;
 
 use crate::{
-    artifact::{Blob, Digest},
+    base::{Blob, Digest, Error, LeftOut, Result, Store},
     bundle::{Bundle, Encoding, signature::Provenance},
-    catalog::{Release, Store, Verdict},
-    error::{Error, Result},
-    lock::{Artifact, Difference, LeftOut},
+    kinds::{Artifact, Label},
+    release::{Difference, Release, Verdict},
 };
+
+pub(crate) use cyclonedx::cyclonedx;
 
 #[derive(Serialize)]
 pub struct Description {
@@ -29,7 +29,8 @@ pub struct Description {
     pub root: Option<Digest>,
     pub serial: Option<u64>,
     pub signature: Provenance,
-    pub apt_key: Option<String>,
+    #[serde(rename = "apt_key")]
+    pub mirror_key: Option<String>,
     pub base: Option<String>,
     pub changes: Vec<Difference>,
     pub shares: Vec<Share>,
@@ -82,7 +83,7 @@ impl Description {
             root: bundle.map(|bundle| Digest::of(&bundle.root_bytes)),
             serial: bundle.and_then(|bundle| bundle.root.serial),
             signature,
-            apt_key: release.contents.apt.as_ref().map(|apt| apt.fingerprint.clone()),
+            mirror_key: release.contents.sealed.signer().map(str::to_owned),
             base: base.map(|base| base.name()),
             changes: base.map(|base| base.changes.clone()).unwrap_or_default(),
             shares,
@@ -94,44 +95,63 @@ impl Description {
     }
 }
 
-fn shares(release: &Release, artifacts: &[Artifact], bundle: Option<&Bundle>) -> Vec<Share> {
-    const LABELS: [&str; 8] =
-        ["images", "git", "Helm charts", "files", "packages", "compacted", "in the base", "metadata"];
-    let [compacted, in_base, metadata] = [5, 6, 7];
-    let mut owners = BTreeMap::<Blob, usize>::new();
-    for artifact in artifacts {
-        let at = ["image", "git", "helm", "file", "package"].iter().position(|kind| *kind == artifact.kind);
-        owners.extend(artifact.blobs.iter().map(|blob| (*blob, at.unwrap_or(metadata))));
-    }
-    let mut shares = LABELS.map(|label| Share { label, content: 0, stored: 0 });
-    let mut add = |at: usize, content: u64, stored: u64| {
-        shares[at].content += content;
-        shares[at].stored += stored;
-    };
-    let owner = |blob: &Blob| owners.get(blob).copied().unwrap_or(metadata);
-    let Some(bundle) = bundle else {
-        release.blobs().iter().for_each(|blob| add(owner(blob), blob.size, blob.size));
-        return shares.into_iter().filter(|share| share.content > 0).collect();
-    };
-    let parts: BTreeSet<_> = bundle.root.compact.iter().flat_map(|recipe| &recipe.parts).collect();
-    for entry in &bundle.root.entries {
-        match entry.encoding {
-            Encoding::Rebuilt => add(compacted, entry.blob.size, 0),
-            Encoding::Base => add(in_base, entry.blob.size, 0),
-            _ if parts.contains(&entry.blob) => add(compacted, 0, entry.length()),
-            _ => add(owner(&entry.blob), entry.blob.size, entry.length()),
+/// Whose bytes they are, in the order in which shares are shown.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Owner {
+    Kind(Label),
+    Compacted,
+    Base,
+    Metadata,
+}
+
+impl Owner {
+    fn label(self) -> &'static str {
+        match self {
+            Self::Kind(kind) => kind.share(),
+            Self::Compacted => "compacted",
+            Self::Base => "in the base",
+            Self::Metadata => "metadata",
         }
     }
-    let container = bundle.size() - bundle.root.entries.iter().map(|entry| entry.length()).sum::<u64>();
-    add(metadata, container, container);
-    shares.into_iter().filter(|share| share.content + share.stored > 0).collect()
+}
+
+fn shares(release: &Release, artifacts: &[Artifact], bundle: Option<&Bundle>) -> Vec<Share> {
+    let mut kinds = BTreeMap::new();
+    for artifact in artifacts {
+        kinds.extend(artifact.blobs.iter().map(|blob| (*blob, artifact.kind)));
+    }
+    let owner = |blob: &Blob| kinds.get(blob).map_or(Owner::Metadata, |kind| Owner::Kind(*kind));
+    let mut shares = BTreeMap::new();
+    let mut add = |owner: Owner, content: u64, stored: u64| {
+        let share = shares.entry(owner).or_insert(Share { label: owner.label(), content: 0, stored: 0 });
+        share.content += content;
+        share.stored += stored;
+    };
+    if let Some(bundle) = bundle {
+        let parts: BTreeSet<_> = bundle.root.compact.iter().flat_map(|recipe| &recipe.parts).collect();
+        for entry in &bundle.root.entries {
+            match entry.encoding {
+                Encoding::Rebuilt => add(Owner::Compacted, entry.blob.size, 0),
+                Encoding::Base => add(Owner::Base, entry.blob.size, 0),
+                _ if parts.contains(&entry.blob) => add(Owner::Compacted, 0, entry.length()),
+                _ => add(owner(&entry.blob), entry.blob.size, entry.length()),
+            }
+        }
+        let container = bundle.size() - bundle.root.entries.iter().map(|entry| entry.length()).sum::<u64>();
+        add(Owner::Metadata, container, container);
+    } else {
+        for blob in release.blobs() {
+            add(owner(&blob), blob.size, blob.size);
+        }
+    }
+    shares.into_values().filter(|share| share.content + share.stored > 0).collect()
 }
 
 /// One page that loads nothing else. The template escapes every value.
-pub fn html(description: &Description) -> Result<String> {
+pub(crate) fn html(description: &Description) -> Result<String> {
     let mut templates = minijinja::Environment::new();
-    templates.add_filter("size", |bytes: u64| bytesize::ByteSize(bytes).display().si().to_string());
-    templates.add_filter("short", |pin: &str| crate::lock::short_pin(pin));
+    templates.add_filter("size", crate::base::size);
+    templates.add_filter("short", |pin: &str| crate::release::short_pin(pin));
     let context = serde_json::json!({ "it": description, "signature": description.signature.to_string(), "verdict": description.verdict.to_string() });
     let page =
         templates.render_named_str("page.html", include_str!("page.html"), minijinja::value::Serde(context));

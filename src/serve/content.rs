@@ -18,29 +18,27 @@ use futures_util::{
 };
 
 use crate::{
-    artifact::Blob,
-    catalog::{self, Store},
-    error::{Error, Result, blocking},
-    net::{ByteStream, header},
+    base::{Blob, ByteStream, Error, Result, Store, blocking},
+    net::header,
 };
 
 type Verdict = Shared<BoxFuture<'static, Result<()>>>;
 
 #[derive(PartialEq, Eq)]
-pub enum Client {
+pub(crate) enum Client {
     /// It knows the digest and checks it. The server hashes the blob once, for all such clients.
     Verifying,
     /// It may take whatever it gets, so each whole answer is hashed as it goes out.
     Trusting,
 }
 
-pub struct Checked {
+pub(crate) struct Checked {
     pub store: Arc<dyn Store>,
     verdicts: Mutex<HashMap<Blob, Verdict>>,
 }
 
 impl Checked {
-    pub fn new(store: Arc<dyn Store>) -> Self {
+    pub(crate) fn new(store: Arc<dyn Store>) -> Self {
         Self { store, verdicts: Mutex::default() }
     }
 
@@ -59,10 +57,10 @@ impl Checked {
     fn stream(&self, blob: Blob, range: Range<u64>, client: Client) -> ByteStream {
         let (store, mut left) = (self.store.clone(), range.end - range.start);
         if client == Client::Trusting && left == blob.size {
-            return catalog::stream(left, move || store.open_verified(blob));
+            return crate::base::stream(left, move || store.open_verified(blob));
         }
         let verdict = self.verdict(blob);
-        let bytes = catalog::stream(left, move || {
+        let bytes = crate::base::stream(left, move || {
             let mut content = store.open(blob)?;
             content.seek(SeekFrom::Start(range.start))?;
             Ok(content as _)
@@ -81,7 +79,7 @@ impl Checked {
     }
 
     /// No `Last-Modified` is sent, so apt cannot take a switched archive for an unchanged one.
-    pub fn respond(&self, blob: Blob, request: &Parts, client: Client) -> Result<Response> {
+    pub(crate) fn respond(&self, blob: Blob, request: &Parts, client: Client) -> Result<Response> {
         self.store.open(blob)?;
         let (tag, field) = (format!("\"{}\"", blob.digest), |name| header(&request.headers, name));
         if field(IF_NONE_MATCH) == Some(&tag) {

@@ -14,7 +14,7 @@ use axum::{
 use tokio::sync::{Semaphore, mpsc};
 
 use super::View;
-use crate::{error::Result, net::header};
+use crate::{base::Result, net::header};
 
 /// Room for some hundred thousand wants and haves.
 const REQUEST_LIMIT: usize = 16 << 20;
@@ -23,7 +23,7 @@ const REQUEST_LIMIT: usize = 16 << 20;
 static PACKING: Semaphore = Semaphore::const_new(32);
 
 /// The repository's folder if this is a smart request for one, and whether it asks for the advertisement.
-pub fn target(view: &View, path: &str, request: &Request) -> Option<(String, bool)> {
+pub(crate) fn target(view: &View, path: &str, request: &Request) -> Option<(String, bool)> {
     let advertise =
         request.uri().query() == Some("service=git-upload-pack") && request.method() == Method::GET;
     let folder = match advertise {
@@ -35,7 +35,12 @@ pub fn target(view: &View, path: &str, request: &Request) -> Option<(String, boo
     spellings.into_iter().find(|folder| view.web.git.contains_key(folder)).map(|folder| (folder, advertise))
 }
 
-pub async fn answer(view: Arc<View>, folder: String, advertise: bool, request: Request) -> Result<Response> {
+pub(crate) async fn answer(
+    view: Arc<View>,
+    folder: String,
+    advertise: bool,
+    request: Request,
+) -> Result<Response> {
     let headers = |kind| {
         [
             (CONTENT_TYPE, format!("application/x-git-upload-pack-{kind}")),

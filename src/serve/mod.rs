@@ -17,16 +17,18 @@ use axum::{
     response::{IntoResponse, Response},
     serve::ListenerExt,
 };
-pub use tls::acceptor;
 use tokio::net::TcpListener;
 use tokio_rustls::TlsAcceptor;
 
 use crate::{
+    base::{Error, Result, blocking},
     bundle::Signers,
-    catalog::{Catalog, Resource, Web},
-    error::{Result, blocking},
+    kinds::Resource,
+    release::{Catalog, Web},
     site::Site,
 };
+
+pub(crate) use tls::acceptor;
 
 /// All that is needed to answer requests, for one state of the catalog.
 struct View {
@@ -48,7 +50,7 @@ impl View {
     }
 }
 
-pub struct Server {
+pub(crate) struct Server {
     view: RwLock<Arc<View>>,
     reloading: tokio::sync::Mutex<()>,
     trusted: Option<Signers>,
@@ -58,7 +60,7 @@ pub struct Server {
 
 impl Server {
     /// With a `site`, the server follows its changes, as long as they are signed by someone `trusted`.
-    pub fn new(
+    pub(crate) fn new(
         catalog: &Catalog,
         site: Option<Site>,
         trusted: Option<Signers>,
@@ -74,7 +76,7 @@ impl Server {
         })
     }
 
-    pub async fn run(self, listener: TcpListener, tls: Option<TlsAcceptor>) -> Result<()> {
+    pub(crate) async fn run(self, listener: TcpListener, tls: Option<TlsAcceptor>) -> Result<()> {
         let app = Router::new().fallback(answer).with_state(Arc::new(self));
         let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
         match tls {
@@ -112,7 +114,7 @@ impl Server {
 }
 
 /// Has room for a whole cluster connecting at once. Past the usual 128, a client waits a second to try again.
-pub async fn listen(address: &str) -> std::io::Result<TcpListener> {
+pub(crate) async fn listen(address: &str) -> std::io::Result<TcpListener> {
     let listener = TcpListener::bind(address).await?;
     rustix::net::listen(&listener, 4096)?;
     Ok(listener)
@@ -143,15 +145,23 @@ async fn route(server: &Server, request: Request) -> Result<Response> {
     if let Some(rest) = path.strip_prefix("v2").filter(|rest| rest.is_empty() || rest.starts_with('/')) {
         return registry::answer(&view, &server.prefix, rest.trim_start_matches('/'), &parts).await;
     }
-    Ok(match view.web.files.get(&path) {
-        _ if !matches!(parts.method, Method::GET | Method::HEAD) => {
-            StatusCode::METHOD_NOT_ALLOWED.into_response()
-        }
-        _ if path == "healthz" => "ok\n".into_response(),
-        Some(Resource::Blob(blob)) => view.content.respond(*blob, &parts, content::Client::Trusting)?,
-        Some(Resource::Generated(bytes)) => {
-            ([(header::CACHE_CONTROL, "no-cache")], bytes.clone()).into_response()
-        }
-        None => (StatusCode::NOT_FOUND, "not found\n").into_response(),
-    })
+    if !matches!(parts.method, Method::GET | Method::HEAD) {
+        return Ok(StatusCode::METHOD_NOT_ALLOWED.into_response());
+    }
+    if path == "healthz" {
+        return Ok("ok\n".into_response());
+    }
+    let Some(file) = view.web.tree.get(&path) else {
+        return Ok((StatusCode::NOT_FOUND, "not found\n").into_response());
+    };
+    let mut response = match &file.resource {
+        Resource::Blob(blob) => view.content.respond(*blob, &parts, content::Client::Trusting)?,
+        Resource::Generated(bytes) => bytes.clone().into_response(),
+    };
+    let headers = response.headers_mut();
+    headers.insert(header::CONTENT_TYPE, header::HeaderValue::from_static(file.media_type));
+    for (name, value) in &file.headers {
+        headers.insert(*name, value.parse().map_err(Error::failed)?);
+    }
+    Ok(response)
 }

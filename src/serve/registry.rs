@@ -12,15 +12,13 @@ use url::form_urlencoded;
 
 use super::{View, content::Client};
 use crate::{
-    artifact::{Blob, Digest},
-    catalog::Repository,
-    error::{Error, Result, blocking},
-    registry::{Manifest, index_of},
+    base::{Blob, Digest, Error, Result, blocking},
+    oci::{Manifest, Repository, index_of},
 };
 
 const CONTENT_DIGEST: HeaderName = HeaderName::from_static("docker-content-digest");
 
-pub struct Served {
+pub(crate) struct Served {
     repository: Repository,
     blobs: HashMap<Digest, Blob>,
 }
@@ -54,7 +52,7 @@ fn with(mut response: Response, name: HeaderName, value: impl ToString) -> Resul
 }
 
 /// `path` is what follows `/v2/`.
-pub async fn answer(view: &View, prefix: &str, path: &str, request: &Parts) -> Result<Response> {
+pub(crate) async fn answer(view: &View, prefix: &str, path: &str, request: &Parts) -> Result<Response> {
     let mut parts = path.rsplitn(3, '/');
     let response = match (parts.next(), parts.next(), parts.next()) {
         _ if !matches!(request.method, Method::GET | Method::HEAD) => {

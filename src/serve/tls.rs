@@ -7,14 +7,14 @@ use tokio::{net::TcpStream, task::JoinSet};
 use tokio_rustls::{TlsAcceptor, server::TlsStream};
 
 use crate::{
-    error::{Error, Result},
+    base::{Error, Result},
     net::tls_provider,
 };
 
 const HANDSHAKE_LIMIT: Duration = Duration::from_secs(20);
 
 /// From a PEM certificate chain and its key.
-pub fn acceptor(certificate: &Path, key: &Path) -> Result<TlsAcceptor> {
+pub(crate) fn acceptor(certificate: &Path, key: &Path) -> Result<TlsAcceptor> {
     let read = |path: &Path| fs_err::read(path).map_err(Error::input);
     let chain = CertificateDer::pem_slice_iter(&read(certificate)?)
         .collect::<Result<Vec<_>, _>>()
@@ -30,14 +30,14 @@ pub fn acceptor(certificate: &Path, key: &Path) -> Result<TlsAcceptor> {
 }
 
 /// Shakes hands in the background, so that a slow client holds up no other.
-pub struct Listener<L: axum::serve::Listener> {
+pub(crate) struct Listener<L: axum::serve::Listener> {
     plain: L,
     acceptor: TlsAcceptor,
     handshakes: JoinSet<Option<(TlsStream<TcpStream>, L::Addr)>>,
 }
 
 impl<L: axum::serve::Listener> Listener<L> {
-    pub fn new(plain: L, acceptor: TlsAcceptor) -> Self {
+    pub(crate) fn new(plain: L, acceptor: TlsAcceptor) -> Self {
         Self { plain, acceptor, handshakes: JoinSet::new() }
     }
 }

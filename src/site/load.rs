@@ -6,12 +6,14 @@ use rayon::prelude::*;
 
 use super::{Loaded, Locked, SCRATCH, Site, largest_first, state::Record};
 use crate::{
-    artifact::Blob,
-    bundle::{Bundle, Encoding, Signers, Supply, apt_key_changed, check_release, signature},
-    catalog::{GitSupport, Release, Store},
-    durable::{self, Mode},
-    error::{Error, Result},
-    progress::Progress,
+    base::{
+        Blob, Error, Progress, Result, Store,
+        durable::{self, Mode},
+    },
+    bundle::{Bundle, Encoding, Signers, Supply, check_release, signature},
+    kinds::git::GitSupport,
+    pgp::key_changed,
+    release::Release,
 };
 
 /// A release on its way in.
@@ -29,7 +31,7 @@ pub struct Overrides {
     /// Replaces those whom the site remembers.
     pub trust: Option<Signers>,
     pub rollback: bool,
-    pub new_apt_key: bool,
+    pub new_key: bool,
 }
 
 impl Site {
@@ -61,11 +63,12 @@ impl Site {
             return Err(Error::failed(format!("{from} has {own}, and the site has taken serial {highest}"))
                 .hint("to go back on purpose, pass --rollback"));
         }
-        if let Some((apt, known)) = incoming.release.contents.apt.as_ref().zip(self.state.apt_key.as_ref())
-            && apt.fingerprint != *known
-            && !overrides.new_apt_key
+        if let Some(signer) = incoming.release.contents.sealed.signer()
+            && let Some(known) = &self.state.mirror_key
+            && signer != known
+            && !overrides.new_key
         {
-            return Err(apt_key_changed(&apt.fingerprint, known));
+            return Err(key_changed(signer, known));
         }
         let at = chrono::Utc::now().to_rfc3339_opts(chrono::SecondsFormat::Secs, true);
         Ok(Loaded { id: incoming.release.contents.id(), from: from.into_owned(), at, serial, signature })
@@ -73,7 +76,8 @@ impl Site {
 
     /// Finds the earlier packs that the release builds on, and the blobs that have to be brought in.
     fn join(&self, incoming: &mut Incoming, progress: &Progress) -> Result<BTreeSet<Blob>> {
-        let builds_on_history = incoming.release.contents.git.values().any(|pack| !pack.needs.is_empty());
+        let builds_on_history =
+            incoming.release.contents.sealed.git.values().any(|pack| !pack.needs.is_empty());
         let earlier = if builds_on_history { self.readable_releases() } else { Vec::new() };
         let mut absent = git_support(&mut incoming.release, &earlier);
         let lacking = self.lacking(&incoming.release.blobs(), progress);
@@ -126,8 +130,7 @@ impl Site {
         let mut state = locked.site.state.clone();
         state.active.clone_from(&loaded.id);
         state.serial = loaded.serial;
-        state.apt_key =
-            incoming.release.contents.apt.as_ref().map(|apt| apt.fingerprint.clone()).or(state.apt_key);
+        state.mirror_key = incoming.release.contents.sealed.signer().map(str::to_owned).or(state.mirror_key);
         state.trusted = overrides.trust.as_ref().map(|signers| signers.text.clone()).or(state.trusted);
         // A release that is loaded again keeps its place, so that repairing an old one does not make it the newest.
         match state.releases.iter_mut().find(|known| known.id == loaded.id) {
@@ -195,9 +198,9 @@ impl Locked {
 }
 
 /// Gives the release the packs that its own build on, from `earlier` releases. Counts the commits that none has.
-pub fn git_support(release: &mut Release, earlier: &[Arc<Release>]) -> usize {
+pub(crate) fn git_support(release: &mut Release, earlier: &[Arc<Release>]) -> usize {
     let (mut support, mut absent) = (Vec::<GitSupport>::new(), 0);
-    for (location, pack) in &release.contents.git {
+    for (location, pack) in &release.contents.sealed.git {
         let chains: Vec<_> = earlier.iter().map(|other| other.git_chain(location)).collect();
         for commit in &pack.needs {
             let holds = |link: &GitSupport| link.pin.references.values().any(|pin| pin.commit == *commit);
@@ -211,19 +214,4 @@ pub fn git_support(release: &mut Release, earlier: &[Arc<Release>]) -> usize {
     }
     release.git_support = support;
     absent
-}
-
-impl Release {
-    /// The packs that together hold this release's history of a repository.
-    pub(super) fn git_chain(&self, location: &str) -> Vec<GitSupport> {
-        let own = self.lock.git.get(location).zip(self.contents.git.get(location));
-        let own = own.map(|(pin, pack)| GitSupport {
-            location: location.to_owned(),
-            pin: pin.clone(),
-            pack: pack.clone(),
-        });
-        own.into_iter()
-            .chain(self.git_support.iter().filter(|link| link.location == location).cloned())
-            .collect()
-    }
 }

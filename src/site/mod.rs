@@ -12,19 +12,17 @@ use std::{
     sync::Arc,
 };
 
-pub use load::{Incoming, Overrides, git_support};
 use rayon::prelude::*;
 use state::Record;
-pub use state::{Loaded, State};
 
 use crate::{
-    artifact::{Blob, Digest},
+    base::{Blob, Content, Digest, Error, Progress, Result, Store, durable::Mode},
     bundle::{Root, Signers, signature},
-    catalog::{Catalog, Content, Release, Store},
-    durable::Mode,
-    error::{Error, Result},
-    progress::Progress,
+    release::{Catalog, Release},
 };
+
+pub(crate) use load::{Incoming, Overrides, git_support};
+pub(crate) use state::{Loaded, State};
 
 /// Marks a folder as a site. Whoever changes the site holds a lock on it.
 const MARKER: &str = "stowage-site";

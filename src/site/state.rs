@@ -9,12 +9,14 @@ use serde::{Deserialize, Serialize};
 
 use super::{Locked, MARKER, SCRATCH, Site};
 use crate::{
-    artifact::Blob,
+    base::{
+        Blob, Error, Result,
+        durable::{self, Author, Guard, Inputs},
+        parse_versioned, to_json,
+    },
     bundle::signature::Provenance,
-    catalog::{Contents, GitSupport, Resource, Web},
-    durable::{self, Author, Guard, Inputs},
-    error::{Error, Result},
-    lock::{parse_versioned, to_json},
+    kinds::{Resource, Stability, git::GitSupport},
+    release::{Contents, Web},
 };
 
 const FORMAT: u32 = 1;
@@ -31,7 +33,8 @@ pub struct State {
     /// Of the last load. It falls only with `--rollback`.
     pub serial: Option<u64>,
     /// The fingerprint that the site's hosts trust.
-    pub apt_key: Option<String>,
+    #[serde(rename = "apt_key")]
+    pub mirror_key: Option<String>,
     /// The text of an `allowed_signers` file.
     pub trusted: Option<String>,
 }
@@ -57,7 +60,7 @@ pub(super) struct Record {
 }
 
 impl Record {
-    pub fn new(
+    pub(crate) fn new(
         contents: Contents,
         git_support: Vec<GitSupport>,
         root: Option<String>,
@@ -66,8 +69,8 @@ impl Record {
         Self { format: FORMAT, contents, git_support, root, signature }
     }
 
-    pub fn read(site: &Path, id: &str) -> Result<Self> {
-        crate::layout::check_relative(id)?;
+    pub(crate) fn read(site: &Path, id: &str) -> Result<Self> {
+        crate::base::check_relative(id)?;
         let path = site.join(format!("releases/{id}.json"));
         let record: Self = parse_versioned(&fs_err::read(&path)?, "release", FORMAT)
             .map_err(|error| error.about(path.display()))?;
@@ -79,7 +82,7 @@ impl Record {
         Ok(record)
     }
 
-    pub fn write(&self, site: &Path) -> Result<()> {
+    pub(crate) fn write(&self, site: &Path) -> Result<()> {
         durable::write(&site.join(format!("releases/{}.json", self.contents.id())), &to_json(self))
     }
 }
@@ -181,15 +184,15 @@ impl Locked {
         let public = site.join(&name).join("public");
         let mut folders = BTreeSet::from([public.clone()]);
         fs_err::create_dir_all(&public)?;
-        for (path, resource) in next.catalog()?.web()?.files {
-            let place = public.join(&path);
+        for (path, file) in next.catalog()?.web()?.tree.files() {
+            let place = public.join(path);
             if folders.insert(durable::folder_of(&place).to_owned()) {
                 fs_err::create_dir_all(durable::folder_of(&place))?;
             }
-            let placed = match resource {
+            let placed = match &file.resource {
                 Resource::Generated(bytes) => fs_err::write(&place, bytes),
-                Resource::Blob(blob) if crate::layout::is_current_apt(&path) && !path.ends_with(".deb") => {
-                    copy_as_newer(&next.blob_path(blob.digest), &place, &site.join("public").join(&path))
+                Resource::Blob(blob) if file.stability == Stability::CurrentIndex => {
+                    copy_as_newer(&next.blob_path(blob.digest), &place, &site.join("public").join(path))
                 }
                 Resource::Blob(blob) => fs_err::hard_link(next.blob_path(blob.digest), &place),
             };

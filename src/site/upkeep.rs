@@ -7,13 +7,10 @@ use std::{
 
 use super::{Locked, Site};
 use crate::{
-    artifact::{Blob, Digest},
+    base::{Blob, Digest, Error, Progress, Result, durable::identity},
     bundle::{Inventory, check_release},
-    catalog::{Catalog, Resource, Web},
-    durable::identity,
-    error::{Error, Result},
-    lock::GitPin,
-    progress::Progress,
+    kinds::{Resource, git::GitPin},
+    release::{Catalog, Web},
 };
 
 fn all_blobs(catalog: &Catalog) -> BTreeSet<Blob> {
@@ -58,12 +55,8 @@ impl Site {
             };
             std::fs::File::open(place).and_then(Blob::of_reader).is_ok_and(|found| found == expected)
         };
-        published
-            .files
-            .into_iter()
-            .filter(|(path, resource)| !in_place(path, resource))
-            .map(|(path, _)| path)
-            .collect()
+        let files = published.tree.files().iter();
+        files.filter(|(path, file)| !in_place(path, &file.resource)).map(|(path, _)| path.clone()).collect()
     }
 
     /// The files that someone else has put into the published tree. They are kept from one state to the next.
@@ -72,7 +65,9 @@ impl Site {
         let files =
             walkdir::WalkDir::new(&public).into_iter().flatten().filter(|entry| !entry.file_type().is_dir());
         let paths = files.filter_map(|entry| Some(entry.path().strip_prefix(&public).ok()?.to_owned()));
-        paths.filter(|path| path.to_str().is_none_or(|path| !published.files.contains_key(path))).collect()
+        paths
+            .filter(|path| path.to_str().is_none_or(|path| !published.tree.files().contains_key(path)))
+            .collect()
     }
 
     /// Lists only what is intact, so that the next delta brings whatever has been lost.
@@ -82,7 +77,7 @@ impl Site {
         let blobs = &all - &self.lacking(&all, progress);
         let mut git = BTreeMap::<_, GitPin>::new();
         for release in &catalog.releases {
-            for location in release.contents.git.keys() {
+            for location in release.contents.sealed.git.keys() {
                 let chain = release.git_chain(location);
                 if chain
                     .iter()
@@ -94,12 +89,12 @@ impl Site {
                 }
             }
         }
-        let (release, apt_key) = (self.state.active.clone(), self.state.apt_key.clone());
+        let (release, mirror_key) = (self.state.active.clone(), self.state.mirror_key.clone());
         Ok(Inventory {
             format: Inventory::FORMAT,
             release,
             lock: catalog.active().lock.clone(),
-            apt_key,
+            mirror_key,
             git,
             blobs,
         })
@@ -114,10 +109,8 @@ impl Site {
         let mut wanted: BTreeSet<_> =
             catalog.active().lock.left_out.iter().map(|left| left.name.clone()).collect();
         for release in &catalog.releases {
-            let packages = release.lock.apt.iter().flat_map(|apt| apt.requested.iter().cloned());
-            let names =
-                release.lock.artifacts().into_iter().filter(|it| it.kind != "package").map(|it| it.name);
-            if !wanted.is_empty() && names.chain(packages).filter(|name| wanted.remove(name)).count() > 0 {
+            let names = release.lock.pins.held().into_iter();
+            if names.filter(|name| wanted.remove(name)).count() > 0 {
                 ids.insert(release.contents.id());
             }
         }

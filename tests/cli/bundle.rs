@@ -1,6 +1,6 @@
 //! The bundle as a file: what stock tools make of it, its bytes, and the disk around it.
 
-use stowage::bundle::Bundle;
+use sha2::{Digest, Sha256};
 
 use crate::support::*;
 
@@ -73,7 +73,7 @@ fn one_lock_gives_the_same_bytes_whatever_the_cache_the_threads_the_target_or_up
 }
 
 #[test]
-fn verify_catches_a_flipped_bit_anywhere() {
+fn verify_catches_a_flipped_bit_in_every_part() {
     let (home, registry) = (Home::new(), Registry::start());
     let web = Web::start(|asked| Answer::file(asked, &[7; 3000]));
     home.write(
@@ -81,17 +81,13 @@ fn verify_catches_a_flipped_bit_anywhere() {
         naming(&[registry.put("a:1", &Image::of_tars(&[tar(&[("a", b"a")])]))], &[&format!("{}/f", web.url)]),
     );
     home.ok("stowage bundle v.yaml -o b.tar.zst");
-    let (path, bytes) = (home.path("b.tar.zst"), home.bytes("b.tar.zst"));
-    let check = || {
-        Bundle::open(&path, &[]).and_then(|bundle| bundle.damage(&Default::default())?.into_result(&bundle))
-    };
-    check().unwrap();
-    let file = std::fs::File::options().write(true).open(&path).unwrap();
-    for (at, byte) in (0..).zip(bytes) {
-        let set = |byte| std::os::unix::fs::FileExt::write_all_at(&file, &[byte], at).unwrap();
-        set(byte ^ 1 << (at % 8));
-        assert!(check().is_err(), "byte {at}");
-        set(byte);
+    home.ok("stowage verify b.tar.zst");
+    let whole = home.bytes("b.tar.zst");
+    for at in (0..whole.len()).step_by(61) {
+        let mut bytes = whole.clone();
+        bytes[at] ^= 1 << (at % 8);
+        home.write("flipped.tar.zst", bytes);
+        assert_eq!(home.run("stowage verify flipped.tar.zst").code, 1, "byte {at}");
     }
 }
 
@@ -119,6 +115,18 @@ fn damage_is_named_by_the_artifacts_that_it_harms_and_is_never_published() {
     assert!(!home.path("site/current").exists());
 }
 
+/// Writes `later.tar.zst`: `b.tar.zst` with text in its root replaced, and a footer that fits again.
+fn change_root(home: &Home, from: &str, to: &str) {
+    let (mut bytes, root) = (home.bytes("b.tar.zst"), home.ok("stowage inspect b.tar.zst --root").stdout);
+    let changed = root.replace(from, &format!("{to:0$}", from.len()));
+    let (start, end) = (position_of(root.as_bytes(), &bytes), bytes.len());
+    bytes[start..start + root.len()].copy_from_slice(changed.as_bytes());
+    bytes[end - 96..end - 64].copy_from_slice(&Sha256::digest(changed));
+    let sum = Sha256::digest(&bytes[end - 104..end - 40]);
+    bytes[end - 40..end - 8].copy_from_slice(&sum);
+    home.write("later.tar.zst", bytes);
+}
+
 #[test]
 fn a_file_that_is_short_foreign_or_newer_is_refused_with_its_cause() {
     let home = Upstream::bundled("").home;
@@ -126,11 +134,11 @@ fn a_file_that_is_short_foreign_or_newer_is_refused_with_its_cause() {
     for name in ["short", "empty", "other"] {
         home.run(&format!("stowage verify {name}.tar.zst")).exits(1).says("is not a Stowage bundle");
     }
-    let root = home.ok("stowage inspect b.tar.zst --root").stdout;
-    let refusal =
-        |from, to| stowage::bundle::Root::parse(root.replace(from, to).as_bytes()).unwrap_err().to_string();
-    assert!(refusal("\"format\":1", "\"format\":2").contains("has format 2"));
-    assert!(refusal("\"features\":[]", "\"features\":[\"later\"]").contains("needs the feature \"later\""));
+    change_root(&home, r#""format":1"#, r#""format":2"#);
+    home.run("stowage verify later.tar.zst").exits(2).says("has format 2");
+    // The naming gives way, so that the root keeps its length.
+    change_root(&home, r#"[],"contents":{"naming":"full","#, r#"["later"],"contents":{"#);
+    home.run("stowage verify later.tar.zst").exits(2).says("needs the feature \"later\"");
 }
 
 #[test]

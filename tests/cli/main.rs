@@ -1,8 +1,11 @@
 //! The command line, against real peers on loopback.
 
+#![allow(unreachable_pub, reason = "a test program exports nothing, so `pub` means `pub(crate)`")]
+
 mod apt;
 mod bounds;
 mod bundle;
+mod contract;
 mod credentials;
 mod fixtures;
 mod git;
@@ -21,5 +24,6 @@ mod serve;
 mod signatures;
 mod site;
 mod support;
+mod transcripts;
 mod trust;
 mod verdict;

@@ -2,6 +2,8 @@
 
 use serde_json::json;
 
+use sha2::{Digest, Sha256};
+
 use crate::{
     bundle::{Upstream, position_of},
     support::*,
@@ -97,12 +99,9 @@ fn a_changed_blob_lock_document_or_serial_is_refused_though_all_checksums_fit() 
 fn refit(bytes: &mut [u8], volume_size: usize) {
     let end = bytes.len();
     let footer = u64::from_le_bytes(bytes[end - 56..end - 48].try_into().unwrap()) as usize;
-    let sums: Vec<_> = bytes[..footer]
-        .chunks(volume_size)
-        .flat_map(|volume| stowage::artifact::Digest::of(volume).0)
-        .collect();
+    let sums: Vec<_> = bytes[..footer].chunks(volume_size).flat_map(Sha256::digest).collect();
     bytes[footer + 8..end - 96].copy_from_slice(&sums);
-    let sum = stowage::artifact::Digest::of(&bytes[footer..end - 40]).0;
+    let sum = Sha256::digest(&bytes[footer..end - 40]);
     bytes[end - 40..end - 8].copy_from_slice(&sum);
 }
 

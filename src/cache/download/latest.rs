@@ -12,10 +12,8 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::{
-    artifact::{Blob, Checksum, ChecksumKind, Digest},
+    base::{Blob, Checksum, ChecksumKind, Class, Digest, Error, Result, Store, blocking},
     cache::Cache,
-    catalog::Store,
-    error::{Class, Error, Result, blocking},
     net::{
         Allowance, Coding, Lane, Net, Reply, Request, header,
         page::{self, Landing},
@@ -284,5 +282,5 @@ async fn probe(net: &Net, request: &Request) -> Result<Probe> {
 }
 
 fn note_key(request: &Request) -> String {
-    format!("url {}", crate::artifact::without_tokens(request.url.as_str()))
+    format!("url {}", crate::base::without_tokens(request.url.as_str()))
 }

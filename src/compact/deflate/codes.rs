@@ -2,10 +2,10 @@
 
 use super::bits::{low, peek};
 
-pub const END_OF_BLOCK: usize = 256;
+pub(crate) const END_OF_BLOCK: usize = 256;
 
 /// The least length that a length symbol (counted from 257) stands for, and its extra bits.
-pub const fn length_range(symbol: usize) -> (u32, u32) {
+pub(crate) const fn length_range(symbol: usize) -> (u32, u32) {
     let symbol = symbol as u32;
     match symbol {
         0..8 => (symbol + 3, 0),
@@ -15,7 +15,7 @@ pub const fn length_range(symbol: usize) -> (u32, u32) {
 }
 
 /// The least distance that a distance symbol stands for, and its extra bits.
-pub const fn distance_range(symbol: usize) -> (u32, u32) {
+pub(crate) const fn distance_range(symbol: usize) -> (u32, u32) {
     let symbol = symbol as u32;
     match symbol {
         0..4 => (symbol + 1, 0),
@@ -25,19 +25,19 @@ pub const fn distance_range(symbol: usize) -> (u32, u32) {
 
 /// A symbol's bits, in the order in which they are written. An unused symbol has none.
 #[derive(Clone, Copy, Default)]
-pub struct Code {
+pub(crate) struct Code {
     pub bits: u16,
     pub count: u8,
 }
 
-pub struct Codes {
+pub(crate) struct Codes {
     pub symbols: [Code; 288],
     pub distances: [Code; 32],
 }
 
 impl Codes {
     /// Reads the header of a fixed or dynamic block at bit `at`, and moves past it.
-    pub fn read(input: &[u8], at: &mut usize) -> Option<Self> {
+    pub(crate) fn read(input: &[u8], at: &mut usize) -> Option<Self> {
         let mut lengths = [0; 320];
         let symbols = match take(input, at, 3) >> 1 {
             1 => {
@@ -109,14 +109,14 @@ fn assign<const N: usize>(lengths: &[u8]) -> Option<[Code; N]> {
 }
 
 /// Decodes symbols. An entry is the symbol's meaning, with its code's length in the lowest four bits.
-pub struct Table<const SIZE: usize> {
+pub(crate) struct Table<const SIZE: usize> {
     short: [u32; SIZE],
     /// Codes too long for `short`, commonest first. They are rare, so a search is enough.
     long: Vec<(Code, u32)>,
 }
 
 impl<const SIZE: usize> Table<SIZE> {
-    pub fn new(codes: &[Code], meaning: impl Fn(usize) -> Option<u32>) -> Self {
+    pub(crate) fn new(codes: &[Code], meaning: impl Fn(usize) -> Option<u32>) -> Self {
         let mut table = Self { short: [0; SIZE], long: Vec::new() };
         for (symbol, code) in codes.iter().enumerate().filter(|(_, code)| code.count > 0) {
             let Some(entry) = meaning(symbol).map(|meaning| meaning | u32::from(code.count)) else {
@@ -136,12 +136,12 @@ impl<const SIZE: usize> Table<SIZE> {
 
     /// The entry for a short code, or else zero.
     #[inline(always)]
-    pub fn get_short(&self, bits: u64) -> u32 {
+    pub(crate) fn get_short(&self, bits: u64) -> u32 {
         self.short[bits as usize % SIZE]
     }
 
     #[inline(always)]
-    pub fn get(&self, bits: u64) -> Option<u32> {
+    pub(crate) fn get(&self, bits: u64) -> Option<u32> {
         match self.get_short(bits) {
             0 => self.get_long(bits),
             entry => Some(entry),

@@ -5,20 +5,20 @@
 //! needs no length, and a small count of such places in place of its distance.
 
 use crate::{
+    base::Result,
     compact::{
         finder::{LONGEST, Match, Recent, WINDOW, common},
         wire::{at_most, malformed, put},
     },
-    error::Result,
 };
 
 /// Numbers of one kind stay together, where they compress best.
-pub type Columns<T> = [T; 4];
+pub(crate) type Columns<T> = [T; 4];
 
 /// Decoding takes this many steps at most. A place further back is given by its distance.
 const STEPS: usize = 1023;
 
-pub fn between(text: &[u8], mut guessed: &[Match], mut actual: &[Match]) -> Columns<Vec<u8>> {
+pub(crate) fn between(text: &[u8], mut guessed: &[Match], mut actual: &[Match]) -> Columns<Vec<u8>> {
     let [mut counts, mut gaps, mut codes, mut spelled] = Columns::default();
     let (mut recent, mut end) = (Recent::new(text), 0);
     while !(guessed.is_empty() && actual.is_empty()) {
@@ -62,7 +62,7 @@ fn until_agreed(guessed: &[Match], actual: &[Match]) -> (usize, usize) {
     }
 }
 
-pub fn apply(text: &[u8], mut guessed: &[Match], mut columns: Columns<&[u8]>) -> Result<Vec<Match>> {
+pub(crate) fn apply(text: &[u8], mut guessed: &[Match], mut columns: Columns<&[u8]>) -> Result<Vec<Match>> {
     let [counts, gaps, codes, spelled] = &mut columns;
     let (mut recent, mut actual) = (Recent::new(text), Vec::with_capacity(guessed.len()));
     let misplaced = || malformed("a match does not fit its text");

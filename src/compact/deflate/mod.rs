@@ -9,13 +9,13 @@ mod read;
 mod record;
 mod write;
 
-pub use read::{MAGIC, Opener, Segment};
-pub use record::{RECORD_LIMIT, Record};
+pub(crate) use read::{MAGIC, Opener, Segment};
+pub(crate) use record::{RECORD_LIMIT, Record};
 
 use bits::Bits;
 
 /// The size that segments aim for. Half as much text again is the most that one may hold.
-pub const SEGMENT: usize = 4 << 20;
+pub(crate) const SEGMENT: usize = 4 << 20;
 const TEXT_LIMIT: usize = SEGMENT + SEGMENT / 2 + 0x1_0000;
 const ITEM_LIMIT: usize = 1 << 14;
 

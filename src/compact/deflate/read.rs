@@ -12,7 +12,7 @@ use super::{
 use crate::compact::finder::{HISTORY, Match};
 
 /// How a gzip member starts.
-pub const MAGIC: &[u8] = &[0x1f, 0x8b, 8];
+pub(crate) const MAGIC: &[u8] = &[0x1f, 0x8b, 8];
 
 /// Input held beyond a segment's share, so that a header or a stored block is always there whole.
 const LOOKAHEAD: usize = 0x2_1000;
@@ -23,7 +23,7 @@ const LITERAL: u32 = 1 << 8;
 const END: u32 = 1 << 9;
 
 #[derive(Default)]
-pub struct Segment {
+pub(crate) struct Segment {
     /// The bytes of the stream that this segment stands for.
     pub original: Vec<u8>,
     /// `history` bytes of earlier text, and then its own.
@@ -42,7 +42,7 @@ enum Next {
     Unparsed,
 }
 
-pub struct Opener<R> {
+pub(crate) struct Opener<R> {
     reader: R,
     target: usize,
     input: Vec<u8>,
@@ -62,11 +62,11 @@ struct Draft {
 
 impl<R: Read> Opener<R> {
     /// Segments will hold about `target` bytes of text.
-    pub fn new(reader: R, target: usize) -> Self {
+    pub(crate) fn new(reader: R, target: usize) -> Self {
         Self { reader, target, input: Vec::new(), at: 0, next: Next::Member, history: Vec::new() }
     }
 
-    pub fn segment(&mut self) -> io::Result<Option<Segment>> {
+    pub(crate) fn segment(&mut self) -> io::Result<Option<Segment>> {
         let room = self.target + LOOKAHEAD - self.input.len();
         self.input.reserve(room);
         self.reader.by_ref().take(room as u64).read_to_end(&mut self.input)?;

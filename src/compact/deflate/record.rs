@@ -7,21 +7,21 @@ use super::{
     write::write,
 };
 use crate::{
+    base::Result,
     compact::{
         finder::{Finder, HISTORY, Match, Run},
         wire::{at_most, list, malformed, put, put_bytes, take},
     },
-    error::Result,
 };
 
 /// Above the size of any record that `pack` writes.
-pub const RECORD_LIMIT: usize = 8 * SEGMENT;
+pub(crate) const RECORD_LIMIT: usize = 8 * SEGMENT;
 
 /// How much text the finders are compared on.
 const SAMPLE: usize = 256 << 10;
 
 #[derive(Debug, PartialEq, Eq)]
-pub struct Record {
+pub(crate) struct Record {
     finder: Finder,
     /// How much earlier text the finder sees.
     pub history: usize,
@@ -31,7 +31,7 @@ pub struct Record {
 
 impl Segment {
     /// The finder that best guesses a sample, or `None` if there are too few matches to tell.
-    pub fn best_finder(&self) -> Option<Finder> {
+    pub(crate) fn best_finder(&self) -> Option<Finder> {
         let end = self.text.len().min(self.matches.first()?.start() + SAMPLE);
         let actual = &self.matches[..self.matches.partition_point(|found| found.end() <= end)];
         if actual.len() < 64 {
@@ -52,7 +52,7 @@ impl Segment {
     }
 
     /// The encoded record, if decoding it and writing from it gives the original bytes.
-    pub fn proven_record(&self, finder: Finder) -> Option<Vec<u8>> {
+    pub(crate) fn proven_record(&self, finder: Finder) -> Option<Vec<u8>> {
         let guessed = guess(finder, &self.items, &self.text, self.history);
         let corrections = corrections::between(&self.text, &guessed, &self.matches);
         let record = Record { finder, history: self.history, items: self.items.clone(), corrections };
@@ -65,12 +65,12 @@ impl Segment {
 }
 
 impl Record {
-    pub fn text_len(&self) -> usize {
+    pub(crate) fn text_len(&self) -> usize {
         self.items.iter().map(Item::text_len).sum()
     }
 
     /// The segment's bytes, from its history followed by its text.
-    pub fn rebuild(&self, text: &[u8]) -> Result<Vec<u8>> {
+    pub(crate) fn rebuild(&self, text: &[u8]) -> Result<Vec<u8>> {
         self.write(text, &guess(self.finder, &self.items, text, self.history))
     }
 
@@ -109,7 +109,7 @@ impl Record {
         out
     }
 
-    pub fn decode(mut input: &[u8]) -> Result<Self> {
+    pub(crate) fn decode(mut input: &[u8]) -> Result<Self> {
         let bits = |input: &mut &[u8]| -> Result<Bits> {
             let count = at_most(input, 8 * RECORD_LIMIT)?;
             Ok(Bits { bytes: take(input, count.div_ceil(8))?.to_vec(), count })

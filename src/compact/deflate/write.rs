@@ -8,7 +8,7 @@ use super::{
 use crate::compact::finder::Match;
 
 /// The segment's whole bytes; the next segment has the bits left over. `None` if the pieces do not fit.
-pub fn write(items: &[Item], text: &[u8], mut at: usize, mut matches: &[Match]) -> Option<Vec<u8>> {
+pub(crate) fn write(items: &[Item], text: &[u8], mut at: usize, mut matches: &[Match]) -> Option<Vec<u8>> {
     // No token takes more than two bytes for each byte of text.
     let room = |item: &Item| match item {
         Item::Raw(bits) | Item::Coded { header: bits, .. } => bits.bytes.len() + 2 + 2 * item.text_len(),

@@ -7,7 +7,7 @@
 
 use super::{LONGEST, Match, Run, WINDOW, bytes_at, common, table};
 
-pub struct Tuning {
+pub(crate) struct Tuning {
     window: usize,
     /// How many entries of a chain the encoder looks at.
     tries: u16,
@@ -19,14 +19,14 @@ pub struct Tuning {
     nice: usize,
 }
 
-pub const GO_6: Tuning = Tuning { window: WINDOW, tries: 128, good: usize::MAX, lazy: 16, nice: 128 };
-pub const GO_9: Tuning = Tuning { tries: 4096, lazy: LONGEST, nice: LONGEST, ..GO_6 };
-pub const ZLIB_6: Tuning = Tuning { window: ZLIB_WINDOW, good: 8, ..GO_6 };
-pub const ZLIB_4: Tuning = Tuning { tries: 16, good: 4, lazy: 4, nice: 16, ..ZLIB_6 };
-pub const ZLIB_9: Tuning = Tuning { window: ZLIB_6.window, good: 32, ..GO_9 };
+pub(crate) const GO_6: Tuning = Tuning { window: WINDOW, tries: 128, good: usize::MAX, lazy: 16, nice: 128 };
+pub(crate) const GO_9: Tuning = Tuning { tries: 4096, lazy: LONGEST, nice: LONGEST, ..GO_6 };
+pub(crate) const ZLIB_6: Tuning = Tuning { window: ZLIB_WINDOW, good: 8, ..GO_6 };
+pub(crate) const ZLIB_4: Tuning = Tuning { tries: 16, good: 4, lazy: 4, nice: 16, ..ZLIB_6 };
+pub(crate) const ZLIB_9: Tuning = Tuning { window: ZLIB_6.window, good: 32, ..GO_9 };
 
 /// zlib keeps the rest of its window for looking ahead.
-pub const ZLIB_WINDOW: usize = WINDOW - 263;
+pub(crate) const ZLIB_WINDOW: usize = WINDOW - 263;
 /// A match of the shortest length is not worth a greater distance.
 const NEAR: usize = 4096;
 const RING: usize = 1 << 16;
@@ -48,7 +48,7 @@ struct Chains<const MIN: usize> {
     linked: usize,
 }
 
-pub fn guess<const MIN: usize>(tuning: &Tuning, run: &Run, out: &mut Vec<Match>) {
+pub(crate) fn guess<const MIN: usize>(tuning: &Tuning, run: &Run, out: &mut Vec<Match>) {
     let linked = run.cuts[0].saturating_sub(WINDOW);
     let mut chains = Chains::<MIN> { heads: table(), links: table(), linked };
     for range in run.between_flushes() {
@@ -79,19 +79,19 @@ pub fn guess<const MIN: usize>(tuning: &Tuning, run: &Run, out: &mut Vec<Match>)
 }
 
 #[inline(always)]
-pub fn zlib_hash([a, b, c]: [u8; 3]) -> usize {
+pub(crate) fn zlib_hash([a, b, c]: [u8; 3]) -> usize {
     (usize::from(a) << 10 ^ usize::from(b) << 5 ^ usize::from(c)) & 0x7fff
 }
 
 /// Counts back through the earlier places whose four bytes hash as a position's do.
 /// Positions must be asked about in order. Only the window before each is linked, so rare use is cheap.
-pub struct Recent<'a> {
+pub(crate) struct Recent<'a> {
     text: &'a [u8],
     chains: Option<Chains<4>>,
 }
 
 impl<'a> Recent<'a> {
-    pub fn new(text: &'a [u8]) -> Self {
+    pub(crate) fn new(text: &'a [u8]) -> Self {
         Self { text, chains: None }
     }
 
@@ -105,12 +105,12 @@ impl<'a> Recent<'a> {
     }
 
     /// The steps to a place `distance` back that has the same four bytes.
-    pub fn steps(&mut self, at: usize, distance: usize) -> usize {
+    pub(crate) fn steps(&mut self, at: usize, distance: usize) -> usize {
         let links = self.links(at);
         links[at % RING].rank.wrapping_sub(links[(at - distance) % RING].rank).into()
     }
 
-    pub fn distance(&mut self, at: usize, steps: usize) -> Option<usize> {
+    pub(crate) fn distance(&mut self, at: usize, steps: usize) -> Option<usize> {
         self.text.get(at..at + 4)?;
         let links = self.links(at);
         (0..steps).try_fold(0, |distance, _| {

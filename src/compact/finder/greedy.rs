@@ -13,7 +13,7 @@ const NICE: usize = 8;
 /// The longest match whose positions all join their chains.
 const CHAINED: usize = 4;
 
-pub fn guess(run: &Run, out: &mut Vec<Match>) {
+pub(crate) fn guess(run: &Run, out: &mut Vec<Match>) {
     let (mut heads, mut earlier) = (table::<u32, { 1 << 15 }>(), table::<u32, WINDOW>());
     let (mut at, mut chained) = (0, 0);
     // The first stretch is the history, which is parsed only to bring the chains into step.

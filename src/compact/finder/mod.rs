@@ -12,44 +12,44 @@ mod twin;
 
 use std::ops::Range;
 
-pub use chain::Recent;
+use crate::base::{Error, Result};
 
-use crate::error::{Error, Result};
+pub(crate) use chain::Recent;
 
 /// How far back a match can reach.
-pub const WINDOW: usize = 32 << 10;
-pub const LONGEST: usize = 258;
+pub(crate) const WINDOW: usize = 32 << 10;
+pub(crate) const LONGEST: usize = 258;
 /// Added to positions in a table, so that an empty slot is out of reach.
 const BIAS: usize = 2 * WINDOW;
 /// The fast encoders take their input this much at a time.
 const BATCH: usize = 0xffff;
 /// The earlier text that a segment's finder sees. The tables of level 1 encoders depend on their
 /// own past choices, and take more than a window to fall into step.
-pub const HISTORY: usize = 2 * BATCH;
+pub(crate) const HISTORY: usize = 2 * BATCH;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Match {
+pub(crate) struct Match {
     pub at: u32,
     pub length: u16,
     pub distance: u16,
 }
 
 impl Match {
-    pub fn new(at: usize, length: usize, distance: usize) -> Self {
+    pub(crate) fn new(at: usize, length: usize, distance: usize) -> Self {
         Self { at: at as u32, length: length as u16, distance: distance as u16 }
     }
 
-    pub fn start(&self) -> usize {
+    pub(crate) fn start(&self) -> usize {
         self.at as usize
     }
 
-    pub fn end(&self) -> usize {
+    pub(crate) fn end(&self) -> usize {
         self.start() + usize::from(self.length)
     }
 }
 
 /// Text from one gzip member.
-pub struct Run<'a> {
+pub(crate) struct Run<'a> {
     pub text: &'a [u8],
     /// Ascending: where the history ends, each place at which the encoder flushed, and the text's end.
     pub cuts: &'a [usize],
@@ -67,7 +67,7 @@ fn batches(range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
 
 /// Named for the encoder that it follows. The numbers are written in records.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Finder {
+pub(crate) enum Finder {
     #[default]
     Go6 = 0,
     Klauspost5 = 1,
@@ -83,12 +83,12 @@ pub enum Finder {
 
 impl Finder {
     /// In the order in which they are tried.
-    pub const ALL: [Self; 10] = {
+    pub(crate) const ALL: [Self; 10] = {
         use Finder::*;
         [Go6, Klauspost5, Go1, Zlib6, Klauspost6, Klauspost1, Zlib9, Go9, Zlib4, Zlib1]
     };
 
-    pub fn numbered(number: u8) -> Result<Self> {
+    pub(crate) fn numbered(number: u8) -> Result<Self> {
         Self::ALL.into_iter().find(|finder| *finder as u8 == number).ok_or_else(|| {
             Error::failed(format!("the bundle was compacted with finder {number}, which this version lacks"))
                 .hint("use the version of Stowage that made the bundle, or a later one")
@@ -96,7 +96,7 @@ impl Finder {
     }
 
     /// Appends the guesses for the text after the run's history: in order, and never overlapping.
-    pub fn guess(self, run: &Run, out: &mut Vec<Match>) {
+    pub(crate) fn guess(self, run: &Run, out: &mut Vec<Match>) {
         if run.cuts.len() < 2 {
             return;
         }
@@ -127,7 +127,7 @@ fn four(text: &[u8], at: usize) -> u32 {
 
 /// How many bytes from `at`, up to `limit`, repeat those `distance` before them.
 #[inline(always)]
-pub fn common(text: &[u8], at: usize, distance: usize, limit: usize) -> usize {
+pub(crate) fn common(text: &[u8], at: usize, distance: usize, limit: usize) -> usize {
     let mut length = 0;
     while at + length + 16 <= text.len() {
         let sixteen = |at| u128::from_le_bytes(bytes_at(text, at + length));

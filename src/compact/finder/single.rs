@@ -6,7 +6,7 @@ use super::{BATCH, BIAS, LONGEST, Match, Run, WINDOW, batches, common, four, tab
 /// No match starts this near the end of a batch.
 const MARGIN: usize = 15;
 
-pub fn guess(run: &Run, out: &mut Vec<Match>) {
+pub(crate) fn guess(run: &Run, out: &mut Vec<Match>) {
     let (mut seen, start) = (table(), run.cuts[0]);
     for batch in batches(start % BATCH..start) {
         parse(&mut seen, &run.text[..batch.end], batch.start, &mut Vec::new());

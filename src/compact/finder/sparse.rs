@@ -7,7 +7,7 @@ use super::{
     table,
 };
 
-pub struct Sparse(Box<[u32; SLOTS]>);
+pub(crate) struct Sparse(Box<[u32; SLOTS]>);
 
 impl Sparse {
     /// Notes `at` under the hash of the bytes at `hashed`, and gives the distance to what it displaces.

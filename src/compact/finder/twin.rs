@@ -9,7 +9,7 @@ use super::{
     table,
 };
 
-pub struct Twin<const LEVEL: u8> {
+pub(crate) struct Twin<const LEVEL: u8> {
     short: Box<[u32; SLOTS]>,
     long: Box<[[u32; 2]; SLOTS]>,
 }

@@ -4,7 +4,7 @@ use std::io::Read;
 
 use super::{flate, gnu_gzip, prose};
 use crate::{
-    artifact::Digest,
+    base::Digest,
     compact::{
         deflate::{Opener, Record, SEGMENT},
         finder::{Finder, Run},

@@ -16,7 +16,7 @@ use super::{DEFAULT_LEVEL, Options, POLICY, Packed, trial::Memory};
 
 /// Bytes that do not compress, the same on every run.
 fn noise(seed: u64, len: usize) -> Vec<u8> {
-    let block = |number: usize| crate::artifact::Digest::of(format!("{seed} {number}").as_bytes()).0;
+    let block = |number: usize| crate::base::Digest::of(format!("{seed} {number}").as_bytes()).0;
     (0..).flat_map(block).take(len).collect()
 }
 

@@ -7,12 +7,11 @@ use std::{
 
 use super::{flate, gnu_gzip, noise, options, packed, prose, size, tar_of};
 use crate::{
-    artifact::{Blob, Digest},
+    base::{Blob, Class, Digest},
     compact::{
         LEVELS, Options, POLICY, pack,
         trial::{FINE, Memory},
     },
-    error::Class,
 };
 
 fn layer(files: &[(&str, &[u8])]) -> Vec<u8> {

@@ -50,6 +50,13 @@ impl Apt {
         self.downloads(&format!("install {arguments}"))
     }
 
+    /// Downloads a package, and gives one of its files.
+    pub fn file_in(&self, package: &str, path: &str) -> Vec<u8> {
+        self.fetches(package);
+        sh(self.0.path(), &format!("dpkg-deb --extract var/cache/apt/archives/{package}_*.deb unpacked"));
+        fs::read(self.0.path().join("unpacked").join(path)).unwrap()
+    }
+
     /// What `apt-get upgrade` downloads on a host that has version 1 of `package`.
     pub fn upgrades(&self, package: &str) -> BTreeSet<String> {
         let status =

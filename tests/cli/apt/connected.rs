@@ -1,38 +1,34 @@
-//! The connected side, driven through the library, so that a test can look at pins and failures.
+//! The connected side, with its lock and its problems at hand for a test to look at.
 
-use std::{collections::BTreeSet, fs, sync::Arc};
+use std::{collections::BTreeSet, sync::LazyLock};
 
-use stowage::{
-    apt::{self, SigningKey},
-    artifact::{Need, Want},
-    cache::Cache,
-    lock::AptPin,
-    net::{Net, NetSettings},
-    source::{self, Upstream, apt::Options},
-};
-use tempfile::TempDir;
+use serde_json::{Value, json};
 
 use super::archive::Gpg;
-use crate::support::{Web, block_on};
+use crate::support::{Home, Served, versions};
 
+static SIGNING_KEY: LazyLock<Vec<u8>> = LazyLock::new(|| std::fs::read(Gpg::new().secret_key()).unwrap());
+
+/// Its runs share a cache, sign with `secret.gpg`, and write `b.tar.zst`.
 pub struct Connected {
-    pub options: Options,
-    pub offline: bool,
-    folder: TempDir,
+    pub home: Home,
+    /// More flags for each run.
+    pub flags: String,
 }
 
 #[derive(Debug)]
 pub struct Outcome {
-    pub pin: Option<AptPin>,
+    /// The lock's `apt` section, if a bundle was written.
+    pub pin: Option<Value>,
     /// One line for each, with its hint.
     pub failures: String,
     pub warnings: String,
 }
 
-/// A published pin, behind a plain web server.
+/// A served bundle.
 pub struct Mirror {
     pub sources: String,
-    _server: Web,
+    _served: Served,
 }
 
 /// One run, with a cache of its own.
@@ -42,64 +38,56 @@ pub fn run(sources: &str, arguments: &str) -> Outcome {
 
 impl Connected {
     pub fn new(sources: &str) -> Self {
-        let folder = TempDir::new().unwrap();
-        fs::write(folder.path().join("sources"), sources).unwrap();
-        Self { options: Options::default(), offline: false, folder }
+        Self::with(sources, "")
     }
 
-    fn cache(&self) -> Cache {
-        Cache::open(&self.folder.path().join("cache")).unwrap()
+    pub fn with(sources: &str, flags: &str) -> Self {
+        let home = Home::new();
+        home.write("sources", sources);
+        home.write("secret.gpg", &*SIGNING_KEY);
+        Self { home, flags: flags.to_owned() }
     }
 
-    /// Resolves the arguments of an `apt-get install`, and fetches the packages.
+    /// Bundles what it can of the arguments of an `apt-get install`.
     pub fn run(&self, arguments: &str) -> Outcome {
-        let net = Net::new(NetSettings { offline: self.offline, ..NetSettings::default() }, Arc::default());
-        let upstream = Upstream::new(net, self.cache(), Vec::new());
-        let repositories = apt::read_sources(&self.folder.path().join("sources")).unwrap();
-        let needs: Vec<_> = arguments.split(' ').map(|name| Need::new(Want::Package(name.into()))).collect();
-        let mut errors = Vec::new();
-        let pin = block_on(async {
-            let pin = source::apt::resolve(&upstream, &repositories, &needs, &self.options).await;
-            for (archive, package) in pin.iter().flat_map(AptPin::packages) {
-                errors.extend(source::apt::fetch(&upstream, archive, package).await.err());
-            }
-            pin
-        });
-        errors.extend(upstream.take_failures().into_iter().map(|failure| failure.error.about(failure.name)));
+        let names = json!(arguments.split(' ').collect::<Vec<_>>());
+        self.home.write("v.yaml", versions(&format!("  packages:\n    unnamed: {names}\n")));
+        self.home.ok("rm -rf b b.tar.zst");
+        let bundle = "stowage bundle v.yaml -o b.tar.zst --apt-sources sources --apt-key secret.gpg";
+        let report = self.home.run(&format!("{bundle} --keep-going --json {}", self.flags)).json();
+        let lines = |severity: &str| {
+            let problems = report["problems"].as_array().unwrap().iter();
+            problems
+                .filter(|problem| problem["severity"] == severity)
+                .map(|problem| format!("{} {}\n", problem["message"].as_str().unwrap(), problem["hint"]))
+                .collect()
+        };
+        let written = self.home.path("b.tar.zst").exists();
         Outcome {
-            pin,
-            failures: errors.iter().map(|error| format!("{error} {:?}\n", error.hint)).collect(),
-            warnings: upstream.take_warnings().into_iter().map(|warning| warning.message).collect(),
+            pin: written.then(|| self.home.lock_in("b.tar.zst")["apt"].clone()),
+            failures: lines("error"),
+            warnings: lines("warning"),
         }
     }
 
-    pub fn publish(&self, pin: &AptPin) -> Mirror {
-        self.publish_with(pin, &SigningKey::load(&Gpg::new().secret_key()).unwrap())
+    /// Serves the last run's bundle.
+    pub fn serve(&self) -> Mirror {
+        let served = self.home.serve("b.tar.zst");
+        self.home.ok(&format!("stowage rewrite b.tar.zst --registry {} -o host", served.host));
+        Mirror { sources: self.home.read("host/stowage.sources"), _served: served }
     }
 
-    pub fn publish_with(&self, pin: &AptPin, key: &SigningKey) -> Mirror {
-        let (cache, root) = (self.cache(), self.folder.path().join("mirror"));
-        let (mirror, files) = apt::publish(pin, key).unwrap();
-        for file in files {
-            cache.put(&file).unwrap();
-        }
-        for archive in mirror.archives.values() {
-            for (path, blob) in &archive.files {
-                let target = root.join(&archive.id).join(path);
-                fs::create_dir_all(target.parent().unwrap()).unwrap();
-                fs::copy(cache.path(blob.digest), target).unwrap();
-            }
-        }
-        let server = Web::folder(root);
-        let sources =
-            apt::sources_file(pin, &mirror, |_, archive| Ok(format!("{}/{}", server.url, archive.id)));
-        Mirror { sources: sources.unwrap(), _server: server }
+    /// Bundles all of the arguments, and serves them.
+    #[track_caller]
+    pub fn mirror(&self, arguments: &str) -> Mirror {
+        self.run(arguments).succeeded();
+        self.serve()
     }
 }
 
 impl Outcome {
     #[track_caller]
-    pub fn succeeded(self) -> AptPin {
+    pub fn succeeded(self) -> Value {
         assert_eq!(self.failures, "");
         self.pin.unwrap()
     }
@@ -111,9 +99,17 @@ impl Outcome {
     }
 }
 
+/// The suites of all the archives.
+pub fn suites(pin: &Value) -> Vec<&Value> {
+    let archives = pin["archives"].as_object().unwrap().values();
+    archives.flat_map(|archive| archive["suites"].as_object().unwrap().values()).collect()
+}
+
 /// Each package as `NAME VERSION ARCHITECTURE`.
-pub fn packages(pin: &AptPin) -> BTreeSet<String> {
-    pin.packages().map(|(_, one)| format!("{} {} {}", one.name, one.version, one.architecture)).collect()
+pub fn packages(pin: &Value) -> BTreeSet<String> {
+    let all = suites(pin).into_iter().flat_map(|suite| suite["packages"].as_array().unwrap());
+    all.map(|one| ["name", "version", "architecture"].map(|field| one[field].as_str().unwrap()).join(" "))
+        .collect()
 }
 
 /// Packages with commas between them.

@@ -1,7 +1,7 @@
 //! apt archives made by dpkg-deb, apt-ftparchive and gpg, with real apt as the judge.
 
 pub mod archive;
-mod client;
+pub mod client;
 mod commands;
 mod connected;
 mod publishing;

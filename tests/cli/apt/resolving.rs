@@ -18,7 +18,7 @@ fn the_mirror_gives(architectures: &[&str], sources: &str, arguments: &str, expe
     let connected = Connected::new(sources);
     let pin = connected.run(arguments).succeeded();
     assert_eq!(packages(&pin), set(expected));
-    let mirror = connected.publish(&pin);
+    let mirror = connected.serve();
     assert_eq!(
         Apt::on(architectures, &mirror.sources).fetches(arguments),
         set(expected),
@@ -123,16 +123,17 @@ fn every_failing_request_is_explained_and_the_rest_are_pinned() {
         "lib 1 all; Provides: either",
         "good 1 all; Provides: either, only",
     ]);
-    let outcome = run(&archive.stable(), "app=1.5 app/sid broken either nothing --yes only");
+    let outcome = run(&archive.stable(), "app=1.5 app/sid broken nothing only");
     outcome
         .failed_with("app has no version 1.5; the archives have 2, 1")
         .failed_with("app is not in the suite sid; it is in stable")
         .failed_with("broken: middle 1 depends on app (>= 3), but apt would take app 2")
-        .failed_with("either is a virtual package")
-        .failed_with("no archive has a package nothing for amd64")
-        .failed_with("\"--yes\" does not name a package");
+        .failed_with("no archive has a package nothing for amd64");
     let pin = outcome.pin.unwrap();
-    assert_eq!((packages(&pin), pin.requested), (set("good 1 all"), set("only")));
+    assert_eq!(packages(&pin), set("good 1 all"));
+    assert_eq!(pin["requested"], serde_json::json!(["only"]));
+    // Only the document can settle this one, so nothing is written.
+    assert!(run(&archive.stable(), "either only").failed_with("either is a virtual package").pin.is_none());
 }
 
 #[test]
@@ -172,11 +173,10 @@ fn each_architecture_gets_its_own_set() {
         "firmware 1 all",
         "grub 1 amd64",
     ]);
-    let mut connected = Connected::new(&archive.stable());
-    connected.options.architectures = vec!["arm64".into(), "amd64".into()];
+    let connected = Connected::with(&archive.stable(), "--arch arm64 --arch amd64");
     let pin = connected.run("app grub:amd64").succeeded();
-    assert_eq!(pin.packages().count(), 5);
-    let mirror = connected.publish(&pin);
+    assert_eq!(packages(&pin).len(), 5);
+    let mirror = connected.serve();
     assert_eq!(Apt::with(&mirror.sources).fetches("app grub"), set("app 1 amd64, data 1 all, grub 1 amd64"));
     assert_eq!(
         Apt::on(&["arm64"], &mirror.sources).fetches("app"),

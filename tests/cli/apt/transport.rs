@@ -5,7 +5,7 @@ use rand::{RngExt, SeedableRng, rngs::StdRng};
 use super::{
     archive::{Archive, sh},
     client::Apt,
-    connected::{Connected, packages, run, set},
+    connected::{Connected, packages, run, set, suites},
 };
 use crate::support::Answer;
 
@@ -31,7 +31,7 @@ fn flat_repositories_work_with_plus_and_tilde_in_their_paths() {
         archive.sh(&format!("mkdir -p {folder}; apt-ftparchive packages ./pool > {folder}/Packages"));
         archive.release(folder, &format!("Suite: {folder}\n"));
         let connected = Connected::new(&archive.source(suite));
-        let mirror = connected.publish(&connected.run("g++").succeeded());
+        let mirror = connected.mirror("g++");
         assert!(
             archive.server.take_log().iter().all(|asked| !asked.path.contains('+')),
             "S3 reads + as a space"
@@ -92,7 +92,7 @@ fn an_unchanged_archive_costs_one_head_and_offline_costs_nothing() {
     archive.server.take_log();
     assert_eq!(connected.run("app").succeeded(), pin);
     assert!(matches!(&archive.server.take_log()[..], [only] if only.is("HEAD", "/InRelease")));
-    connected.offline = true;
+    connected.flags += "--offline";
     connected.run("nothing").failed_with("no archive has");
     assert_eq!(connected.run("app").succeeded(), pin);
     assert!(archive.server.take_log().is_empty());
@@ -112,9 +112,9 @@ fn errors_cuts_and_flipped_bits_end_in_the_same_pin() {
         }
         answer
     });
-    let clean = Vec::from_iter(run(&archive.stable(), "app").succeeded().archives.into_values());
+    let clean = run(&archive.stable(), "app").succeeded();
     for _ in 0..20 {
         let pin = run(&sources, "app").succeeded();
-        assert_eq!(pin.archives.values().next().unwrap().suites, clean[0].suites);
+        assert_eq!(suites(&pin), suites(&clean));
     }
 }

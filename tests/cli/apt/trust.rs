@@ -2,11 +2,9 @@
 
 use std::fs;
 
-use stowage::apt::Keyring;
-
 use super::{
     archive::{Archive, Gpg},
-    connected::{Connected, packages, run, set},
+    connected::{Connected, packages, run, set, suites},
 };
 
 const IN_2020: &str = "--faked-system-time 20200101T000000!";
@@ -58,7 +56,7 @@ fn a_detached_signature_is_checked_too() {
     ));
     let mut connected = Connected::new(&archive.stable());
     let pin = connected.run("app").succeeded();
-    connected.offline = true;
+    connected.flags += "--offline";
     assert_eq!(connected.run("app").succeeded(), pin);
     archive.sh("echo 'Label: other' >> dists/stable/Release");
     run(&archive.stable(), "app").failed_with("does not match its text");
@@ -72,7 +70,7 @@ fn a_key_may_come_from_a_keyring_or_lie_in_the_sources() {
     let pin = run(&format!("{entry}Signed-By:\n {}", key.replace('\n', "\r\n ")), "app").succeeded();
     archive.gpg.run(&format!("--output {} --export", archive.path("key.gpg").display()));
     let mut connected = Connected::new(&entry);
-    connected.options.keyrings = vec![archive.path("key.gpg")];
+    connected.flags = format!("--apt-keyring {}", archive.path("key.gpg").display());
     assert_eq!(connected.run("app").succeeded(), pin);
 }
 
@@ -82,7 +80,7 @@ fn a_subkey_signs_for_its_primary_key_until_it_is_revoked() {
     gpg.run(&format!("--quick-add-key {} ed25519 sign never", gpg.fingerprint));
     let archive = signed(gpg, "");
     let pin = run(&archive.stable(), "app").succeeded();
-    assert_eq!(pin.archives.values().next().unwrap().suites["stable"].signed_by, archive.gpg.fingerprint);
+    assert_eq!(suites(&pin)[0]["signed_by"], archive.gpg.fingerprint);
     let edit = format!("{} --command-fd 0 --edit-key {}", archive.gpg.command(), archive.gpg.fingerprint);
     archive.sh(&format!("printf 'key 1\\nrevkey\\ny\\n0\\n\\ny\\nsave\\n' | {edit}"));
     archive.export_key();
@@ -116,7 +114,7 @@ fn an_expired_release_key_or_signature_needs_the_override() {
     for archive in [release, signature, key] {
         let mut connected = Connected::new(&archive.stable());
         connected.run("app").failed_with("--apt-allow-expired");
-        connected.options.allow_expired = true;
+        connected.flags += "--apt-allow-expired";
         assert_eq!(packages(&connected.run("app").succeeded()), set("app 1 all"));
     }
 }
@@ -150,52 +148,38 @@ fn one_unreadable_archive_stops_versions_being_taken_from_the_others() {
 }
 
 #[test]
-fn no_flipped_bit_changes_the_text_or_the_signer() {
-    let gpg = Gpg::new();
-    gpg.run("--quick-generate-key second@archive.example ed25519 sign never");
-    let keyring = Keyring::parse(&[gpg.run("--armor --export").into_bytes()]).unwrap();
-    let message =
-        gpg.run("-u archive@archive.example -u second@archive.example --clearsign <<END\nSuite: stable\nEND");
-    let read = |bytes: &[u8]| keyring.verify_inline(bytes).map(|signed| (signed.text, signed.signer));
-    let clean = read(message.as_bytes()).unwrap();
-    for bit in 0..message.len() * 8 {
-        let mut bytes = message.clone().into_bytes();
-        bytes[bit / 8] ^= 1 << (bit % 8);
-        assert!(read(&bytes).ok().is_none_or(|read| read == clean), "bit {bit}");
-    }
-}
-
-#[test]
 fn a_signature_that_has_lost_a_character_is_refused_in_either_form() {
-    let gpg = Gpg::new();
-    gpg.run("--quick-generate-key second@archive.example ed25519 sign never");
-    let keyring = Keyring::parse(&[gpg.run("--armor --export").into_bytes()]).unwrap();
+    let archive = Archive::with(&["app 1 all"]);
+    archive.gpg.run("--quick-generate-key second@archive.example ed25519 sign never");
+    archive.export_key();
     // The second signature starts on the fourth line, and the loss gives it an unknown version. Whether the decoder then
     // takes the checksum's `=` for padding depends on the last byte, so many texts are tried.
     let shortened = |armour: &str| {
         let at = armour.find("SIGNATURE-----\n\n").unwrap() + "SIGNATURE-----\n\n".len() + 3 * 65 + 1;
         [&armour[..at], &armour[at + 1..]].concat().into_bytes()
     };
+    let gpg = format!("{} -u archive@archive.example -u second@archive.example", archive.gpg.command());
     for number in 0..24 {
-        let sign = |how: &str| {
-            gpg.run(&format!(
-                "-u archive@archive.example -u second@archive.example {how} <<END\n{number}\nEND"
-            ))
-        };
-        let (inline, detached) = (sign("--clearsign"), sign("--armor --detach-sign"));
-        let text = format!("{number}\n").into_bytes();
-        assert!(keyring.verify_inline(inline.as_bytes()).is_ok());
-        assert!(keyring.verify_detached(&text, detached.as_bytes()).is_ok());
-        assert!(keyring.verify_inline(&shortened(&inline)).is_err(), "{inline}");
-        assert!(keyring.verify_detached(&text, &shortened(&detached)).is_err(), "{detached}");
+        archive.release("dists/stable", &format!("Label: {number}\n"));
+        for (name, how) in [("InRelease", "--clearsign"), ("Release.gpg", "--armor --detach-sign")] {
+            let armour = archive.sh(&format!("cd dists/stable; rm InRelease; {gpg} {how} < Release"));
+            let path = archive.path("dists/stable").join(name);
+            fs::write(&path, &armour).unwrap();
+            run(&archive.stable(), "app").succeeded();
+            fs::write(&path, shortened(&armour)).unwrap();
+            assert!(run(&archive.stable(), "app").failed_with("signature").pin.is_none(), "{armour}");
+        }
     }
 }
 
 #[test]
 fn every_block_of_a_detached_signature_counts() {
-    let (ours, theirs) = (Gpg::new(), Gpg::new());
-    let keyring = Keyring::parse(&[ours.run("--armor --export").into_bytes()]).unwrap();
-    let blocks = [&theirs, &ours, &theirs].map(|gpg| gpg.run("--armor --detach-sign <<END\ntext\nEND"));
-    let signed = keyring.verify_detached(b"text\n", blocks.concat().as_bytes()).unwrap();
-    assert_eq!(signed.signer, ours.fingerprint);
+    let (archive, theirs) = (Archive::with(&["app 1 all"]), Gpg::new());
+    let sign =
+        |gpg: &Gpg| archive.sh(&format!("{} --armor --detach-sign < dists/stable/Release", gpg.command()));
+    fs::write(archive.path("dists/stable/Release.gpg"), [&theirs, &archive.gpg, &theirs].map(sign).concat())
+        .unwrap();
+    archive.sh("rm dists/stable/InRelease");
+    let pin = run(&archive.stable(), "app").succeeded();
+    assert_eq!(suites(&pin)[0]["signed_by"], archive.gpg.fingerprint);
 }

@@ -1,21 +1,18 @@
 //! Charts inside a commit: what they need, what they lack, and their archives.
 
-use std::{fs, os::unix::fs::symlink, process::Command};
+use std::os::unix::fs::symlink;
 
-use stowage::{lock::GitPin, source::git};
+use super::peers::{Mirror, Source};
 
-use super::peers::{Mirror, Source, needs};
-use crate::support::block_on;
-
-fn resolve(mirror: &Mirror, source: &Source, subpath: &str, archives: bool) -> GitPin {
-    let mut needs = needs(&source.url, &["master"]);
-    needs[0].subpaths.insert(subpath.to_owned());
-    block_on(git::resolve(&mirror.upstream, &source.url, &needs, None, archives))
+fn mirror_of(subpath: &'static str, flags: &str) -> Mirror {
+    let mut mirror = Mirror::with(flags);
+    mirror.subpath = subpath;
+    mirror
 }
 
 #[test]
 fn an_archive_holds_what_links_and_local_dependencies_need_and_no_more() {
-    let (source, mirror, folder) = (Source::new(), Mirror::new(), tempfile::tempdir().unwrap());
+    let (source, mirror) = (Source::new(), mirror_of("./charts/app/", "--charts tar"));
     let long = format!("charts/app/{}/file", "long".repeat(40));
     source.commit(&[
         (
@@ -34,65 +31,64 @@ fn an_archive_holds_what_links_and_local_dependencies_need_and_no_more() {
     ]);
     symlink("v1", source.path().join("shared/latest")).unwrap();
     symlink("../../shared/latest/values.yaml", source.path().join("charts/app/values.yaml")).unwrap();
-    let commit = source.commit(&[]);
+    source.commit(&[]);
 
-    let archive =
-        resolve(&mirror, &source, "./charts/app/", true).references["master"].archives["./charts/app/"];
-    assert_eq!(mirror.failures(), "");
-    assert!(mirror.upstream.take_warnings()[0].message.contains("file://../../../x"));
-    let path = mirror.upstream.cache.path(archive.digest);
-    assert!(Command::new("tar").arg("-xzf").arg(path).current_dir(&folder).status().unwrap().success());
-    let read = |path: &str| fs::read_to_string(folder.path().join(path)).ok();
-    assert_eq!((read("charts/app/values.yaml"), read(&long)), (Some("shared".into()), Some("deep".into())));
-    assert!(read("charts/base/Chart.yaml").is_some());
-    assert_eq!((read("charts/other/Chart.yaml"), read("shared/v1/unused.yaml")), (None, None));
-    let cold = Mirror::new();
-    assert_eq!(
-        block_on(git::chart_archive(&cold.upstream, &source.url, &commit, "charts/app")).unwrap(),
-        archive
-    );
+    mirror.run("bundle -o b.tar.zst", &source.url, &["master"]).exits(0).says("file://../../../x");
+    let (home, lock) = (&mirror.home, mirror.home.lock_in("b.tar.zst"));
+    let archive = &lock["git"][&source.url]["references"]["master"]["archives"]["charts/app"];
+    home.write("chart.tgz", home.blob_in("b.tar.zst", archive));
+    home.ok("tar -xzf chart.tgz");
+    assert_eq!([home.read("charts/app/values.yaml"), home.read(&long)], ["shared", "deep"]);
+    assert!(home.path("charts/base/Chart.yaml").exists());
+    assert!(!home.path("charts/other").exists() && !home.path("shared/v1/unused.yaml").exists());
+
+    home.write("b.lock", lock.to_string());
+    mirror.run("bundle -o cold.tar.zst --cache cold --lock b.lock", &source.url, &["master"]).exits(0);
+    assert!(home.bytes("cold.tar.zst") == home.bytes("b.tar.zst"));
 }
 
 #[test]
 fn a_link_out_of_the_repository_is_never_archived() {
     for target in ["/srv/outside", "../../outside", "up/../outside", "absent/../../../outside", "link"] {
-        let (source, mirror) = (Source::new(), Mirror::new());
+        let (source, mirror) = (Source::new(), mirror_of("app", "--charts tar"));
         source.commit(&[("app/Chart.yaml", "")]);
         symlink("..", source.path().join("app/up")).unwrap();
         symlink(target, source.path().join("app/link")).unwrap();
         source.commit(&[]);
-        assert!(resolve(&mirror, &source, "app", true).references.is_empty(), "{target}");
-        assert!(mirror.failures().contains("the link app/link leads out of the repository"));
+        mirror.lock(&source.url, &["master"]).says("the link app/link leads out of the repository");
+        assert!(!mirror.home.path("stowage.lock").exists(), "{target}");
     }
 }
 
 #[test]
 fn a_subpath_must_exist_inside_the_commit() {
-    let (source, mirror) = (Source::new(), Mirror::new());
+    let source = Source::new();
     source.commit(&[("app/Chart.yaml", "")]);
     for (subpath, cause) in [("apps", "does not exist"), ("../app", "leads out")] {
-        assert!(resolve(&mirror, &source, subpath, false).references.is_empty());
-        assert!(mirror.failures().contains(cause));
+        let mirror = mirror_of(subpath, "");
+        mirror.lock(&source.url, &["master"]).says(cause);
+        assert!(!mirror.home.path("stowage.lock").exists(), "{subpath}");
     }
     for subpath in [".", "", "app"] {
-        assert_eq!(resolve(&mirror, &source, subpath, true).references["master"].archives.len(), 1);
+        let mirror = mirror_of(subpath, "--charts tar");
+        mirror.lock(&source.url, &["master"]).exits(0);
+        assert_eq!(mirror.pins(&source.url)["master"]["archives"].as_object().unwrap().len(), 1);
     }
 }
 
 #[test]
 fn submodules_and_lfs_files_are_named_only_under_a_chart() {
-    let (source, mirror) = (Source::new(), Mirror::new());
+    let source = Source::new();
     let pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n";
     source.commit(&[("app/model.bin", pointer), ("plain/Chart.yaml", "")]);
     source.git(&format!("update-index --add --cacheinfo 160000,{},app/vendor", "12".repeat(20)));
     source.git("commit -q -m Vendor");
-    let pin = resolve(&mirror, &source, "plain", false);
-    assert_eq!(mirror.failures(), "");
-    block_on(git::pack(&mirror.upstream, &source.url, &pin, None)).unwrap();
+    let plain = mirror_of("plain", "").release(&source.url, &["master"], &[]);
 
-    assert_eq!(resolve(&mirror, &source, "app", false), pin);
-    let named: Vec<_> =
-        mirror.upstream.take_failures().into_iter().map(|found| (found.kind, found.name)).collect();
-    let name = |path: &str| format!("{}@master:app/{path}", source.url);
-    assert_eq!(named, [("git-lfs", name("model.bin")), ("git-submodule", name("vendor"))]);
+    let mirror = mirror_of("app", "");
+    let run = mirror.lock(&source.url, &["master"]).exits(3);
+    assert_eq!(mirror.pins(&source.url), plain.pins);
+    assert_eq!(run.stdout.matches("left out: ").count(), 2, "{run:?}");
+    run.says(&format!("left out: git-lfs {}@master:app/model.bin", source.url))
+        .says(&format!("left out: git-submodule {}@master:app/vendor", source.url));
 }

@@ -7,10 +7,10 @@ use std::{
     sync::atomic::{AtomicU32, Ordering},
 };
 
-use stowage::source::git;
+use serde_json::json;
 
-use super::peers::{Mirror, Source, needs};
-use crate::support::{Answer, block_on};
+use super::peers::{Mirror, Source};
+use crate::support::{Answer, Home};
 
 #[test]
 fn every_form_of_reference_is_pinned_to_its_commit() {
@@ -33,9 +33,9 @@ fn every_form_of_reference_is_pinned_to_its_commit() {
         ("HEAD", 5, Some("refs/heads/master")),
     ];
     for (reference, number, name) in cases {
-        let (pin, _) = Mirror::new().release(&source.url, &[reference], None);
-        let found = &pin.references[reference];
-        assert_eq!((&found.commit, found.name.as_deref()), (&commits[number], name), "{reference}");
+        let found = &Mirror::new().release(&source.url, &[reference], &[]).pins[reference];
+        assert_eq!(found["commit"], commits[number], "{reference}");
+        assert_eq!(found["name"].as_str(), name, "{reference}");
     }
 }
 
@@ -48,13 +48,12 @@ fn a_commit_under_a_change_ref_is_found_and_bad_references_fail_alone() {
     for by_id in [false, true] {
         source.git(&format!("config uploadpack.allowReachableSHA1InWant {by_id}"));
         let (mirror, gone) = (Mirror::new(), "12".repeat(20));
-        let pin = mirror.resolve(&source.url, &[&commits[2], &gone, "main", "*"]);
-        assert_eq!(Vec::from_iter(pin.references.keys()), [&commits[2]]);
-        let failures = mirror.failures();
-        assert!(failures.contains(&format!("leads to the commit {gone}")), "{failures}");
-        assert!(failures.contains("no branch, tag or ref named \"main\""), "{failures}");
-        assert_eq!(failures.lines().count(), 3);
+        let run = mirror.lock(&source.url, &[&commits[2], &gone, "main"]).exits(3);
+        assert_eq!(mirror.pins(&source.url), json!({ &commits[2]: { "commit": commits[2] } }));
+        assert_eq!(run.stderr.matches("error: ").count(), 2, "{run:?}");
+        run.says(&format!("leads to the commit {gone}")).says("no branch, tag or ref named \"main\"");
     }
+    Mirror::new().lock(&source.url, &["*"]).exits(2).says("is not a git reference");
 }
 
 #[test]
@@ -63,8 +62,9 @@ fn a_commit_that_no_ref_leads_to_is_fetched_by_id_where_the_server_allows_it() {
     let commits = source.grow(2);
     source.git("reset -q --hard HEAD~");
     source.git("config uploadpack.allowAnySHA1InWant true");
-    let pin = Mirror::new().resolve(&source.url, &[&commits[1], &"12".repeat(20)]);
-    assert_eq!(Vec::from_iter(pin.references.keys()), [&commits[1]]);
+    let mirror = Mirror::new();
+    mirror.lock(&source.url, &[&commits[1], &"12".repeat(20)]).exits(3);
+    assert_eq!(mirror.pins(&source.url), json!({ &commits[1]: { "commit": commits[1] } }));
 }
 
 #[test]
@@ -72,49 +72,48 @@ fn later_nights_fetch_only_what_changed() {
     let source = Source::new();
     let commits = source.grow(40);
     let (mirror, by_id) = (Mirror::new(), [&commits[3][..], &commits[4][..9]]);
-    let first = mirror.release(&source.url, &["master"], None);
+    let first = mirror.release(&source.url, &["master"], &[]);
     let whole = source.answers().pop().unwrap();
-    mirror.release(&source.url, &by_id, None);
+    mirror.release(&source.url, &by_id, &[]);
     source.answers();
 
-    mirror.release(&source.url, &by_id, None);
+    mirror.release(&source.url, &by_id, &[]);
     assert_eq!(source.answers().len(), 0);
-    assert_eq!(mirror.release(&source.url, &["master"], None), first);
+    assert_eq!(mirror.release(&source.url, &["master"], &[]), first);
     assert_eq!(source.answers().len(), 1);
 
     let tip = source.grow(1).remove(0);
-    let (pin, _) = mirror.release(&source.url, &["master"], None);
-    assert_eq!(pin.references["master"].commit, tip);
+    assert_eq!(mirror.release(&source.url, &["master"], &[]).pins["master"]["commit"], tip);
     assert!(source.answers().pop().unwrap() < whole / 3);
 }
 
 #[test]
 fn a_lock_holds_when_its_branch_has_moved_and_needs_no_network_twice() {
-    let source = Source::new();
+    let (source, locked) = (Source::new(), Mirror::new());
     source.grow(2);
-    let locked = Mirror::new().resolve(&source.url, &["master"]);
+    locked.lock(&source.url, &["master"]).exits(0);
     source.grow(2);
-    let (mut mirror, needs) = (Mirror::new(), needs(&source.url, &["master", "other"]));
-    for offline in [false, true] {
-        mirror = mirror.again(offline);
-        assert_eq!(
-            block_on(git::resolve(&mirror.upstream, &source.url, &needs, Some(&locked), false)),
-            locked
-        );
-        assert!(mirror.failures().ends_with("@other: it is not in the lock\n"));
+    let mut mirror = Mirror::with(&format!("--lock {}", locked.home.path("stowage.lock").display()));
+    for flag in ["", " --offline"] {
+        mirror.flags += flag;
+        assert_eq!(mirror.release(&source.url, &["master"], &[]).pins, locked.pins(&source.url));
+        mirror
+            .run("bundle", &source.url, &["master", "other"])
+            .exits(2)
+            .says("@other: it is not in the lock");
     }
 }
 
 #[test]
 fn offline_a_branch_means_what_it_last_meant() {
-    let source = Source::new();
+    let (source, mut mirror) = (Source::new(), Mirror::new());
     source.grow(1);
-    let mirror = Mirror::new();
-    let online = mirror.resolve(&source.url, &["master"]);
+    mirror.lock(&source.url, &["master"]).exits(0);
+    let online = mirror.pins(&source.url);
     source.answers();
-    let mirror = mirror.again(true);
-    assert_eq!(mirror.resolve(&source.url, &["master", "v2"]), online);
-    assert!(mirror.failures().contains("--offline"));
+    mirror.flags += "--offline";
+    mirror.lock(&source.url, &["master", "v2"]).exits(3).says("--offline");
+    assert_eq!(mirror.pins(&source.url), online);
     assert_eq!(source.answers().len(), 0);
 }
 
@@ -132,16 +131,16 @@ fn refusals_cuts_and_flipped_bits_are_retried() {
         answer
     });
     source.grow(20);
-    let troubled = Mirror::new().release(&source.url, &["master"], None);
+    let troubled = Mirror::new().release(&source.url, &["master"], &[]);
     assert_eq!(source.answers().len(), 7);
-    assert_eq!(troubled, Mirror::new().release(&source.url, &["master"], None));
+    assert_eq!(troubled, Mirror::new().release(&source.url, &["master"], &[]));
 }
 
 #[test]
 fn a_cache_heals_whichever_of_its_files_is_flipped_emptied_or_gone() {
     let source = Source::new();
     let commits = source.grow(3);
-    let expected = Mirror::new().release(&source.url, &["master"], None);
+    let expected = Mirror::new().release(&source.url, &["master"], &[]);
     type Harm = fn(Vec<u8>) -> Option<Vec<u8>>;
     let harms: [Harm; 3] = [
         |mut bytes| {
@@ -156,27 +155,27 @@ fn a_cache_heals_whichever_of_its_files_is_flipped_emptied_or_gone() {
         for harm in harms {
             let mirror = Mirror::new();
             source.git(&format!("update-ref refs/heads/master {}", commits[1]));
-            mirror.resolve(&source.url, &["master"]);
+            mirror.lock(&source.url, &["master"]).exits(0);
             source.git(&format!("update-ref refs/heads/master {}", commits[2]));
-            let files = walkdir::WalkDir::new(mirror.upstream.cache.git_folder(&source.url)).into_iter();
+            let files = walkdir::WalkDir::new(mirror.home.path(".cache/stowage/git")).into_iter();
             let mut files = files.map(|entry| entry.unwrap().into_path());
             let path = files.find(|path| path.is_file() && path.to_string_lossy().ends_with(name)).unwrap();
             let harmed = harm(fs::read(&path).unwrap());
             fs::remove_file(&path).unwrap();
             harmed.into_iter().for_each(|bytes| fs::write(&path, bytes).unwrap());
-            assert_eq!(mirror.again(false).release(&source.url, &["master"], None), expected, "{name}");
+            assert_eq!(mirror.release(&source.url, &["master"], &[]), expected, "{name}");
         }
     }
 }
 
 #[test]
 fn runs_that_share_a_cache_fetch_a_repository_once() {
-    let source = Source::new();
-    let (commits, mirror) = (source.grow(3), Mirror::new());
-    let references = [&commits[2][..]];
+    let (source, shared) = (Source::new(), Home::new());
+    let commits = source.grow(3);
+    let flags = format!("--cache {}", shared.path("cache").display());
     std::thread::scope(|scope| {
         for _ in 0..4 {
-            scope.spawn(|| mirror.release(&source.url, &references, None));
+            scope.spawn(|| Mirror::with(&flags).release(&source.url, &[&commits[2]], &[]));
         }
     });
     assert_eq!(source.answers().len(), 2);
@@ -192,9 +191,6 @@ fn what_is_no_usable_repository_is_named_as_such() {
         (empty.url.replace("charts", "long"), "SHA-256"),
         (page.url.clone(), "does not answer as a git server"),
     ] {
-        let mirror = Mirror::new();
-        mirror.resolve(&location, &["master"]);
-        let failures = mirror.failures();
-        assert!(failures.contains(cause), "{failures}");
+        Mirror::new().lock(&location, &["master"]).exits(1).says(cause);
     }
 }

@@ -1,14 +1,12 @@
 //! From a document to a client's checkout, through the commands.
 
-use stowage::layout::git_path;
-
-use super::peers::{Source, assert_checks_out, name_charts};
+use super::peers::{Source, assert_checks_out, name_charts, served_path};
 use crate::support::{Home, Web};
 
 #[test]
 fn a_bundle_serves_its_commits_when_upstream_is_gone() {
     let (source, home) = (Source::new(), Home::new());
-    let (commits, path) = (source.grow(5), git_path(&source.url));
+    let (commits, path) = (source.grow(5), served_path(&source.url));
     name_charts(&home, &source.url, &["master", &commits[1]]);
     home.ok("stowage bundle versions.yaml -o out/site.tar.zst");
     drop(source);
@@ -38,6 +36,6 @@ fn a_site_with_a_delta_serves_both_nights_also_as_static_files() {
     home.ok("stowage verify site");
     let (served, plain) = (home.serve("site"), Web::folder(home.path("site/public")));
     for root in [&served.url, &plain.url] {
-        assert_checks_out(&format!("{root}/{}", git_path(&source.url)), &[&old, &new]);
+        assert_checks_out(&format!("{root}/{}", served_path(&source.url)), &[&old, &new]);
     }
 }

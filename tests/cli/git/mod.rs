@@ -4,6 +4,6 @@ mod charts;
 mod fetching;
 mod journey;
 mod packs;
-mod peers;
+pub mod peers;
 mod serving;
 mod transports;

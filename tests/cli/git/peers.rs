@@ -1,6 +1,7 @@
 //! An upstream repository behind `git http-backend`, and a mirror that fetches from it.
 
 use std::{
+    cell::Cell,
     fs,
     io::Write,
     path::{Path, PathBuf},
@@ -8,17 +9,10 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use stowage::{
-    artifact::{Need, Want},
-    cache::Cache,
-    catalog::GitPack,
-    lock::GitPin,
-    net::{Net, NetSettings},
-    source::{Upstream, git},
-};
+use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::support::{Answer, Asked, Home, Web, block_on, versions};
+use crate::support::{Answer, Asked, Home, Run, Web, sha256, versions};
 
 /// Git, with none of the user's settings, and strict about what it receives. `line` is split at spaces.
 pub fn git_command(folder: &Path, line: &str) -> Command {
@@ -86,7 +80,7 @@ impl Source {
     pub fn grow(&self, count: usize) -> Vec<String> {
         let mut text = fs::read_to_string(self.path().join("chart/notes")).unwrap_or_default();
         let commit = |_| {
-            text += &format!("{}\n", stowage::artifact::Digest::of(text.as_bytes()));
+            text += &format!("{}\n", sha256(text.as_bytes()));
             self.commit(&[("chart/notes", &text), ("doc/notes", &text.to_uppercase())])
         };
         (0..count).map(commit).collect()
@@ -119,49 +113,77 @@ fn http_backend(root: &Path, asked: &Asked) -> Answer {
         .with("content-type", field("Content-Type: ").unwrap_or("text/plain"))
 }
 
-pub fn needs(location: &str, references: &[&str]) -> Vec<Need> {
-    let want = |reference: &str| Want::Git { location: location.to_owned(), reference: reference.to_owned() };
-    references.iter().map(|reference| Need::new(want(reference))).collect()
+/// A connected machine, whose runs share a cache.
+pub struct Mirror {
+    pub home: Home,
+    /// More flags for each run.
+    pub flags: String,
+    /// The chart that its documents name in each commit.
+    pub subpath: &'static str,
+    bundles: Cell<usize>,
 }
 
-pub type Release = (GitPin, GitPack);
+/// A bundle of one repository.
+#[derive(Debug)]
+pub struct Release {
+    pub bundle: String,
+    /// The lock's pins, by reference.
+    pub pins: Value,
+    /// What the root says of the pack.
+    pub pack: Value,
+}
 
-pub struct Mirror {
-    pub upstream: Upstream,
-    pub folder: TempDir,
+impl PartialEq for Release {
+    fn eq(&self, other: &Self) -> bool {
+        self.pins == other.pins && self.pack == other.pack
+    }
 }
 
 impl Mirror {
     pub fn new() -> Self {
-        Self::open(TempDir::new().unwrap(), false)
+        Self::with("")
     }
 
-    /// Another run with the same cache.
-    pub fn again(self, offline: bool) -> Self {
-        Self::open(self.folder, offline)
+    pub fn with(flags: &str) -> Self {
+        Self { home: Home::new(), flags: flags.to_owned(), subpath: "chart", bundles: Cell::new(0) }
     }
 
-    fn open(folder: TempDir, offline: bool) -> Self {
-        let net = Net::new(NetSettings { offline, ..NetSettings::default() }, Arc::default());
-        Self { upstream: Upstream::new(net, Cache::open(folder.path()).unwrap(), Vec::new()), folder }
+    /// Runs a command of Stowage on a document that names these references.
+    pub fn run(&self, command: &str, location: &str, references: &[&str]) -> Run {
+        name_charts_at(&self.home, location, references, self.subpath);
+        self.home.run(&format!("stowage {command} versions.yaml {}", self.flags))
     }
 
-    pub fn resolve(&self, location: &str, references: &[&str]) -> GitPin {
-        block_on(git::resolve(&self.upstream, location, &needs(location, references), None, false))
+    /// Pins what it can into `stowage.lock`.
+    pub fn lock(&self, location: &str, references: &[&str]) -> Run {
+        self.home.ok("rm -f stowage.lock");
+        self.run("lock --keep-going", location, references)
     }
 
-    pub fn release(&self, location: &str, references: &[&str], base: Option<&GitPin>) -> Release {
-        let pin = self.resolve(location, references);
-        assert_eq!(self.failures(), "");
-        let pack = block_on(git::pack(&self.upstream, location, &pin, base)).unwrap();
-        (pin, pack)
+    /// The pins in `stowage.lock`, by reference.
+    pub fn pins(&self, location: &str) -> Value {
+        let lock: Value = serde_json::from_str(&self.home.read("stowage.lock")).unwrap();
+        lock["git"][location]["references"].clone()
     }
 
-    /// Those since the last call, one to a line.
-    pub fn failures(&self) -> String {
-        let failures = self.upstream.take_failures().into_iter();
-        failures.map(|failure| format!("{} {}: {}\n", failure.kind, failure.name, failure.error)).collect()
+    /// With `bases`, it is a delta.
+    #[track_caller]
+    pub fn release(&self, location: &str, references: &[&str], bases: &[&Release]) -> Release {
+        self.bundles.set(self.bundles.get() + 1);
+        let bundle = self.home.path(format!("{}.tar.zst", self.bundles.get())).display().to_string();
+        let since: String = bases.iter().map(|base| format!(" --since {}", base.bundle)).collect();
+        self.run(&format!("bundle -o {bundle}{since}"), location, references).exits(0);
+        Release {
+            pins: self.home.lock_in(&bundle)["git"][location]["references"].clone(),
+            pack: self.home.root_of(&bundle)["contents"]["git"][location].clone(),
+            bundle,
+        }
     }
+}
+
+/// Where a mirror serves the repository at this HTTP address.
+pub fn served_path(location: &str) -> String {
+    location.replace("http://", "git/").replace(':', "-")
 }
 
 /// The steps that Armada takes, for each commit.
@@ -178,9 +200,13 @@ pub fn assert_checks_out(url: &str, commits: &[&str]) {
 
 /// Writes `versions.yaml`, with the chart in the folder `chart` at each reference.
 pub fn name_charts(home: &Home, location: &str, references: &[&str]) {
+    name_charts_at(home, location, references, "chart");
+}
+
+fn name_charts_at(home: &Home, location: &str, references: &[&str], subpath: &str) {
     let chart = |(number, reference)| {
         format!(
-            "    c{number}:\n      type: git\n      location: {location}\n      subpath: chart\n      reference: {reference}\n"
+            "    c{number}:\n      type: git\n      location: {location}\n      subpath: '{subpath}'\n      reference: '{reference}'\n"
         )
     };
     let charts: String = references.iter().enumerate().map(chart).collect();

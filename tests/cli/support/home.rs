@@ -6,6 +6,7 @@ use std::{
     process::{Command, Stdio},
 };
 
+use serde_json::Value;
 use tempfile::TempDir;
 
 use super::Peer;
@@ -60,7 +61,7 @@ impl Run {
     }
 
     #[track_caller]
-    pub fn json(&self) -> serde_json::Value {
+    pub fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap()
     }
 }
@@ -111,6 +112,25 @@ impl Home {
     #[track_caller]
     pub fn sh(&self, script: &str) -> Run {
         Run::of(self.command("bash -euo pipefail -c").arg(script).env("STOWAGE", STOWAGE)).exits(0)
+    }
+
+    /// A bundle's root, as `inspect` prints it.
+    #[track_caller]
+    pub fn root_of(&self, bundle: &str) -> Value {
+        self.ok(&format!("stowage inspect {bundle} --root")).json()
+    }
+
+    /// Takes a blob out of a bundle with stock tar. `blob` is its record in the root or the lock.
+    #[track_caller]
+    pub fn blob_in(&self, bundle: &str, blob: &Value) -> Vec<u8> {
+        let name = blob["digest"].as_str().unwrap().replace(':', "/");
+        self.sh(&format!("tar --zstd -xOf {bundle} blobs/{name} > blob"));
+        self.bytes("blob")
+    }
+
+    #[track_caller]
+    pub fn lock_in(&self, bundle: &str) -> Value {
+        serde_json::from_slice(&self.blob_in(bundle, &self.root_of(bundle)["contents"]["lock"])).unwrap()
     }
 
     /// Serves on a free port. `arguments` start with the bundle or site.

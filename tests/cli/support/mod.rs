@@ -11,11 +11,12 @@ use std::sync::LazyLock;
 pub use home::*;
 pub use image::*;
 pub use peer::*;
+use sha2::{Digest, Sha256};
 pub use web::*;
 pub use wire::*;
 
 static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| {
-    stowage::net::tls_provider();
+    rustls::crypto::aws_lc_rs::default_provider().install_default().unwrap();
     tokio::runtime::Runtime::new().unwrap()
 });
 
@@ -25,8 +26,7 @@ pub fn block_on<T>(future: impl Future<Output = T>) -> T {
 
 /// Bytes that do not compress, the same for the same seed.
 pub fn noise(seed: u64, length: usize) -> Vec<u8> {
-    let blocks =
-        (0_u64..).flat_map(|block| stowage::artifact::Digest::of(format!("{seed} {block}").as_bytes()).0);
+    let blocks = (0_u64..).flat_map(|block| Sha256::digest(format!("{seed} {block}")));
     let tile: Vec<u8> = blocks.take(length.min(1_000_003)).collect();
     let mut bytes = tile.repeat(length.div_ceil(tile.len().max(1)));
     bytes.truncate(length);
@@ -34,7 +34,7 @@ pub fn noise(seed: u64, length: usize) -> Vec<u8> {
 }
 
 pub fn sha256(bytes: &[u8]) -> String {
-    stowage::artifact::Digest::of(bytes).to_string()
+    format!("sha256:{}", hex::encode(Sha256::digest(bytes)))
 }
 
 /// An Airship versions document with this under `data`, indented by two.

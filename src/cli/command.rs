@@ -1,0 +1,135 @@
+//! The list of commands, each with the one call that it makes and the printing of its result.
+
+use std::path::Path;
+
+use super::{console::Console, generate::Generate, inspect::Inspect, results, summary};
+use crate::{
+    base::{Result, to_json},
+    ops::{self, Session, Status},
+};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// List what the documents name, and what is wrong with them. It uses no network
+    #[command(after_help = "Example:\n  stowage plan versions.yaml --json")]
+    Plan(ops::plan::Request),
+    /// Pin everything: digests, commits, checksums and the apt dependency set
+    #[command(
+        after_help = "Example:\n  stowage lock versions.yaml && stowage bundle versions.yaml --lock stowage.lock"
+    )]
+    Lock(ops::lock::Request),
+    /// Resolve, fetch and verify everything, and write the bundle and the rewritten documents
+    #[command(
+        after_help = "Example:\n  stowage bundle versions.yaml --registry registry.site.example --web https://files.site.example"
+    )]
+    Bundle(ops::bundle::Request),
+    /// Check every byte, and that every pinned reference resolves from the bundle or site alone
+    #[command(
+        after_help = "Example:\n  stowage verify site.tar.zst --trust allowed_signers\n  stowage verify /srv/site --live --registry registry.site.example --web https://files.site.example"
+    )]
+    Verify(ops::verify::Request),
+    /// Show the contents, and where the bytes are
+    #[command(after_help = "Example:\n  stowage inspect site.tar.zst --format html > approval.html")]
+    Inspect(Inspect),
+    /// Rewrite the carried documents, or the site's own copies, for any address. It works inside the gap
+    #[command(
+        after_help = "Example:\n  stowage rewrite site.tar.zst -o manifests --registry http://10.0.0.5:5000"
+    )]
+    Rewrite(ops::rewrite::Request),
+    /// Upload images and OCI charts to a registry, and say what else still has to be served
+    #[command(after_help = "Example:\n  stowage push site.tar.zst --registry harbor.site.example/mirror")]
+    Push(ops::push::Request),
+    /// Serve images, git, charts, apt and files on one port, read-only
+    #[command(after_help = "Example:\n  stowage serve site.tar.zst --listen 0.0.0.0:5000")]
+    Serve(ops::serve::Request),
+    /// Add a bundle or a delta to a folder that `serve`, or any static web server, can publish
+    #[command(after_help = "Example:\n  stowage load site.tar.zst --into /srv/site --trust allowed_signers")]
+    Load(ops::load::Request),
+    /// List what a site has loaded, or roll it back or forward
+    #[command(after_help = "Example:\n  stowage releases /srv/site --activate 3f2a")]
+    Releases(ops::releases::Request),
+    /// Copy from upstream to one or more registries, with no bundle
+    #[command(
+        after_help = "Example:\n  stowage mirror versions.yaml --only images --registry registry.site.example"
+    )]
+    Mirror(ops::mirror::Request),
+    /// Show what was added, removed or moved between two locks, bundles or sites
+    #[command(after_help = "Example:\n  stowage diff /srv/site tonight.tar.zst")]
+    Diff(ops::diff::Request),
+    /// Write a small file that says what a site really holds, for `bundle --since`
+    #[command(after_help = "Example:\n  stowage inventory /srv/site -o site.inventory")]
+    Inventory(ops::inventory::Request),
+    /// Verify a bundle, then write BUNDLE.sig
+    #[command(after_help = "Example:\n  stowage sign site.tar.zst --key ~/.ssh/id_ed25519")]
+    Sign(ops::sign::Request),
+    /// Check documents against a kwalify schema
+    #[command(after_help = "Example:\n  stowage validate resources.yaml --schema schema.yaml")]
+    Validate(ops::validate::Request),
+    /// Free space in the cache or in a site. It shows its plan, and deletes only with --yes
+    #[command(
+        after_help = "Example:\n  stowage prune --older-than 30d --max-size 200GB --yes\n  stowage prune /srv/site --keep 5 --yes"
+    )]
+    Prune(ops::prune::Request),
+    Generate(Generate),
+}
+
+impl Command {
+    /// The settings file is looked for beside it.
+    pub(crate) fn first_document(&self) -> Option<&Path> {
+        let documents = match self {
+            Self::Plan(request) => &request.documents,
+            Self::Lock(request) => &request.documents,
+            Self::Bundle(request) => &request.documents,
+            Self::Rewrite(request) => &request.documents,
+            Self::Mirror(request) => &request.documents,
+            Self::Validate(request) => &request.documents,
+            _ => return None,
+        };
+        documents.first().map(AsRef::as_ref)
+    }
+
+    /// `cli` builds the whole command line, which `generate` describes.
+    pub(crate) async fn run(
+        self,
+        session: &Session,
+        console: &Console,
+        cli: fn() -> clap::Command,
+    ) -> Result<Status> {
+        let status = match self {
+            Self::Plan(request) => {
+                // A script finds the list in the JSON even if the documents cannot be read.
+                console.record("artifacts", serde_json::json!([]));
+                results::plan(console, ops::plan::run(session, request)?)?
+            }
+            Self::Lock(request) => results::lock(console, &ops::lock::run(session, request).await?),
+            Self::Bundle(request) => results::bundle(console, &ops::bundle::run(session, request).await?),
+            Self::Verify(request) => results::verify(console, &ops::verify::run(session, request).await?),
+            Self::Inspect(inspect) => inspect.run(session, console)?,
+            Self::Rewrite(request) => results::rewrite(console, ops::rewrite::run(session, request)?),
+            Self::Push(request) => results::push(console, &ops::push::run(session, request).await?),
+            Self::Serve(request) => {
+                let listening = ops::serve::run(session, request).await?;
+                results::serve(console, &listening);
+                listening.serve().await?;
+                Status::Done
+            }
+            Self::Load(request) => summary::conclude(console, &ops::load::run(session, request)?),
+            Self::Releases(request) => results::releases(console, &ops::releases::run(session, request)?),
+            Self::Mirror(request) => results::mirror(console, &ops::mirror::run(session, request).await?),
+            Self::Diff(request) => results::diff(console, &ops::diff::run(request)?),
+            Self::Inventory(request) => {
+                let to_stdout = request.output.is_none();
+                let inventory = ops::inventory::run(session, request)?;
+                if to_stdout {
+                    console.raw(&to_json(&inventory));
+                }
+                Status::Done
+            }
+            Self::Sign(request) => results::sign(console, &ops::sign::run(session, request)?),
+            Self::Validate(request) => results::validate(console, &ops::validate::run(session, request)?),
+            Self::Prune(request) => results::prune(console, &ops::prune::run(session, request)?),
+            Self::Generate(generate) => generate.run(console, cli())?,
+        };
+        Ok(status)
+    }
+}

@@ -1,0 +1,223 @@
+//! Prints each operation's result, as lines and as fields of the `--json` report.
+
+use serde_json::{Value, json};
+
+use super::{
+    console::Console,
+    summary::{self, tally},
+};
+use crate::{
+    base::{Result, count, size},
+    kinds::Need,
+    ops::{
+        Status,
+        bundle::Bundled,
+        diff::Diff,
+        lock::Locked,
+        mirror::Mirrored,
+        plan::Planned,
+        prune::{Pruned, PrunedFrom},
+        push::Pushed,
+        releases::Releases,
+        rewrite::Rewritten,
+        serve::Listening,
+        sign::Signed,
+        validate::Validated,
+        verify::{Checked, Verified},
+    },
+    release::short_pin,
+};
+
+pub(crate) fn plan(console: &Console, planned: Planned) -> Result<Status> {
+    let Planned { plan, left_out, problems, status } = planned;
+    if console.json {
+        console.record("left_out", &left_out);
+        console.record("withheld", plan.withheld());
+        console.record("artifacts", plan.needs.iter().map(need_as_json).collect::<Vec<_>>());
+        let attached =
+            plan.attached.iter().map(|(path, used_at)| json!({ "path": path, "used_at": used_at }));
+        console.record("attached", attached.collect::<Vec<_>>());
+    } else {
+        let attached = plan.attached.keys().map(|path| ["local".to_owned(), path.clone()]);
+        console.table(plan.needs.iter().map(need_as_row).chain(attached));
+        console.print(tally(plan.needs.iter().map(|need| need.want.label())));
+        summary::left_out(console, &left_out);
+    }
+    console.print_problems(problems);
+    status
+}
+
+fn need_as_json(need: &Need) -> Value {
+    let mut artifact =
+        json!({ "kind": need.want.label(), "name": need.want.to_string(), "used_at": need.used_at });
+    if !need.checksums.is_empty() {
+        artifact["checksums"] = json!(need.checksums);
+    }
+    artifact
+}
+
+fn need_as_row(need: &Need) -> [String; 2] {
+    let checksums: String = need.checksums.iter().map(|checksum| format!("  {checksum}")).collect();
+    [need.want.label().to_string(), format!("{}{checksums}", need.want)]
+}
+
+pub(crate) fn lock(console: &Console, locked: &Locked) -> Status {
+    summary::warn_if_beside(console, &locked.asked, &locked.path);
+    summary::contents(console, &locked.lock, &locked.lock.artifacts());
+    console.record("lock", locked.path.to_string_lossy());
+    console.print(format!("lock: {}", locked.path.display()));
+    locked.status
+}
+
+/// The bundle itself was told of as soon as it was written.
+pub(crate) fn bundle(console: &Console, bundled: &Bundled) -> Status {
+    summary::manifests(console, &bundled.manifests);
+    bundled.status
+}
+
+pub(crate) fn mirror(console: &Console, mirrored: &Mirrored) -> Status {
+    let written: Vec<_> = mirrored.registries.iter().map(|registry| &registry.written).collect();
+    console.record("written", written);
+    for registry in &mirrored.registries {
+        let blobs = count(registry.written.uploaded.get() as usize, "blob");
+        let manifests = count(registry.written.manifests.get() as usize, "manifest");
+        let tags = count(registry.written.tags.get() as usize, "tag");
+        console.print(format!("sent to {}: {blobs}, {manifests} and {tags}", registry.address));
+    }
+    if let Some(manifests) = &mirrored.manifests {
+        summary::manifests(console, manifests);
+    }
+    mirrored.status
+}
+
+pub(crate) fn verify(console: &Console, verified: &Verified) -> Status {
+    let Verified { release, checked, verdict } = verified;
+    let state = if matches!(checked, Checked::Live) { "all there" } else { "intact" };
+    let result = if !verdict.is_complete() {
+        format!("{state}, but {verdict}")
+    } else if let Checked::DeltaAlone { base } = checked {
+        format!("{state}; it is a delta on {base}, which --base would check it against; with that, {verdict}")
+    } else {
+        format!("{state} and {verdict}")
+    };
+    let id = release.contents.id();
+    let contents = tally(release.artifacts().iter().map(|artifact| artifact.kind));
+    console.record("release", &id);
+    console.record("left_out", &release.lock.left_out);
+    summary::gaps_and_doubts(console, verdict);
+    console.print(format!("release {id}: {contents}: {result}"));
+    summary::left_out(console, &release.lock.left_out);
+    Status::of_verdict(verdict)
+}
+
+pub(crate) fn rewrite(console: &Console, rewritten: Rewritten) -> Status {
+    summary::manifests(console, &rewritten.manifests);
+    console.print_problems(rewritten.set_aside);
+    summary::conclude(console, &rewritten.verdict);
+    rewritten.status
+}
+
+pub(crate) fn push(console: &Console, pushed: &Pushed) -> Status {
+    let bytes = pushed.new_blobs.iter().map(|blob| blob.size).sum();
+    summary::tags(console, &pushed.tags, pushed.dry_run);
+    console.record("new_bytes", bytes);
+    console.record("written", &pushed.registry.written);
+    console.print(format!(
+        "{} {}: {} ({}), {} and {}",
+        if pushed.dry_run { "would send to" } else { "sent to" },
+        pushed.registry.address,
+        count(pushed.new_blobs.len(), "blob"),
+        size(bytes),
+        count(pushed.new_manifests, "manifest"),
+        count(pushed.tags.len(), "tag"),
+    ));
+    console.record("still_to_serve", &pushed.still_to_serve);
+    if !pushed.still_to_serve.is_empty() {
+        let folders: Vec<_> = pushed.still_to_serve.iter().map(String::as_str).collect();
+        console.print(format!(
+            "a registry cannot hold these, which `stowage serve` or a loaded site must serve: {}",
+            folders.join(", ")
+        ));
+    }
+    summary::conclude(console, &pushed.verdict)
+}
+
+pub(crate) fn serve(console: &Console, listening: &Listening) {
+    console.end_progress();
+    console.record("release", &listening.release);
+    console.record("url", &listening.url);
+    console.report_now();
+    console.print(format!("serving release {} at {}", listening.release, listening.url));
+}
+
+pub(crate) fn releases(console: &Console, releases: &Releases) -> Status {
+    let state = match releases {
+        Releases::Listed(site) => &site.state,
+        Releases::Activated(verdict) => return summary::conclude(console, verdict),
+    };
+    console.record("active", &state.active);
+    console.record("releases", &state.releases);
+    console.table(state.releases.iter().map(|loaded| {
+        let mark = if loaded.id == state.active { "*" } else { " " };
+        [
+            format!("{mark} {}", loaded.id),
+            loaded.at.clone(),
+            loaded.from.clone(),
+            loaded.serial.map(|serial| format!("serial {serial}")).unwrap_or_default(),
+            format!("signature when loaded: {}", loaded.signature),
+        ]
+    }));
+    Status::Done
+}
+
+pub(crate) fn diff(console: &Console, diff: &Diff) -> Status {
+    console.table(diff.changes.iter().map(|change| {
+        let pins: Vec<_> = change.from.iter().chain(&change.to).map(|pin| short_pin(pin)).collect();
+        let what = format!("{} {}", change.name, pins.join(" -> "));
+        [change.verb().to_owned(), change.kind.clone(), format!("{:>8}", size(change.bytes)), what]
+    }));
+    let counts = ["added", "removed", "moved"].map(|verb| {
+        let number = diff.changes.iter().filter(|change| change.verb() == verb).count();
+        format!("{number} {verb}")
+    });
+    console.print(format!("{}; {} of new content", counts.join(", "), size(diff.new_bytes)));
+    console.record("changes", &diff.changes);
+    console.record("new_bytes", diff.new_bytes);
+    Status::Done
+}
+
+pub(crate) fn sign(console: &Console, signed: &Signed) -> Status {
+    console.record("signature", signed.signature.to_string_lossy());
+    console.print(format!("signed release {}: {}", signed.release, signed.signature.display()));
+    summary::conclude(console, &signed.verdict)
+}
+
+pub(crate) fn validate(console: &Console, validated: &Validated) -> Status {
+    let result = if validated.errors == 0 { "valid".to_owned() } else { count(validated.errors, "error") };
+    console.print(format!("{}: {result}", count(validated.files, "file")));
+    validated.status
+}
+
+pub(crate) fn prune(console: &Console, pruned: &Pruned) -> Status {
+    match &pruned.from {
+        PrunedFrom::Site { dropped } => {
+            console.table(dropped.iter().map(|loaded| {
+                [format!("drop release {}", loaded.id), loaded.at.clone(), loaded.from.clone()]
+            }));
+            console.record("releases", dropped);
+        }
+        PrunedFrom::Cache { folder, kept_bytes } => {
+            console.print(format!("{} keeps {}", folder.display(), size(*kept_bytes)));
+        }
+    }
+    let bytes: u64 = pruned.items.iter().map(|(_, size)| size).sum();
+    let paths: Vec<_> = pruned.items.iter().map(|(path, _)| path.to_string_lossy()).collect();
+    console.record("pruned", json!({ "deleted": pruned.deleted, "bytes": bytes, "paths": paths }));
+    let what = format!("{} ({})", count(pruned.items.len(), "item"), size(bytes));
+    if pruned.deleted {
+        console.print(format!("removed {what}"));
+    } else {
+        console.print(format!("would remove {what}; pass --yes to do it"));
+    }
+    Status::Done
+}

@@ -1,0 +1,150 @@
+//! `SoftwareVersions`. Leaves are known by their shape and their ancestors, not by fixed paths.
+
+use super::apt;
+use crate::{
+    base::{Cause, Result},
+    families::{
+        reading::{Reader, images},
+        writing::{Form, Mirrored, Output, Whole},
+    },
+    text::yaml::{Cursor, Node},
+};
+
+pub(crate) fn read(reader: &mut Reader, at: &Cursor) {
+    for child in at.each() {
+        match child.key() {
+            "charts" => charts(reader, &child),
+            "images" | "images_refs" | "image" => images::everything(reader, &child),
+            "files" => files(reader, &child),
+            "packages" => apt::packages(reader, &child),
+            // Downloads that are not charts, such as `kernel_drivers`.
+            _ if child.text_at("location").is_some_and(|location| location.contains("://")) => {
+                if child.text_at("type") == Some("git") {
+                    source(reader, &child);
+                } else if let Some(location) = child.at("location") {
+                    reader.file(&location);
+                }
+            }
+            _ => read(reader, &child),
+        }
+    }
+}
+
+fn charts(reader: &mut Reader, at: &Cursor) {
+    if ["location", "reference", "subpath", "type"].iter().any(|key| at.text_at(key).is_some()) {
+        source(reader, at);
+    } else {
+        at.each().iter().for_each(|child| charts(reader, child));
+    }
+}
+
+pub(crate) fn files(reader: &mut Reader, at: &Cursor) {
+    if let Some(url) = at.at("url").filter(|url| url.scalar().is_some()) {
+        let checksum = reader.optional(at, "checksum").flatten().and_then(|text| reader.checksum(at, &text));
+        if let Some(need) = reader.file(&url) {
+            need.checksums.extend(checksum);
+        }
+    } else if at.text().is_some_and(|text| !text.is_empty()) {
+        reader.file(at);
+    } else {
+        at.each().iter().for_each(|child| files(reader, child));
+    }
+}
+
+/// An Armada chart source.
+pub(crate) fn source(reader: &mut Reader, leaf: &Cursor) -> Option<()> {
+    const TYPES: &str =
+        "set `type` to git, tar or local; if this overrides another document, give that one too";
+    let Some(kind) = reader.optional(leaf, "type")? else {
+        return reader.error(leaf, "the chart source has no `type`", TYPES);
+    };
+    let location = reader.required(leaf, "location")?;
+    if let Some(proxy) =
+        leaf.at("proxy_server").filter(|proxy| proxy.text().is_some_and(|text| text.contains('@')))
+    {
+        return reader.credentials(&proxy);
+    }
+    match &kind[..] {
+        "local" => {
+            let message = "a `type: local` chart is the site's own, and is not carried";
+            reader.doubt(&location, Cause::NotCarried, message, "copy it to the site yourself");
+        }
+        "tar" => {
+            let subpath = subpath(reader, leaf)?;
+            let url = reader.url(&location, &["http", "https"])?;
+            reader.add_file(&location, url, Whole(location.node.clone())).subpaths.insert(subpath);
+        }
+        "git" => {
+            // Both are read before either is required, so that one run reports every fault.
+            let url = git_location(reader, &location);
+            let subpath = subpath(reader, leaf);
+            let reference = reader.optional(leaf, "reference")?.unwrap_or_else(|| "master".to_owned());
+            if reference.starts_with('-')
+                || !git2::Reference::is_valid_name(&format!("refs/{}", reference.replace('\0', " ")))
+            {
+                let message = format!("{reference:?} is not a git reference");
+                return reader.error(
+                    &leaf.at("reference")?,
+                    message,
+                    "write a commit, a branch, a tag or a full ref",
+                );
+            }
+            let (url, subpath) = (url?, subpath?);
+            let form = ArmadaSource { leaf: leaf.node.clone(), subpath: subpath.clone() };
+            reader.add_git(&location, url, reference, form).subpaths.insert(subpath);
+        }
+        _ => {
+            return reader.error(&leaf.at("type")?, format!("{kind:?} is not a type of chart source"), TYPES);
+        }
+    }
+    Some(())
+}
+
+fn git_location(reader: &mut Reader, at: &Cursor) -> Option<String> {
+    let text = reader.text(at)?;
+    let account =
+        text.split_once('@').filter(|(user, rest)| !user.contains([':', '/']) && rest.contains(':'));
+    if account.is_some() && !text.starts_with('-') && !text.contains(char::is_whitespace) {
+        return Some(text);
+    }
+    reader.check_url(at, text, &["https", "http", "ssh", "git"])
+}
+
+/// With no `.` or empty part, and `.` for the root.
+fn subpath(reader: &mut Reader, leaf: &Cursor) -> Option<String> {
+    let text = reader.optional(leaf, "subpath")?.unwrap_or_default();
+    let parts: Vec<_> = text.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
+    if parts.contains(&"..") {
+        return reader.error(
+            &leaf.at("subpath")?,
+            "the subpath leads out of its source",
+            "write it without `..`",
+        );
+    }
+    Some(if parts.is_empty() { ".".to_owned() } else { parts.join("/") })
+}
+
+/// A chart source of `type: git`.
+#[derive(Debug)]
+struct ArmadaSource {
+    leaf: Node,
+    subpath: String,
+}
+
+impl Form for ArmadaSource {
+    fn write(&self, artifact: &Mirrored, output: &mut Output) -> Result<()> {
+        let source = artifact.git_source(&self.subpath)?;
+        let changes = &mut output.changes;
+        changes.put_text(&self.leaf, "location", &source.url)?;
+        changes.remove(&self.leaf, "proxy_server");
+        changes.remove(&self.leaf, "auth_method");
+        if source.is_archive {
+            changes.put_text(&self.leaf, "type", "tar")?;
+        }
+        // An archive needs no reference, but one that is there should say which commit it holds.
+        if !source.is_archive || self.leaf.get("reference").is_some() {
+            changes.put_text(&self.leaf, "reference", source.commit)?;
+        }
+        Ok(())
+    }
+}

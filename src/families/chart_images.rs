@@ -1,0 +1,64 @@
+//! The images that a fetched chart names in its own values, or in what it renders.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    sync::Arc,
+};
+
+use super::{
+    kubernetes,
+    reading::{Inputs, Reader, images},
+};
+use crate::{
+    base::Result,
+    kinds::Want,
+    oci::ImageRef,
+    text::{
+        jinja::Variables,
+        source::{Role, Source},
+        yaml::{self, Cursor},
+    },
+};
+
+/// What a chart's own files name.
+pub(crate) struct ChartImages {
+    pub images: BTreeSet<ImageRef>,
+    /// The paths of values that may name an image, and cannot be read as one.
+    pub unclear: BTreeSet<String>,
+}
+
+/// The images in a chart's `values.yaml`. An empty tag means `app_version`.
+pub(crate) fn images_in_values(values_yaml: &[u8], app_version: Option<&str>) -> Result<ChartImages> {
+    images_in(values_yaml, |reader, root| images::in_values(reader, root, app_version))
+}
+
+/// The images in the output of `helm template`.
+pub(crate) fn images_in_manifests(rendered_yaml: &[u8]) -> Result<ChartImages> {
+    images_in(rendered_yaml, kubernetes::read)
+}
+
+/// A chart's author is not the user, so nothing in it is an error.
+fn images_in(bytes: &[u8], read: impl Fn(&mut Reader, &Cursor)) -> Result<ChartImages> {
+    let source = Source::new(String::new(), String::new(), Role::Attachment, Vec::new());
+    let inputs = Inputs {
+        sources: &[Arc::new(source)],
+        variables: &Variables::new([], &[]),
+        environments: &BTreeMap::new(),
+        refused: &BTreeMap::new(),
+        ignored: &HashMap::new(),
+        site: None,
+        image_url: None,
+    };
+    let mut reader = Reader::new(inputs);
+    for root in yaml::parse_bytes(bytes)? {
+        read(&mut reader, &Cursor::root(&root));
+    }
+    let mut images = BTreeSet::new();
+    for want in reader.findings.needs.into_keys() {
+        if let Want::Image(image) = want {
+            images.insert(image);
+        }
+    }
+    let places = reader.findings.problems.into_iter().filter_map(|problem| problem.place);
+    Ok(ChartImages { images, unclear: places.map(|place| place.path).collect() })
+}

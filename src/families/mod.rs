@@ -1,0 +1,51 @@
+//! The families of document. Each finds the references in its documents, and says how they are written back.
+//!
+//! [`Family`] is what a family supplies, [`reading`] and [`writing`] are what it works with, and [`FAMILIES`] is
+//! the one list of them.
+
+mod airship;
+mod chart_images;
+mod compose;
+mod family;
+mod fleet;
+mod helm_values;
+mod image_list;
+mod kubernetes;
+pub(crate) mod reading;
+mod tosca;
+pub(crate) mod writing;
+
+pub(crate) use self::{
+    chart_images::{ChartImages, images_in_manifests, images_in_values},
+    family::{Claim, Family, Scope},
+};
+use crate::text::{
+    source::{Format, Source},
+    yaml::Node,
+};
+
+/// The order decides nothing about which family reads a document.
+pub(crate) static FAMILIES: &[&dyn Family] = &[
+    &airship::Airship2,
+    &airship::Deckhand,
+    &compose::Compose,
+    &fleet::Fleet,
+    &helm_values::HelmValues { hint_for_unknown: WHAT_IS_READ },
+    &image_list::ImageList,
+    &kubernetes::Kubernetes,
+    &tosca::Tosca,
+];
+
+const WHAT_IS_READ: &str = "Stowage reads Airship, Kubernetes, Compose, TOSCA and fleet documents, Helm values \
+                            that name images, and lists of images; give a variables file with --vars";
+
+/// The format of a file that some family knows not to be YAML.
+pub(crate) fn format_of(source: &Source, text: &str) -> Option<Format> {
+    let offers = FAMILIES.iter().filter_map(|family| family.format(source, text));
+    offers.max_by_key(|(claim, _)| *claim).map(|(_, format)| format)
+}
+
+/// Whether any family knows `node` as a secret.
+pub(crate) fn is_secret(node: &Node) -> bool {
+    FAMILIES.iter().any(|family| family.is_secret(node))
+}

@@ -1,0 +1,23 @@
+//! The other files that documents name.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use crate::{base::Place, text::source::Role};
+
+#[derive(Default)]
+pub(crate) struct Includes {
+    /// The files that a family has read whole, by their index. No other family is offered them.
+    pub taken: HashSet<usize>,
+    /// The local files that travel with the documents, by relative path, and the places that name each.
+    pub attached: BTreeMap<String, Vec<Place>>,
+    /// The local files that are not loaded, by relative path.
+    pub absent: BTreeMap<String, Absent>,
+    /// The URLs that are still to be fetched.
+    pub remote: BTreeSet<String>,
+}
+
+pub(crate) struct Absent {
+    /// The index of the file that names it.
+    pub named_by: usize,
+    pub role: Role,
+}

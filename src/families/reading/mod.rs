@@ -1,0 +1,15 @@
+//! What a family reads with: the inputs, the checks of each reference, and the record of what was found.
+
+mod findings;
+pub(crate) mod images;
+mod includes;
+mod inputs;
+mod provenance;
+mod reader;
+
+pub(crate) use self::{
+    findings::{RepositoryUsage, Usage},
+    inputs::Inputs,
+    provenance::{Link, Provenance},
+    reader::Reader,
+};

@@ -1,0 +1,382 @@
+//! What a family reads values through. It renders and checks each one, honours `--ignore`, and records the result.
+
+use std::{collections::HashMap, fmt, sync::Arc};
+
+use super::{
+    findings::{Findings, RepositoryUsage, Usage},
+    includes::{Absent, Includes},
+    inputs::Inputs,
+    provenance::Provenance,
+};
+use crate::{
+    base::{Cause, Checksum, Place, Problem, SecretUrl, without_tokens},
+    families::writing::{Form, RepositoryForm, Unchanged, Whole},
+    kinds::{Need, Want, file, git, helm},
+    oci::ImageRef,
+    text::{
+        jinja::UNKNOWN,
+        source::Role,
+        yaml::{Cursor, Id},
+    },
+};
+
+/// A server can make up imports without end.
+const MAX_IMPORTS: usize = 1000;
+
+/// A method that gives `None` has reported why, or has met a value that is ignored.
+pub(crate) struct Reader<'a> {
+    pub inputs: Inputs<'a>,
+    pub findings: Findings,
+    pub includes: Includes,
+    pub provenance: Provenance,
+    /// The index of each loaded file: a local one by its relative path, and a remote one by its URL.
+    files: HashMap<&'a str, usize>,
+    /// Scalars with a placeholder that nothing could fill, and where its value should have come from.
+    unfilled: HashMap<Id, String>,
+    /// Whether text that is no image reference is only a doubt.
+    lenient: bool,
+}
+
+impl<'a> Reader<'a> {
+    pub(crate) fn new(inputs: Inputs<'a>) -> Self {
+        let mut files = HashMap::new();
+        for (index, source) in inputs.sources.iter().enumerate() {
+            let name = if source.role == Role::Remote { &source.name } else { &source.path };
+            files.insert(name.as_str(), index);
+        }
+        Self {
+            inputs,
+            findings: Findings::default(),
+            includes: Includes::default(),
+            provenance: Provenance::default(),
+            files,
+            unfilled: HashMap::new(),
+            lenient: false,
+        }
+    }
+
+    /// Runs `read`, and reports an error if it finds nothing at all in `document`.
+    pub(crate) fn expect_findings(&mut self, document: &Cursor, read: impl FnOnce(&mut Self)) {
+        let before = self.findings.count();
+        read(self);
+        if self.findings.count() == before {
+            self.report(document, Problem::error("the document names no image, chart, file or package"));
+        }
+    }
+
+    /// Runs `read` so that text which is no image reference is a doubt, and not an error.
+    pub(crate) fn leniently(&mut self, read: impl FnOnce(&mut Self)) {
+        let before = std::mem::replace(&mut self.lenient, true);
+        read(self);
+        self.lenient = before;
+    }
+
+    /// Makes it an error to read a reference from `value`, since `origin` did not fill its placeholder.
+    pub(crate) fn mark_unfilled(&mut self, value: Id, origin: &str) {
+        self.unfilled.insert(value, origin.to_owned());
+    }
+
+    /// Whether the user has said to ignore the value. If so, it is counted as excused.
+    fn passes_over(&mut self, at: &Cursor) -> bool {
+        let Some(name) = self.inputs.ignored.get(&at.id()) else { return false };
+        self.findings.excuse(name.clone());
+        true
+    }
+
+    pub(crate) fn place(&self, at: &Cursor) -> Place {
+        let source = self.inputs.source_of(at);
+        source.place(source.line(at), at.path().replace(UNKNOWN, ""))
+    }
+
+    pub(crate) fn report(&mut self, at: &Cursor, problem: Problem) {
+        if !self.passes_over(at) {
+            let place = self.place(at);
+            self.findings.problems.push(problem.at(place));
+        }
+    }
+
+    pub(crate) fn error<T>(
+        &mut self,
+        at: &Cursor,
+        message: impl fmt::Display,
+        hint: impl fmt::Display,
+    ) -> Option<T> {
+        self.report(at, Problem::error(message).hint(hint));
+        None
+    }
+
+    pub(crate) fn warn(&mut self, at: &Cursor, message: impl fmt::Display, hint: impl fmt::Display) {
+        self.report(at, Problem::warning(message).hint(hint));
+    }
+
+    pub(crate) fn doubt(
+        &mut self,
+        at: &Cursor,
+        cause: Cause,
+        message: impl fmt::Display,
+        hint: impl fmt::Display,
+    ) {
+        self.report(at, Problem::doubt(cause, message).hint(hint));
+    }
+
+    /// The text of a scalar that is part of a reference.
+    pub(crate) fn text(&mut self, at: &Cursor) -> Option<String> {
+        if self.passes_over(at) {
+            return None;
+        }
+        let Some(text) = at.text() else {
+            return self.error(at, "text is expected here", "write one value, not a list or a map");
+        };
+        self.provenance.scalars.push(at.node.clone());
+        if let Some(origin) = self.unfilled.get(&at.id()) {
+            let message =
+                format!("a placeholder here is filled from {origin}, which is missing or is a secret");
+            return self.error(at, message, "give the whole site");
+        }
+        match self.render(at, text) {
+            Ok(text) => Some(text.trim().to_owned()),
+            Err(cause) => self.error(at, cause, "give variables with --var NAME=VALUE or --vars FILE"),
+        }
+    }
+
+    fn render(&mut self, at: &Cursor, text: &str) -> Result<String, String> {
+        let source = self.inputs.source_of(at);
+        let variables = self.inputs.variables;
+        let has_tags = |text: &str| text.contains("{{") || text.contains("{%");
+        let text = if let Some(template) = &source.template {
+            // An alias repeats what was rendered at its anchor.
+            let names = template.names(&at.position.origin);
+            let unset: Vec<_> = names.iter().filter(|name| variables.get(name).is_none()).cloned().collect();
+            self.provenance.variables.extend(names);
+            if text.contains(UNKNOWN) {
+                return Err(if unset.is_empty() {
+                    "a placeholder here cannot be rendered".to_owned()
+                } else {
+                    format!("no value is given for {}", unset.join(", "))
+                });
+            }
+            text.to_owned()
+        } else if has_tags(text) && matches!(source.role, Role::Document | Role::Import) {
+            variables.render(text, &mut self.provenance.variables)?
+        } else {
+            text.to_owned()
+        };
+        if has_tags(&text) {
+            Err("a placeholder inside a variable's value is never rendered".to_owned())
+        } else {
+            Ok(text)
+        }
+    }
+
+    /// A variable that a reference depends on.
+    pub(crate) fn variable(&mut self, name: &str) -> Option<String> {
+        self.provenance.variables.insert(name.to_owned());
+        self.inputs.variables.text(name)
+    }
+
+    /// A variable for the file that holds `at`. The `.env` beside that file lies below the other variables.
+    pub(crate) fn dotenv_variable(&mut self, at: &Cursor, name: &str) -> Option<String> {
+        self.variable(name).or_else(|| {
+            let path = &self.inputs.source_of(at).path;
+            let value = self.inputs.environments.get(path)?.get(name)?;
+            self.provenance
+                .environments
+                .entry(path.clone())
+                .or_default()
+                .insert(name.to_owned(), value.clone());
+            Some(value.clone())
+        })
+    }
+
+    pub(crate) fn checksum(&mut self, at: &Cursor, text: &str) -> Option<Checksum> {
+        text.parse().map_or_else(|error| self.error(at, error, "write the whole hash in hex"), Some)
+    }
+
+    /// `None` after an error; `Some(None)` when the key is absent or empty.
+    pub(crate) fn optional(&mut self, map: &Cursor, key: &str) -> Option<Option<String>> {
+        self.optional_text(map.at(key).as_ref())
+    }
+
+    /// `None` after an error; `Some(None)` when there is no value, or an empty one.
+    pub(crate) fn optional_text(&mut self, at: Option<&Cursor>) -> Option<Option<String>> {
+        let Some(at) = at.filter(|at| !at.is_null()) else { return Some(None) };
+        let text = self.text(at)?;
+        Some(if text.is_empty() { None } else { Some(text) })
+    }
+
+    pub(crate) fn required(&mut self, map: &Cursor, key: &str) -> Option<Cursor> {
+        map.at(key)
+            .or_else(|| self.error(map, format!("`{key}` is missing"), "add it, or correct its spelling"))
+    }
+
+    /// The items of a list, or the words of a scalar.
+    pub(crate) fn words(&mut self, map: &Cursor, key: &str) -> Vec<String> {
+        let items = map.at(key).map(|at| if at.scalar().is_some() { vec![at] } else { at.each() });
+        let texts: Vec<_> = items.iter().flatten().filter_map(|item| self.text(item)).collect();
+        texts.iter().flat_map(|text| text.split_whitespace()).map(str::to_owned).collect()
+    }
+
+    fn add(&mut self, at: &Cursor, want: Want, form: impl Form + 'static) -> &mut Need {
+        let usage = Usage { want, place: self.place(at), form: Arc::new(form) };
+        self.findings.add(at.id(), usage)
+    }
+
+    pub(crate) fn add_image(&mut self, at: &Cursor, image: ImageRef, form: impl Form + 'static) {
+        self.add(at, Want::Image(image), form);
+    }
+
+    pub(crate) fn add_file(&mut self, at: &Cursor, url: String, form: impl Form + 'static) -> &mut Need {
+        self.add(at, Want::File(file::Want { url }), form)
+    }
+
+    pub(crate) fn add_git(
+        &mut self,
+        at: &Cursor,
+        location: String,
+        reference: String,
+        form: impl Form + 'static,
+    ) -> &mut Need {
+        self.add(at, Want::Git(git::Want { location, reference }), form)
+    }
+
+    pub(crate) fn add_chart(
+        &mut self,
+        at: &Cursor,
+        repository: String,
+        name: String,
+        version: String,
+        form: impl Form + 'static,
+    ) {
+        self.add(at, Want::Helm(helm::Want { repository, name, version }), form);
+    }
+
+    /// For an artifact that keeps its name, as a package does. It is its repository that moves.
+    pub(crate) fn add_unchanged(&mut self, at: &Cursor, want: Want) {
+        self.add(at, want, Unchanged);
+    }
+
+    pub(crate) fn add_repository(&mut self, place: Place, form: impl RepositoryForm + 'static) {
+        self.findings.repository_usages.push(RepositoryUsage { place, form: Arc::new(form) });
+    }
+
+    /// A scalar that names an image, or a disk image's URL. An empty one means the chart's default.
+    pub(crate) fn image(&mut self, at: &Cursor) -> Option<()> {
+        let text = self.text(at).filter(|text| !text.is_empty())?;
+        if text.starts_with("http://") || text.starts_with("https://") {
+            return self.file(at).map(drop);
+        }
+        let image = self.parse_image(at, &text)?;
+        self.add_image(at, image, Whole(at.node.clone()));
+        Some(())
+    }
+
+    pub(crate) fn parse_image(&mut self, at: &Cursor, text: &str) -> Option<ImageRef> {
+        let rest = text.split_once("://").map_or(text, |(_, rest)| rest);
+        if rest.rsplit_once('@').is_some_and(|(_, after)| after.contains('/')) {
+            return self.credentials(at);
+        }
+        let single = text.replace("@sha256:sha256:", "@sha256:");
+        if single != text {
+            self.warn(at, "the digest has `sha256:` twice; it is read as if it had it once", "delete one");
+        }
+        let hint = "write [HOST/]NAME[:TAG][@sha256:HEX], with the name in lower case";
+        match single.parse::<ImageRef>() {
+            Ok(image) if !self.lenient || single.contains(['/', ':']) => return Some(image),
+            Ok(_) => self.doubt(
+                at,
+                Cause::Unclear,
+                format!("{single} may be no container image, so it is not carried"),
+                hint,
+            ),
+            Err(error) if self.lenient => {
+                self.doubt(at, Cause::Unclear, format!("{error}; it is not carried"), hint)
+            }
+            Err(error) => self.report(at, Problem::error(error).hint(hint)),
+        }
+        None
+    }
+
+    pub(crate) fn file(&mut self, at: &Cursor) -> Option<&mut Need> {
+        let url = self.url(at, &["http", "https"])?;
+        Some(self.add_file(at, url, Whole(at.node.clone())))
+    }
+
+    pub(crate) fn url(&mut self, at: &Cursor, schemes: &[&str]) -> Option<String> {
+        let text = self.text(at)?;
+        self.check_url(at, text, schemes)
+    }
+
+    pub(crate) fn check_url(&mut self, at: &Cursor, text: String, schemes: &[&str]) -> Option<String> {
+        if has_credentials(&text) {
+            return self.credentials(at);
+        }
+        let good = url::Url::parse(&text).is_ok_and(|url| schemes.contains(&url.scheme()) && url.has_host());
+        if good && text.contains("://") && !text.contains(char::is_control) {
+            let public = without_tokens(&text);
+            if public != text {
+                self.findings.tokens.entry(public.clone()).or_insert(SecretUrl::new(text));
+            }
+            return Some(public);
+        }
+        // Text that fails to parse may still hold a password.
+        let shown = if text.contains('@') { "the value".to_owned() } else { format!("{text:?}") };
+        let hint = format!("write a URL that starts with {}://", schemes.join(":// or "));
+        self.error(at, format!("{shown} is not a URL that can be fetched"), hint)
+    }
+
+    pub(crate) fn credentials<T>(&mut self, at: &Cursor) -> Option<T> {
+        self.error(
+            at,
+            "the address holds credentials, which would travel with the bundle",
+            "take them out, and put them in .netrc",
+        )
+    }
+
+    /// Whether a file with this relative path is among the inputs.
+    pub(crate) fn is_loaded(&self, path: &str) -> bool {
+        self.files.contains_key(path)
+    }
+
+    /// Includes the first of the relative `paths` that exists, and gives its index. With [`Role::Document`] it is
+    /// read like any file that the user gave; with another role it travels whole, and no other family reads it.
+    pub(crate) fn include(&mut self, at: &Cursor, paths: &[String], role: Role) -> Option<usize> {
+        for path in paths {
+            let Some(&index) = self.files.get(path.as_str()) else { continue };
+            if role != Role::Document {
+                let place = self.place(at);
+                self.includes.attached.entry(path.clone()).or_default().push(place);
+            }
+            return Some(index);
+        }
+        for path in paths {
+            let absent = Absent { named_by: at.id().file as usize, role };
+            self.includes.absent.entry(path.clone()).or_insert(absent);
+        }
+        if let Some(error) = paths.iter().find_map(|path| self.inputs.refused.get(path)) {
+            self.report(at, error.clone().into());
+            return None;
+        }
+        self.error(at, format!("{} is missing", paths[0]), "put it there, or name its URL")
+    }
+
+    /// Includes the file at `url`. The inner value is its index, once it has been fetched; the documents are then
+    /// read again.
+    pub(crate) fn include_remote(&mut self, at: &Cursor, url: &str) -> Option<Option<usize>> {
+        if let Some(&index) = self.files.get(url) {
+            return Some(Some(index));
+        }
+        if self.includes.taken.len() + self.includes.remote.len() >= MAX_IMPORTS {
+            let message = format!("imports are over the limit of {MAX_IMPORTS}");
+            return self.error(at, message, "look for a chain of them that has no end");
+        }
+        self.includes.remote.insert(url.to_owned());
+        Some(None)
+    }
+}
+
+/// A user name alone is a token over HTTP, and only an account over SSH.
+fn has_credentials(url: &str) -> bool {
+    let Some((scheme, rest)) = url.split_once("://") else { return false };
+    let user = rest.split('/').next().and_then(|authority| authority.rsplit_once('@'));
+    user.is_some_and(|(user, _)| scheme != "ssh" || user.contains(':'))
+}

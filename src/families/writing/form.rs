@@ -1,0 +1,71 @@
+//! The ways in which a document can spell a reference. A family with a spelling of its own implements [`Form`].
+
+use std::fmt::Debug;
+
+use super::{
+    mirror::{Mirror, Mirrored},
+    output::Output,
+};
+use crate::{
+    base::Result,
+    text::{editor::Changes, yaml::Node},
+};
+
+/// Where and how one reference is written.
+pub(crate) trait Form: Debug + Send + Sync {
+    /// Makes the reference name `artifact` at the mirror.
+    fn write(&self, artifact: &Mirrored, output: &mut Output) -> Result<()>;
+
+    /// For a reference that stays upstream: holds in place what it may share with one that moves.
+    fn keep(&self, _changes: &mut Changes) -> Result<()> {
+        Ok(())
+    }
+
+    /// The scalar, if the reference is exactly one and nothing depends on what it names.
+    fn only_scalar(&self) -> Option<&Node> {
+        None
+    }
+}
+
+/// Where and how a repository of packages is written.
+pub(crate) trait RepositoryForm: Debug + Send + Sync {
+    /// Makes the document name the mirror's copy of the repository.
+    fn write(&self, mirror: &Mirror, output: &mut Output) -> Result<()>;
+}
+
+/// One scalar holds the whole image reference or URL.
+#[derive(Debug)]
+pub(crate) struct Whole(pub Node);
+
+impl Form for Whole {
+    fn write(&self, artifact: &Mirrored, output: &mut Output) -> Result<()> {
+        output.changes.set(&self.0, &artifact.address()?)
+    }
+
+    fn only_scalar(&self) -> Option<&Node> {
+        Some(&self.0)
+    }
+}
+
+/// The reference ends a scalar, as in `--image=NAME`.
+#[derive(Debug)]
+pub(crate) struct Prefixed {
+    pub scalar: Node,
+    pub prefix: String,
+}
+
+impl Form for Prefixed {
+    fn write(&self, artifact: &Mirrored, output: &mut Output) -> Result<()> {
+        output.changes.set(&self.scalar, &format!("{}{}", self.prefix, artifact.address()?))
+    }
+}
+
+/// Nothing in the document changes.
+#[derive(Debug)]
+pub(crate) struct Unchanged;
+
+impl Form for Unchanged {
+    fn write(&self, _: &Mirrored, _: &mut Output) -> Result<()> {
+        Ok(())
+    }
+}

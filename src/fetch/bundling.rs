@@ -1,0 +1,142 @@
+//! A run that ends in a bundle. Blobs go to their places in it while others are still downloading.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashSet},
+    os::unix::fs::MetadataExt,
+    sync::{Arc, mpsc},
+};
+
+use super::{
+    destination::{Destination, Event},
+    job::{Gathered, Job},
+};
+use crate::{
+    base::{Blob, Error, Result, blocking, durable::check_space},
+    bundle::{Base, Finish, Supply, Writer},
+    cache::Cache,
+    compact,
+    kinds::{Pins, image::Change},
+    release::Release,
+};
+
+/// Smaller blobs gain nothing from compaction that plain zstd does not give.
+const SMALLEST_COMPACTED: u64 = 8 << 10;
+
+pub(crate) struct BundleOptions {
+    pub base: Option<Arc<Base>>,
+    /// The level of `--compact`.
+    pub compact: Option<u8>,
+    pub serial: Option<u64>,
+}
+
+/// A bundle with its first sections in place.
+pub(crate) struct Drafted {
+    writer: Writer,
+    options: BundleOptions,
+}
+
+/// Fetches everything, and writes what it can. It stops early if the disk cannot take the bundle.
+pub(crate) async fn draft_bundle(
+    job: &Job,
+    writer: Writer,
+    options: BundleOptions,
+) -> Result<(Gathered, Drafted)> {
+    let (events, received) = mpsc::channel();
+    let (cache, base) = (job.upstream.cache.clone(), options.base.clone());
+    let early = options.compact.is_none().then_some(events);
+    let destination =
+        Destination { download: true, base: base.clone(), registries: Vec::new(), events: early };
+    let placing = blocking(move || place_early(writer, &received, &cache, base.as_deref()));
+    let (gathered, writer) = tokio::try_join!(async { Ok(job.gather(destination).await) }, placing)?;
+    Ok((gathered, Drafted { writer, options }))
+}
+
+fn place_early(
+    mut writer: Writer,
+    events: &mpsc::Receiver<Event>,
+    cache: &Cache,
+    base: Option<&Base>,
+) -> Result<Writer> {
+    let (mut known, mut next, mut arrived) = (BTreeMap::new(), 0, HashSet::new());
+    for event in events {
+        match event {
+            Event::Section(number, blobs) => drop(known.insert(number, blobs)),
+            Event::Arrived(blob) => {
+                arrived.insert(blob);
+                writer.place(blob, cache)?;
+            }
+        }
+        while let Some(mut section) = known.remove(&next) {
+            next += 1;
+            section.retain(|blob| !base.is_some_and(|base| base.blobs.contains(blob)));
+            writer.reserve(&section)?;
+            let shared_disk =
+                fs_err::metadata(writer.folder())?.dev() == fs_err::metadata(cache.scratch())?.dev();
+            let uncached: u64 = section.iter().map(|blob| cache.lacks(*blob)).sum();
+            check_space(&cache.scratch(), uncached + if shared_disk { writer.outstanding() } else { 0 })?;
+            section
+                .iter()
+                .filter(|blob| arrived.contains(blob))
+                .try_for_each(|blob| writer.place(*blob, cache))?;
+        }
+    }
+    Ok(writer)
+}
+
+/// What `Event::Section` gives in a run where nothing fails.
+fn sections(pins: &Pins) -> Vec<BTreeSet<Blob>> {
+    let early = pins
+        .images
+        .values()
+        .filter(|pin| pin.discovered_in.is_none() && !matches!(pin.change, Some(Change::ConvertedFrom(_))));
+    let manifests = pins.manifests.under(early.map(|pin| pin.digest));
+    let images = manifests.iter().flat_map(|(_, manifest)| manifest.blobs.iter().copied()).collect();
+    std::iter::once(images).chain(pins.downloads()).collect()
+}
+
+impl Drafted {
+    /// Compacts if asked, and writes the rest. Gives the writer, to be committed, and the root. It blocks.
+    pub(crate) fn finish(mut self, job: &Job, release: &Release) -> Result<(Writer, Vec<u8>)> {
+        let (cache, base) = (&job.upstream.cache, self.options.base.as_deref());
+        // The far side reads these before it looks at any base, so they always travel.
+        let manifests =
+            release.lock.pins.manifests.0.iter().map(|(&digest, pin)| Blob { digest, size: pin.size });
+        let git = release.contents.sealed.git.values().flat_map(|pack| [pack.pack, pack.index]);
+        let documents = release.contents.documents.values().copied().chain([release.contents.lock]);
+        let in_place: BTreeSet<_> = manifests.chain(git).chain(documents).collect();
+        let content = &release.blobs() - &in_place;
+        let in_base = base.map(|base| &content & &base.blobs).unwrap_or_default();
+        let candidates: Vec<_> =
+            content.difference(&in_base).copied().filter(|blob| blob.size >= SMALLEST_COMPACTED).collect();
+        let packed = self.options.compact.map(|level| compact(job, &candidates, base, level)).transpose()?;
+        let read = packed.iter().flat_map(|packed| packed.recipe.needs.iter().copied());
+        let root = self.writer.finish(Finish {
+            release,
+            store: cache,
+            sections: &sections(&release.lock.pins),
+            in_base: &in_base,
+            base: base.map(|base| base.record(release, read)),
+            packed: packed.as_ref(),
+            serial: self.options.serial,
+        })?;
+        Ok((self.writer, root))
+    }
+}
+
+fn compact(job: &Job, blobs: &[Blob], base: Option<&Base>, level: u8) -> Result<compact::Packed> {
+    let (cache, progress) = (&job.upstream.cache, job.upstream.net.progress());
+    let (bundles, layers) = base.map(|base| (base.bundles.clone(), base.layers())).unwrap_or_default();
+    // The cache may spare a rebuild. It holds the same bytes, so the result does not depend on it.
+    let supply = Supply::new(bundles, vec![Arc::new(cache.clone())], &cache.scratch());
+    let lacking = supply.prepare(&layers.iter().copied().collect(), progress)?;
+    if !lacking.is_empty() {
+        return Err(Error::input(format!(
+            "{} layers of the base are in none of the bundles given",
+            lacking.len()
+        ))
+        .hint("give --since once for the full bundle, and once for each delta since"));
+    }
+    progress.expected.add(blobs.iter().map(|blob| blob.size).sum());
+    let options = compact::Options { level, scratch: cache.scratch() };
+    compact::pack(blobs, cache, &layers, &supply, &options, &|bytes| progress.done.add(bytes))
+}

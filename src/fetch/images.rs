@@ -1,0 +1,139 @@
+//! The images of a run.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use bytes::Bytes;
+use futures_util::future::{join_all, try_join, try_join_all};
+use tokio::sync::mpsc;
+
+use super::{
+    endorsements::{attachments, enforce_policy},
+    mirroring::copy,
+    run::Run,
+};
+use crate::{
+    base::{Blob, Error, Problem, Result, on_all_cores},
+    kinds::{
+        Label, Need, Sink, Want,
+        image::{self, Change, Graph, ImagePin, Repository, Selection},
+    },
+    oci::{Endorsements, ImageRef, schema1},
+};
+
+/// Takes an image's blobs as soon as its manifests are read. Dropping it says that there is no more.
+type Announce = Option<mpsc::UnboundedSender<BTreeSet<Blob>>>;
+
+/// The images that the documents name. Their blobs are a bundle's first section.
+pub(crate) async fn take_named(run: &Arc<Run>, needs: Vec<Need>) {
+    let (announce, mut announced) = mpsc::unbounded_channel();
+    let tasks: Vec<_> = needs.into_iter().map(|need| (need, Some(announce.clone()))).collect();
+    drop(announce);
+    let section = async {
+        let mut section = BTreeSet::new();
+        while let Some(blobs) = announced.recv().await {
+            section.extend(blobs);
+        }
+        run.destination.expect(Label::Image, section);
+    };
+    tokio::join!(on_all_cores(tasks, |(need, announce)| take(run.clone(), need, None, announce)), section);
+    warn_of_shared_tags(run);
+}
+
+pub(crate) async fn take(run: Arc<Run>, need: Need, discovered_in: Option<String>, announce: Announce) {
+    let Want::Image(image) = &need.want else { return };
+    let _turn = run.images_at_once.acquire().await;
+    // Boxed, so that an image that waits its turn takes little memory.
+    match Box::pin(pin_image(&run, image, announce)).await {
+        Ok((pin, graph)) => {
+            if let Some(Change::FilteredFrom(index)) = pin.change {
+                let message =
+                    format!("{image}: --platform made a new index, which no signature of {index} covers");
+                run.warn(Problem::warning(message).at(need.place()));
+            }
+            let mut lock = run.lock.lock().unwrap();
+            graph.add_to(&mut lock.pins.manifests);
+            lock.pins.images.insert(image.clone(), ImagePin { discovered_in, ..pin });
+        }
+        Err(error) => run.fail(need.failure(error)),
+    }
+}
+
+async fn pin_image(run: &Run, image: &ImageRef, mut announce: Announce) -> Result<(ImagePin, Graph)> {
+    let source = run.registries.open(&image.name())?;
+    let pinned = run.options.pinned.as_ref().and_then(|lock| Some((lock, lock.pins.images.get(image)?)));
+    let digest = pinned.map(|(_, pin)| pin.upstream_digest()).or(image.digest);
+    let top: Bytes = source.top(&ImageRef { digest, ..image.clone() }).await?;
+    // Converting takes the layers, and the bundle's layout must not wait for those.
+    announce.take_if(|_| schema1::is_schema1(&top));
+    let selection = match pinned {
+        Some((lock, pin)) => {
+            Selection::Entries(lock.pins.manifests.0[&pin.digest].manifests.iter().copied().collect())
+        }
+        None if image.digest.is_some() => Selection::All,
+        None => Selection::Platforms(&run.options.platforms),
+    };
+    let (mut pin, graph) = image::resolve(&source, top, selection).await?;
+    if let Some((_, locked)) = pinned.filter(|(_, locked)| locked.digest != pin.digest) {
+        return Err(Error::failed(format!("it gives {}, where the lock has {}", pin.digest, locked.digest)));
+    }
+    let _ = announce.take().map(|announce| announce.send(graph.blobs()));
+
+    if !run.options.platforms.is_empty()
+        && let Some(only) = source.platform(pin.digest, &graph).await?
+        && !run.options.platforms.iter().any(|wanted| wanted.accepts(&only))
+    {
+        run.warn(Problem::warning(format!("{image} exists only for {only}, and travels as it is")));
+    }
+    let locked = pinned.map(|(_, pin)| &pin.endorsements);
+    let signed_by = enforce_policy(run, image, pin.upstream_digest(), &source, locked).await?;
+    let mut whole = graph.clone();
+    let attachments = attachments(run, &source, &mut whole, pin.change.map(|_| pin.digest), locked);
+    let attachments = try_join(attachments, deliver(run, image, &pin, &source, &graph)).await?.0;
+    pin.endorsements = Endorsements { attachments, signed_by };
+    if !pin.endorsements.attachments.is_empty() {
+        deliver(run, image, &pin, &source, &whole).await?;
+    }
+    Ok((pin, whole))
+}
+
+async fn deliver(
+    run: &Run,
+    image: &ImageRef,
+    pin: &ImagePin,
+    source: &Repository,
+    graph: &Graph,
+) -> Result<()> {
+    if !run.destination.registries.is_empty() {
+        let name = run.options.naming.repository(image);
+        let copies = run
+            .destination
+            .registries
+            .iter()
+            .map(|target| copy(run, target, &name, pin.tops(), source, graph));
+        return join_all(copies).await.into_iter().collect();
+    }
+    let wanted = graph.blobs().into_iter().filter(|blob| run.destination.wants(*blob));
+    try_join_all(wanted.map(|blob| async move {
+        source.download(blob, graph).await?;
+        run.destination.arrived(blob);
+        Ok(())
+    }))
+    .await
+    .map(drop)
+}
+
+/// `app:1@A` and `app:1@B` both travel, but a tag can mean only one.
+fn warn_of_shared_tags(run: &Run) {
+    let lock = run.lock.lock().unwrap();
+    let tagged: Vec<_> = lock.pins.images.iter().filter(|(image, _)| image.tag.is_some()).collect();
+    for group in tagged.chunk_by(|(a, _), (b, _)| (a.name(), &a.tag) == (b.name(), &b.tag)) {
+        let (winner, kept) = group[0];
+        for (other, _) in group.iter().filter(|(_, pin)| pin.digest != kept.digest) {
+            let message = format!(
+                "{other} shares its tag with {winner}; both travel, and the tag means {}",
+                kept.digest
+            );
+            run.warn(Problem::warning(message));
+        }
+    }
+}

@@ -1,0 +1,276 @@
+//! From a plan to a release: settling the needs, running them, and describing the result.
+
+use crate::base::Store;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use futures_util::future::{join_all, try_join_all};
+
+use super::{charts, destination::Destination, images, options::Options, run::Run};
+use crate::{
+    base::{Class, Doubt, Error, LeftOut, Problem, Result, blocking},
+    kinds::{
+        Failure, Group, Label, Need, Orders, Sealed, Trouble, Upstream, Want, file, git::GitPack,
+        image::Sources,
+    },
+    oci::check_names,
+    pgp::SigningKey,
+    plan::{Documents, Plan},
+    release::{Contents, Lock, Release, unreachable},
+};
+
+/// Rounds of imports that import more.
+const DEEPEST_IMPORT: usize = 32;
+
+/// A plan whose needs are settled, ready to be fetched.
+pub(crate) struct Job {
+    pub upstream: Upstream,
+    pub options: Arc<Options>,
+    pub plan: Plan,
+    pub problems: Vec<Problem>,
+    registries: Sources,
+    needs: Vec<Need>,
+    left_out: BTreeSet<LeftOut>,
+    /// What came up while the needs were settled.
+    trouble: Trouble,
+}
+
+/// What a run got.
+pub(crate) struct Gathered {
+    pub lock: Lock,
+    packs: BTreeMap<String, GitPack>,
+    pub failures: Vec<Failure>,
+    /// The warnings and doubts that came up while fetching.
+    pub warnings: Vec<Problem>,
+}
+
+impl Job {
+    /// Fetches remote imports, expands followed repositories, and applies the selection. All problems, from
+    /// the documents too, end up in `problems`. Nothing large has been transferred yet.
+    pub(crate) async fn prepare(
+        upstream: Upstream,
+        options: Options,
+        documents: &mut Documents,
+    ) -> Result<Self> {
+        let plan = plan_with_imports(&upstream, &options, documents).await?;
+        let problems = plan.problems.clone();
+        let mut job = Self {
+            registries: Sources::new(&upstream),
+            upstream,
+            options: Arc::new(options),
+            plan,
+            problems,
+            needs: Vec::new(),
+            left_out: BTreeSet::new(),
+            trouble: Trouble::default(),
+        };
+        if !job.problems.iter().any(Problem::is_error) {
+            let followed = job.followed().await;
+            job.select(followed);
+            job.review();
+        }
+        Ok(job)
+    }
+
+    async fn followed(&mut self) -> Vec<Need> {
+        if self.options.follow.is_empty() || !self.options.selection.takes(Group::Images) {
+            return Vec::new();
+        }
+        let (rules, seen) = (&self.options.follow, self.options.pinned.as_ref().map(Lock::images_seen));
+        let found = join_all(rules.iter().map(|rule| rule.images(&self.registries, seen.as_deref()))).await;
+        let mut needs = Vec::new();
+        for (rule, images) in rules.iter().zip(found) {
+            match images {
+                Ok(images) => needs.extend(images.into_iter().map(|image| Need::new(Want::Image(image)))),
+                Err(error) => {
+                    let name = rule.repository.clone();
+                    self.trouble.failures.push(Failure {
+                        kind: Label::Image.as_str(),
+                        name,
+                        place: None,
+                        error,
+                    });
+                }
+            }
+        }
+        needs
+    }
+
+    fn select(&mut self, followed: Vec<Need>) {
+        let options = self.options.clone();
+        let all: BTreeMap<_, _> = followed
+            .into_iter()
+            .chain(self.plan.needs.clone())
+            .map(|need| (need.want.clone(), need))
+            .collect();
+        let names = all.values().filter(|need| options.selection.excludes_by_name(need).is_none());
+        self.problems.extend(check_names(names.filter_map(|need| need.want.repository(options.naming))));
+        for need in all.into_values() {
+            match options.reason_to_leave(&need) {
+                Ok(None) => self.needs.push(need),
+                Ok(Some(excuse)) => drop(self.left_out.insert(need.want.excused(excuse))),
+                Err(error) if error.class == Class::Input => {
+                    self.problems.push(Problem::from(error.about(&need.want)).at(need.place()));
+                }
+                Err(error) => self.trouble.failures.push(need.failure(error)),
+            }
+        }
+        self.left_out.extend(self.plan.ignored.iter().cloned().map(LeftOut::ignored));
+    }
+
+    fn review(&mut self) {
+        for problem in self.orders().review(&self.plan.needs, |group| self.options.selection.takes(group)) {
+            if problem.is_error() {
+                self.problems.push(problem);
+            } else {
+                self.trouble.warnings.push(problem);
+            }
+        }
+    }
+
+    fn orders(&self) -> Orders<'_> {
+        Orders {
+            upstream: &self.upstream,
+            options: &self.options.kinds,
+            declared: &self.plan.declared,
+            needs: &self.needs,
+            pinned: self.options.pins(),
+        }
+    }
+
+    pub(crate) fn takes(&self, group: Group) -> bool {
+        self.needs.iter().any(|need| need.group() == group)
+    }
+
+    /// Whether making its release will take the mirror's key.
+    pub(crate) fn needs_signing(&self) -> bool {
+        self.orders().need_signing()
+    }
+
+    /// Whether `--only` or `--skip` left something out.
+    pub(crate) fn is_partial(&self) -> bool {
+        self.left_out.iter().any(LeftOut::is_by_flag)
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.needs.is_empty() && self.trouble.failures.is_empty()
+    }
+
+    /// Whether anything that it takes is served outside the registry.
+    pub(crate) fn needs_web(&self) -> bool {
+        self.needs.iter().any(|need| match &need.want {
+            Want::Image(_) => false,
+            Want::Helm(chart) => !chart.is_oci(),
+            _ => true,
+        })
+    }
+
+    pub(crate) async fn gather(&self, destination: Destination) -> Gathered {
+        let run = Arc::new(Run::new(&self.upstream, &self.registries, &self.options, destination));
+        run.note(self.trouble.clone());
+        let of = |group| self.needs.iter().filter(|need| need.group() == group).cloned().collect::<Vec<_>>();
+        let named = self.plan.needs.iter().chain(&self.needs).map(|need| need.want.clone()).collect();
+        let orders = self.orders();
+        let (downloaded, (), ()) = tokio::join!(
+            orders.fetch(&run.destination),
+            images::take_named(&run, of(Group::Images)),
+            charts::take(&run, of(Group::Charts), &named),
+        );
+        run.note(downloaded.trouble);
+
+        let mut lock = std::mem::take(&mut *run.lock.lock().unwrap());
+        let chart_archives = std::mem::take(&mut lock.pins.files);
+        lock.pins.take_downloaded(downloaded.pins);
+        lock.pins.files.extend(chart_archives);
+        lock.left_out.extend(self.left_out.iter().cloned());
+        let Trouble { mut failures, warnings } = std::mem::take(&mut *run.trouble.lock().unwrap());
+        failures.extend(self.unaccounted(&lock, &failures));
+        failures.sort_by(|a, b| (&a.place, &a.name).cmp(&(&b.place, &b.name)));
+        for failure in &failures {
+            // An error's text can name a remap, which a lock must not hold.
+            lock.left_out.insert(LeftOut::gap(failure.kind, failure.name.clone(), "it could not be fetched"));
+        }
+
+        let doubts = self.plan.doubts(self.plan.problems.iter().chain(&warnings));
+        if self.options.strict {
+            lock.left_out.extend(doubts.into_iter().map(Doubt::into_gap));
+        } else {
+            lock.doubts = doubts;
+        }
+        Gathered { lock, packs: std::mem::take(&mut run.packs.lock().unwrap()), failures, warnings }
+    }
+
+    /// A failure for each need that came back neither pinned nor failed. No fault in a source may lose one.
+    fn unaccounted(&self, lock: &Lock, failures: &[Failure]) -> Vec<Failure> {
+        let failed: BTreeSet<_> = failures.iter().map(|failure| (failure.kind, &failure.name[..])).collect();
+        let mut lost = Vec::new();
+        for need in &self.needs {
+            if !lock.pins.holds(&need.want)
+                && !failed.contains(&(need.want.label().as_str(), &need.want.to_string()))
+            {
+                let error =
+                    Error::failed("it was neither pinned nor refused").hint("this is a fault in Stowage");
+                lost.push(need.failure(error));
+            }
+        }
+        lost
+    }
+
+    /// Seals the kinds' indexes, and puts them, the lock and the documents into the cache. It blocks.
+    pub(crate) fn release(
+        &self,
+        gathered: Gathered,
+        key: Option<&SigningKey>,
+        images_elsewhere: bool,
+    ) -> Result<Release> {
+        let (cache, carried) = (&self.upstream.cache, self.plan.carried());
+        let mut sealed = Sealed { git: gathered.packs, ..Sealed::default() };
+        sealed.seal(&gathered.lock.pins, key, cache)?;
+        let documents = carried.documents.into_iter().map(|(path, bytes)| Ok((path, cache.put(&bytes)?)));
+        let contents = Contents {
+            naming: self.options.naming,
+            lock: cache.put(&gathered.lock.to_bytes())?,
+            documents: documents.collect::<Result<_>>()?,
+            reading: carried.reading,
+            sealed,
+            images_elsewhere,
+        };
+        let release = Release { contents, lock: gathered.lock, git_support: Vec::new() };
+        let clashes: Vec<_> = unreachable(&release, cache)?
+            .iter()
+            .map(|it| format!("\n  {}: {}", it.name, it.reason))
+            .collect();
+        if !clashes.is_empty() {
+            let message = format!("the mirror cannot serve all of these side by side:{}", clashes.concat());
+            return Err(
+                Error::input(message).hint("spell each address one way, or leave one out with --skip")
+            );
+        }
+        Ok(release)
+    }
+}
+
+async fn plan_with_imports(
+    upstream: &Upstream,
+    options: &Options,
+    documents: &mut Documents,
+) -> Result<Plan> {
+    for _ in 0..DEEPEST_IMPORT {
+        let plan = documents.plan();
+        upstream.add_tokens(&plan.tokens);
+        if plan.imports.is_empty() {
+            return Ok(plan);
+        }
+        let fetched = try_join_all(plan.imports.iter().map(|url| async {
+            let need = Need::new(Want::File(file::Want { url: url.clone() }));
+            let pin = options.pin_file(upstream, url, &need).await;
+            let (cache, pin) =
+                (upstream.cache.clone(), pin.map_err(|error| error.about(format!("the import {}", &**url)))?);
+            blocking(move || cache.read(pin.blob)).await
+        }));
+        plan.imports.iter().zip(fetched.await?).for_each(|(url, bytes)| documents.supply(url, bytes));
+    }
+    Err(Error::input(format!("imports nest deeper than the limit of {DEEPEST_IMPORT}")))
+}

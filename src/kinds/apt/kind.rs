@@ -1,0 +1,192 @@
+//! apt's packages as a kind.
+
+use super::{
+    bill,
+    check::check,
+    path::{archive_path, file_url},
+    pins::{AptMirror, AptPin},
+    publish::{publish, sources_file},
+    request::Want,
+    sources::AptRepository,
+    upstream::{self},
+};
+use crate::{
+    base::{Blob, Cause, Error, LeftOut, Problem, Result, Store},
+    cache::Cache,
+    kinds::{
+        artifact::{Artifact, Assurance},
+        component::Bill,
+        downloaded::{Download, Downloaded, Order},
+        kind::{ClientFiles, Kind, Meaning, Mirrored, Section},
+        label::Label,
+        need::Outcome,
+        target::Target,
+        tree::{Served, Stability, Tree},
+    },
+    pgp::SigningKey,
+};
+
+pub struct Apt;
+
+impl Kind for Apt {
+    const LABEL: Label = Label::Package;
+
+    type Want = Want;
+    type Pins = Option<AptPin>;
+    type Sealed = Option<AptMirror>;
+
+    fn bare_name(want: &Want) -> String {
+        want.text.split(['=', '/', ':']).next().unwrap_or_default().to_owned()
+    }
+
+    fn holds(pins: &Self::Pins, want: &Want) -> bool {
+        pins.as_ref().is_some_and(|pin| pin.requested.contains(&want.text))
+    }
+
+    fn held(pins: &Self::Pins) -> Vec<String> {
+        pins.iter().flat_map(|pin| pin.requested.iter().cloned()).collect()
+    }
+
+    fn features(_: &Self::Pins) -> Vec<&'static str> {
+        Vec::new()
+    }
+
+    fn artifacts(section: &Section<Self>) -> Vec<Artifact> {
+        let mut all = Vec::new();
+        for (archive, package) in section.pins.iter().flat_map(AptPin::packages) {
+            let name = format!("{}:{}", package.name, package.architecture);
+            let origin = format!("{}/{}", archive.url.trim_end_matches('/'), package.filename);
+            let artifact = Artifact::new(Self::LABEL, &name, &package.version, &origin, Assurance::Signature);
+            all.push(artifact.with([package.blob]));
+        }
+        all
+    }
+
+    fn metadata(section: &Section<Self>) -> Vec<(String, Blob)> {
+        let mut all = Vec::new();
+        for (name, archive) in section.sealed.iter().flat_map(|mirror| &mirror.archives) {
+            all.extend(archive.files.values().map(|blob| (format!("apt archive {name}"), *blob)));
+        }
+        all
+    }
+
+    fn bill(section: &Section<Self>, artifacts: &[Artifact]) -> Bill {
+        section.pins.as_ref().map(|pin| bill::bill(pin, artifacts)).unwrap_or_default()
+    }
+
+    /// `current` is the first release's archive of each name.
+    fn publish(sections: &[Section<Self>], tree: &mut Tree) -> Result<()> {
+        let mirrors = sections.iter().filter_map(|section| section.sealed.as_ref());
+        for (name, archive) in mirrors.flat_map(|mirror| &mirror.archives) {
+            let lasting = archive_path(name, &archive.id);
+            let current = archive_path(name, "current");
+            let is_current = tree.obstacle(&current).is_none();
+            for (path, blob) in &archive.files {
+                tree.add(format!("{lasting}/{path}"), Served::blob(*blob));
+                if is_current {
+                    let stability =
+                        if path.ends_with(".deb") { Stability::Current } else { Stability::CurrentIndex };
+                    tree.add(format!("{current}/{path}"), Served { stability, ..Served::blob(*blob) });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn check(section: &Section<Self>, store: &dyn Store) -> Result<()> {
+        unlisted(section, store).map(drop)
+    }
+
+    fn unreachable(section: &Section<Self>, mirror: &Mirrored) -> Vec<LeftOut> {
+        unlisted(section, mirror.store).unwrap_or_else(|error| {
+            vec![LeftOut::gap("archive", "the apt mirror".to_owned(), &error.message)]
+        })
+    }
+
+    /// A package keeps its name. It is its archive that moves.
+    fn address(_: &Section<Self>, want: &Want, _: &Target) -> Result<String> {
+        Ok(want.text.clone())
+    }
+
+    fn meanings(_: &Section<Self>, wants: &[&Want], _: &Target) -> Vec<Meaning<Want>> {
+        vec![Meaning::Upstream; wants.len()]
+    }
+
+    fn client_files(section: &Section<Self>, target: &Target) -> Result<ClientFiles> {
+        let (Some(pin), Some(mirror)) = (section.pins, section.sealed) else { return Ok(ClientFiles::new()) };
+        let lasting =
+            sources_file(pin, mirror, |name, archive| target.url(&archive_path(name, &archive.id)))?;
+        let following = sources_file(pin, mirror, |name, _| target.url(&archive_path(name, "current")))?;
+        Ok(ClientFiles::from([
+            ("stowage.sources".to_owned(), lasting),
+            ("stowage.asc".to_owned(), mirror.public_key.clone()),
+            ("node/apt/stowage.sources".to_owned(), following),
+        ]))
+    }
+}
+
+fn unlisted(section: &Section<Apt>, store: &dyn Store) -> Result<Vec<LeftOut>> {
+    match (section.pins, section.sealed) {
+        (Some(pin), Some(mirror)) => check(pin, mirror, &|blob| store.read(blob)),
+        (Some(_), None) => Err(Error::failed("the lock pins packages, and there is no apt archive")),
+        (None, _) => Ok(Vec::new()),
+    }
+}
+
+impl Downloaded for Apt {
+    const PINS_BY_DOWNLOADING: bool = false;
+    const SIGNS: bool = true;
+
+    type Settings = super::settings::AptSettings;
+    type Declared = Vec<AptRepository>;
+
+    fn review(order: &Order<Self>, any_named: bool) -> Vec<Problem> {
+        let mut problems = Vec::new();
+        if !any_named {
+            for archive in order.declared {
+                let message =
+                    format!("no package is named, so the apt archive {} stays upstream", archive.name);
+                let doubt = Problem::doubt(Cause::NotCarried, message).at(archive.place.clone());
+                problems.push(doubt.hint("name the packages that the hosts will install from it"));
+            }
+        }
+        let has_archive =
+            order.pinned.is_some() || !order.declared.is_empty() || !order.options.sources.is_empty();
+        if let Some(need) = order.needs.first().filter(|_| !has_archive) {
+            let problem = Problem::error("packages are named, and no apt archive to take them from");
+            problems.push(problem.at(need.place()).hint("give the site's sources with --apt-sources FILE"));
+        }
+        problems
+    }
+
+    async fn resolve(order: &Order<'_, Self>) -> Outcome<Self::Pins> {
+        if let Some(pins) = order.pinned {
+            return Outcome { pins: pins.clone(), ..Outcome::default() };
+        }
+        let repositories = [&order.declared[..], &order.options.sources].concat();
+        upstream::resolve(order.upstream, &repositories, &order.needs, order.options).await
+    }
+
+    fn downloads(pins: &Self::Pins) -> Vec<Download> {
+        let packages = pins.iter().flat_map(AptPin::packages);
+        let downloads = packages.map(|(archive, package)| Download {
+            name: format!("{}={}", package.name, package.version),
+            blob: package.blob,
+            url: file_url(&archive.url, &package.filename),
+        });
+        downloads.collect()
+    }
+
+    fn seal(pins: &Self::Pins, key: Option<&SigningKey>, cache: &Cache) -> Result<Self::Sealed> {
+        let (Some(pin), Some(key)) = (pins, key) else { return Ok(None) };
+        let (mirror, files) = publish(pin, key)?;
+        for bytes in &files {
+            cache.put(bytes)?;
+        }
+        Ok(Some(mirror))
+    }
+
+    fn signer(sealed: &Self::Sealed) -> Option<&str> {
+        sealed.as_ref().map(|mirror| &mirror.fingerprint[..])
+    }
+}

@@ -1,0 +1,31 @@
+//! Debian's packages: the archive's formats, the choice that apt would make, and the mirror's own archives.
+
+mod bill;
+mod check;
+#[cfg(test)]
+mod check_tests;
+mod control;
+mod distribution;
+mod host;
+mod index;
+mod kind;
+mod package;
+mod path;
+mod pins;
+mod publish;
+mod relation;
+mod release;
+mod request;
+mod resolve;
+mod search;
+mod settings;
+mod sources;
+#[cfg(test)]
+mod tests;
+mod upstream;
+
+pub(crate) use kind::Apt;
+pub(crate) use path::{archive_path, served_archive};
+#[cfg(test)]
+pub(crate) use pins::{AptArchive, AptMirror, AptPin};
+pub(crate) use sources::{AptRepository, one_line_entry};

@@ -1,0 +1,102 @@
+//! The relations between packages, as in `Depends: libc6 (>= 2.36), mawk | gawk:any`.
+
+use std::{cmp::Ordering, fmt};
+
+use debversion::Version;
+
+use crate::base::{Error, Result};
+
+/// Longest first, so that a prefix finds the right one. The bare `<` and `>` are old forms of `<=` and `>=`.
+const OPERATORS: [(&str, &[Ordering]); 7] = [
+    ("<<", &[Ordering::Less]),
+    ("<=", &[Ordering::Less, Ordering::Equal]),
+    (">=", &[Ordering::Greater, Ordering::Equal]),
+    (">>", &[Ordering::Greater]),
+    ("=", &[Ordering::Equal]),
+    ("<", &[Ordering::Less, Ordering::Equal]),
+    (">", &[Ordering::Greater, Ordering::Equal]),
+];
+
+#[derive(Debug)]
+pub(crate) struct Relation {
+    pub name: String,
+    /// What follows a colon: `any`, `native` or an architecture.
+    pub qualifier: Option<String>,
+    bound: Option<Box<Bound>>,
+}
+
+#[derive(Debug)]
+struct Bound {
+    operator: &'static str,
+    admits: &'static [Ordering],
+    version: Version,
+}
+
+impl Relation {
+    fn parse(text: &str) -> Option<Self> {
+        let (target, bound) = match text.split_once('(') {
+            None => (text.trim(), None),
+            Some((target, rest)) => {
+                let inner = rest.trim_end().strip_suffix(')')?.trim();
+                let &(operator, admits) = OPERATORS.iter().find(|(sign, _)| inner.starts_with(sign))?;
+                let version = parse_version(inner[operator.len()..].trim()).ok()?;
+                (target.trim(), Some(Box::new(Bound { operator, admits, version })))
+            }
+        };
+        let (name, qualifier) = split_qualifier(target);
+        (is_name(name) && qualifier.is_none_or(is_name)).then(|| Self {
+            name: name.to_owned(),
+            qualifier: qualifier.map(str::to_owned),
+            bound,
+        })
+    }
+
+    /// The version that a `Provides` entry gives.
+    pub(crate) fn version(&self) -> Option<&Version> {
+        self.bound.as_ref().map(|bound| &bound.version)
+    }
+
+    /// A name provided with no version meets only a relation that asks for none.
+    pub(crate) fn admits(&self, version: Option<&Version>) -> bool {
+        self.bound.as_ref().is_none_or(|bound| {
+            version.is_some_and(|version| bound.admits.contains(&version.cmp(&bound.version)))
+        })
+    }
+}
+
+impl fmt::Display for Relation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)?;
+        if let Some(qualifier) = &self.qualifier {
+            write!(f, ":{qualifier}")?;
+        }
+        self.bound.iter().try_for_each(|bound| write!(f, " ({} {})", bound.operator, bound.version))
+    }
+}
+
+/// Each item of a field, as its alternatives.
+pub(crate) fn parse_relations(field: &str) -> Result<Vec<Box<[Relation]>>> {
+    let relation = |text: &str| {
+        Relation::parse(text).ok_or_else(|| Error::failed(format!("{:?} is not a relation", text.trim())))
+    };
+    field
+        .split(',')
+        .filter(|item| !item.trim().is_empty())
+        .map(|item| item.split('|').map(relation).collect())
+        .collect()
+}
+
+pub(crate) fn parse_version(text: &str) -> Result<Version> {
+    Version::parse_lenient(text).map_err(|_| Error::failed(format!("{text:?} is not a version")))
+}
+
+/// Splits `name:architecture`.
+pub(crate) fn split_qualifier(text: &str) -> (&str, Option<&str>) {
+    text.split_once(':').map_or((text, None), |(name, qualifier)| (name, Some(qualifier)))
+}
+
+/// Whether `text` can name a package or an architecture.
+pub(crate) fn is_name(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "+-._".contains(c))
+}

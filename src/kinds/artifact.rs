@@ -1,0 +1,84 @@
+//! One pinned thing of any kind, as reports, differences and a bundle's list of blobs see it.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::label::Label;
+use crate::{base::Blob, oci::Endorsements};
+
+/// One pinned thing, of any kind.
+#[derive(Clone, Debug, Serialize)]
+pub struct Artifact {
+    pub kind: Label,
+    /// The same from one night to the next.
+    pub name: String,
+    /// What the name meant: a digest, a commit or a version.
+    pub pin: String,
+    pub origin: String,
+    pub assurance: Assurance,
+    /// Anything else that a reader should know, such as a conversion.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+    /// Of all its blobs, shared ones included. A lock alone does not know a git repository's size.
+    pub size: u64,
+    #[serde(skip)]
+    pub blobs: BTreeSet<Blob>,
+}
+
+/// What vouched for an artifact when it was fetched.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Assurance {
+    Signature,
+    PinnedDigest,
+    /// Whatever the name meant at the time.
+    FirstUse,
+}
+
+impl Assurance {
+    pub fn pinned_if(pinned: bool) -> Self {
+        if pinned { Self::PinnedDigest } else { Self::FirstUse }
+    }
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Signature => "signature",
+            Self::PinnedDigest => "pinned digest",
+            Self::FirstUse => "first use",
+        }
+    }
+}
+
+impl Artifact {
+    pub fn new(kind: Label, name: &str, pin: impl ToString, origin: &str, assurance: Assurance) -> Self {
+        Self {
+            kind,
+            name: name.to_owned(),
+            pin: pin.to_string(),
+            origin: origin.to_owned(),
+            assurance,
+            notes: Vec::new(),
+            size: 0,
+            blobs: BTreeSet::new(),
+        }
+    }
+
+    #[must_use]
+    pub fn endorsed(mut self, endorsements: &Endorsements) -> Self {
+        if !endorsements.signed_by.is_empty() {
+            self.assurance = Assurance::Signature;
+        }
+        if !endorsements.attachments.is_empty() {
+            self.notes.push(format!("signatures and attestations: {}", endorsements.attachments.len()));
+        }
+        self
+    }
+
+    #[must_use]
+    pub fn with(mut self, blobs: impl IntoIterator<Item = Blob>) -> Self {
+        self.blobs.extend(blobs);
+        self.size = self.blobs.iter().map(|blob| blob.size).sum();
+        self
+    }
+}

@@ -1,0 +1,119 @@
+//! The kinds that are plain downloads, and the one way in which they are fetched. Images, git and Helm have hooks
+//! of their own in `fetch` instead.
+
+use std::collections::BTreeSet;
+
+use futures_util::future::join_all;
+
+use super::{
+    kind::Kind,
+    label::Label,
+    need::{Failure, Need, Outcome},
+    upstream::Upstream,
+};
+use crate::{
+    base::{Blob, Error, Problem, Result},
+    cache::Cache,
+    pgp::SigningKey,
+};
+
+/// All that a run asks of one kind.
+pub struct Order<'a, K: Downloaded> {
+    pub upstream: &'a Upstream,
+    pub options: &'a <K::Settings as KindSettings>::Options,
+    pub declared: &'a K::Declared,
+    /// Those that the selection takes.
+    pub needs: Vec<Need<K::Want>>,
+    /// From `--lock`.
+    pub pinned: Option<&'a K::Pins>,
+}
+
+pub struct Download {
+    /// For messages.
+    pub name: String,
+    pub blob: Blob,
+    pub url: Result<String>,
+}
+
+/// A kind's flags, and its keys in `stowage.toml`.
+pub trait KindSettings: crate::setting::Settings {
+    /// The settings once they are checked, and their files read.
+    type Options;
+
+    /// The files that they name, which no output may replace.
+    fn inputs(&self) -> Vec<&std::path::PathBuf>;
+
+    fn options(&self) -> Result<Self::Options>;
+}
+
+pub trait Downloaded: Kind {
+    /// Whether pinning takes the content itself. Then nothing is left to download afterwards.
+    const PINS_BY_DOWNLOADING: bool;
+    /// Whether `seal` needs the mirror's key.
+    const SIGNS: bool;
+
+    type Settings: KindSettings;
+    /// What documents say besides their wants, such as the repositories to take them from.
+    type Declared: Default;
+
+    /// What is wrong with the order, before anything is fetched. `any_named` is whether the documents name any
+    /// want of this kind, selected or not.
+    fn review(order: &Order<Self>, any_named: bool) -> Vec<Problem>;
+
+    fn resolve(order: &Order<Self>) -> impl Future<Output = Outcome<Self::Pins>> + Send;
+
+    fn downloads(pins: &Self::Pins) -> Vec<Download>;
+
+    /// Makes and signs its indexes, and puts them into the cache. It blocks.
+    fn seal(pins: &Self::Pins, key: Option<&SigningKey>, cache: &Cache) -> Result<Self::Sealed>;
+
+    /// The fingerprint of the key that sealed it.
+    fn signer(sealed: &Self::Sealed) -> Option<&str>;
+}
+
+/// Where downloads go once they are in the cache.
+pub(crate) trait Sink: Sync {
+    /// Whether the blob is needed at all.
+    fn wants(&self, blob: Blob) -> bool;
+    /// All of a kind's blobs are known, so room can be set aside for them.
+    fn expect(&self, kind: Label, blobs: BTreeSet<Blob>);
+    fn arrived(&self, blob: Blob);
+}
+
+/// Pins the order and brings its blobs into the cache. A set that lacks one dependency installs nothing reliably,
+/// so one failed download fails every need.
+pub(crate) async fn fetch<K: Downloaded>(order: Order<'_, K>, sink: &dyn Sink) -> Outcome<K::Pins> {
+    if K::PINS_BY_DOWNLOADING || order.needs.is_empty() {
+        sink.expect(K::LABEL, BTreeSet::new());
+        return if order.needs.is_empty() { Outcome::default() } else { K::resolve(&order).await };
+    }
+    let mut outcome = K::resolve(&order).await;
+    let mut downloads = K::downloads(&outcome.pins);
+    sink.expect(K::LABEL, downloads.iter().map(|download| download.blob).collect());
+
+    downloads.retain(|download| sink.wants(download.blob));
+    downloads.sort_by_key(|download| std::cmp::Reverse(download.blob.size));
+    let results =
+        join_all(downloads.iter().map(|download| download_one(order.upstream, download, sink))).await;
+    let mut failures = Vec::new();
+    for (download, result) in downloads.into_iter().zip(results) {
+        if let Err(error) = result {
+            failures.push(Failure { kind: K::LABEL.as_str(), name: download.name, place: None, error });
+        }
+    }
+    if !failures.is_empty() {
+        let pins = std::mem::take(&mut outcome.pins);
+        let error = Error::failed(format!("the set of {} that it belongs to is not whole", K::LABEL.share()));
+        let held = order.needs.iter().filter(|need| K::holds(&pins, &need.want));
+        failures.extend(held.map(|need| Failure::of(K::LABEL, need, error.clone())));
+        outcome.trouble.failures.extend(failures);
+    }
+    outcome
+}
+
+async fn download_one(upstream: &Upstream, download: &Download, sink: &dyn Sink) -> Result<()> {
+    let request = upstream.get(&download.url.clone()?)?;
+    upstream.cache.download(&upstream.net, request, download.blob).await?;
+    sink.arrived(download.blob);
+    Ok(())
+}

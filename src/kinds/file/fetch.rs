@@ -1,0 +1,96 @@
+//! Files by URL, checked against whatever checksums are known.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+    sync::Arc,
+};
+
+use super::pins::{FilePin, Want};
+use crate::{
+    base::{Blob, Checksum, ChecksumKind, Class, Digest, Error, Result},
+    cache::MOST_DOWNLOADS,
+    kinds::{downloaded::KindSettings, need::Need, upstream::Upstream},
+};
+
+crate::setting::settings! {
+    pub struct FileSettings {}
+}
+
+impl KindSettings for FileSettings {
+    type Options = Options;
+
+    fn inputs(&self) -> Vec<&PathBuf> {
+        Vec::new()
+    }
+
+    /// Their checksums come with the rest of `[policy]`.
+    fn options(&self) -> Result<Options> {
+        Ok(Options::default())
+    }
+}
+
+/// What `stowage.toml` demands of files.
+#[derive(Clone, Default)]
+pub struct Options {
+    /// By URL.
+    pub checksums: Arc<BTreeMap<String, Checksum>>,
+}
+
+impl Options {
+    /// Fetches the file, and holds it to the checksums of its documents, of the policy and of its pin.
+    pub async fn pin(
+        &self,
+        upstream: &Upstream,
+        need: &Need<Want>,
+        pinned: Option<&FilePin>,
+    ) -> Result<FilePin> {
+        let url = &need.want.url;
+        let demanded = self.checksums.get(url);
+        let mut checksums = need.checksums.clone();
+        checksums.extend(demanded.cloned());
+        checksums.extend(pinned.iter().flat_map(|pin| pin.checksums.iter().cloned()));
+        let fetched = fetch(upstream, url, &checksums, pinned.map(|pin| pin.blob)).await;
+        fetched.map_err(|error| match error.class {
+            Class::Changed if demanded.is_some() => Error { class: Class::Forbidden, ..error },
+            _ => error,
+        })
+    }
+}
+
+/// Brings the file into the cache. With a pin it must be that very file.
+pub(crate) async fn fetch(
+    upstream: &Upstream,
+    url: &str,
+    checksums: &BTreeSet<Checksum>,
+    pinned: Option<Blob>,
+) -> Result<FilePin> {
+    let (cache, request) = (&upstream.cache, upstream.get(url)?);
+    let known = checksums.iter().find(|checksum| checksum.kind == ChecksumKind::Sha256);
+    let mut held = match (pinned, known) {
+        (Some(blob), _) => {
+            cache.download(&upstream.net, request.clone(), blob).await?;
+            Some(blob)
+        }
+        (None, Some(checksum)) => cache.holds(Digest::from_hex(&checksum.hex)?).await?,
+        (None, None) => None,
+    };
+    let mut wrong = Vec::new();
+    loop {
+        let blob = match held.take() {
+            Some(blob) => blob,
+            None => cache.download_file(&upstream.net, &request, checksums).await?,
+        };
+        match cache.check(blob, checksums).await {
+            Ok(()) => return Ok(FilePin { blob, checksums: checksums.clone() }),
+            Err(error) => {
+                cache.forget_latest(&request);
+                let hopeless = pinned.is_some() || wrong.contains(&blob) || wrong.len() + 1 == MOST_DOWNLOADS;
+                if hopeless || error.class != Class::Changed {
+                    return Err(error);
+                }
+                wrong.push(blob);
+            }
+        }
+    }
+}

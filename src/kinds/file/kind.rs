@@ -1,0 +1,153 @@
+//! Files as a kind.
+
+use std::collections::BTreeMap;
+
+use super::pins::{FilePin, Want, path_of, served_digest};
+use crate::{
+    base::{Blob, LeftOut, Problem, Result, Store, on_all_cores},
+    cache::Cache,
+    kinds::{
+        artifact::{Artifact, Assurance},
+        component::{Bill, Component, last_segment, purl},
+        downloaded::{Download, Downloaded, Order},
+        kind::{ClientFiles, Kind, Meaning, Mirrored, Section, only},
+        label::Label,
+        need::{Failure, Outcome},
+        target::{Target, leads_to},
+        tree::{Served, Tree},
+    },
+    pgp::SigningKey,
+};
+
+pub struct Files;
+
+impl Kind for Files {
+    const LABEL: Label = Label::File;
+
+    type Want = Want;
+    /// By URL.
+    type Pins = BTreeMap<String, FilePin>;
+    type Sealed = ();
+
+    fn bare_name(want: &Want) -> String {
+        want.url.clone()
+    }
+
+    fn holds(pins: &Self::Pins, want: &Want) -> bool {
+        pins.contains_key(&want.url)
+    }
+
+    fn held(pins: &Self::Pins) -> Vec<String> {
+        pins.keys().cloned().collect()
+    }
+
+    fn features(_: &Self::Pins) -> Vec<&'static str> {
+        Vec::new()
+    }
+
+    fn artifacts(section: &Section<Self>) -> Vec<Artifact> {
+        let artifact = |(url, file): (&String, &FilePin)| {
+            let assurance = Assurance::pinned_if(!file.checksums.is_empty());
+            Artifact::new(Self::LABEL, url, file.blob.digest, url, assurance).with([file.blob])
+        };
+        section.pins.iter().map(artifact).collect()
+    }
+
+    fn metadata(_: &Section<Self>) -> Vec<(String, Blob)> {
+        Vec::new()
+    }
+
+    fn bill(_: &Section<Self>, artifacts: &[Artifact]) -> Bill {
+        let component = |file: &Artifact| {
+            let qualifiers = [("checksum", &file.pin[..]), ("download_url", &file.origin)];
+            Component::new("file", file, purl("generic", last_segment(&file.origin), "", &qualifiers))
+        };
+        artifacts.iter().map(component).collect()
+    }
+
+    fn publish(sections: &[Section<Self>], tree: &mut Tree) -> Result<()> {
+        for (url, file) in sections.iter().flat_map(|section| section.pins) {
+            tree.add(path_of(url, file.blob.digest), Served::blob(file.blob));
+        }
+        Ok(())
+    }
+
+    fn check(_: &Section<Self>, _: &dyn Store) -> Result<()> {
+        Ok(())
+    }
+
+    fn unreachable(section: &Section<Self>, mirror: &Mirrored) -> Vec<LeftOut> {
+        let mut gaps = Vec::new();
+        for (url, file) in section.pins {
+            if let Some(fault) = mirror.tree.fault(&path_of(url, file.blob.digest), file.blob) {
+                gaps.push(LeftOut::gap(Self::LABEL.as_str(), url.clone(), &fault));
+            }
+        }
+        gaps
+    }
+
+    fn address(section: &Section<Self>, want: &Want, target: &Target) -> Result<String> {
+        target.url(&path_of(&want.url, section.pins[&want.url].blob.digest))
+    }
+
+    fn meanings(section: &Section<Self>, wants: &[&Want], target: &Target) -> Vec<Meaning<Want>> {
+        wants.iter().map(|want| meaning(section.pins, &want.url, target)).collect()
+    }
+
+    fn client_files(_: &Section<Self>, _: &Target) -> Result<ClientFiles> {
+        Ok(ClientFiles::new())
+    }
+}
+
+fn meaning(pins: &BTreeMap<String, FilePin>, url: &str, target: &Target) -> Meaning<Want> {
+    let Some(digest) = served_digest(url) else { return Meaning::unknown(target.serves(url, "files/")) };
+    let named: Vec<_> =
+        pins.iter().filter(|(upstream, _)| leads_to(url, &path_of(upstream, digest))).collect();
+    let same = named.iter().find(|(_, pin)| pin.blob.digest == digest);
+    // In a newer release, the one file of that name has other content.
+    match same.or(only(&named)) {
+        Some((upstream, _)) => Meaning::Pinned(Want { url: (*upstream).clone() }),
+        None => Meaning::Lacking,
+    }
+}
+
+impl Downloaded for Files {
+    const PINS_BY_DOWNLOADING: bool = true;
+    const SIGNS: bool = false;
+
+    type Settings = super::fetch::FileSettings;
+    type Declared = ();
+
+    fn review(_: &Order<Self>, _: bool) -> Vec<Problem> {
+        Vec::new()
+    }
+
+    async fn resolve(order: &Order<'_, Self>) -> Outcome<Self::Pins> {
+        let results = on_all_cores(order.needs.clone(), |need| {
+            let upstream = order.upstream.clone();
+            let options = order.options.clone();
+            let pinned = order.pinned.and_then(|pins| pins.get(&need.want.url)).cloned();
+            async move { options.pin(&upstream, &need, pinned.as_ref()).await }
+        });
+        let mut outcome = Outcome::<Self::Pins>::default();
+        for (need, result) in order.needs.iter().zip(results.await) {
+            match result {
+                Ok(pin) => drop(outcome.pins.insert(need.want.url.clone(), pin)),
+                Err(error) => outcome.trouble.failures.push(Failure::of(Self::LABEL, need, error)),
+            }
+        }
+        outcome
+    }
+
+    fn downloads(_: &Self::Pins) -> Vec<Download> {
+        Vec::new()
+    }
+
+    fn seal(_: &Self::Pins, _: Option<&SigningKey>, _: &Cache) -> Result<()> {
+        Ok(())
+    }
+
+    fn signer((): &()) -> Option<&str> {
+        None
+    }
+}

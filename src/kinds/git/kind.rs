@@ -1,0 +1,164 @@
+//! Git repositories as a kind. Their packs are served through a hook, since a site's may build on earlier ones.
+
+use std::collections::BTreeMap;
+
+use super::{
+    client,
+    pins::{GitPack, GitPin, ReferencePin, Want, archive_path, repository_path},
+    repository::{Part, Repository, Role},
+};
+use crate::{
+    base::{Blob, LeftOut, Result, Store},
+    kinds::{
+        artifact::{Artifact, Assurance},
+        component::{Bill, Component, last_segment, purl},
+        file::served_digest,
+        kind::{ClientFiles, Kind, Meaning, Mirrored, Section, only},
+        label::Label,
+        target::{Target, leads_to},
+        tree::{Served, Tree},
+    },
+};
+
+pub struct Git;
+
+/// By location.
+type Pins = BTreeMap<String, GitPin>;
+
+/// Each want with its pin.
+fn references(pins: &Pins) -> impl Iterator<Item = (Want, &ReferencePin)> {
+    pins.iter().flat_map(|(location, repository)| {
+        let references = repository.references.iter();
+        references
+            .map(|(reference, pin)| (Want { location: location.clone(), reference: reference.clone() }, pin))
+    })
+}
+
+impl Kind for Git {
+    const LABEL: Label = Label::Git;
+
+    type Want = Want;
+    type Pins = Pins;
+    /// By location.
+    type Sealed = BTreeMap<String, GitPack>;
+
+    fn bare_name(want: &Want) -> String {
+        want.location.clone()
+    }
+
+    fn holds(pins: &Pins, want: &Want) -> bool {
+        pins.get(&want.location).is_some_and(|pin| pin.references.contains_key(&want.reference))
+    }
+
+    fn held(pins: &Pins) -> Vec<String> {
+        references(pins).map(|(want, _)| want.to_string()).collect()
+    }
+
+    fn features(_: &Self::Pins) -> Vec<&'static str> {
+        Vec::new()
+    }
+
+    /// A repository's pack counts under each of its references.
+    fn artifacts(section: &Section<Self>) -> Vec<Artifact> {
+        let mut all = Vec::new();
+        for (want, pin) in references(section.pins) {
+            let assurance = Assurance::pinned_if(want.reference == pin.commit);
+            let pack =
+                section.sealed.get(&want.location).into_iter().flat_map(|pack| [pack.pack, pack.index]);
+            let artifact =
+                Artifact::new(Self::LABEL, &want.to_string(), &pin.commit, &want.location, assurance);
+            all.push(artifact.with(pin.archives.values().copied().chain(pack)));
+        }
+        all
+    }
+
+    fn metadata(_: &Section<Self>) -> Vec<(String, Blob)> {
+        Vec::new()
+    }
+
+    fn bill(_: &Section<Self>, artifacts: &[Artifact]) -> Bill {
+        let component = |commit: &Artifact| {
+            let name = last_segment(&commit.origin).trim_end_matches(".git");
+            let url = format!("git+{}@{}", commit.origin, commit.pin);
+            Component::new("library", commit, purl("generic", name, &commit.pin, &[("vcs_url", &url)]))
+        };
+        artifacts.iter().map(component).collect()
+    }
+
+    fn publish(sections: &[Section<Self>], tree: &mut Tree) -> Result<()> {
+        for (_, pin) in sections.iter().flat_map(|section| references(section.pins)) {
+            for (subpath, blob) in &pin.archives {
+                tree.add(archive_path(subpath, blob.digest), Served::blob(*blob));
+            }
+        }
+        Ok(())
+    }
+
+    fn check(_: &Section<Self>, _: &dyn Store) -> Result<()> {
+        Ok(())
+    }
+
+    fn unreachable(section: &Section<Self>, mirror: &Mirrored) -> Vec<LeftOut> {
+        let mut folders = BTreeMap::<_, Vec<_>>::new();
+        for (location, pin) in section.pins {
+            let part = section.sealed.get(location).map(|pack| Part { pin, pack, role: Role::Active });
+            folders.entry(repository_path(location)).or_default().extend(part);
+        }
+        let served: BTreeMap<_, _> =
+            folders.into_iter().map(|(path, parts)| (path, Repository::new(parts))).collect();
+
+        let mut gaps = Vec::new();
+        for (want, pin) in references(section.pins) {
+            let path = repository_path(&want.location);
+            let fault = if pin.archives.is_empty() {
+                (!served[&path].offers(pin)).then(|| format!("in {path}, its name means another commit"))
+            } else {
+                pin.archives
+                    .iter()
+                    .find_map(|(subpath, blob)| mirror.tree.fault(&archive_path(subpath, blob.digest), *blob))
+            };
+            gaps.extend(fault.map(|fault| LeftOut::gap(Self::LABEL.as_str(), want.to_string(), &fault)));
+        }
+        gaps
+    }
+
+    fn address(_: &Section<Self>, want: &Want, target: &Target) -> Result<String> {
+        target.url(&repository_path(&want.location))
+    }
+
+    fn meanings(section: &Section<Self>, wants: &[&Want], target: &Target) -> Vec<Meaning<Want>> {
+        wants.iter().map(|want| meaning(section.pins, want, target)).collect()
+    }
+
+    fn client_files(section: &Section<Self>, target: &Target) -> Result<ClientFiles> {
+        let mut files = ClientFiles::new();
+        if !section.sealed.is_empty() {
+            files.insert("node/gitconfig".to_owned(), client::config(section.sealed.keys(), target)?);
+        }
+        Ok(files)
+    }
+}
+
+fn meaning(pins: &Pins, named: &Want, target: &Target) -> Meaning<Want> {
+    let is_there = |want: &Want| leads_to(&named.location, &repository_path(&want.location));
+    let there: Vec<_> = references(pins).filter(|(want, _)| is_there(want)).collect();
+    let same =
+        there.iter().find(|(want, pin)| pin.commit == named.reference || want.reference == named.reference);
+    // A rewrite leaves only the commit. If the release follows one branch or tag here, that has moved.
+    let is_commit =
+        named.reference.len() == 40 && named.reference.bytes().all(|digit| digit.is_ascii_hexdigit());
+    let moved = only(&there).filter(|(_, pin)| is_commit && pin.name.is_some());
+    match same.or(moved) {
+        Some((want, _)) => Meaning::Pinned(want.clone()),
+        None => Meaning::unknown(!there.is_empty() || target.serves(&named.location, "git/")),
+    }
+}
+
+/// The path in this release of the archive that `--charts tar` made, and that `url` names in any release.
+pub(crate) fn moved_archive(pins: &Pins, url: &str) -> Option<String> {
+    let digest = served_digest(url)?;
+    let mut archives: Vec<_> = references(pins).flat_map(|(_, pin)| &pin.archives).collect();
+    archives.retain(|(subpath, _)| leads_to(url, &archive_path(subpath, digest)));
+    let same = archives.iter().find(|(_, blob)| blob.digest == digest);
+    same.or(only(&archives)).map(|(subpath, blob)| archive_path(subpath, blob.digest))
+}

@@ -1,0 +1,20 @@
+//! Git: its formats and protocol, once, for fetching, loading and serving alike.
+
+mod client;
+mod history;
+mod kind;
+mod object;
+mod pack;
+mod packet;
+mod pins;
+mod repository;
+mod transport;
+mod upload;
+mod upstream;
+
+pub(crate) use kind::{Git, moved_archive};
+#[cfg(test)]
+pub(crate) use pins::ReferencePin;
+pub(crate) use pins::{GitPack, GitPin, GitSupport, Want, archive_path, repository_path};
+pub(crate) use repository::{Part, Repository, Role};
+pub(crate) use upstream::{chart_archive, pack, resolve};

@@ -1,0 +1,8 @@
+//! Upstream repositories: pinning references, and making the packs and chart archives that travel.
+
+mod chart;
+mod fetch;
+mod origin;
+mod replica;
+
+pub(crate) use origin::{chart_archive, pack, resolve};

@@ -1,0 +1,230 @@
+//! One upstream repository, read through the cache.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    sync::{Arc, Mutex},
+};
+
+use bytes::Bytes;
+use futures_util::future::try_join_all;
+use tokio::sync::OnceCell;
+
+use crate::{
+    base::{Blob, Class, Digest, Error, Result, Store},
+    kinds::upstream::Upstream,
+    net::Request,
+    oci::{
+        Access, Attachment, ImageRef, MANIFEST_LIMIT, Manifest, Manifests, Platform, Registries,
+        RegistryAddress, Remote,
+    },
+};
+
+const DEEPEST_INDEX: usize = 8;
+const MOST_MANIFESTS: usize = 10_000;
+
+/// The manifests of one image and its attachments.
+#[derive(Clone, Default)]
+pub struct Graph(pub BTreeMap<Digest, Manifest>);
+
+impl Graph {
+    pub fn blobs(&self) -> BTreeSet<Blob> {
+        self.0.values().flat_map(|manifest| manifest.pin.blobs.iter().copied()).collect()
+    }
+
+    pub fn add_to(&self, manifests: &mut Manifests) {
+        manifests.0.extend(self.0.iter().map(|(digest, manifest)| (*digest, manifest.pin.clone())));
+    }
+}
+
+type Lookup = Arc<OnceCell<Result<Option<Bytes>>>>;
+
+/// What tags and digests have been found to mean, so that a repeated name resolves once, and alike.
+type Lookups = Arc<Mutex<HashMap<String, Lookup>>>;
+
+/// The upstream registries of one run. Cheap to clone.
+#[derive(Clone)]
+pub struct Sources {
+    upstream: Upstream,
+    registries: Arc<Registries>,
+    lookups: Lookups,
+}
+
+/// One upstream repository, read through the cache.
+#[derive(Clone)]
+pub struct Repository {
+    pub(super) upstream: Upstream,
+    lookups: Lookups,
+    pub remote: Remote,
+    listed: Arc<OnceCell<Result<Vec<String>>>>,
+}
+
+impl Sources {
+    pub fn new(upstream: &Upstream) -> Self {
+        let registries = Arc::new(Registries::new(upstream.net.clone()));
+        Self { upstream: upstream.clone(), registries, lookups: Arc::default() }
+    }
+
+    /// `name` is `HOST/PATH`, before any remap.
+    pub fn open(&self, name: &str) -> Result<Repository> {
+        let address: RegistryAddress = self.upstream.remapped(name).parse()?;
+        let remote = self.registries.remote(&address, address.prefix.clone(), Access::Pull)?;
+        Ok(Repository {
+            upstream: self.upstream.clone(),
+            remote,
+            lookups: self.lookups.clone(),
+            listed: Arc::default(),
+        })
+    }
+}
+
+impl Repository {
+    /// The top manifest's bytes. A digest wins over the tag beside it.
+    pub async fn top(&self, image: &ImageRef) -> Result<Bytes> {
+        let reference =
+            image.digest.map(|digest| digest.to_string()).or(image.tag.clone()).unwrap_or_default();
+        self.find(&reference, true).await?.ok_or_else(|| {
+            let owner = image.name().rsplit_once('/').map(|(owner, _)| owner.to_owned()).unwrap_or_default();
+            Error::missing(format!("{} has no such manifest (404)", self.remote.name()))
+                .hint(format!("if it has moved, fetch it from elsewhere with --remap {owner}=HOST/PATH"))
+        })
+    }
+
+    /// `likely` says that the reference is expected to exist, so that with nothing cached a HEAD would be wasted.
+    pub(super) async fn find(&self, reference: &str, likely: bool) -> Result<Option<Bytes>> {
+        let key = format!("manifest {} {reference}", self.remote.name());
+        let lookup = self.lookups.lock().unwrap().entry(key.clone()).or_default().clone();
+        lookup.get_or_init(|| self.find_once(&key, reference, likely)).await.clone()
+    }
+
+    async fn find_once(&self, key: &str, reference: &str, likely: bool) -> Result<Option<Bytes>> {
+        let cache = &self.upstream.cache;
+        let pinned = reference.parse::<Digest>().ok();
+        let last = pinned.or_else(|| cache.note(key));
+        let cached = match last.map(|digest| cache.find(digest)).transpose()?.flatten() {
+            Some(blob) => Some(Bytes::from(cache.read(blob)?)),
+            None => None,
+        };
+        if cached.is_some() && (pinned.is_some() || self.upstream.net.settings().offline) {
+            return Ok(cached);
+        }
+        let fetched = if cached.is_none() && likely {
+            match self.remote.manifest(reference).await {
+                Err(error) if error.class == Class::Missing => None,
+                bytes => Some(bytes?),
+            }
+        } else {
+            match self.remote.look_up(reference, |digest| cached.is_some() && Some(digest) == last).await? {
+                Some((_, None)) => return Ok(cached),
+                found => found.and_then(|(_, bytes)| bytes),
+            }
+        };
+        if let Some(bytes) = &fetched {
+            let blob = cache.put(bytes)?;
+            if pinned.is_none() {
+                cache.set_note(key, &blob.digest)?;
+            }
+        }
+        Ok(fetched)
+    }
+
+    async fn manifest(&self, digest: Digest) -> Result<Manifest> {
+        let missing = || Error::missing(format!("{} lacks manifest {digest} (404)", self.remote.name()));
+        Manifest::parse(self.find(&digest.to_string(), true).await?.ok_or_else(missing)?)
+    }
+
+    pub async fn tags(&self) -> Result<Vec<String>> {
+        let (cache, key) = (&self.upstream.cache, format!("tags {}", self.remote.name()));
+        if let (true, Some(tags)) = (self.upstream.net.settings().offline, cache.note(&key)) {
+            return Ok(tags);
+        }
+        let tags = self.remote.tags().await?;
+        cache.set_note(&key, &tags)?;
+        Ok(tags)
+    }
+
+    /// Some registries answer 403 for a tag that they lack. Then their list of tags decides.
+    pub(super) async fn optional_tag(&self, tag: &str) -> Result<Option<Bytes>> {
+        match self.find(tag, false).await {
+            Err(error) if error.class == Class::Denied => {
+                let absent = self
+                    .listed
+                    .get_or_init(|| self.tags())
+                    .await
+                    .as_ref()
+                    .is_ok_and(|all| all.iter().all(|it| it != tag));
+                if absent { Ok(None) } else { Err(error) }
+            }
+            found => found,
+        }
+    }
+
+    pub async fn add_attachments(&self, attachments: &BTreeSet<Attachment>, graph: &mut Graph) -> Result<()> {
+        let manifests =
+            try_join_all(attachments.iter().map(|attachment| self.attachment(attachment))).await?;
+        self.descend(manifests, graph).await
+    }
+
+    /// Some registries give a signature by its tag alone.
+    async fn attachment(&self, attachment: &Attachment) -> Result<Manifest> {
+        if let (None, Some(tag)) = (self.find(&attachment.digest.to_string(), true).await?, &attachment.tag)
+            && let Some(bytes) =
+                self.find(tag, true).await?.filter(|bytes| Digest::of(bytes) == attachment.digest)
+        {
+            return Manifest::parse(bytes);
+        }
+        self.manifest(attachment.digest).await
+    }
+
+    /// Adds `level`, and everything below it, to the graph.
+    pub(super) async fn descend(&self, mut level: Vec<Manifest>, graph: &mut Graph) -> Result<()> {
+        for _ in 0..DEEPEST_INDEX {
+            let mut below: BTreeSet<_> =
+                level.iter().flat_map(|manifest| manifest.pin.manifests.clone()).collect();
+            graph.0.extend(level.into_iter().map(|manifest| (manifest.blob.digest, manifest)));
+            below.retain(|digest| !graph.0.contains_key(digest));
+            if graph.0.len() + below.len() > MOST_MANIFESTS {
+                return Err(Error::failed(format!(
+                    "it has more than the limit of {MOST_MANIFESTS} manifests"
+                )));
+            }
+            if below.is_empty() {
+                return Ok(());
+            }
+            level = try_join_all(below.into_iter().map(|digest| self.manifest(digest))).await?;
+        }
+        Err(Error::failed(format!("its indexes nest deeper than the limit of {DEEPEST_INDEX}")))
+    }
+
+    /// The platform of an image that is no index.
+    pub async fn platform(&self, top: Digest, graph: &Graph) -> Result<Option<Platform>> {
+        let Some(&config) = graph.0[&top].pin.blobs.first().filter(|config| config.size <= MANIFEST_LIMIT)
+        else {
+            return Ok(None);
+        };
+        self.download(config, graph).await?;
+        let config =
+            serde_json::from_slice::<oci_client::manifest::Platform>(&self.upstream.cache.read(config)?);
+        Ok(config.ok().as_ref().map(Platform::from))
+    }
+
+    /// Where the blob can be had: the registry, then any URLs that a foreign layer names.
+    pub fn blob_requests(&self, blob: Blob, graph: &Graph) -> Vec<Request> {
+        let digest = blob.digest.to_string();
+        let layers = graph.0.values().flat_map(Manifest::layers).filter(|layer| layer.urls.is_some());
+        let urls =
+            layers.filter(|layer| layer.digest == digest).flat_map(|layer| layer.urls.iter().flatten());
+        let foreign = urls.filter_map(|url| self.upstream.get(url).ok());
+        std::iter::once(self.remote.blob_request(blob.digest)).chain(foreign).collect()
+    }
+
+    pub async fn download(&self, blob: Blob, graph: &Graph) -> Result<()> {
+        let mut outcome = Ok(());
+        for request in self.blob_requests(blob, graph) {
+            outcome = self.upstream.cache.download(&self.upstream.net, request, blob).await;
+            if outcome.is_ok() {
+                break;
+            }
+        }
+        outcome
+    }
+}

@@ -1,0 +1,33 @@
+//! The kinds of artifact: one folder for each, and the one list of them. `docs/architecture.md` says how to add one.
+
+pub(crate) mod apt;
+pub(crate) mod file;
+pub(crate) mod git;
+pub(crate) mod helm;
+pub(crate) mod image;
+
+mod artifact;
+mod component;
+mod dispatch;
+mod downloaded;
+mod kind;
+mod label;
+mod list;
+mod need;
+mod remap;
+mod target;
+mod tree;
+mod upstream;
+pub(crate) mod version;
+
+pub(crate) use artifact::{Artifact, Assurance};
+pub(crate) use component::Component;
+pub(crate) use downloaded::Sink;
+pub(crate) use kind::{Meaning, Mirrored};
+pub(crate) use label::{Group, Label};
+pub(crate) use list::{Declared, Need, Options, Orders, Pins, Sealed, Sections, Settings, Want};
+pub(crate) use need::{Failure, Outcome, Trouble};
+pub(crate) use remap::Remap;
+pub(crate) use target::Target;
+pub(crate) use tree::{Resource, Stability, Tree};
+pub(crate) use upstream::Upstream;

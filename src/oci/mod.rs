@@ -1,0 +1,83 @@
+//! The OCI distribution protocol and the manifest formats, for fetching, pushing and serving alike.
+
+mod address;
+mod auth;
+mod manifest;
+mod naming;
+mod pins;
+mod platform;
+mod reference;
+mod remote;
+mod repositories;
+pub(crate) mod schema1;
+mod upload;
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, atomic::AtomicBool},
+};
+
+use url::Url;
+
+use crate::{
+    base::Result,
+    net::{Net, parse_url},
+};
+
+pub(crate) use address::RegistryAddress;
+pub(crate) use address::is_loopback;
+pub(crate) use manifest::{MANIFEST_LIMIT, Manifest, index_of};
+pub(crate) use naming::{Naming, chart_tag, keeper_tag, referrers_tag, repository_component};
+pub(crate) use pins::{Attachment, Endorsements, Manifests};
+pub(crate) use platform::Platform;
+pub(crate) use reference::ImageRef;
+pub(crate) use remote::Remote;
+pub(crate) use repositories::{Repositories, Repository, TagChange, check_names, tag_moves};
+
+/// What is learned about one registry during a run.
+struct Registry {
+    net: Net,
+    origin: Url,
+    auth: auth::Auth,
+    wants_chunks: AtomicBool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Pull,
+    Push,
+}
+
+/// Hands out repositories that share their registry's tokens.
+pub(crate) struct Registries {
+    net: Net,
+    known: Mutex<HashMap<Url, Arc<Registry>>>,
+}
+
+impl Registries {
+    pub(crate) fn new(net: Net) -> Self {
+        Self { net, known: Mutex::default() }
+    }
+
+    /// The repository `path` at the address's host.
+    pub(crate) fn remote(&self, address: &RegistryAddress, path: String, access: Access) -> Result<Remote> {
+        let host = match &address.host[..] {
+            "docker.io" | "index.docker.io" | "registry-1.docker.io" => "docker.io",
+            host => host,
+        };
+        let endpoint = if host == "docker.io" { "registry-1.docker.io" } else { host };
+        let policy = self.net.settings().policy(&parse_url(&format!("https://{endpoint}"))?);
+        let scheme = if policy.plain_http.unwrap_or(address.plain_http) { "http" } else { "https" };
+        let origin = parse_url(&format!("{scheme}://{endpoint}"))?;
+        let mut known = self.known.lock().unwrap();
+        let registry = known.entry(origin.clone()).or_insert_with(|| {
+            Arc::new(Registry {
+                net: self.net.clone(),
+                auth: auth::Auth::new(host),
+                origin,
+                wants_chunks: AtomicBool::new(false),
+            })
+        });
+        Ok(Remote::new(registry.clone(), path, access))
+    }
+}

@@ -1,0 +1,143 @@
+//! The settings that choose what a run takes.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use serde::Deserialize;
+
+use crate::{
+    base::{Checksum, Error, Result},
+    fetch::{Options, Selection, Shard},
+    kinds::{
+        self, Group, Remap,
+        image::{Follow, SignatureRule},
+    },
+    oci::{Naming, Platform},
+    release::Lock,
+    setting::{Paths, settings},
+};
+
+settings! {
+    #[command(next_help_heading = "Choosing what to take")]
+    pub struct FetchSettings {
+        /// Use exactly these pins
+        #[arg(long, value_name = "FILE")]
+        pub lock: Option<PathBuf> => file_paths,
+        /// Take only these kinds
+        #[arg(long, value_delimiter = ',', value_name = "KINDS")]
+        pub only: Vec<Group> => file,
+        /// Leave out artifacts whose name matches
+        #[arg(long, value_name = "GLOB")]
+        pub skip: Vec<String> => file_adds,
+        /// Fetch what is named FROM... from TO...
+        #[arg(long, value_name = "FROM=TO")]
+        pub remap: Vec<String> => flag_only,
+        #[arg(skip)]
+        pub remap_table: BTreeMap<String, String> => file as "remap",
+        /// Shrink indexes that are named by tag to these platforms
+        #[arg(long, value_delimiter = ',', value_name = "OS/ARCH")]
+        pub platform: Vec<Platform> => file,
+        /// Do not look for signatures, attestations and SBOMs
+        #[arg(long)]
+        pub no_attachments: bool => file,
+        /// How much of an image's name its repository keeps [default: full]
+        #[arg(long)]
+        pub naming: Option<Naming> => file,
+        /// How charts from git travel [default: git]
+        #[arg(long, value_name = "FORM")]
+        pub charts: Option<ChartForm> => file,
+        /// Also take the images that only a chart's own values name
+        #[arg(long)]
+        pub discover: bool => file,
+        /// Also look for images with `helm template`
+        #[arg(long)]
+        pub render: bool => file,
+        /// Count every doubt as a gap
+        #[arg(long)]
+        pub strict: bool => file,
+        /// Let the documents travel with their private keys, passwords and tokens
+        #[arg(long)]
+        pub carry_secrets: bool => flag_only,
+        /// Leave out what cannot be fetched, and exit with 3
+        #[arg(long)]
+        pub keep_going: bool => file,
+        #[command(flatten)]
+        pub kinds: kinds::Settings => group,
+        /// Write Prometheus metrics to this file
+        #[arg(long, value_name = "FILE")]
+        pub metrics: Option<PathBuf> => file_paths,
+        #[arg(skip)]
+        pub follow: Vec<Follow> => file,
+        #[arg(skip)]
+        pub policy: Option<Policy> => file_paths,
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ChartForm {
+    /// The pinned commits, with their history
+    Git,
+    /// Each chart's folder, as an archive
+    Tar,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Policy {
+    /// A cosign public key, by image prefix.
+    pub signatures: BTreeMap<String, PathBuf>,
+    /// By URL.
+    pub checksums: BTreeMap<String, Checksum>,
+}
+
+impl Paths for Policy {
+    fn paths(&mut self) -> Vec<&mut PathBuf> {
+        self.signatures.paths()
+    }
+}
+
+impl FetchSettings {
+    /// The files that these settings name, which no output may replace.
+    pub(super) fn inputs(&self) -> impl Iterator<Item = &PathBuf> {
+        self.lock.iter().chain(self.kinds.inputs())
+    }
+
+    pub(super) fn selection(&self, shard: Option<Shard>) -> Result<Selection> {
+        Selection::new(&self.only, &self.skip, shard)
+    }
+
+    pub(super) fn remaps(&self) -> Result<Vec<Remap>> {
+        let from_file = self.remap_table.iter().map(|(from, to)| Remap::new(from, to));
+        let from_flags = self.remap.iter().map(|text| text.parse());
+        from_file.chain(from_flags).collect()
+    }
+
+    pub(super) fn options(&self, shard: Option<Shard>) -> Result<Options> {
+        let policy = self.policy.clone().unwrap_or_default();
+        let rules = policy.signatures.iter().map(|(prefix, key)| SignatureRule::new(prefix, key));
+        let mut kinds = self.kinds.options()?;
+        kinds.files.checksums = policy.checksums.clone().into();
+        Ok(Options {
+            selection: self.selection(shard)?,
+            pinned: self.lock.as_deref().map(read_lock).transpose()?,
+            naming: self.naming.unwrap_or_default(),
+            platforms: self.platform.clone(),
+            attachments: !self.no_attachments,
+            chart_archives: self.charts == Some(ChartForm::Tar),
+            discover: self.discover,
+            render: self.render,
+            strict: self.strict,
+            follow: self.follow.clone(),
+            signature_rules: rules.collect::<Result<_>>()?,
+            kinds,
+        })
+    }
+}
+
+fn read_lock(path: &Path) -> Result<Lock> {
+    let bytes = fs_err::read(path).map_err(Error::input)?;
+    Lock::parse(&bytes).map_err(|error| error.about(path.display()))
+}

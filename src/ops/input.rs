@@ -1,0 +1,157 @@
+//! Opens what a command was pointed at, a bundle of any kind or a site, and the bases of a delta.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use super::{reporter::Event, session::Session};
+use crate::{
+    base::{Progress, Result, Store},
+    bundle::{
+        Bundle, Signers, Supply,
+        signature::{self, Provenance},
+    },
+    cache::Cache,
+    plan::Carried,
+    release::{Catalog, Release},
+    setting::settings,
+    site::Site,
+};
+
+settings! {
+    pub struct Input {
+        /// A bundle, any one of its volumes, or a site
+        #[arg(value_name = "BUNDLE|SITE")]
+        pub path: PathBuf => flag_only,
+        /// Another folder with volumes in it
+        #[arg(long, value_name = "DIR")]
+        pub volumes: Vec<PathBuf> => flag_only,
+        /// Refuse anything not signed by a key in this allowed_signers file
+        #[arg(long, env = "STOWAGE_TRUST", value_name = "FILE")]
+        pub trust: Option<PathBuf> => file_paths,
+    }
+}
+
+/// A bundle or a site whose signature has been checked, if anyone is trusted.
+pub(crate) struct Opened {
+    pub content: BundleOrSite,
+    pub trusted: Option<Signers>,
+    pub provenance: Provenance,
+}
+
+impl Input {
+    /// Opens it, and reports whether its signature was checked.
+    pub(super) fn open(&self, session: &Session) -> Result<Opened> {
+        let opened = self.open_quietly()?;
+        session.tell(Event::Signature(&opened.provenance));
+        Ok(opened)
+    }
+
+    pub(super) fn open_quietly(&self) -> Result<Opened> {
+        let content = BundleOrSite::open(&self.path, &self.volumes)?;
+        let trusted = self.trust.as_deref().map(Signers::load).transpose()?;
+        let provenance = content.provenance(trusted.as_ref())?;
+        Ok(Opened { content, trusted, provenance })
+    }
+
+    /// Opens what `--base` names. Their volumes are looked for where the delta's are.
+    pub(super) fn open_bases(&self, paths: &[PathBuf]) -> Result<Vec<BundleOrSite>> {
+        paths.iter().map(|path| BundleOrSite::open(path, &self.volumes)).collect()
+    }
+}
+
+pub(crate) enum BundleOrSite {
+    Bundle(Arc<Bundle>),
+    Site(Site),
+}
+
+impl BundleOrSite {
+    pub(crate) fn open(path: &Path, volumes: &[PathBuf]) -> Result<Self> {
+        if path.is_dir() {
+            Ok(Self::Site(Site::open(path)?))
+        } else {
+            Ok(Self::Bundle(Arc::new(Bundle::open(path, volumes)?)))
+        }
+    }
+
+    pub(crate) fn bundle(&self) -> Option<&Bundle> {
+        match self {
+            Self::Bundle(bundle) => Some(bundle),
+            Self::Site(_) => None,
+        }
+    }
+
+    pub(crate) fn active(&self) -> Result<Release> {
+        match self {
+            Self::Bundle(bundle) => bundle.release(),
+            Self::Site(site) => site.active(),
+        }
+    }
+
+    pub(crate) fn store(&self) -> Arc<dyn Store> {
+        match self {
+            Self::Bundle(bundle) => bundle.clone(),
+            Self::Site(site) => Arc::new(site.clone()),
+        }
+    }
+
+    pub(crate) fn catalog(&self) -> Result<Catalog> {
+        match self {
+            Self::Bundle(bundle) => {
+                Ok(Catalog { releases: vec![Arc::new(bundle.release()?)], store: self.store() })
+            }
+            Self::Site(site) => site.catalog(),
+        }
+    }
+
+    fn provenance(&self, trusted: Option<&Signers>) -> Result<Provenance> {
+        match self {
+            Self::Bundle(bundle) => {
+                let signature = bundle.signature()?;
+                signature::check(&bundle.root_bytes, signature.as_deref(), trusted, chrono::Utc::now())
+                    .map_err(|error| error.about(bundle.path.display()))
+            }
+            Self::Site(site) => site.provenance(trusted),
+        }
+    }
+
+    /// Checks every byte that is held, and that the releases resolve from it.
+    pub(crate) fn verify(&self, catalog: &Catalog, progress: &Progress) -> Result<()> {
+        match self {
+            Self::Bundle(bundle) => {
+                bundle.check_bytes(progress)?;
+                bundle.check_complete(catalog.active())
+            }
+            Self::Site(site) => site.verify(catalog, progress),
+        }
+    }
+
+    /// Supplies blobs from this, its `bases` and then the `fallback`. What it rebuilds goes under the cache.
+    pub(crate) fn supply(&self, bases: &[Self], fallback: Option<Arc<dyn Store>>, cache: &Cache) -> Supply {
+        let mut bundles = Vec::new();
+        let mut stores = Vec::new();
+        for each in std::iter::once(self).chain(bases) {
+            match each {
+                Self::Bundle(bundle) => bundles.push(bundle.clone()),
+                Self::Site(_) => stores.push(each.store()),
+            }
+        }
+        stores.extend(fallback);
+        Supply::new(bundles, stores, &cache.scratch())
+    }
+}
+
+/// Whether some of its blobs must be rebuilt, or read from a base.
+pub(crate) fn needs_restoring(bundle: &Bundle) -> bool {
+    bundle.root.compact.is_some() || bundle.root.base.is_some()
+}
+
+/// The documents that travelled with the release.
+pub(crate) fn carried_documents(release: &Release, store: &dyn Store) -> Result<Carried> {
+    let mut carried = Carried { documents: Default::default(), reading: release.contents.reading.clone() };
+    for (path, blob) in &release.contents.documents {
+        carried.documents.insert(path.clone(), store.read(*blob)?);
+    }
+    Ok(carried)
+}

@@ -1,0 +1,77 @@
+//! Pins everything that the documents name, and writes the lock.
+
+use std::path::{Path, PathBuf};
+
+use super::{
+    fetch::Prepared, fetch_settings::FetchSettings, partial, read_settings::ReadSettings, session::Session,
+    status::Status,
+};
+use crate::{
+    base::{
+        Result,
+        durable::{self, Author},
+    },
+    bundle::read_json,
+    fetch::Destination,
+    release::Lock,
+    setting::settings,
+};
+
+settings! {
+    pub struct Request {
+        /// Files, folders of documents, or - for standard input
+        #[arg(value_name = "DOC")]
+        pub documents: Vec<PathBuf> => flag_only,
+        /// Where to write the lock
+        #[arg(short, long, value_name = "FILE", default_value = "stowage.lock")]
+        pub output: PathBuf => flag_only,
+        #[command(flatten)]
+        pub reading: ReadSettings => group,
+        #[command(flatten)]
+        pub fetching: FetchSettings => group,
+    }
+}
+
+pub struct Locked {
+    pub status: Status,
+    pub lock: Lock,
+    pub path: PathBuf,
+    /// It differs from `path` when an incomplete lock went beside a complete one.
+    pub asked: PathBuf,
+}
+
+pub async fn run(session: &Session, request: Request) -> Result<Locked> {
+    // The file's `lock` is what the other commands read. This one is there to renew it, so only the flag counts.
+    let lock_flag = request.fetching.lock.clone();
+    let mut request = session.with_file(request)?;
+    request.fetching.lock = lock_flag;
+
+    let prepared =
+        Prepared::new(session, &request.documents, &request.reading, &request.fetching, None).await?;
+    let guard = session.guard(&prepared.inputs);
+    let claim = |path: &Path| guard.claim(path, "a lock", || Author::stowage_if(lock_at(path).is_some()));
+    claim(&request.output)?;
+    if request.fetching.keep_going {
+        claim(&place(&request.output, true))?;
+    }
+    let gathered = prepared.job.gather(Destination::new(false, Vec::new())).await;
+    let status = prepared.judge(session, &gathered, "no lock was written")?;
+    let path = place(&request.output, partial::is_incomplete(&gathered.lock));
+    claim(&path)?;
+    durable::write(&path, &gathered.lock.to_bytes())?;
+    Ok(Locked { status, lock: gathered.lock, path, asked: request.output })
+}
+
+fn lock_at(path: &Path) -> Option<Lock> {
+    let bytes = read_json(path).ok().flatten()?;
+    Lock::parse(&bytes).ok()
+}
+
+/// An incomplete lock goes beside a complete one.
+fn place(asked: &Path, incomplete: bool) -> PathBuf {
+    let mut path = asked.to_owned();
+    while incomplete && lock_at(&path).is_some_and(|earlier| !partial::is_incomplete(&earlier)) {
+        path = partial::file_name(&path);
+    }
+    path
+}

@@ -1,0 +1,170 @@
+//! Copies from upstream to one or more registries, and to a site folder, with no bundle.
+
+use std::{path::PathBuf, sync::Arc};
+
+use clap::ValueEnum;
+use futures_util::future::join_all;
+
+use super::{
+    addresses::{Addresses, no_registry},
+    fetch::Prepared,
+    fetch_settings::FetchSettings,
+    manifests::WrittenManifests,
+    mirror_key::{KeySettings, key_overrides},
+    output_folder::OutputFolder,
+    partial,
+    read_settings::ReadSettings,
+    reporter::Event,
+    session::Session,
+    status::Status,
+};
+use crate::{
+    base::{Class, Error, Result, durable::Mode},
+    fetch::{Destination, Job, Shard, set_tags},
+    kinds::Group,
+    oci::Access,
+    publish::Publisher,
+    release::Release,
+    setting::settings,
+    site::{Incoming, Site},
+};
+
+settings! {
+    pub struct Request {
+        /// Files, folders of documents, or - for standard input
+        #[arg(value_name = "DOC")]
+        pub documents: Vec<PathBuf> => flag_only,
+        /// The site folder that takes git, charts, apt and files
+        #[arg(long, value_name = "SITE")]
+        pub into: Option<PathBuf> => flag_only,
+        /// Where to write the documents, rewritten for the first registry [default: bundles/NAME]
+        #[arg(long, value_name = "DIR")]
+        pub manifests: Option<PathBuf> => flag_only,
+        /// Add digests to tags in the rewritten documents
+        #[arg(long)]
+        pub pin: bool => file,
+        /// It has no effect: an index's children are always tagged
+        #[arg(long, hide = true)]
+        pub tag_children: bool => file,
+        /// Take only this share of the repositories, with I from 0, and write to the registry alone
+        #[arg(long, value_name = "I/N", conflicts_with_all = ["into", "manifests"])]
+        pub shard: Option<Shard> => flag_only,
+        #[command(flatten)]
+        pub addresses: Addresses => group,
+        #[command(flatten)]
+        pub reading: ReadSettings => group,
+        #[command(flatten)]
+        pub fetching: FetchSettings => group,
+        #[command(flatten)]
+        pub key: KeySettings => group,
+    }
+}
+
+pub struct Mirrored {
+    pub status: Status,
+    pub release: Release,
+    /// Each registry, with the counts of what it was sent.
+    pub registries: Vec<Arc<Publisher>>,
+    pub manifests: Option<WrittenManifests>,
+}
+
+/// Content goes first, then the site, then the tags, and last the documents that point at them all.
+pub async fn run(session: &Session, request: Request) -> Result<Mirrored> {
+    let request = session.with_file(request)?;
+    let destinations = request.addresses.destinations()?;
+    if destinations.is_empty() {
+        return Err(no_registry());
+    }
+    let prepared =
+        Prepared::new(session, &request.documents, &request.reading, &request.fetching, request.shard)
+            .await?;
+    let job = &prepared.job;
+    if request.into.is_none() && takes_more_than_images(job) {
+        return Err(Error::input("the documents name more than images, and a registry cannot hold the rest")
+            .hint("give it a folder with --into SITE, or pass --only images"));
+    }
+    let target = request.addresses.target(session, destinations.first(), job.options.naming, request.pin)?;
+    prepared.check_target(&target)?;
+    let guard = session.guard(&prepared.inputs);
+    let documents_folder = request.documents_folder(job);
+    if let Some(folder) = &documents_folder {
+        let paths = &prepared.rewriter.document_paths;
+        OutputFolder::open(folder, guard)?.claim_ahead(paths)?;
+        if request.fetching.keep_going {
+            OutputFolder::for_result(folder, true, guard)?.claim_ahead(paths)?;
+        }
+    }
+    let site = request.open_site()?;
+    let mirror_key = request.key.load(session, job, None, site.as_ref())?;
+
+    let net = session.target_net();
+    let registries: Vec<_> = destinations
+        .into_iter()
+        .map(|named| Arc::new(Publisher::new(&net, named.push, Access::Push)))
+        .collect();
+    let gathered = job.gather(Destination::new(true, registries.clone())).await;
+    let status = prepared.judge(session, &gathered, "no tag was moved")?;
+    let release = job.release(gathered, mirror_key.as_ref(), true)?;
+    let mut output = None;
+    if let Some(asked) = &documents_folder {
+        let manifests = prepared.rewriter.rewrite(session, &job.plan, &release, &target)?;
+        let folder = OutputFolder::for_result(asked, partial::is_incomplete(&release.lock), guard)?;
+        manifests.check(&folder)?;
+        output = Some((manifests, folder));
+    }
+    session.tell(Event::Pinned(&release));
+
+    if let Some(site) = site {
+        let cache = Arc::new(job.upstream.cache.clone());
+        let incoming = Incoming { release: release.clone(), bundle: None, store: Some(cache) };
+        let mode = if request.fetching.carry_secrets { Mode::PRIVATE } else { Mode::USUAL };
+        let overrides = key_overrides(request.key.allow_change);
+        let site = site.load_with_mode(incoming, mode, &overrides, &session.progress)?;
+        session.tell(Event::Activated(&site));
+    }
+    set_all_tags(session, job, &release, &registries).await?;
+    let manifests = output.map(|(manifests, folder)| manifests.write(&folder, Mode::USUAL)).transpose()?;
+    Ok(Mirrored { status, release, registries, manifests })
+}
+
+fn takes_more_than_images(job: &Job) -> bool {
+    Group::value_variants().iter().any(|&kind| kind != Group::Images && job.takes(kind))
+}
+
+async fn set_all_tags(
+    session: &Session,
+    job: &Job,
+    release: &Release,
+    registries: &[Arc<Publisher>],
+) -> Result<()> {
+    let work = registries
+        .iter()
+        .map(|registry| set_tags(registry, &release.lock, job.options.naming, &job.upstream.cache));
+    let (tags, problems): (Vec<_>, Vec<_>) = join_all(work).await.into_iter().unzip();
+    session.tell(Event::TagsSet(&tags.concat()));
+    session.stop_on_errors(problems.concat(), Class::Failed, "some tags were not set")
+}
+
+impl Request {
+    /// A shard writes no documents, and a run that only follows repositories writes them only if it is asked to.
+    fn documents_folder(&self, job: &Job) -> Option<PathBuf> {
+        if self.manifests.is_some() {
+            return self.manifests.clone();
+        }
+        if self.shard.is_some() || self.documents.is_empty() {
+            return None;
+        }
+        let suffix = if job.is_partial() { partial::SUFFIX } else { "" };
+        Some(partial::usual_name(&self.documents, suffix))
+    }
+
+    fn open_site(&self) -> Result<Option<Site>> {
+        let Some(folder) = &self.into else { return Ok(None) };
+        let site = Site::open_or_empty(folder)?;
+        if site.state.trusted.is_some() || site.state.serial.is_some() {
+            return Err(Error::input("that site takes only signed or numbered bundles")
+                .hint("mirror into a folder of its own"));
+        }
+        Ok(Some(site))
+    }
+}

@@ -1,0 +1,292 @@
+//! Finds and reads the input files, and gives each a relative path. No read leaves the folders given.
+
+use std::{
+    collections::{HashMap, HashSet},
+    path::{Path, PathBuf},
+};
+
+use super::ignore::Ignore;
+use crate::{
+    base::{Error, OUTPUT_LIST, Result, check_relative},
+    families::FAMILIES,
+    text::{
+        source::{Role, Source, TEMPLATE_SUFFIXES, read_bounded, read_file},
+        yaml::{MAX_BYTES, decode},
+    },
+};
+
+#[derive(Default)]
+pub(crate) struct Disk {
+    roots: Vec<Root>,
+    /// Every file that was read.
+    pub inputs: Vec<PathBuf>,
+    /// The relative paths of the files that were passed over.
+    pub ignored: Vec<String>,
+    seen: HashSet<PathBuf>,
+}
+
+/// A folder that was given, or the folder of a file that was.
+struct Root {
+    shown: PathBuf,
+    real: PathBuf,
+    /// What the relative paths of its files start with.
+    prefix: PathBuf,
+}
+
+/// A file that was given, or that was found in a folder that was.
+struct ListedFile {
+    /// An index into the roots.
+    root: usize,
+    path: PathBuf,
+    is_from_folder: bool,
+}
+
+fn real(path: &Path) -> Result<PathBuf> {
+    fs_err::canonicalize(if path.as_os_str().is_empty() { Path::new(".") } else { path })
+        .map_err(Error::input)
+}
+
+/// A byte that is not UTF-8 is written as `%XX`, so that two such names stay apart.
+fn plain(path: &Path) -> Result<String> {
+    let mut text = String::new();
+    for chunk in path.as_os_str().as_encoded_bytes().utf8_chunks() {
+        text.push_str(chunk.valid());
+        text.extend(chunk.invalid().iter().map(|byte| percent_encoding::percent_encode_byte(*byte)));
+    }
+    check_relative(&text).map_err(Error::input)?;
+    Ok(text)
+}
+
+fn is_document(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    let name = TEMPLATE_SUFFIXES.iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(&name);
+    [".yaml", ".yml", ".json"].iter().any(|suffix| name.ends_with(suffix))
+        || FAMILIES.iter().any(|family| family.has_file_name(name))
+}
+
+impl Disk {
+    /// The variables files, then the documents.
+    pub(crate) fn load(
+        paths: &[PathBuf],
+        variables: &[PathBuf],
+        ignore: &Ignore,
+    ) -> Result<(Self, Vec<Source>)> {
+        let mut disk = Self::default();
+        let mut unreadable = HashMap::new();
+        let files = disk.list(paths, &mut unreadable)?;
+        if disk.has_name_clash(&files) {
+            disk.name_from_common_folder();
+        }
+        let mut sources = Vec::new();
+        for path in variables {
+            let relative = disk.variables_path(path, &files, &sources)?;
+            sources.extend(disk.open(path, &relative, Role::Variables)?);
+        }
+        for file in files {
+            let relative = disk.relative(&file);
+            if ignore.has_file(&relative) {
+                disk.ignored.push(relative.to_string_lossy().into_owned());
+                continue;
+            }
+            if let Some(error) = unreadable.remove(&file.path) {
+                return Err(error);
+            }
+            if file.is_from_folder {
+                disk.check_inside(&file.path)?;
+            }
+            let Some(source) = disk.open(&file.path, &relative, Role::Document)? else { continue };
+            // Most JSON in a folder is something else, such as a dashboard or a lock.
+            let is_other_json =
+                source.path.ends_with(".json") && !source.written().contains("\"apiVersion\"");
+            if !(file.is_from_folder && is_other_json) {
+                sources.push(source);
+            }
+        }
+        if paths.iter().any(|path| path.as_os_str() == "-") {
+            let mut path = "stdin.yaml".to_owned();
+            while sources.iter().any(|source| source.path == path) {
+                path.insert(0, '_');
+            }
+            let bytes = read_bounded(std::io::stdin())?;
+            sources.push(Source::new("<stdin>".to_owned(), path, Role::Document, bytes));
+        }
+        Ok((disk, sources))
+    }
+
+    /// Makes a root of each path, and gives the files that the paths stand for.
+    fn list(
+        &mut self,
+        paths: &[PathBuf],
+        unreadable: &mut HashMap<PathBuf, Error>,
+    ) -> Result<Vec<ListedFile>> {
+        let mut files = Vec::new();
+        for path in paths.iter().filter(|path| path.as_os_str() != "-") {
+            let is_folder = fs_err::metadata(path).map_err(Error::input)?.is_dir();
+            let shown = if is_folder { path } else { path.parent().unwrap_or(path) }.to_owned();
+            let real = real(&shown)?;
+            let prefix = match real.file_name() {
+                Some(name) if is_folder && paths.len() > 1 => name.into(),
+                _ => PathBuf::new(),
+            };
+            let found = if is_folder { walk(path, unreadable) } else { vec![path.clone()] };
+            let root = self.roots.len();
+            files.extend(found.into_iter().map(|path| ListedFile { root, path, is_from_folder: is_folder }));
+            self.roots.push(Root { shown, real, prefix });
+        }
+        Ok(files)
+    }
+
+    fn relative(&self, file: &ListedFile) -> PathBuf {
+        let root = &self.roots[file.root];
+        root.prefix.join(root.inside(&file.path))
+    }
+
+    /// Whether two different files would have one relative path.
+    fn has_name_clash(&self, files: &[ListedFile]) -> bool {
+        let mut relative = HashSet::new();
+        let mut on_disk = HashSet::new();
+        for file in files {
+            let root = &self.roots[file.root];
+            relative.insert(self.relative(file));
+            on_disk.insert(root.real.join(root.inside(&file.path)));
+        }
+        relative.len() < on_disk.len()
+    }
+
+    /// The relative path of a variables file. One outside the roots gets a folder of its own if its name is taken.
+    fn variables_path(&self, path: &Path, files: &[ListedFile], earlier: &[Source]) -> Result<PathBuf> {
+        let folder = real(path.parent().unwrap_or(path))?;
+        let name = Path::new(path.file_name().unwrap_or_default());
+        for root in &self.roots {
+            if let Ok(inside) = folder.strip_prefix(&root.real) {
+                return Ok(root.prefix.join(inside).join(name));
+            }
+        }
+        let is_taken = files.iter().any(|file| self.relative(file) == name)
+            || earlier.iter().any(|source| Path::new(&source.path) == name);
+        Ok(if is_taken {
+            Path::new(&format!("vars-{}", earlier.len() + 1)).join(name)
+        } else {
+            name.to_owned()
+        })
+    }
+
+    /// Two inputs have one name, so each keeps its folders as well.
+    fn name_from_common_folder(&mut self) {
+        let first = self.roots[0].real.clone();
+        let common =
+            first.ancestors().find(|folder| self.roots.iter().all(|root| root.real.starts_with(folder)));
+        for root in &mut self.roots {
+            root.prefix = common
+                .and_then(|common| root.real.strip_prefix(common).ok())
+                .unwrap_or(&root.prefix)
+                .to_owned();
+        }
+    }
+
+    fn check_inside(&self, file: &Path) -> Result<()> {
+        let real = real(file)?;
+        if self.roots.iter().any(|root| real.starts_with(&root.real)) {
+            return Ok(());
+        }
+        Err(Error::input(format!("{} is a link that leads out of the folders given", file.display()))
+            .hint("give the folder that it leads to as well"))
+    }
+
+    /// Nothing if the file has been read under this relative path, or as variables.
+    fn open(&mut self, file: &Path, relative: &Path, role: Role) -> Result<Option<Source>> {
+        // A pipe, as from a shell's `<(...)`, has no real path.
+        let identity = real(file).unwrap_or_else(|_| file.to_owned());
+        if !self.seen.insert(identity) && matches!(role, Role::Document | Role::Variables) {
+            return Ok(None);
+        }
+        let bytes = read_file(file)?;
+        self.inputs.push(file.to_owned());
+        Ok(Some(Source::new(file.display().to_string(), plain(relative)?, role, bytes)))
+    }
+
+    /// The `.env` beside a document, if there is one.
+    pub(crate) fn environment(&mut self, document: &Source) -> Result<Option<String>> {
+        let own = self.inputs.iter().find(|path| path.to_string_lossy() == document.name);
+        let Some(own) = own else { return Ok(None) };
+        let file = own.with_file_name(".env");
+        if !own.is_file() || !file.is_file() {
+            return Ok(None);
+        }
+        self.check_inside(&file)?;
+        let bytes = read_file(&file)?;
+        let text = decode(&bytes).map_err(|error| Error::from(error).about(file.display()))?.to_owned();
+        self.inputs.push(file);
+        Ok(Some(text))
+    }
+
+    /// Reads a file that the input `by` names, if it exists.
+    pub(crate) fn follow(&mut self, path: &str, by: &Source, role: Role) -> Result<Option<Source>> {
+        let owns = |root: &&Root| {
+            let file =
+                root.shown.join(Path::new(&by.path).strip_prefix(&root.prefix).unwrap_or(Path::new("")));
+            Path::new(&*file.to_string_lossy()) == Path::new(&by.name)
+        };
+        let roots = self
+            .roots
+            .iter()
+            .filter(owns)
+            .chain(self.roots.iter().filter(|root| root.prefix != Path::new("")));
+        let mut files =
+            roots.filter_map(|root| Some(root.shown.join(Path::new(path).strip_prefix(&root.prefix).ok()?)));
+        let Some(file) = files.find(|file| file.is_file()) else { return Ok(None) };
+        self.check_inside(&file)?;
+        if fs_err::metadata(&file)?.len() > MAX_BYTES as u64 {
+            let message = format!(
+                "{path} is over the limit of {} MiB for a file that travels with a document",
+                MAX_BYTES >> 20
+            );
+            return Err(Error::input(message).hint("put it on a web server, and name its URL"));
+        }
+        self.open(&file, Path::new(path), role)
+    }
+}
+
+impl Root {
+    fn inside<'a>(&self, file: &'a Path) -> &'a Path {
+        file.strip_prefix(&self.shown).unwrap_or(file)
+    }
+}
+
+/// The documents under a folder, in a fixed order. A package is entered through its entry point alone.
+/// What cannot be reached is listed too, with its error in `unreadable`, so that it can still be ignored.
+fn walk(folder: &Path, unreadable: &mut HashMap<PathBuf, Error>) -> Vec<PathBuf> {
+    // An earlier run's output is read only when it is asked for, and its node configuration never is.
+    let is_output = |folder: &Path| folder.join(OUTPUT_LIST).exists();
+    let visible = |entry: &walkdir::DirEntry| {
+        let ours = entry.file_type().is_dir()
+            && (is_output(entry.path()) || entry.file_name() == "node" && is_output(folder));
+        entry.depth() == 0 || !(ours || entry.file_name().as_encoded_bytes().starts_with(b"."))
+    };
+    let mut entries = walkdir::WalkDir::new(folder)
+        .follow_links(true)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(visible);
+    let mut files = Vec::new();
+    while let Some(entry) = entries.next() {
+        let entry = match entry {
+            Ok(entry) => entry,
+            Err(cause) => {
+                let path = cause.path().unwrap_or(folder).to_owned();
+                files.push(path.clone());
+                unreadable.insert(path, Error::input(cause));
+                continue;
+            }
+        };
+        if entry.file_type().is_dir()
+            && let Some(file) = FAMILIES.iter().find_map(|family| family.entry_point(entry.path()))
+        {
+            files.push(file);
+            entries.skip_current_dir();
+        } else if entry.file_type().is_file() && is_document(&entry.file_name().to_string_lossy()) {
+            files.push(entry.into_path());
+        }
+    }
+    files
+}

@@ -1,0 +1,245 @@
+//! Loads the input files, from disk or from a bundle, with the files that they include.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+    sync::Arc,
+};
+
+use serde_json::Value as Json;
+
+use super::{
+    carried::{Carried, Reading},
+    disk::Disk,
+    dispatch,
+    ignore::Ignore,
+};
+use crate::{
+    base::{Digest, Error, Problem, Result},
+    families::{
+        FAMILIES, format_of,
+        reading::{Inputs, Reader},
+    },
+    text::{
+        dotenv::{self, Environments},
+        jinja::{self, Variables},
+        source::{Role, Source},
+    },
+};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Settings {
+    /// Which site to read, where a repository holds several.
+    pub site: Option<String>,
+    /// Globs of the files that are not read, or with `FILES#PATH` of the values.
+    pub ignore: Vec<String>,
+    /// Whether a bundle's copies keep their private keys, passwords and tokens.
+    pub carry_secrets: bool,
+    pub vars: Vec<(String, String)>,
+    pub vars_files: Vec<PathBuf>,
+    /// Where a fleet's disk images are, with `{name}` in it.
+    pub image_url: Option<String>,
+}
+
+/// The loaded input files.
+#[derive(Clone, Debug)]
+pub(crate) struct Documents {
+    sources: Vec<Arc<Source>>,
+    pub(super) settings: Settings,
+    pub(super) variables: Variables,
+    pub(super) inputs: Vec<PathBuf>,
+    /// False for a run that only follows repositories, and for the copies in its bundle.
+    pub(super) any_given: bool,
+    ignore: Ignore,
+    /// The relative paths of the files that were not read.
+    pub(super) ignored: Vec<String>,
+    /// Why a file that a document includes was not read, by its relative path.
+    refused: BTreeMap<String, Error>,
+    /// A warning for each file that the bundle could not carry.
+    pub(super) lost_files: Vec<Problem>,
+    environments: Environments,
+}
+
+impl Documents {
+    /// Each path is a file, a folder, or `-` for standard input.
+    pub(crate) fn load(paths: &[PathBuf], settings: &Settings) -> Result<Self> {
+        Self::load_over(paths, settings.clone(), Reading::default(), Vec::new())
+    }
+
+    /// The documents that a bundle carries. Touches no disk.
+    pub(crate) fn from_carried(carried: &Carried) -> Result<Self> {
+        let reading = Reading::of(carried)?;
+        let settings = Settings { image_url: reading.image_url.clone(), ..Settings::default() };
+        let sources = reading.sources(carried)?;
+        Ok(Self {
+            lost_files: reading.lost_files()?,
+            ignore: Ignore::new(&reading.ignore)?,
+            environments: reading.environments,
+            ..Self::new(sources, settings, Json::Null, Some(reading.variables))
+        })
+    }
+
+    /// The site's own copies, with the bundle's settings and fetched imports as defaults.
+    pub(crate) fn load_like(paths: &[PathBuf], settings: &Settings, carried: &Carried) -> Result<Self> {
+        let reading = Reading::of(carried)?;
+        let mut kept = reading.sources(carried)?;
+        kept.retain(|it| {
+            it.role == Role::Remote || it.role == Role::Variables && settings.vars_files.is_empty()
+        });
+        let settings = Settings {
+            site: settings.site.clone().or(reading.site.clone()),
+            image_url: settings.image_url.clone().or(reading.image_url.clone()),
+            ignore: [&settings.ignore[..], &reading.ignore].concat(),
+            ..settings.clone()
+        };
+        Self::load_over(paths, settings, reading, kept)
+    }
+
+    fn load_over(
+        paths: &[PathBuf],
+        settings: Settings,
+        defaults: Reading,
+        kept: Vec<Source>,
+    ) -> Result<Self> {
+        let ignore = Ignore::new(&settings.ignore)?;
+        let (mut disk, mut sources) = Disk::load(paths, &settings.vars_files, &ignore)?;
+        for source in kept {
+            match sources.iter_mut().find(|own| own.path == source.path) {
+                Some(own) if source.role == Role::Variables => own.role = source.role,
+                Some(_) => {}
+                None => sources.push(source),
+            }
+        }
+        let mut documents = if settings.vars_files.is_empty() {
+            Self::new(sources, settings, Json::Null, Some(defaults.variables))
+        } else {
+            Self::new(sources, settings, defaults.variables, None)
+        };
+        documents.any_given = !paths.is_empty();
+        documents.ignore = ignore;
+        documents.follow_includes(&mut disk);
+        documents.environments = defaults.environments;
+        documents.load_environments(&mut disk)?;
+        documents.inputs = disk.inputs;
+        documents.ignored = disk.ignored;
+        Ok(documents)
+    }
+
+    /// The variables files lie over `below` and under `above`.
+    fn new(sources: Vec<Source>, settings: Settings, below: Json, above: Option<Json>) -> Self {
+        let no_variables = Variables::new([], &[]);
+        let mut files = Vec::with_capacity(sources.len());
+        for (index, source) in sources.into_iter().enumerate() {
+            let is_variables = source.role == Role::Variables;
+            files.push(if is_variables { source.parsed(index, &no_variables, format_of) } else { source });
+        }
+
+        // Only the variables files have roots so far.
+        let layers = files.iter().flat_map(Source::roots).map(jinja::from_yaml);
+        let mut arguments = Vec::new();
+        for (name, value) in &settings.vars {
+            arguments
+                .push((name.clone(), jinja::from_argument(name, value, files.iter().map(Source::written))));
+        }
+        let variables = Variables::new([below].into_iter().chain(layers).chain(above), &arguments);
+
+        let mut sources = Vec::with_capacity(files.len());
+        for (index, source) in files.into_iter().enumerate() {
+            let is_parsed = source.role == Role::Variables;
+            sources.push(Arc::new(if is_parsed {
+                source
+            } else {
+                source.parsed(index, &variables, format_of)
+            }));
+        }
+        Self {
+            any_given: !sources.is_empty(),
+            sources,
+            settings,
+            variables,
+            inputs: Vec::new(),
+            ignore: Ignore::default(),
+            ignored: Vec::new(),
+            refused: BTreeMap::new(),
+            lost_files: Vec::new(),
+            environments: Environments::new(),
+        }
+    }
+
+    /// Runs `read` with a new reader of these documents.
+    pub(super) fn with_reader<T>(&self, read: impl FnOnce(Reader) -> T) -> T {
+        read(Reader::new(Inputs {
+            sources: &self.sources,
+            variables: &self.variables,
+            environments: &self.environments,
+            refused: &self.refused,
+            ignored: &self.ignore.values(&self.sources),
+            site: self.settings.site.as_deref(),
+            image_url: self.settings.image_url.as_deref(),
+        }))
+    }
+
+    /// Loads the local files that documents include, and those that they include in turn.
+    fn follow_includes(&mut self, disk: &mut Disk) {
+        let mut tried = BTreeSet::new();
+        loop {
+            let mut absent = self.with_reader(|mut reader| {
+                dispatch::read_including(&mut reader);
+                reader.includes.absent
+            });
+            absent.retain(|path, _| !tried.contains(path));
+            if absent.is_empty() {
+                return;
+            }
+            // A file is loaded once, so every import must be known before any is taken for an attachment.
+            if absent.values().any(|file| file.role != Role::Attachment) {
+                absent.retain(|_, file| file.role != Role::Attachment);
+            }
+            for (path, file) in absent {
+                tried.insert(path.clone());
+                match disk.follow(&path, &self.sources[file.named_by], file.role) {
+                    Ok(Some(source)) => self.push(source),
+                    Ok(None) => {}
+                    Err(error) => {
+                        self.refused.insert(path, error);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Lays the `.env` beside each document that takes one over what is known already.
+    fn load_environments(&mut self, disk: &mut Disk) -> Result<()> {
+        for source in self.sources.iter().filter(|source| source.role == Role::Document) {
+            let has_dotenv = source.roots().any(|root| FAMILIES.iter().any(|family| family.has_dotenv(root)));
+            if has_dotenv && let Some(text) = disk.environment(source)? {
+                self.environments.entry(source.path.clone()).or_default().extend(dotenv::parse(&text));
+            }
+        }
+        Ok(())
+    }
+
+    fn push(&mut self, source: Source) {
+        self.sources.push(Arc::new(source.parsed(self.sources.len(), &self.variables, format_of)));
+    }
+
+    /// Hands over one of [`Plan::imports`](super::Plan::imports).
+    pub(crate) fn supply(&mut self, url: &str, bytes: Vec<u8>) {
+        if !self.sources.iter().any(|source| source.role == Role::Remote && source.name == url) {
+            self.push(Source::new(url.to_owned(), copy_path(url), Role::Remote, bytes));
+        }
+    }
+
+    /// Each document that the user gave: its name for messages, its relative output path and its bytes.
+    pub(crate) fn files(&self) -> impl Iterator<Item = (&str, &str, &[u8])> {
+        let given = self.sources.iter().filter(|source| source.role == Role::Document);
+        given.map(|source| (&source.name[..], &source.path[..], &source.bytes[..]))
+    }
+}
+
+/// Where the rewritten copy of a remote import goes.
+fn copy_path(url: &str) -> String {
+    let id = Digest::of(url.as_bytes());
+    let served = crate::kinds::file::path_of(url, id);
+    served.replacen(&format!("files/{}", id.hex()), &format!("imports/{}", id.short()), 1)
+}

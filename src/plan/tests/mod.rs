@@ -1,0 +1,16 @@
+//! Every family, from its documents to their plan, their carried copies and their rewritten form.
+
+mod airship;
+mod carried;
+mod corpus;
+mod fixture;
+mod fleet;
+mod form;
+mod groups;
+mod inputs;
+mod jinja;
+mod kubernetes;
+mod kwalify;
+mod properties;
+mod site;
+mod tosca;

@@ -1,0 +1,33 @@
+//! What a release consists of, by digest.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    base::{Blob, Digest},
+    kinds::Sealed,
+    oci::Naming,
+};
+
+/// It says nothing of where or how the bytes are kept, so it is the same in every kind of bundle and in a site.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Contents {
+    pub naming: Naming,
+    pub lock: Blob,
+    /// The original documents, by relative path.
+    pub documents: BTreeMap<String, Blob>,
+    /// The settings with which the documents were read, so that `rewrite` reads them alike.
+    pub reading: serde_json::Value,
+    #[serde(flatten)]
+    pub sealed: Sealed,
+    /// `mirror --into` sent the images to a registry, so the site does not hold them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub images_elsewhere: bool,
+}
+
+impl Contents {
+    pub fn id(&self) -> String {
+        Digest::of(&serde_json::to_vec(self).expect("every key is a string")).short()
+    }
+}

@@ -1,0 +1,17 @@
+//! A release: its lock, its contents, what a mirror of it serves, and the verdict on it.
+
+mod catalog;
+mod contents;
+mod diff;
+mod lock;
+mod pinned;
+mod verdict;
+mod web;
+
+pub(crate) use catalog::Catalog;
+pub(crate) use contents::Contents;
+pub(crate) use diff::{Difference, differences, short_pin};
+pub(crate) use lock::{Lock, repositories};
+pub(crate) use pinned::Release;
+pub(crate) use verdict::{Verdict, unreachable};
+pub(crate) use web::Web;

@@ -1,0 +1,145 @@
+//! What is to change, said in terms of values and not of bytes.
+
+use std::collections::{HashMap, HashSet};
+
+use indexmap::IndexMap;
+
+use crate::{
+    base::{Error, Result},
+    text::yaml::{Id, Node, Scalar, Style, Type, Value},
+};
+
+#[derive(Default)]
+pub(crate) struct Changes {
+    set: HashMap<Id, Intended>,
+    /// By the map that gains them.
+    added: HashMap<Id, IndexMap<&'static str, Intended>>,
+    /// The values of the entries that go.
+    removed: HashSet<Id>,
+    files: HashSet<u32>,
+}
+
+/// A value as it must read afterwards.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Intended {
+    /// The line ends that close a block scalar are left out.
+    Text(String),
+    /// A number, a boolean, a date or null, as it was written.
+    Typed(String),
+    List(Vec<Intended>),
+    Map(IndexMap<String, Intended>),
+}
+
+impl Intended {
+    pub(crate) fn text(text: &str) -> Self {
+        Self::Text(text.trim_end_matches('\n').to_owned())
+    }
+
+    fn of(scalar: &Scalar) -> Self {
+        match scalar.kind() {
+            Type::Null => Self::Typed("null".to_owned()),
+            Type::String if matches!(scalar.style, Style::Literal | Style::Folded) => {
+                Self::text(&scalar.text)
+            }
+            Type::String => Self::Text(scalar.text.to_string()),
+            _ => Self::Typed(scalar.text.to_string()),
+        }
+    }
+}
+
+fn clash() -> Error {
+    Error::input("this value is shared by references that need different values at the target")
+        .hint("give each of them its own copy, or skip none of them")
+}
+
+impl Changes {
+    pub(crate) fn set(&mut self, node: &Node, text: &str) -> Result<()> {
+        if node.id().serial == 0 && node.text() == Some(text) {
+            Ok(())
+        } else {
+            self.replace(node, Intended::text(text))
+        }
+    }
+
+    /// `node` is a scalar or an empty list.
+    fn replace(&mut self, node: &Node, value: Intended) -> Result<()> {
+        self.touch(node)?;
+        if *self.set.entry(node.id()).or_insert_with(|| value.clone()) == value {
+            Ok(())
+        } else {
+            Err(clash())
+        }
+    }
+
+    /// Sets a key of a map. It is added if it is absent, or if it is inherited and its owner needs another value.
+    pub(crate) fn put(&mut self, map: &Node, key: &'static str, value: Intended) -> Result<()> {
+        if let Some(entry) = map
+            .map()
+            .and_then(|map| map.entries.get(key))
+            .filter(|it| it.value.id().serial > 0 || !it.value.is_null())
+        {
+            let outcome = self.replace(&entry.value, value.clone());
+            if outcome.is_ok() || !entry.merged {
+                return outcome;
+            }
+        }
+        self.touch(map)?;
+        let known = self.added.entry(map.id()).or_default().entry(key).or_insert_with(|| value.clone());
+        if *known == value { Ok(()) } else { Err(clash()) }
+    }
+
+    pub(crate) fn put_text(&mut self, map: &Node, key: &'static str, text: &str) -> Result<()> {
+        self.put(map, key, Intended::text(text))
+    }
+
+    fn touch(&mut self, node: &Node) -> Result<()> {
+        if node.id().serial == 0 {
+            return Err(Error::input("this reference is put together by substitutions, so no file holds it")
+                .hint("write it whole in one document"));
+        }
+        self.files.insert(node.id().file);
+        Ok(())
+    }
+
+    pub(crate) fn remove(&mut self, map: &Node, key: &str) {
+        for node in map.all(key).filter(|node| node.scalar().is_some()) {
+            self.files.insert(node.id().file);
+            self.removed.insert(node.id());
+        }
+    }
+
+    pub(crate) fn touches(&self, file: usize) -> bool {
+        self.files.contains(&(file as u32))
+    }
+
+    /// Whether the node is to have a value other than the one that it has.
+    pub(crate) fn is_replaced(&self, node: &Node) -> bool {
+        self.set.get(&node.id()).is_some_and(|new| node.text().is_none_or(|old| Intended::text(old) != *new))
+    }
+
+    pub(crate) fn is_removed(&self, node: &Node) -> bool {
+        self.removed.contains(&node.id())
+    }
+
+    pub(crate) fn additions(&self, map: &Node) -> impl Iterator<Item = (&'static str, &Intended)> {
+        self.added.get(&map.id()).into_iter().flatten().map(|(key, value)| (*key, value))
+    }
+
+    pub(crate) fn intended(&self, node: &Node) -> Intended {
+        match (self.set.get(&node.id()).filter(|_| self.is_replaced(node)), &node.value) {
+            (Some(new), _) => new.clone(),
+            (None, Value::Scalar(scalar)) => Intended::of(scalar),
+            (None, Value::List { items, .. }) => {
+                Intended::List(items.iter().map(|item| self.intended(item)).collect())
+            }
+            (None, Value::Map(_)) => Intended::Map(self.intended_entries(node)),
+        }
+    }
+
+    pub(crate) fn intended_entries(&self, map: &Node) -> IndexMap<String, Intended> {
+        let kept = map.entries().filter(|(_, value)| !self.is_removed(value));
+        (kept.map(|(key, value)| (key.to_owned(), self.intended(value))))
+            .chain(self.additions(map).map(|(key, value)| (key.to_owned(), value.clone())))
+            .collect()
+    }
+}

@@ -1,0 +1,12 @@
+//! Text as it was written: parsing that remembers where each value stands, and edits that change nothing else.
+//! Nothing here knows a family of document.
+
+pub(crate) mod dotenv;
+pub(crate) mod editor;
+pub(crate) mod jinja;
+pub(crate) mod kwalify;
+pub(crate) mod lines;
+pub(crate) mod secrets;
+pub(crate) mod source;
+pub(crate) mod span;
+pub(crate) mod yaml;

@@ -1,0 +1,100 @@
+//! A node together with the path that led to it, for messages.
+
+use std::{fmt::Write, ops::Deref, rc::Rc, sync::Arc};
+
+use super::Node;
+
+#[derive(Clone)]
+pub(crate) struct Cursor {
+    pub node: Node,
+    trail: Option<Rc<Trail>>,
+}
+
+struct Trail {
+    before: Option<Rc<Trail>>,
+    step: Step,
+}
+
+enum Step {
+    Key(Arc<str>, Node),
+    Index(usize),
+}
+
+impl Deref for Cursor {
+    type Target = Node;
+
+    fn deref(&self) -> &Node {
+        &self.node
+    }
+}
+
+impl Cursor {
+    pub(crate) fn root(node: &Node) -> Self {
+        Self { node: node.clone(), trail: None }
+    }
+
+    fn step(&self, step: Step, node: &Node) -> Self {
+        Self { node: node.clone(), trail: Some(Rc::new(Trail { before: self.trail.clone(), step })) }
+    }
+
+    /// The value of `key`, unless it is absent or null.
+    pub(crate) fn at(&self, key: &str) -> Option<Self> {
+        let (name, entry) = self.map()?.entries.get_key_value(key)?;
+        (!entry.value.is_null()).then(|| self.step(Step::Key(name.clone(), entry.key.clone()), &entry.value))
+    }
+
+    /// A list's items, or a map's values.
+    pub(crate) fn each(&self) -> Vec<Self> {
+        let items = self.list().unwrap_or_default().iter().enumerate();
+        let entries = self.map().into_iter().flat_map(|map| &map.entries);
+        (items.map(|(index, item)| self.step(Step::Index(index), item)))
+            .chain(
+                entries
+                    .map(|(name, entry)| self.step(Step::Key(name.clone(), entry.key.clone()), &entry.value)),
+            )
+            .collect()
+    }
+
+    /// The items or values under `key`.
+    pub(crate) fn each_at(&self, key: &str) -> Vec<Self> {
+        self.at(key).map(|child| child.each()).unwrap_or_default()
+    }
+
+    /// The key that this is the value of; empty in a list.
+    pub(crate) fn key(&self) -> &str {
+        match self.trail.as_deref() {
+            Some(Trail { step: Step::Key(key, _), .. }) => key,
+            _ => "",
+        }
+    }
+
+    /// The key itself, for what it says and where it stands.
+    pub(crate) fn key_cursor(&self) -> Self {
+        match self.trail.as_deref() {
+            Some(Trail { step: Step::Key(_, key), .. }) => {
+                Self { node: key.clone(), trail: self.trail.clone() }
+            }
+            _ => self.clone(),
+        }
+    }
+
+    /// `node`, as if it were the value of `key`.
+    pub(crate) fn beside(&self, key: &str, node: &Node) -> Self {
+        self.step(Step::Key(key.into(), node.clone()), node)
+    }
+
+    /// Such as `spec.containers[0].image`.
+    pub(crate) fn path(&self) -> String {
+        let steps: Vec<_> =
+            std::iter::successors(self.trail.as_deref(), |trail| trail.before.as_deref()).collect();
+        let mut path = String::new();
+        for trail in steps.into_iter().rev() {
+            let _ = match &trail.step {
+                Step::Key(key, _) if path.is_empty() => write!(path, "{key}"),
+                Step::Key(key, _) => write!(path, ".{key}"),
+                Step::Index(index) => write!(path, "[{index}]"),
+            };
+        }
+        path
+    }
+}
