@@ -18,6 +18,7 @@ pub(crate) mod writing;
 pub(crate) use self::{
     chart_images::{ChartImages, images_in_manifests, images_in_values},
     family::{Claim, Family, Scope},
+    kubernetes::{Sighting, Sightings, Suspicion, sightings, sightings_in_text},
 };
 use crate::text::{
     source::{Format, Source},

@@ -68,6 +68,12 @@ impl Cursor {
         }
     }
 
+    /// The key of the list that this is an item of.
+    pub(crate) fn list_key(&self) -> Option<&str> {
+        let Trail { step: Step::Index(_), before } = self.trail.as_deref()? else { return None };
+        if let Step::Key(key, _) = &before.as_deref()?.step { Some(key) } else { None }
+    }
+
     /// The key itself, for what it says and where it stands.
     pub(crate) fn key_cursor(&self) -> Self {
         match self.trail.as_deref() {

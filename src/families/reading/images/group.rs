@@ -201,6 +201,41 @@ impl Group {
         Some(group)
     }
 
+    pub(crate) fn is_renamed(&self) -> bool {
+        self.renames || self.name.key() == "newName"
+    }
+
+    /// The scalar that holds the start of the name.
+    pub(crate) fn start(&self) -> &Cursor {
+        self.registry.as_ref().or(self.folder.as_ref()).unwrap_or(&self.name)
+    }
+
+    pub(crate) fn scalars(&self) -> impl Iterator<Item = &Node> {
+        let parts = [self.registry.as_ref(), self.folder.as_ref(), Some(&self.name), self.tag.as_ref()];
+        parts.into_iter().flatten().map(|part| &part.node).chain(&self.digest)
+    }
+
+    /// The parts as they stand, joined, if they make a whole reference. `at` is the map.
+    pub(crate) fn written(&self, at: &Cursor, defaults: &Defaults) -> Option<String> {
+        let is_hosted = has_host(&format!("{}/", text(self.start()))) && at.get("registry").is_none();
+        let global = defaults.registry().filter(|_| !self.renames && !is_hosted);
+        let parts = [global.as_ref().or(self.registry.as_ref()), self.folder.as_ref(), Some(&self.name)];
+        let parts: Vec<_> =
+            parts.into_iter().flatten().map(|part| text(part).trim_end_matches('/')).collect();
+        let mut name = parts.join("/");
+        match self.tag.as_ref().map(|tag| text(tag)) {
+            Some(tag) if tag.starts_with("sha256:") => name = format!("{name}@{tag}"),
+            Some(tag) if !is_complete(&name) => name = format!("{name}:{tag}"),
+            _ => {}
+        }
+        if let Some(digest) =
+            self.digest.as_ref().map(text).filter(|it| !it.is_empty() && !name.contains('@'))
+        {
+            name = format!("{name}@{}{digest}", if digest.contains(':') { "" } else { "sha256:" });
+        }
+        (is_complete(&name) && name.parse::<crate::oci::ImageRef>().is_ok()).then_some(name)
+    }
+
     /// `at` is the map.
     pub(crate) fn read(self, reader: &mut Reader, at: &Cursor, defaults: &Defaults) -> Option<()> {
         let mut name = reader.text(&self.name).filter(|text| !text.is_empty())?;

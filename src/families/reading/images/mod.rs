@@ -6,6 +6,7 @@ mod parts;
 mod search;
 
 pub(crate) use self::{
-    names::{has_host, is_complete},
+    group::{Defaults, Group},
+    names::{has_host, is_access_rule, is_complete, is_image_key, is_picture},
     search::{everything, in_resource, in_values},
 };

@@ -23,3 +23,13 @@ pub(crate) fn is_setting(key: &str) -> bool {
     let key = key.to_ascii_lowercase();
     key.contains("pull") || key.ends_with("policy")
 }
+
+pub(crate) fn is_picture(text: &str) -> bool {
+    [".png", ".jpg", ".jpeg", ".svg", ".gif", ".ico", ".webp"].iter().any(|end| text.ends_with(end))
+}
+
+/// OpenStack's policies say who may `add_image` in words that have the shape of `NAME:TAG`.
+pub(crate) fn is_access_rule(text: &str) -> bool {
+    let text = text.trim_start_matches(['(', ' ']);
+    ["role:", "rule:", "is_admin:"].iter().any(|start| text.starts_with(start))
+}

@@ -1,5 +1,14 @@
 //! Kubernetes manifests. A pod is known by its shape, so templates inside custom resources count too.
 
+mod downloads;
+mod embedded;
+mod products;
+mod scan;
+mod sightings;
+mod text;
+mod words;
+
+pub(crate) use self::sightings::{Sighting, Sightings, Suspicion, sightings, sightings_in_text};
 use std::{collections::HashSet, sync::LazyLock};
 
 use regex::Regex;
