@@ -1,12 +1,16 @@
 //! Helm values. They have no mark of their own, so any document that no other family claims is read as these.
 
+use std::sync::Arc;
+
 use super::{
     family::{Claim, Family, Scope},
     reading::{Inputs, Reader, images},
+    writing::{Form, Mirrored, Output},
 };
 use crate::{
-    base::Problem,
+    base::{Problem, Result},
     text::{
+        editor::{Changes, Intended},
         source::Source,
         yaml::{Cursor, Node},
     },
@@ -32,8 +36,9 @@ impl Family for HelmValues {
 
     fn read(&self, reader: &mut Reader, documents: &[Cursor]) {
         for root in documents.iter().filter(|root| !is_description(root)) {
-            let before = reader.findings.count();
+            let (before, first_usage) = (reader.findings.count(), reader.findings.usages.len());
             images::in_values(reader, root, None);
+            open_guards(reader, root, first_usage);
             if reader.findings.count() == before {
                 reader.report(
                     root,
@@ -45,6 +50,51 @@ impl Family for HelmValues {
 
     fn is_secret(&self, _: &Node) -> bool {
         false
+    }
+}
+
+/// Values that make a chart refuse images from any registry but its own, until they are true: a map, and its key.
+const GUARDS: &[(&[&str], &str)] = &[(&["global", "security"], "allowInsecureImages")];
+
+/// Makes each of the document's usages, which start at `first_usage`, set the guards that it has.
+fn open_guards(reader: &mut Reader, root: &Cursor, first_usage: usize) {
+    for &(path, key) in GUARDS {
+        let Some(map) = path.iter().try_fold(root.clone(), |at, key| at.at(key)) else { continue };
+        let Some(guard) = map.at(key).filter(|guard| guard.text() == Some("false")) else { continue };
+        if reader.verbatim(&guard).is_none() {
+            continue;
+        }
+        let message = format!("{key} is set to true, or the chart would refuse the mirror's images");
+        let notice = Problem::warning(message).at(reader.place(&guard));
+        for usage in &mut reader.findings.usages[first_usage..] {
+            let form = usage.form.clone();
+            usage.form = Arc::new(Guarded { form, map: map.node.clone(), key, notice: notice.clone() });
+        }
+    }
+}
+
+/// A reference that can move only if `key` of `map` is true.
+#[derive(Debug)]
+struct Guarded {
+    form: Arc<dyn Form>,
+    map: Node,
+    key: &'static str,
+    notice: Problem,
+}
+
+impl Form for Guarded {
+    fn write(&self, artifact: &Mirrored, output: &mut Output) -> Result<()> {
+        output.changes.put(&self.map, self.key, Intended::Typed("true".to_owned()))?;
+        output.notices.insert(self.notice.clone());
+        self.form.write(artifact, output)
+    }
+
+    fn keep(&self, changes: &mut Changes) -> Result<()> {
+        self.form.keep(changes)
+    }
+
+    fn only_scalar(&self) -> Option<&Node> {
+        self.form.only_scalar()
     }
 }
 

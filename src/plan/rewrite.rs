@@ -4,11 +4,12 @@ use std::{collections::BTreeMap, path::Path};
 
 use super::{Plan, carrying::INCOMPLETE};
 use crate::{
-    base::{Place, Problem, Result, to_json},
+    base::{Cause, Place, Problem, Result, to_json},
     families::{
         reading::Usage,
         writing::{EarlierNames, Mirror, Output},
     },
+    kinds::Want,
     text::{
         editor::{self, Changes},
         source::{Role, Source},
@@ -56,12 +57,28 @@ fn write_references(plan: &Plan, mirror: &Mirror, output: &mut Output) -> Vec<Pr
     };
     let earlier = mirror.earlier_names(&plan.needs);
     for usage in &plan.usages {
-        check(write_usage(usage, mirror, &earlier, output), &usage.place);
+        let outcome = write_usage(usage, mirror, &earlier, output);
+        if outcome.is_err() && was_overlooked(plan, mirror, usage, &earlier) {
+            let message =
+                format!("{} was not found when this bundle was made, and stays upstream", usage.want);
+            let doubt = Problem::doubt(Cause::NotCarried, message).hint("make a new bundle");
+            output.notices.insert(doubt.at(usage.place.clone()));
+        } else {
+            check(outcome, &usage.place);
+        }
     }
     for usage in &plan.repository_usages {
         check(usage.form.write(mirror, output), &usage.place);
     }
-    causes.into_values().collect()
+    let unspliced = output.splices.apply(&mut output.changes).err().map(Problem::from);
+    causes.into_values().chain(unspliced).chain(std::mem::take(&mut output.notices)).collect()
+}
+
+/// An image that a bundle's own document names and its lock lacks: an older Stowage looked in fewer places.
+fn was_overlooked(plan: &Plan, mirror: &Mirror, usage: &Usage, earlier: &EarlierNames) -> bool {
+    matches!(usage.want, Want::Image(_))
+        && mirror.find(&usage.want, earlier).is_err()
+        && plan.sources.iter().any(|source| source.is_copy && source.name == usage.place.file)
 }
 
 fn write_usage(usage: &Usage, mirror: &Mirror, earlier: &EarlierNames, output: &mut Output) -> Result<()> {

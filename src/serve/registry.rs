@@ -66,7 +66,9 @@ pub(crate) async fn answer(view: &View, prefix: &str, path: &str, request: &Part
             request,
         )?,
         (Some(reference), Some(kind), Some(name)) => {
-            match name.strip_prefix(prefix).and_then(|name| view.repositories.get(name)) {
+            let named = name.strip_prefix(prefix).and_then(|name| view.repositories.get(name));
+            // dockerd asks its mirror for Docker Hub's images by their bare path.
+            match named.or_else(|| view.repositories.get(&format!("docker.io/{name}"))) {
                 Some(served) => in_repository(view, served, (name, kind, reference), request).await?,
                 None => unknown("NAME_UNKNOWN"),
             }

@@ -51,6 +51,24 @@ fn skopeo_pulls_a_rewritten_name_from_a_plain_mirror() {
     }
 }
 
+#[test]
+fn dockerd_is_sent_to_the_mirror_for_docker_hub_and_is_told_of_the_other_hosts() {
+    let (home, registry, image) = (Home::new(), Registry::start(), Image::new(&[1]));
+    let other = registry.put("library/postgres:16", &image);
+    home.write("v.yaml", naming(&["postgres:16", &other], &[]));
+    home.ok(&format!("stowage bundle v.yaml -o b.tar.zst --remap docker.io=http://{}", registry.host));
+    let served = home.serve("b.tar.zst --prefix site");
+    rewrite(&home, &format!("{}/site", served.url));
+    let settings: serde_json::Value =
+        serde_json::from_str(&home.read("out/node/docker/daemon.json")).unwrap();
+    assert_eq!(
+        settings,
+        serde_json::json!({"registry-mirrors": [served.url], "insecure-registries": [served.host]})
+    );
+    home.ok(&format!("crane digest {}/library/postgres:16", served.host)).says(&image.digest());
+    assert!(home.read("out/node/docker/README.txt").ends_with(&format!("names.\n  {}\n", registry.host)));
+}
+
 /// containerd with its CRI, set up as the generated files say. For it, `mirror.example` is this machine.
 fn containerd(home: &Home) -> Peer {
     let folder = home.path("").display().to_string();

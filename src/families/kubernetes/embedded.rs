@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::products::Rule;
 use crate::{
     families::reading::images::{Defaults, Group, is_complete, is_image_key},
+    oci::ImageRef,
     text::yaml::{self, Cursor, Node},
 };
 
@@ -43,8 +44,10 @@ fn built(text: &str, root: &Node, rule: &Rule, found: &mut Vec<Spread>) -> Optio
     };
     // A name with a slash is a whole reference, which is found as a word.
     for name in names.iter().filter_map(|path| value(path)).filter(|name| !name.contains('/')) {
-        let written = format!("{}/{name}:{tag}", value(hub)?);
-        found.push(Spread { range: range.clone(), written, is_certain: true });
+        let written = format!("{}/{name}:{tag}", &text[range.clone()]);
+        if written.parse::<ImageRef>().is_ok() && found.iter().all(|other| other.written != written) {
+            found.push(Spread { range: range.clone(), written, is_certain: true });
+        }
     }
     Some(())
 }
@@ -66,7 +69,10 @@ fn groups(text: &str, at: &Cursor, found: &mut Vec<Spread>) {
 
 /// Where a scalar's text stands, inside its quotes.
 fn place(text: &str, scalar: &Node) -> Option<Range<usize>> {
-    let (span, value) = (scalar.position.origin.clone(), scalar.text().filter(|it| !it.is_empty())?);
+    let (span, value) = (
+        scalar.position.origin.clone(),
+        scalar.text().map(|it| it.trim_end_matches('/')).filter(|it| !it.is_empty())?,
+    );
     let start = span.start + text.get(span)?.find(value)?;
     Some(start..start + value.len())
 }

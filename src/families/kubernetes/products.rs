@@ -8,6 +8,8 @@ pub(super) struct Product {
 }
 
 pub(super) enum Rule {
+    /// The field names an image that is built and pushed, and not one that is pulled.
+    Output,
     /// The operator adds this to the tag of the image that the field's keys name.
     TagGains(&'static str),
     /// The field holds JSON, from which `HUB/NAME:TAG-VARIANT` is built for each name. These are paths in it.
@@ -25,6 +27,9 @@ const PRODUCTS: &[Product] = &[
     Product { kind: "NVIDIADriver", path: "spec", rule: NODE_SYSTEM },
     Product { kind: "NVIDIADriver", path: "spec.gds", rule: NODE_SYSTEM },
     Product { kind: "NVIDIADriver", path: "spec.gdrcopy", rule: NODE_SYSTEM },
+    // Strimzi's and OpenShift's builds.
+    Product { kind: "KafkaConnect", path: "spec.build.output", rule: Rule::Output },
+    Product { kind: "BuildConfig", path: "spec.output", rule: Rule::Output },
     // Istio's sidecar injector.
     Product {
         kind: "ConfigMap",
@@ -45,4 +50,11 @@ pub(super) fn rule(kind: &str, path: impl Fn() -> String) -> Option<&'static Rul
             && path().strip_suffix(product.path).is_some_and(|rest| rest.is_empty() || rest.ends_with("]."))
     };
     PRODUCTS.iter().find(applies).map(|product| &product.rule)
+}
+
+/// Whether a placeholder is one that Argo's or Kyverno's controller fills.
+pub(super) fn is_filled_at_run_time(text: &str) -> bool {
+    let starts =
+        ["=", "inputs.", "workflow.", "item", "steps.", "tasks.", "request.", "element", "images.", "regex_"];
+    text.split("{{").skip(1).any(|inside| starts.iter().any(|start| inside.trim_start().starts_with(start)))
 }

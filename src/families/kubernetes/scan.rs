@@ -12,7 +12,6 @@ use super::{
 use crate::{
     base::Cause,
     families::reading::images::{Defaults, Group, has_host, is_complete, is_image_key, is_picture},
-    oci::ImageRef,
     text::{
         jinja::UNKNOWN,
         yaml::{Cursor, Id},
@@ -123,7 +122,9 @@ impl Scan {
         let mut context = outer.clone();
         let kind = at.text_at("kind").filter(|_| at.get("apiVersion").is_some());
         context.kind = kind.unwrap_or(outer.kind);
-        if runs_nothing(context.kind) {
+        if runs_nothing(context.kind)
+            || matches!(products::rule(context.kind, || at.path()), Some(Rule::Output))
+        {
             return;
         }
         if at.get("global").is_some() && context.defaults.registry().is_none() {
@@ -224,7 +225,10 @@ impl Scan {
         if is_field && !WORKLOADS.contains(&context.kind) && self.field(at, label) {
             return;
         }
-        if label >= Label::NamesImage && has_placeholder(text) {
+        let option =
+            text.split_once('=').filter(|(option, _)| option.starts_with('-') && !option.contains(' '));
+        if option.map_or(label, |(option, _)| Label::of(option)) >= Label::NamesImage && has_placeholder(text)
+        {
             return self.found.push(Found::Placeholder { at: at.clone(), is_workload: false });
         }
         self.text(at, Surroundings { label, is_free_text: false, is_command });
@@ -236,6 +240,10 @@ impl Scan {
             self.whole(at);
         } else if has_placeholder(text) {
             self.found.push(Found::Placeholder { at: at.clone(), is_workload });
+        } else if is_workload && text.contains('$') && at.path().starts_with("spec.") {
+            // Nothing in the cluster fills it, so something does before the manifest is applied.
+            let message = "a variable stands for this container's image".to_owned();
+            self.found.push(Found::Suspicion { at: at.clone(), cause: Cause::Unclear, message });
         } else if is_parameter(text) {
             self.text(at, Surroundings { label: Label::None, is_free_text: false, is_command: false });
         } else if text.trim() != "auto" {
@@ -273,7 +281,7 @@ impl Scan {
     fn annotations(&mut self, annotations: &Cursor) {
         for annotation in annotations.each() {
             let label = Label::of(annotation.key().rsplit('/').next().unwrap_or_default());
-            if label > Label::None {
+            if label > Label::None && !annotation.key().starts_with("org.opencontainers.") {
                 self.text(&annotation, Surroundings { label, is_free_text: false, is_command: false });
             }
         }
@@ -282,33 +290,30 @@ impl Scan {
     fn config(&mut self, entry: &Cursor) {
         let text = entry.text().unwrap_or_default();
         let is_free_text = text.trim().contains(char::is_whitespace) || text.starts_with(['{', '[']);
-        let first = self.found.len();
-        self.text(entry, Surroundings { label: Label::of(entry.key()), is_free_text, is_command: false });
-        if !is_free_text {
-            return;
+        let spreads = match is_free_text {
+            true => embedded::images(text, products::rule("ConfigMap", || entry.path())),
+            false => Vec::new(),
+        };
+        // The first part of a name must not be read again as a word of its own.
+        let mut words = text.to_owned();
+        for spread in &spreads {
+            words.replace_range(spread.range.clone(), &"*".repeat(spread.range.len()));
         }
-        for spread in embedded::images(text, products::rule("ConfigMap", || entry.path())) {
-            let embedded::Spread { range, written, is_certain } = spread;
-            if written.parse::<ImageRef>().is_err() {
-                continue;
-            }
-            // Its first part, read alone, was an image with no tag.
-            let alone = format!("{} may be", &text[range.clone()]);
-            let mut later = self.found.split_off(first);
-            later.retain(|found| match found {
-                Found::Suspicion { message, .. } => !message.starts_with(&alone),
-                Found::Text { range: other, written: name, .. } => {
-                    *other != range || *name != text[range.clone()]
-                }
-                _ => true,
-            });
-            self.found.extend(later);
+        self.mentions(
+            entry,
+            &words,
+            Surroundings { label: Label::of(entry.key()), is_free_text, is_command: false },
+        );
+        for embedded::Spread { range, written, is_certain } in spreads {
             self.found.push(Found::Text { at: entry.clone(), range, written, is_certain });
         }
     }
 
     fn text(&mut self, at: &Cursor, surroundings: Surroundings) {
-        let text = at.text().unwrap_or_default();
+        self.mentions(at, at.text().unwrap_or_default(), surroundings);
+    }
+
+    fn mentions(&mut self, at: &Cursor, text: &str, surroundings: Surroundings) {
         for mention in text::mentions(text, surroundings) {
             let at = at.clone();
             self.found.push(match mention {

@@ -143,6 +143,7 @@ impl Word<'_> {
             Verdict::Likely if !surroundings.is_free_text => image,
             _ if self.is_container && is_container_image(word) => image,
             Verdict::Likely | Verdict::Unclear => unclear(format!("{word} may be an image")),
+            Verdict::Untagged if surroundings.is_free_text && label != Label::Image => None,
             Verdict::Untagged => unclear(format!("{word} may be an image, and has no tag")),
             Verdict::Other => None,
         }

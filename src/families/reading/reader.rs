@@ -139,6 +139,20 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// The text of a scalar that holds references among other words. Braces in it are some other program's.
+    pub(crate) fn verbatim<'c>(&mut self, at: &'c Cursor) -> Option<&'c str> {
+        if self.passes_over(at) {
+            return None;
+        }
+        self.provenance.scalars.push(at.node.clone());
+        at.text()
+    }
+
+    /// Whether the variables fill every placeholder in a scalar.
+    pub(crate) fn can_render(&self, at: &Cursor) -> bool {
+        at.text().is_some_and(|text| self.inputs.variables.render(text, &mut Default::default()).is_ok())
+    }
+
     fn render(&mut self, at: &Cursor, text: &str) -> Result<String, String> {
         let source = self.inputs.source_of(at);
         let variables = self.inputs.variables;

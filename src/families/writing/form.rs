@@ -1,13 +1,13 @@
 //! The ways in which a document can spell a reference. A family with a spelling of its own implements [`Form`].
 
-use std::fmt::Debug;
+use std::{fmt::Debug, ops::Range};
 
 use super::{
     mirror::{Mirror, Mirrored},
     output::Output,
 };
 use crate::{
-    base::Result,
+    base::{Error, Result},
     text::{editor::Changes, yaml::Node},
 };
 
@@ -47,16 +47,26 @@ impl Form for Whole {
     }
 }
 
-/// The reference ends a scalar, as in `--image=NAME`.
+/// An image stands among other text, which may hold more of them.
 #[derive(Debug)]
-pub(crate) struct Prefixed {
+pub(crate) struct Spliced {
     pub scalar: Node,
-    pub prefix: String,
+    pub range: Range<usize>,
+    /// If `range` holds only the start of the name: the end of it, which stands elsewhere with the tag, and stays.
+    pub rest: Option<String>,
 }
 
-impl Form for Prefixed {
+impl Form for Spliced {
     fn write(&self, artifact: &Mirrored, output: &mut Output) -> Result<()> {
-        output.changes.set(&self.scalar, &format!("{}{}", self.prefix, artifact.address()?))
+        let image = artifact.image()?;
+        let text = match &self.rest {
+            None => image.to_string(),
+            Some(rest) => image.name().strip_suffix(rest).map(str::to_owned).ok_or_else(|| {
+                Error::input(format!("{image} has too few parts for the keys that name it"))
+                    .hint("use --naming full or strip")
+            })?,
+        };
+        output.splices.add(&self.scalar, self.range.clone(), text)
     }
 }
 

@@ -3,9 +3,10 @@
 mod form;
 mod mirror;
 mod output;
+mod splices;
 
 pub(crate) use self::{
-    form::{Form, Prefixed, RepositoryForm, Unchanged, Whole},
+    form::{Form, RepositoryForm, Spliced, Unchanged, Whole},
     mirror::{EarlierNames, Mirror, Mirrored},
     output::Output,
 };

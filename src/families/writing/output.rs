@@ -1,14 +1,21 @@
 //! What the forms ask of a rewrite: changed values, and files to write beside the documents.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     sync::Arc,
 };
 
-use crate::text::{editor::Changes, source::Source, yaml::Node};
+use super::splices::Splices;
+use crate::{
+    base::Problem,
+    text::{editor::Changes, source::Source, yaml::Node},
+};
 
 pub(crate) struct Output<'a> {
     pub changes: Changes,
+    pub splices: Splices,
+    /// What was changed beside the references, for the user to know.
+    pub notices: BTreeSet<Problem>,
     /// The items of JSON lists, by the index of the file that each goes beside and the extension that it has.
     pub lists: BTreeMap<(usize, &'static str), Vec<serde_json::Value>>,
     /// The remote imports that are replaced by rewritten copies, by their index.
@@ -22,6 +29,8 @@ impl<'a> Output<'a> {
     pub(crate) fn new(sources: &'a [Arc<Source>], referring: HashSet<&'a str>) -> Self {
         Self {
             changes: Changes::default(),
+            splices: Splices::default(),
+            notices: BTreeSet::new(),
             lists: BTreeMap::new(),
             copies: HashSet::new(),
             sources,

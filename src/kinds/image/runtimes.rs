@@ -18,6 +18,8 @@ const CONTAINERD_CONFIG: &str = r#"# Add this to /etc/containerd/config.toml, re
 config_path = "/etc/containerd/certs.d"
 "#;
 
+const DOCKER_HUB: &str = "docker.io";
+
 const K3S_CONFIG: &str =
     "# Goes in /etc/rancher/k3s/config.yaml.d/.\ndisable-default-registry-endpoint: true\n";
 
@@ -48,6 +50,46 @@ pub(crate) fn files<'a>(
     files.insert("node/registries.conf".to_owned(), registries_conf(&paths, target));
     files.insert("node/k3s/registries.yaml".to_owned(), k3s(&paths, target));
     files.insert("node/k3s/config.yaml.d/stowage.yaml".to_owned(), K3S_CONFIG.to_owned());
+    files.extend(dockerd(&paths, target));
+    files
+}
+
+/// dockerd takes a mirror for Docker Hub alone, and asks it for an image's bare path. JSON has no comments, so a
+/// second file says what that leaves out.
+fn dockerd(paths: &Paths, target: &Target) -> Vec<(String, String)> {
+    let mirror = &target.registry;
+    let has_bare_paths = target.naming == Naming::Strip && mirror.path("a") == "a";
+    let mirrors_hub = paths.contains_key(DOCKER_HUB) && (has_bare_paths || target.naming == Naming::Full);
+    let mut settings = serde_json::Map::new();
+    if mirrors_hub {
+        settings.insert("registry-mirrors".to_owned(), json!([mirror.origin()]));
+    }
+    if mirror.plain_http {
+        settings.insert("insecure-registries".to_owned(), json!([mirror.host]));
+    }
+
+    let mut notes = if settings.is_empty() {
+        "dockerd needs no settings to pull the rewritten names.\n".to_owned()
+    } else {
+        "Add the keys of daemon.json to /etc/docker/daemon.json, and restart dockerd.\n".to_owned()
+    };
+    if mirrors_hub {
+        notes += "\ndockerd asks the mirror for Docker Hub's images, and Docker Hub itself for any that the mirror lacks.\n";
+    }
+    if mirrors_hub && !has_bare_paths {
+        notes += "It asks by the bare path, such as library/postgres. `stowage serve` answers that. Another registry does\n";
+        notes += "only if it was filled with --naming strip, at an address with no path.\n";
+    }
+    let unreached: Vec<_> = paths.keys().filter(|host| !mirrors_hub || **host != DOCKER_HUB).collect();
+    if !unreached.is_empty() {
+        notes += "\ndockerd cannot be sent to this mirror for original names on these hosts. Use the rewritten names.\n";
+        notes.extend(unreached.iter().map(|host| format!("  {host}\n")));
+    }
+
+    let mut files = vec![("node/docker/README.txt".to_owned(), notes)];
+    if !settings.is_empty() {
+        files.push(("node/docker/daemon.json".to_owned(), format!("{:#}\n", Value::from(settings))));
+    }
     files
 }
 

@@ -88,10 +88,10 @@ fn what_cannot_be_read_rightly_is_a_warning() {
     let resources = [
         "{image: 'Canonical:UbuntuServer:18.04'}",
         "{disk: {image: ubuntu}}",
-        "{args: ['--image=team/a:1']}",
+        "{args: ['--image=r.example/team/a']}",
     ];
-    let config = "apiVersion: v1\nkind: ConfigMap\ndata:\n  pod: |\n    - image: r.example/a:1".to_owned();
-    for text in values.map(str::to_owned).into_iter().chain(resources.map(resource)).chain([config]) {
+
+    for text in values.map(str::to_owned).into_iter().chain(resources.map(resource)) {
         let plan = plan(&format!("{text}\n---\n{}", pod("r.example/ok:1")));
         assert_eq!((names(&plan), errors(&plan)), (vec!["r.example/ok:1".to_owned()], vec![]), "{text}");
         assert_eq!(warnings(&plan).lines().count(), 1, "{text}");
@@ -114,4 +114,31 @@ fn a_resource_names_images_at_any_depth_and_in_what_its_programs_are_given() {
     ] {
         assert_moves(&resource(spec), "r.example/a:v1");
     }
+}
+
+#[test]
+fn an_empty_registry_takes_the_mirror() {
+    for empty in [" ''", "", " null"] {
+        let text = format!("image:\n  registry:{empty}\n  repository: shop/till\n  tag: v1\n");
+        let after = assert_moves(&text, "docker.io/shop/till:v1");
+        assert!(after.contains("  repository: docker.io/shop/till\n"), "{after}");
+    }
+}
+
+#[test]
+fn a_guard_against_moved_images_is_set_and_the_run_says_so() {
+    let text = "global:\n  security:\n    allowInsecureImages: false\nimage: r.example/a:1\n";
+    assert!(assert_moves(text, "r.example/a:1").contains("allowInsecureImages: true\n"));
+    let plan = plan(text);
+    let problems = rewrite(&plan, &lock(&plan), None, &Target::default()).problems;
+    assert_eq!(problems.len(), 1);
+    assert!(problems[0].message.starts_with("allowInsecureImages is set to true"));
+    assert!(through_the_bundle(&plan)["doc.yaml"].contains(": true"));
+}
+
+#[test]
+fn a_setting_whose_key_ends_in_image_is_no_image() {
+    let rules = "{add_image: 'role:admin', get_image: 'rule:a or role:b', copy_image: '@', own_image: 'tenant:%(owner)s',
+        default_image: cirros, boot_image: {format: raw}}";
+    assert_moves(&format!("conf: {rules}\nhelper_image: busybox:1.36\n"), "docker.io/library/busybox:1.36");
 }

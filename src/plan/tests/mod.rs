@@ -11,6 +11,7 @@ mod inputs;
 mod jinja;
 mod kubernetes;
 mod kwalify;
+mod manifests;
 mod properties;
 mod site;
 mod tosca;

@@ -61,6 +61,14 @@ impl Changes {
         }
     }
 
+    /// As `set`, but a quoted scalar keeps the line ends that close `text`. A block's header keeps its own.
+    pub(crate) fn set_with_line_ends(&mut self, node: &Node, text: &str) -> Result<()> {
+        match node.scalar().map(|scalar| scalar.style) {
+            Some(Style::Literal | Style::Folded) => self.set(node, text),
+            _ => self.replace(node, Intended::Text(text.to_owned())),
+        }
+    }
+
     /// `node` is a scalar or an empty list.
     fn replace(&mut self, node: &Node, value: Intended) -> Result<()> {
         self.touch(node)?;

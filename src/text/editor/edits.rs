@@ -62,7 +62,8 @@ impl Editor<'_> {
         let span = trimmed(self.text, node.span());
         let spelled = match style {
             Style::Literal | Style::Folded => {
-                spell::block(new, style, &self.indent(span.start), self.line_end)
+                spell::reworded(&self.text[span.clone()], node.text().unwrap_or_default(), new)
+                    .unwrap_or_else(|| spell::block(new, style, &self.indent(span.start), self.line_end))
             }
             _ => spell::scalar(new, style, in_flow),
         };

@@ -39,6 +39,30 @@ pub(crate) fn block(text: &str, style: Style, indent: &str, line_end: &str) -> S
     out
 }
 
+/// The lines of a block scalar as they are `written`, if `new` differs from `old` only within words. This keeps
+/// the author's folds and indentation.
+pub(crate) fn reworded(written: &str, old: &str, new: &str) -> Option<String> {
+    let is_space = |c: char| c.is_ascii_whitespace();
+    let layout = |text: &str| -> Vec<(bool, Option<char>)> {
+        let pieces = text.trim_end_matches('\n').split_inclusive(is_space);
+        pieces
+            .map(|piece| (piece.starts_with(is_space), piece.chars().last().filter(|c| is_space(*c))))
+            .collect()
+    };
+    if layout(old) != layout(new) || !written.split_ascii_whitespace().eq(old.split_ascii_whitespace()) {
+        return None;
+    }
+    let (mut out, mut words) = (String::new(), new.split_ascii_whitespace());
+    for piece in written.split_inclusive(is_space) {
+        let length = piece.trim_end_matches(is_space).len();
+        if length > 0 {
+            out += words.next()?;
+        }
+        out += &piece[length..];
+    }
+    Some(out)
+}
+
 /// Any value on one line, in a form that is JSON too.
 pub(crate) fn flow(value: &Intended) -> String {
     match value {

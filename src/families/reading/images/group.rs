@@ -7,6 +7,7 @@ use super::{
 use crate::{
     base::Cause,
     families::reading::reader::Reader,
+    oci::ImageRef,
     text::yaml::{Cursor, Node},
 };
 
@@ -30,6 +31,8 @@ impl Defaults<'_> {
 /// `REGISTRY/FOLDER/NAME:TAG@DIGEST`.
 pub(crate) struct Group {
     registry: Option<Cursor>,
+    /// A `registry` with no value. The chart may have a default for it, which would go before a host in the name.
+    empty_registry: Option<Node>,
     folder: Option<Cursor>,
     pub name: Cursor,
     tag: Option<Cursor>,
@@ -48,6 +51,11 @@ fn first(at: &Cursor, keys: &[&str]) -> Option<Cursor> {
 
 fn text(node: &Node) -> &str {
     node.text().unwrap_or_default()
+}
+
+/// A `sha` holds the hex alone.
+fn with_digest(name: &str, digest: &str) -> String {
+    format!("{name}@{}{digest}", if digest.contains(':') { "" } else { "sha256:" })
 }
 
 fn digest_of(at: &Cursor) -> Option<Node> {
@@ -137,7 +145,7 @@ impl Group {
     }
 
     fn new(name: Cursor, tag: Option<Cursor>) -> Self {
-        Self { registry: None, folder: None, name, tag, digest: None, renames: false }
+        Self { registry: None, empty_registry: None, folder: None, name, tag, digest: None, renames: false }
     }
 
     /// `named` is whether the keys that led to `at` say that it is an image.
@@ -165,7 +173,9 @@ impl Group {
             return Some(Self { folder: Some(hub), ..Self::new(image.clone(), tag) });
         }
         let group = keys.with_repository(at, named).or_else(|| keys.without_repository())?;
-        Some(Self { tag, digest, ..group })
+        let is_empty = |node: &&Node| node.is_null() || node.text() == Some("");
+        let empty_registry = at.get("registry").filter(is_empty).cloned();
+        Some(Self { tag, digest, empty_registry, ..group })
     }
 
     /// A string whose other parts have keys that start as its own does, such as `imageTag` beside `image`.
@@ -231,9 +241,9 @@ impl Group {
         if let Some(digest) =
             self.digest.as_ref().map(text).filter(|it| !it.is_empty() && !name.contains('@'))
         {
-            name = format!("{name}@{}{digest}", if digest.contains(':') { "" } else { "sha256:" });
+            name = with_digest(&name, digest);
         }
-        (is_complete(&name) && name.parse::<crate::oci::ImageRef>().is_ok()).then_some(name)
+        (is_complete(&name) && name.parse::<ImageRef>().is_ok()).then_some(name)
     }
 
     /// `at` is the map.
@@ -300,7 +310,7 @@ impl Group {
             return None;
         }
         if let Some(digest) = digest.filter(|_| !name.contains('@')) {
-            name = format!("{name}@{}{digest}", if digest.contains(':') { "" } else { "sha256:" });
+            name = with_digest(&name, &digest);
         }
         let image = reader.parse_image(&self.name, &name)?;
         let kept = prefix.filter(|_| keeps_name).and_then(|prefix| {
@@ -309,7 +319,7 @@ impl Group {
             Some(image.repository.splitn(folders + 1, '/').last().filter(|_| prefix_is_host)?.to_owned())
         });
         let parts = ImageParts {
-            registry: registry.map(|registry| registry.node),
+            registry: registry.map(|registry| registry.node).or(self.empty_registry),
             kept,
             folder: self.folder.map(|folder| folder.node),
             repository: self.name.node.clone(),

@@ -8,5 +8,5 @@ mod search;
 pub(crate) use self::{
     group::{Defaults, Group},
     names::{has_host, is_access_rule, is_complete, is_image_key, is_picture},
-    search::{everything, in_resource, in_values},
+    search::{everything, in_rendered_values, in_values},
 };

@@ -35,7 +35,9 @@ impl Form for ImageParts {
 
     fn keep(&self, changes: &mut Changes) -> Result<()> {
         for shared in [&self.registry, &self.folder, &self.tag].into_iter().flatten() {
-            changes.set(shared, shared.text().unwrap_or_default())?;
+            if let Some(text) = shared.text() {
+                changes.set(shared, text)?;
+            }
         }
         Ok(())
     }

@@ -1,60 +1,80 @@
-//! Images as Helm values and custom resources write them: `images.tags.*`, `image:` strings, and groups of
+//! Images as Helm values write them: `images.tags.*`, `image:` strings, and groups of
 //! `registry`, `repository` and `tag`.
-
-use std::collections::HashSet;
 
 use super::{
     group::{Defaults, Group, filled},
-    names::{has_host, is_complete, is_image_key, is_setting},
+    names::{has_host, is_access_rule, is_complete, is_image_key, is_picture, is_setting},
 };
 use crate::{
     base::Cause,
     families::reading::reader::Reader,
-    text::yaml::{Cursor, Id},
+    oci::ImageRef,
+    text::{jinja::UNKNOWN, yaml::Cursor},
 };
-
-#[derive(Clone, Default)]
-struct Context<'a> {
-    defaults: Defaults<'a>,
-    /// Inside a custom resource: the values that its pods have given already.
-    taken: Option<&'a HashSet<Id>>,
-}
 
 /// Looks for images anywhere under `root`. `default_tag` stands in for an empty tag.
 pub(crate) fn in_values(reader: &mut Reader, root: &Cursor, default_tag: Option<&str>) {
-    let context = Context { defaults: Defaults { tag: default_tag, global: None }, taken: None };
-    search(reader, root, is_image_key(root.key()), &context);
+    search(reader, root, is_image_key(root.key()), &Defaults { tag: default_tag, global: None });
 }
 
-/// In a custom resource an `image` can be a cloud's disk, so what is no reference is only a warning.
-pub(crate) fn in_resource(reader: &mut Reader, spec: &Cursor, taken: &HashSet<Id>) {
-    let context = Context { taken: Some(taken), ..Context::default() };
-    reader.leniently(|reader| search(reader, spec, false, &context));
+/// For the values of a chart that is rendered, which shows what the rest means: reads only the strings that are
+/// surely whole images, and says nothing of any other.
+pub(crate) fn in_rendered_values(reader: &mut Reader, values: &Cursor) {
+    let has_global_registry = Defaults { tag: None, global: values.at("global") }.registry().is_some();
+    whole_images(reader, values, has_global_registry);
+}
+
+/// `has_registry` is whether the chart may put a registry before a name.
+fn whole_images(reader: &mut Reader, at: &Cursor, has_registry: bool) {
+    let has_registry = has_registry || filled(at, "registry").is_some();
+    for child in at.each() {
+        if at.key() == "images" && child.key() == "tags" {
+            for tag in child.each().iter().filter(|tag| tag.is_string()) {
+                let text = tag.text().unwrap_or_default().trim().replace("@sha256:sha256:", "@sha256:");
+                let is_filled = text.contains(UNKNOWN) || text.contains("{{") && reader.can_render(tag);
+                if is_filled || text.parse::<ImageRef>().is_ok() {
+                    reader.image(tag);
+                }
+            }
+        } else if let Some(text) = child.text().map(str::trim) {
+            let is_named = at.key() == "images" || is_image_key(child.key());
+            if is_named
+                && !has_registry
+                && has_host(text)
+                && is_complete(text)
+                && text.parse::<ImageRef>().is_ok()
+            {
+                reader.image(&child);
+            }
+        } else {
+            whole_images(reader, &child, has_registry);
+        }
+    }
 }
 
 /// `named` is whether the keys that led to `at` say that it is an image.
-fn search(reader: &mut Reader, at: &Cursor, named: bool, outer: &Context) {
-    let mut context = outer.clone();
-    if at.get("global").is_some() && context.defaults.registry().is_none() {
-        context.defaults.global = at.at("global");
+fn search(reader: &mut Reader, at: &Cursor, named: bool, outer: &Defaults) {
+    let mut defaults = outer.clone();
+    if at.get("global").is_some() && defaults.registry().is_none() {
+        defaults.global = at.at("global");
     }
     if let Some(whole) = filled(at, "override").filter(|it| named && it.is_string()) {
         reader.image(&whole);
         return;
     }
     let before = reader.findings.count();
-    let is_free = |node: &Cursor| context.taken.is_none_or(|taken| !taken.contains(&node.id()));
-    let group = Group::of(at, named, &context.defaults).filter(|group| is_free(&group.name));
+
+    let group = Group::of(at, named, &defaults);
     let name = group.as_ref().map(|group| group.name.id());
     if let Some(group) = group {
-        group.read(reader, at, &context.defaults);
+        group.read(reader, at, &defaults);
     } else if named && filled(at, "tag").is_some() {
         let message = "this tag has no repository beside it, so its image is not carried";
         reader.doubt(at, Cause::Unclear, message, "copy `repository` from the chart's own values");
     }
     let listed = at.key() == "images" || at.list().is_some() && (named || at.key().ends_with("Images"));
     let children = at.each();
-    for child in children.iter().filter(|child| is_free(child)) {
+    for child in &children {
         let key = child.key();
         if child.scalar().is_some() {
             let is_image = listed || is_image_key(key) || key.strip_suffix("Name").is_some_and(is_image_key);
@@ -64,21 +84,20 @@ fn search(reader: &mut Reader, at: &Cursor, named: bool, outer: &Context) {
                 continue;
             }
             if let Some(group) = Group::by_stem(at, child, is_image) {
-                group.read(reader, at, &context.defaults);
+                group.read(reader, at, &defaults);
             } else if is_image {
-                string(reader, child, &context);
+                string(reader, child, &defaults);
             }
         } else if listed && key == "tags" {
             everything(reader, child);
-        } else if context.taken.is_none() || child.get("apiVersion").is_none() || child.get("kind").is_none()
-        {
-            search(reader, child, listed || is_image_key(key), &context);
+        } else {
+            search(reader, child, listed || is_image_key(key), &defaults);
         }
     }
-    if named && !listed && reader.findings.count() == before {
-        let global = context.defaults.registry().map(|registry| registry.id());
+    if named && !listed && !at.key().ends_with("_image") && reader.findings.count() == before {
+        let global = defaults.registry().map(|registry| registry.id());
         let says = |it: &&Cursor| it.is_string() && it.text() != Some("") && !is_setting(it.key());
-        let left = children.iter().filter(says).find(|it| Some(it.id()) != global && is_free(it));
+        let left = children.iter().filter(says).find(|it| Some(it.id()) != global);
         if let Some(left) = left {
             unread(reader, left);
         }
@@ -86,17 +105,28 @@ fn search(reader: &mut Reader, at: &Cursor, named: bool, outer: &Context) {
 }
 
 /// A string under a key that says it is an image.
-fn string(reader: &mut Reader, at: &Cursor, context: &Context) {
+fn string(reader: &mut Reader, at: &Cursor, defaults: &Defaults) {
     let (key, text) = (at.key(), at.text().unwrap_or_default().trim());
-    let is_picture =
-        [".png", ".jpg", ".jpeg", ".svg", ".gif", ".ico", ".webp"].iter().any(|it| text.ends_with(it));
-    if matches!(text, "" | "true" | "false") || text.starts_with('/') || is_picture {
+    if matches!(text, "" | "true" | "false")
+        || text.starts_with('/')
+        || is_picture(text)
+        || is_access_rule(text)
+    {
         return;
     }
-    let is_plain = key == "image" && (context.taken.is_none() || text.contains('/'));
+    // Such a key is as often a program's setting, so only the value can say that it is an image.
+    if key.ends_with("_image") && !text.contains("{{") && !text.contains(UNKNOWN) && !text.contains("://") {
+        let has_version =
+            text.split_once(':').is_some_and(|(_, tag)| tag == "latest" || tag.contains(char::is_numeric));
+        let is_shaped = has_host(text) || has_version || text.contains('/') && is_complete(text);
+        if !is_shaped || text.contains([' ', '%']) {
+            return;
+        }
+    }
+    let is_plain = key == "image";
     let is_reference = is_complete(text) && !text.contains(": ") || has_host(text) || text.contains("{{");
     if is_plain || is_reference && (text.contains(':') || !is_setting(key)) {
-        if context.defaults.registry().is_some() && !has_host(text) {
+        if defaults.registry().is_some() && !has_host(text) {
             let message = "this image is one string, so it is read without the global registry";
             reader.doubt(at, Cause::Unclear, message, "write its host");
         }
