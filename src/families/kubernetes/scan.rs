@@ -214,8 +214,10 @@ impl Scan {
             "" => Label::of(parent.key()),
             "value" | "default" => Label::of(parent.text_at("name").unwrap_or_default()),
             "name" if parent.text_at("kind") == Some("DockerImage") => Label::Image,
+            // It names the thing that holds it, or the image that Kustomize is to replace.
+            "name" if !context.is_named || parent.get("newName").is_some() => return,
             "override" if context.is_named => Label::Image,
-            _ if is_listed && key != "name" => Label::of(key).max(Label::MentionsImage),
+            _ if is_listed => Label::of(key).max(Label::MentionsImage),
             _ => Label::of(key),
         };
         let is_field = label >= Label::NamesImage && !matches!(key, "" | "value" | "default");

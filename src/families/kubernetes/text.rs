@@ -25,6 +25,9 @@ pub(super) enum Mention {
 
 pub(super) fn mentions(text: &str, surroundings: Surroundings) -> Vec<Mention> {
     let mut found = Vec::new();
+    if surroundings.label == Label::Secret {
+        return found;
+    }
     let holds_pod = text.contains("containers:") || text.contains("\"containers\"");
     // The field's label holds for a list or a table of images, and not for each word of a file.
     let is_table = !surroundings.is_free_text && !text.contains(": ");
@@ -36,6 +39,9 @@ pub(super) fn mentions(text: &str, surroundings: Surroundings) -> Vec<Mention> {
         for range in words(code) {
             let own =
                 previous.replace(range.clone()).map_or(Label::None, |key| label_between(code, key, &range));
+            if own == Label::Secret {
+                continue;
+            }
             let word = Word {
                 line: code,
                 range,

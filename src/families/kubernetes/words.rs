@@ -3,11 +3,14 @@
 use crate::{
     families::reading::images::{has_host, is_access_rule, is_complete, is_picture},
     oci::ImageRef,
+    text::secrets::names,
 };
 
 /// What a key, a variable's name or an option says about its value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Label {
+    /// Such as `DB_PASSWORD`. A password can have any shape, and must never be asked of a registry.
+    Secret,
     None,
     /// Such as `RELATED_IMAGE_PROXY`.
     MentionsImage,
@@ -19,6 +22,7 @@ pub(super) enum Label {
 
 impl Label {
     pub(super) fn of(key: &str) -> Self {
+        let is_secret = matches!(names::suspicion(key), names::Suspicion::Sure(_));
         let key = key.trim_start_matches('-').trim_end_matches(':').to_ascii_lowercase();
         let ends = ["image", "images", "img", "imagename", "image_name", "image-name", "imageref"];
         let is_setting = ["pull", "policy", "secret"].iter().any(|word| key.contains(word));
@@ -26,6 +30,8 @@ impl Label {
             Self::Image
         } else if ends.iter().any(|end| key.ends_with(end)) {
             Self::NamesImage
+        } else if is_secret {
+            Self::Secret
         } else if key.contains("image") && !is_setting {
             Self::MentionsImage
         } else {

@@ -9,8 +9,10 @@ use crate::text::{
 
 #[derive(Default)]
 pub(crate) struct Provenance {
-    /// Every scalar on which a finding depends.
+    /// The scalars that findings are made of.
     pub scalars: Vec<Node>,
+    /// Those that hold references among other words. Unlike a reference, they are searched for secrets.
+    pub texts: Vec<Node>,
     pub variables: BTreeSet<String>,
     pub environments: Environments,
     pub uses_image_url: bool,

@@ -144,7 +144,7 @@ impl<'a> Reader<'a> {
         if self.passes_over(at) {
             return None;
         }
-        self.provenance.scalars.push(at.node.clone());
+        self.provenance.texts.push(at.node.clone());
         at.text()
     }
 

@@ -182,7 +182,8 @@ impl Reached {
             links.entry(link.from).or_default().push(link);
         }
         let links_from = |root: Id| links.get(&root).into_iter().flatten();
-        let mut read: HashSet<Id> = provenance.scalars.iter().map(Node::id).collect();
+        let mut taken = [&provenance.scalars[..], &provenance.texts].concat();
+        let mut read: HashSet<Id> = taken.iter().map(Node::id).collect();
 
         let mut read_roots: HashSet<Id> = read.iter().filter_map(|id| root_of(inputs, *id)).collect();
         let mut queue: Vec<Id> = read_roots.iter().copied().collect();
@@ -196,7 +197,6 @@ impl Reached {
 
         let mut roots = read_roots.clone();
         let mut references = provenance.scalars.clone();
-        let mut taken = provenance.scalars.clone();
         queue.extend(&roots);
         while let Some(root) = queue.pop() {
             for link in links_from(root) {
@@ -267,6 +267,7 @@ fn unrolled(reader: &Reader) -> BTreeMap<usize, Vec<Edit>> {
             .provenance
             .scalars
             .iter()
+            .chain(&reader.provenance.texts)
             .filter(|node| node.id().file as usize == index && node.id().serial > 0)
         {
             let span = node.position.origin.clone();

@@ -126,7 +126,8 @@ fn what_cannot_be_taken_is_a_doubt_that_quotes_no_secret() {
         (object("Source", "spec: {url: 'oci://r.example/a'}"), "oci://r.example/a is fetched"),
     ] {
         let plan = plan(&format!("{text}---\n{}", pod("r.example/ok:1")));
-        assert_eq!((names(&plan).len(), plan.problems.len()), (1, 1), "{text}");
+        let doubts = plan.problems.iter().filter(|problem| problem.doubt.is_some());
+        assert_eq!((names(&plan).len(), doubts.count()), (1, 1), "{text}");
         assert!(
             warnings(&plan).contains(said) && !warnings(&plan).contains("hunter2"),
             "{}",
@@ -140,6 +141,13 @@ fn a_password_beside_an_image_does_not_travel() {
     let plan = plan(&config("app.yaml: |\n    password: hunter2\n    image: r.example/a:1"));
     assert_eq!(names(&plan), ["r.example/a:1"]);
     assert!(!carried_text(&plan).contains("hunter2"));
+    assert!(carried_text(&plan).contains("image: r.example/a:1"));
+}
+
+#[test]
+fn a_password_with_the_shape_of_an_image_is_not_taken() {
+    let fields = "{image: 'r.example/ok:1', args: ['--token=ab/cd:1x'], env: [{name: DB_PASSWORD, value: 'ab/cd:1x'}]}";
+    assert_eq!(names(&plan(&container(fields))), ["r.example/ok:1"]);
 }
 
 #[test]

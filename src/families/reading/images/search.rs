@@ -157,3 +157,47 @@ pub(crate) fn everything(reader: &mut Reader, at: &Cursor) {
         at.each().iter().for_each(|child| everything(reader, child));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::{
+        collections::{BTreeMap, HashMap},
+        sync::Arc,
+    };
+
+    use super::*;
+    use crate::{
+        families::reading::Inputs,
+        text::{
+            jinja::Variables,
+            source::{Role, Source},
+            yaml,
+        },
+    };
+
+    #[test]
+    fn of_rendered_values_only_whole_images_are_read_and_nothing_is_doubted() {
+        let values = "
+images: {tags: {api: 'r.example/api:1', db: postgres, unset: TO_BE_SET, none: null}, pull_policy: Always}
+helperImage: r.example/helper:2
+parts: {image: {repository: r.example/parts, tag: v1}}
+joined: {registry: r.example, image: 'team.a/joined:1'}
+conf: {add_image: 'role:admin', image: {name: cirros}, boot_image: '{{ .Values.disk }}'}
+";
+        let source = Source::new(String::new(), String::new(), Role::Document, Vec::new());
+        let inputs = Inputs {
+            sources: &[Arc::new(source)],
+            variables: &Variables::new([], &[]),
+            environments: &BTreeMap::new(),
+            refused: &BTreeMap::new(),
+            ignored: &HashMap::new(),
+            site: None,
+            image_url: None,
+        };
+        let mut reader = Reader::new(inputs);
+        in_rendered_values(&mut reader, &Cursor::root(&yaml::parse_bytes(values.as_bytes()).unwrap()[0]));
+        let names: Vec<_> = reader.findings.needs.keys().map(ToString::to_string).collect();
+        assert_eq!(names, ["docker.io/library/postgres:latest", "r.example/api:1", "r.example/helper:2"]);
+        assert_eq!(reader.findings.problems, []);
+    }
+}
