@@ -21,7 +21,7 @@ pub(crate) use json::serde_as_text;
 pub(crate) use json::{parse_versioned, to_json};
 pub(crate) use left_out::{Doubt, Excuse, LeftOut};
 pub(crate) use path::{
-    OUTPUT_LIST, check_relative, encode_path, location_path, path_segment, without_scheme,
+    OUTPUT_LIST, check_relative, encode_path, join_relative, location_path, path_segment, without_scheme,
 };
 pub use problem::Problem;
 pub(crate) use problem::{Cause, Place};

@@ -44,6 +44,19 @@ pub(crate) fn check_relative(path: &str) -> Result<()> {
     Ok(())
 }
 
+/// `relative` as seen from `folder`, without `.` and `..`. `None` if it leads above the top.
+pub(crate) fn join_relative(folder: &str, relative: &str) -> Option<String> {
+    let mut parts = Vec::new();
+    for part in folder.split('/').chain(relative.split('/')) {
+        match part {
+            "" | "." => {}
+            ".." => _ = parts.pop()?,
+            _ => parts.push(part),
+        }
+    }
+    Some(parts.join("/"))
+}
+
 /// A relative path as it stands in a URL.
 pub(crate) fn encode_path(path: &str) -> String {
     const KEPT: &AsciiSet =

@@ -12,6 +12,7 @@ mod helm_values;
 mod image_list;
 mod kubernetes;
 pub(crate) mod reading;
+mod stowage;
 mod tosca;
 pub(crate) mod writing;
 
@@ -33,10 +34,11 @@ pub(crate) static FAMILIES: &[&dyn Family] = &[
     &helm_values::HelmValues { hint_for_unknown: WHAT_IS_READ },
     &image_list::ImageList,
     &kubernetes::Kubernetes,
+    &stowage::Stowage,
     &tosca::Tosca,
 ];
 
-const WHAT_IS_READ: &str = "Stowage reads Airship, Kubernetes, Compose, TOSCA and fleet documents, Helm values \
+const WHAT_IS_READ: &str = "Stowage reads stowage.yaml, Airship, Kubernetes, Compose, TOSCA and fleet documents, Helm values \
                             that name images, and lists of images; give a variables file with --vars";
 
 /// The format of a file that some family knows not to be YAML.

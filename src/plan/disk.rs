@@ -41,9 +41,18 @@ struct ListedFile {
     is_from_folder: bool,
 }
 
+/// The folder of a bare file name is the empty path, which the system does not take.
+fn or_here(path: &Path) -> &Path {
+    if path.as_os_str().is_empty() { Path::new(".") } else { path }
+}
+
 fn real(path: &Path) -> Result<PathBuf> {
-    fs_err::canonicalize(if path.as_os_str().is_empty() { Path::new(".") } else { path })
-        .map_err(Error::input)
+    fs_err::canonicalize(or_here(path)).map_err(Error::input)
+}
+
+/// Most JSON in a folder is something else, such as a dashboard or a lock.
+fn is_other_json(source: &Source) -> bool {
+    source.path.ends_with(".json") && !source.written().contains("\"apiVersion\"")
 }
 
 /// A byte that is not UTF-8 is written as `%XX`, so that two such names stay apart.
@@ -95,10 +104,7 @@ impl Disk {
                 disk.check_inside(&file.path)?;
             }
             let Some(source) = disk.open(&file.path, &relative, Role::Document)? else { continue };
-            // Most JSON in a folder is something else, such as a dashboard or a lock.
-            let is_other_json =
-                source.path.ends_with(".json") && !source.written().contains("\"apiVersion\"");
-            if !(file.is_from_folder && is_other_json) {
+            if !(file.is_from_folder && is_other_json(&source)) {
                 sources.push(source);
             }
         }
@@ -197,12 +203,16 @@ impl Disk {
     fn open(&mut self, file: &Path, relative: &Path, role: Role) -> Result<Option<Source>> {
         // A pipe, as from a shell's `<(...)`, has no real path.
         let identity = real(file).unwrap_or_else(|_| file.to_owned());
-        if !self.seen.insert(identity) && matches!(role, Role::Document | Role::Variables) {
+        if !self.seen.insert(identity) {
             return Ok(None);
         }
+        self.read(file, relative, role).map(Some)
+    }
+
+    fn read(&mut self, file: &Path, relative: &Path, role: Role) -> Result<Source> {
         let bytes = read_file(file)?;
         self.inputs.push(file.to_owned());
-        Ok(Some(Source::new(file.display().to_string(), plain(relative)?, role, bytes)))
+        Ok(Source::new(file.display().to_string(), plain(relative)?, role, bytes))
     }
 
     /// The `.env` beside a document, if there is one.
@@ -220,8 +230,8 @@ impl Disk {
         Ok(Some(text))
     }
 
-    /// Reads a file that the input `by` names, if it exists.
-    pub(crate) fn follow(&mut self, path: &str, by: &Source, role: Role) -> Result<Option<Source>> {
+    /// The places on disk at which a relative path that the input `by` names may be.
+    fn candidates(&self, path: &str, by: &Source) -> Vec<PathBuf> {
         let owns = |root: &&Root| {
             let file =
                 root.shown.join(Path::new(&by.path).strip_prefix(&root.prefix).unwrap_or(Path::new("")));
@@ -232,18 +242,92 @@ impl Disk {
             .iter()
             .filter(owns)
             .chain(self.roots.iter().filter(|root| root.prefix != Path::new("")));
-        let mut files =
+        let places =
             roots.filter_map(|root| Some(root.shown.join(Path::new(path).strip_prefix(&root.prefix).ok()?)));
-        let Some(file) = files.find(|file| file.is_file()) else { return Ok(None) };
-        self.check_inside(&file)?;
-        if fs_err::metadata(&file)?.len() > MAX_BYTES as u64 {
+        places.collect()
+    }
+
+    /// Reads a file that the input `by` names, if it exists.
+    pub(crate) fn follow(&mut self, path: &str, by: &Source, role: Role) -> Result<Option<Source>> {
+        let Some(file) = self.candidates(path, by).into_iter().find(|file| file.is_file()) else {
+            return Ok(None);
+        };
+        self.open_included(&file, path, role).map(Some)
+    }
+
+    /// Reads the files under a folder that the input `by` names, but for those that are `loaded`. With
+    /// [`Role::Document`] those are its documents, and `path` may be a single file.
+    pub(crate) fn follow_folder(
+        &mut self,
+        path: &str,
+        by: &Source,
+        role: Role,
+        loaded: &HashSet<&str>,
+        ignore: &Ignore,
+    ) -> Result<Vec<Source>> {
+        if ignore.has_file(Path::new(path)) {
+            self.pass_over(path);
+            return Ok(Vec::new());
+        }
+        let Some(folder) = self.candidates(path, by).into_iter().find(|it| or_here(it).exists()) else {
+            return Err(Error::input(format!("{path} is missing")).hint("put it there, or correct the path"));
+        };
+        self.check_inside(&folder)?;
+        if folder.is_file() {
+            if role != Role::Document {
+                return Err(Error::input(format!("{path} is a file, and a folder is expected")));
+            }
+            return Ok(vec![self.open_included(&folder, path, role)?]);
+        }
+        let mut unreadable = HashMap::new();
+        let top = or_here(&folder);
+        let files =
+            if role == Role::Document { walk(top, &mut unreadable) } else { walk_all(top, &mut unreadable) };
+        if files.is_empty() && role == Role::Document {
+            return Err(Error::input(format!("the folder {path} holds no document")).hint("correct the path"));
+        }
+        let mut sources = Vec::new();
+        for found in files {
+            let inside = found.strip_prefix(top).unwrap_or(&found);
+            let relative = plain(&Path::new(path).join(inside))?;
+            if loaded.contains(relative.as_str()) {
+                continue;
+            }
+            if ignore.has_file(Path::new(&relative)) {
+                self.pass_over(&relative);
+                continue;
+            }
+            if let Some(error) = unreadable.remove(&found) {
+                return Err(error);
+            }
+            let file = folder.join(inside);
+            if role == Role::Document {
+                self.check_inside(&file)?;
+                sources.extend(self.open(&file, Path::new(&relative), role)?.filter(|it| !is_other_json(it)));
+            } else {
+                sources.push(self.open_included(&file, &relative, role)?);
+            }
+        }
+        Ok(sources)
+    }
+
+    fn pass_over(&mut self, path: &str) {
+        if !self.ignored.iter().any(|known| Path::new(known).starts_with(path)) {
+            self.ignored.push(path.to_owned());
+        }
+    }
+
+    fn open_included(&mut self, file: &Path, path: &str, role: Role) -> Result<Source> {
+        self.check_inside(file)?;
+        if fs_err::metadata(file)?.len() > MAX_BYTES as u64 {
             let message = format!(
                 "{path} is over the limit of {} MiB for a file that travels with a document",
                 MAX_BYTES >> 20
             );
             return Err(Error::input(message).hint("put it on a web server, and name its URL"));
         }
-        self.open(&file, Path::new(path), role)
+        self.seen.insert(real(file)?);
+        self.read(file, Path::new(path), role)
     }
 }
 
@@ -286,6 +370,32 @@ fn walk(folder: &Path, unreadable: &mut HashMap<PathBuf, Error>) -> Vec<PathBuf>
             entries.skip_current_dir();
         } else if entry.file_type().is_file() && is_document(&entry.file_name().to_string_lossy()) {
             files.push(entry.into_path());
+        }
+    }
+    files
+}
+
+/// Every file under a folder, in a fixed order, but for git's own and an earlier run's output.
+fn walk_all(folder: &Path, unreadable: &mut HashMap<PathBuf, Error>) -> Vec<PathBuf> {
+    let is_content = |entry: &walkdir::DirEntry| {
+        let is_output = entry.file_name() == OUTPUT_LIST || entry.path().join(OUTPUT_LIST).exists();
+        entry.depth() == 0 || !(is_output || entry.file_name() == ".git")
+    };
+    let mut files = Vec::new();
+    for entry in walkdir::WalkDir::new(folder)
+        .follow_links(true)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(is_content)
+    {
+        match entry {
+            Ok(entry) if entry.file_type().is_file() => files.push(entry.into_path()),
+            Ok(_) => {}
+            Err(cause) => {
+                let path = cause.path().unwrap_or(folder).to_owned();
+                files.push(path.clone());
+                unreadable.insert(path, Error::input(cause));
+            }
         }
     }
     files

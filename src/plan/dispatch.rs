@@ -53,7 +53,8 @@ pub(crate) fn read_all(reader: &mut Reader) -> HashSet<usize> {
     for (index, source) in reader.inputs.sources.iter().enumerate() {
         let is_taken = reader.includes.taken.contains(&index);
         // A playbook that a template names may lie in the folder that was given.
-        let is_attachment = !is_taken && reader.includes.attached.contains_key(&source.path);
+        let is_attachment =
+            !is_taken && source.role != Role::Data && reader.includes.attached.contains_key(&source.path);
         if is_attachment || excluded.contains(&index) {
             continue;
         }

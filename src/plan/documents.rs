@@ -182,11 +182,30 @@ impl Documents {
     /// Loads the local files that documents include, and those that they include in turn.
     fn follow_includes(&mut self, disk: &mut Disk) {
         let mut tried = BTreeSet::new();
+        let mut tried_folders = BTreeSet::new();
         loop {
-            let mut absent = self.with_reader(|mut reader| {
+            let includes = self.with_reader(|mut reader| {
                 dispatch::read_including(&mut reader);
-                reader.includes.absent
+                reader.includes
             });
+            // What such a file seemed to include as a document is not wanted.
+            if !includes.new_roles.is_empty() {
+                for (index, role) in includes.new_roles {
+                    let source = self.sources[index].with_role(role);
+                    self.sources[index] = Arc::new(source.parsed(index, &self.variables, format_of));
+                }
+                continue;
+            }
+            let loaded = (self.sources.len(), self.refused.len());
+            for (folder, named_by) in includes.folders {
+                if tried_folders.insert(folder.clone()) {
+                    self.follow_folder(disk, &folder.0, folder.1, named_by);
+                }
+            }
+            if loaded != (self.sources.len(), self.refused.len()) {
+                continue;
+            }
+            let mut absent = includes.absent;
             absent.retain(|path, _| !tried.contains(path));
             if absent.is_empty() {
                 return;
@@ -205,6 +224,14 @@ impl Documents {
                     }
                 }
             }
+        }
+    }
+
+    fn follow_folder(&mut self, disk: &mut Disk, path: &str, role: Role, named_by: usize) {
+        let loaded = self.sources.iter().map(|source| source.path.as_str()).collect();
+        match disk.follow_folder(path, &self.sources[named_by], role, &loaded, &self.ignore) {
+            Ok(sources) => sources.into_iter().for_each(|source| self.push(source)),
+            Err(error) => drop(self.refused.insert(path.to_owned(), error)),
         }
     }
 

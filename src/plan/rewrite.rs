@@ -32,7 +32,9 @@ pub(crate) fn rewrite(plan: &Plan, mirror: &Mirror) -> Rewritten {
         if source.role == Role::Remote && !output.copies.contains(&index) {
             continue;
         }
-        if !output.changes.touches(index) {
+        if let Some(bytes) = output.replaced.remove(&index) {
+            files.insert(source.path.clone(), bytes);
+        } else if !output.changes.touches(index) {
             files.insert(source.path.clone(), source.bytes.clone());
         } else if let Some(text) = edit(source, &output.changes, &mut problems) {
             files.insert(source.path.clone(), text.into_bytes());

@@ -15,7 +15,7 @@ use crate::base::{Error, Place, Problem, Result};
 pub(crate) const TEMPLATE_SUFFIXES: [&str; 3] = [".j2", ".jinja", ".jinja2"];
 
 /// Why a file is among the inputs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Role {
     /// The user gave it.
@@ -27,6 +27,10 @@ pub(crate) enum Role {
     Attachment,
     /// A document imports it by URL.
     Remote,
+    /// A document takes values from it. It is parsed as plain YAML, and is no document itself.
+    Data,
+    /// It lies in a folder that a document names, such as a chart. It travels unread, and nothing is withheld.
+    Verbatim,
 }
 
 /// Each document of a file: its root, and the span of its text.
@@ -101,7 +105,7 @@ impl Source {
 
     /// `index` is the file's place among the inputs, which its nodes remember.
     pub(crate) fn parsed(mut self, index: usize, variables: &Variables, format_of: FormatOf) -> Self {
-        if self.role != Role::Attachment
+        if !matches!(self.role, Role::Attachment | Role::Verbatim)
             && let Err((error, hint)) = self.parse(index as u32, variables, format_of)
         {
             let problem = Problem::error(error.message).at(self.place(error.line, String::new()));
@@ -110,9 +114,17 @@ impl Source {
         self
     }
 
+    /// The same file, not yet parsed, for another role.
+    pub(crate) fn with_role(&self, role: Role) -> Self {
+        let unparsed = Self::new(self.name.clone(), self.path.clone(), role, self.bytes.clone());
+        Self { is_copy: self.is_copy, missing: self.missing.clone(), ..unparsed }
+    }
+
     fn parse(&mut self, file: u32, variables: &Variables, format_of: FormatOf) -> Result<(), Refusal> {
         let text = yaml::decode(&self.bytes).map_err(|error| (error, None))?;
-        if let Some(format) = format_of(self, text) {
+        if self.role != Role::Data
+            && let Some(format) = format_of(self, text)
+        {
             self.format = format;
         } else if let Some(line) = lost_indentation(text) {
             let message = "the file has lost its indentation, as text copied from a web page does".to_owned();

@@ -72,6 +72,7 @@ fn line(reader: &mut Reader, at: &Cursor, section: &Cursor, keys: &[Vec<u8>]) ->
         components: entry.components,
         architectures: entry.architectures,
         keys: keys.to_vec(),
+        key_files: Vec::new(),
         place: reader.place(at),
     };
     add(reader, repository, Spelling::Line { line: at.node.clone(), text, section: section.node.clone() });
@@ -99,6 +100,7 @@ pub(crate) fn repository(reader: &mut Reader, at: &Cursor) -> Option<()> {
         components: reader.words(at, "components"),
         architectures: reader.words(at, "arches"),
         keys: reader.optional(at, "gpgkey")?.into_iter().map(String::into_bytes).collect(),
+        key_files: Vec::new(),
         place: reader.place(&url_at),
     };
     add(reader, repository, Spelling::Map(at.node.clone()));

@@ -12,6 +12,11 @@ pub(crate) struct Includes {
     pub attached: BTreeMap<String, Vec<Place>>,
     /// The local files that are not loaded, by relative path.
     pub absent: BTreeMap<String, Absent>,
+    /// The folders that are to be loaded, by relative path and the role of their files. With [`Role::Document`] the
+    /// path may be a file's. Each has the index of the file that names it.
+    pub folders: BTreeMap<(String, Role), usize>,
+    /// The files that were loaded as something else before a document named them, by their index.
+    pub new_roles: BTreeMap<usize, Role>,
     /// The URLs that are still to be fetched.
     pub remote: BTreeSet<String>,
 }

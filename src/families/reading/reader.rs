@@ -9,13 +9,13 @@ use super::{
     provenance::Provenance,
 };
 use crate::{
-    base::{Cause, Checksum, Place, Problem, SecretUrl, without_tokens},
+    base::{Cause, Checksum, Place, Problem, SecretUrl, join_relative, without_tokens},
     families::writing::{Form, RepositoryForm, Unchanged, Whole},
     kinds::{Need, Want, file, git, helm},
     oci::ImageRef,
     text::{
         jinja::UNKNOWN,
-        source::Role,
+        source::{Role, Source},
         yaml::{Cursor, Id},
     },
 };
@@ -357,6 +357,82 @@ impl<'a> Reader<'a> {
             return None;
         }
         self.error(at, format!("{} is missing", paths[0]), "put it there, or name its URL")
+    }
+
+    /// The relative path among the inputs of what `at` names, relative to its own file. The top is the empty path.
+    pub(crate) fn local_path(&mut self, at: &Cursor) -> Option<String> {
+        let text = self.text(at)?;
+        self.path_beside(at, self.inputs.source_of(at), &text)
+    }
+
+    /// The same for `text` as seen from `file`. A fault is reported at `at`.
+    pub(crate) fn path_beside(&mut self, at: &Cursor, file: &Source, text: &str) -> Option<String> {
+        if text.is_empty() || text.starts_with('/') || text.contains("://") {
+            return self.error(
+                at,
+                "a relative path is expected here",
+                "write the path from this file's folder",
+            );
+        }
+        let folder = file.path.rsplit_once('/').map_or("", |(folder, _)| folder);
+        join_relative(folder, text).or_else(|| {
+            self.error(at, format!("{text} lies outside the folders given"), "give a folder that holds both")
+        })
+    }
+
+    /// Includes a YAML file as data, and gives its index. Its source has its documents, and none if it is empty. No
+    /// family is offered them, and no placeholder in them is filled. It travels whole, but for its secrets.
+    #[allow(dead_code)]
+    pub(crate) fn include_data(&mut self, at: &Cursor, path: &str) -> Option<usize> {
+        if self.files.get(path) == Some(&(at.id().file as usize)) {
+            return self.error(at, "the file names itself", "put the values in a file of their own");
+        }
+        let index = self.include(at, &[path.to_owned()], Role::Data)?;
+        let source = &self.inputs.sources[index];
+        if matches!(source.role, Role::Document | Role::Attachment | Role::Verbatim) {
+            self.includes.new_roles.insert(index, Role::Data);
+        }
+        source.problem.is_none().then_some(index)
+    }
+
+    /// Includes every file under a folder, and gives their indexes in the order of their paths. They are never
+    /// read as documents, and travel unchanged. One that is also included as data stays data.
+    #[allow(dead_code)]
+    pub(crate) fn include_folder(&mut self, at: &Cursor, path: &str) -> Option<Vec<usize>> {
+        self.ask_for_folder(at, path, Role::Verbatim)?;
+        let mut files = Vec::new();
+        for (index, source) in self.inputs.sources.iter().enumerate() {
+            let is_inside = std::path::Path::new(&source.path).starts_with(path) && source.path != path;
+            if !is_inside
+                || index == at.id().file as usize
+                || matches!(source.role, Role::Remote | Role::Variables)
+            {
+                continue;
+            }
+            if source.role == Role::Document {
+                self.includes.new_roles.entry(index).or_insert(Role::Verbatim);
+            }
+            let place = self.place(at);
+            self.includes.attached.entry(source.path.clone()).or_default().push(place);
+            files.push(index);
+        }
+        if files.is_empty() {
+            return self.error(at, format!("the folder {path} holds no file"), "correct the path");
+        }
+        files.sort_by_key(|&index| &self.inputs.sources[index].path);
+        Some(files)
+    }
+
+    /// Includes a file, or the documents in a folder, as if the user had given it.
+    pub(crate) fn include_documents(&mut self, at: &Cursor, path: &str) -> Option<()> {
+        if self.is_loaded(path) { Some(()) } else { self.ask_for_folder(at, path, Role::Document) }
+    }
+
+    fn ask_for_folder(&mut self, at: &Cursor, path: &str, role: Role) -> Option<()> {
+        self.includes.folders.entry((path.to_owned(), role)).or_insert(at.id().file as usize);
+        let Some(error) = self.inputs.refused.get(path) else { return Some(()) };
+        self.report(at, error.clone().into());
+        None
     }
 
     /// Includes the file at `url`. The inner value is its index, once it has been fetched; the documents are then

@@ -6,7 +6,7 @@ use url::Url;
 
 use super::csar;
 use crate::{
-    base::Cause,
+    base::{Cause, join_relative},
     families::reading::Reader,
     text::{source::Role, yaml::Cursor},
 };
@@ -17,19 +17,6 @@ pub(crate) enum Location {
     Local(Vec<String>),
     /// The site supplies it, and that has been reported.
     Site,
-}
-
-/// `None` if it leads above the top.
-fn join(folder: &str, relative: &str) -> Option<String> {
-    let mut parts = Vec::new();
-    for part in folder.split('/').chain(relative.split('/')) {
-        match part {
-            "" | "." => {}
-            ".." => _ = parts.pop()?,
-            _ => parts.push(part),
-        }
-    }
-    Some(parts.join("/"))
 }
 
 fn is_key(path: &str) -> bool {
@@ -99,7 +86,8 @@ impl Repositories {
         } else {
             [Some(folder), top]
         };
-        let paths: Vec<_> = folders.into_iter().flatten().filter_map(|folder| join(folder, text)).collect();
+        let paths: Vec<_> =
+            folders.into_iter().flatten().filter_map(|folder| join_relative(folder, text)).collect();
         if paths.is_empty() {
             return reader.error(
                 at,

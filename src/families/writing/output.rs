@@ -13,6 +13,8 @@ pub(crate) struct Output<'a> {
     pub lists: BTreeMap<(usize, &'static str), Vec<serde_json::Value>>,
     /// The remote imports that are replaced by rewritten copies, by their index.
     pub copies: HashSet<usize>,
+    /// The new content of attachments that name the mirror in a syntax of their own, by their index.
+    pub replaced: BTreeMap<usize, Vec<u8>>,
     sources: &'a [Arc<Source>],
     /// The names of the files that hold a reference.
     referring: HashSet<&'a str>,
@@ -24,6 +26,7 @@ impl<'a> Output<'a> {
             changes: Changes::default(),
             lists: BTreeMap::new(),
             copies: HashSet::new(),
+            replaced: BTreeMap::new(),
             sources,
             referring,
         }

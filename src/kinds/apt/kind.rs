@@ -19,7 +19,7 @@ use crate::{
         downloaded::{Download, Downloaded, Order},
         kind::{ClientFiles, Kind, Meaning, Mirrored, Section},
         label::Label,
-        need::Outcome,
+        need::{Failure, Outcome, Trouble},
         target::Target,
         tree::{Served, Stability, Tree},
     },
@@ -163,7 +163,26 @@ impl Downloaded for Apt {
         if let Some(pins) = order.pinned {
             return Outcome { pins: pins.clone(), ..Outcome::default() };
         }
-        let repositories = [&order.declared[..], &order.options.sources].concat();
+        let mut repositories = [&order.declared[..], &order.options.sources].concat();
+        let mut trouble = Trouble::default();
+        for repository in &mut repositories {
+            if let Err(error) = repository.read_keys("".as_ref()) {
+                trouble.failures.push(Failure {
+                    kind: "archive",
+                    name: repository.url.clone(),
+                    place: None,
+                    error,
+                });
+            }
+        }
+        if !trouble.failures.is_empty() {
+            // No package can be chosen while an archive that may have it is unread.
+            let unresolved = Error::failed("an archive's key could not be read");
+            trouble
+                .failures
+                .extend(order.needs.iter().map(|need| Failure::of(Self::LABEL, need, unresolved.clone())));
+            return Outcome { pins: None, trouble };
+        }
         upstream::resolve(order.upstream, &repositories, &order.needs, order.options).await
     }
 

@@ -28,4 +28,5 @@ pub(crate) use kind::Apt;
 pub(crate) use path::{archive_path, served_archive};
 #[cfg(test)]
 pub(crate) use pins::{AptArchive, AptMirror, AptPin};
-pub(crate) use sources::{AptRepository, one_line_entry};
+pub(crate) use request::Want;
+pub(crate) use sources::{AptRepository, declare, one_line_entry, parse_sources};

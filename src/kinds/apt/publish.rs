@@ -151,11 +151,7 @@ pub(crate) fn sources_file(
     mirror: &AptMirror,
     url: impl Fn(&str, &AptArchive) -> Result<String>,
 ) -> Result<String> {
-    let key: String = mirror
-        .public_key
-        .lines()
-        .map(|line| format!(" {}\n", if line.is_empty() { "." } else { line }))
-        .collect();
+    let key = super::sources::signed_by(&mirror.public_key);
     let mut entries = Vec::new();
     for (name, archive) in &pin.archives {
         let address = url(name, mirror.archive(name)?)?;
@@ -174,7 +170,7 @@ pub(crate) fn sources_file(
                     ("Components", components.join(" ")),
                     ("Architectures", architectures.clone()),
                 ];
-                entries.push(format!("{}Signed-By:\n{key}", paragraph(&fields)));
+                entries.push(format!("{}{key}", paragraph(&fields)));
             }
         }
     }

@@ -27,7 +27,57 @@ pub struct AptRepository {
     pub architectures: Vec<String>,
     /// OpenPGP keyrings, armoured or binary. Empty when the document gives none.
     pub keys: Vec<Vec<u8>>,
+    /// More keyrings, by their paths on this machine. They are read only when the archive is.
+    pub key_files: Vec<String>,
     pub place: Place,
+}
+
+impl AptRepository {
+    /// Moves `key_files` into `keys`. A relative path starts at `folder`.
+    pub(super) fn read_keys(&mut self, folder: &Path) -> Result<()> {
+        for path in self.key_files.drain(..) {
+            self.keys.push(fs_err::read(folder.join(path)).map_err(|cause| {
+                Error::input(cause)
+                    .hint("Signed-By takes a key file's path, or the key itself")
+                    .about(&self.place)
+            })?);
+        }
+        Ok(())
+    }
+
+    /// Its entry in a `.sources` file, for a copy at `url` that the armoured `key` signs.
+    pub(crate) fn as_paragraph(&self, url: &str, key: &str) -> String {
+        let mut text = format!("Types: deb\nURIs: {url}\nSuites: {}\n", self.suites.join(" "));
+        for (name, words) in [("Components", &self.components), ("Architectures", &self.architectures)] {
+            if !words.is_empty() {
+                text += &format!("{name}: {}\n", words.join(" "));
+            }
+        }
+        text + &signed_by(key)
+    }
+
+    /// Its entries in a `.list` file, for a copy at `url`. That form has no place for a key.
+    pub(crate) fn as_lines(&self, url: &str) -> String {
+        let options = match self.architectures.join(",") {
+            none if none.is_empty() => none,
+            list => format!(" [arch={list}]"),
+        };
+        let components: String = self.components.iter().map(|component| format!(" {component}")).collect();
+        self.suites.iter().map(|suite| format!("deb{options} {url} {suite}{components}\n")).collect()
+    }
+}
+
+/// The field of a `.sources` file that holds an armoured key.
+pub(super) fn signed_by(key: &str) -> String {
+    let lines: String =
+        key.lines().map(|line| format!(" {}\n", if line.is_empty() { "." } else { line })).collect();
+    format!("Signed-By:\n{lines}")
+}
+
+/// What a `.list` or `.sources` file says.
+pub(crate) struct Sources {
+    pub repositories: Vec<AptRepository>,
+    pub is_deb822: bool,
 }
 
 /// An entry of either form, with its options as they were written.
@@ -44,9 +94,19 @@ pub(crate) struct Entry {
     signed_by: String,
 }
 
-/// The repositories of a `.list` or `.sources` file. Entries for one URL are joined where nothing is lost by it.
+/// The repositories of a `.list` or `.sources` file, with their keys.
 pub(crate) fn read_sources(path: &Path) -> Result<Vec<AptRepository>> {
-    let text = String::from_utf8_lossy(&fs_err::read(path).map_err(Error::input)?).into_owned();
+    let bytes = fs_err::read(path).map_err(Error::input)?;
+    let mut repositories = parse_sources(&bytes, &path.display().to_string())?.repositories;
+    for repository in &mut repositories {
+        repository.read_keys(&path.with_file_name(""))?;
+    }
+    Ok(repositories)
+}
+
+/// Entries for one URL are joined where nothing is lost by it. `file` is for messages.
+pub(crate) fn parse_sources(bytes: &[u8], file: &str) -> Result<Sources> {
+    let text = String::from_utf8_lossy(bytes);
     let lines: Vec<_> = text
         .trim_start_matches('\u{feff}')
         .lines()
@@ -54,24 +114,26 @@ pub(crate) fn read_sources(path: &Path) -> Result<Vec<AptRepository>> {
         .filter(|(line, _)| !line.trim_start().starts_with('#'))
         .collect();
     let first_word = lines.iter().find_map(|(line, _)| line.split_whitespace().next());
-    let entries = if first_word.is_some_and(|word| word.contains(':')) {
+    let is_deb822 = first_word.is_some_and(|word| word.contains(':'));
+    let entries = if is_deb822 {
         paragraphs(&lines).into_iter().map(|(text, number)| (deb822_entry(&text), number)).collect()
     } else {
         lines.iter().map(|&(line, number)| (one_line_entry(line), number)).collect::<Vec<_>>()
     };
     let mut repositories = Vec::new();
     for (entry, line) in entries {
-        let place = Place { file: path.display().to_string(), line, path: String::new() };
-        let found = entry.and_then(|entry| entry.repositories(path, &place));
+        let place = Place { file: file.to_owned(), line, path: String::new() };
+        let found = entry.and_then(|entry| entry.repositories(&place));
         repositories.extend(
             found.map_err(|error| Error { hint: error.hint, ..Error::input(error.message) }.about(&place))?,
         );
     }
     if repositories.is_empty() {
-        return Err(Error::input(format!("{} has no enabled `deb` entry", path.display())));
+        return Err(Error::input(format!("{file} has no enabled `deb` entry")));
     }
     let repositories = joined(repositories, |one| &one.suites, |one| &mut one.components);
-    Ok(named(joined(repositories, |one| &one.components, |one| &mut one.suites)))
+    let repositories = named(joined(repositories, |one| &one.components, |one| &mut one.suites));
+    Ok(Sources { repositories, is_deb822 })
 }
 
 /// Each paragraph, with its first line's number. A pasted key often lacks the dot that stands for its blank line.
@@ -153,7 +215,7 @@ fn items(list: &str) -> Vec<String> {
 
 impl Entry {
     /// One repository for each URL and suite, not yet named.
-    fn repositories(&self, file: &Path, place: &Place) -> Result<Vec<AptRepository>> {
+    fn repositories(&self, place: &Place) -> Result<Vec<AptRepository>> {
         if self.types.iter().any(|kind| kind != "deb" && kind != "deb-src") {
             return Err(Error::input("an entry's type must be deb or deb-src"));
         }
@@ -166,7 +228,12 @@ impl Entry {
         if self.suites.iter().any(|suite| is_flat(suite) != self.components.is_empty()) {
             return Err(Error::input("a suite needs components, unless it ends in /, when it takes none"));
         }
-        let (architectures, keys) = (self.architectures()?, self.keys(file)?);
+        let architectures = self.architectures()?;
+        let (keys, key_files) = if self.signed_by.contains("-----BEGIN") {
+            (vec![self.signed_by.clone().into_bytes()], Vec::new())
+        } else {
+            (Vec::new(), items(&self.signed_by))
+        };
         let mut repositories = Vec::new();
         for url in &self.urls {
             parse_url(url)?;
@@ -177,6 +244,7 @@ impl Entry {
                 components: self.components.clone(),
                 architectures: architectures.clone(),
                 keys: keys.clone(),
+                key_files: key_files.clone(),
                 place: place.clone(),
             }));
         }
@@ -198,18 +266,6 @@ impl Entry {
         }
         Ok(kept)
     }
-
-    fn keys(&self, file: &Path) -> Result<Vec<Vec<u8>>> {
-        if self.signed_by.contains("-----BEGIN") {
-            return Ok(vec![self.signed_by.clone().into_bytes()]);
-        }
-        let read = |path: &String| {
-            fs_err::read(file.with_file_name("").join(path)).map_err(|cause| {
-                Error::input(cause).hint("Signed-By takes a key file's path, or the key itself")
-            })
-        };
-        items(&self.signed_by).iter().map(read).collect()
-    }
 }
 
 /// Joins repositories that differ only in the list that `differing` gives.
@@ -225,6 +281,7 @@ fn joined(
             one.url.clone(),
             one.architectures.clone(),
             one.keys.clone(),
+            one.key_files.clone(),
             BTreeSet::from_iter(same(&one).clone()),
         );
         let list = differing(groups.entry(key).or_insert(one));
@@ -274,12 +331,24 @@ pub(crate) fn with_distinct_names(repositories: &[AptRepository]) -> Vec<AptRepo
     distinct
 }
 
+/// Adds a repository to those that the documents declare, unless it is among them, and gives it its name there.
+pub(crate) fn declare(declared: &mut Vec<AptRepository>, repository: &mut AptRepository) {
+    if !declared.iter().any(|known| is_repeat(known, repository)) {
+        declared.push(repository.clone());
+        *declared = with_distinct_names(declared);
+    }
+    if let Some(known) = declared.iter().find(|known| is_repeat(known, repository)) {
+        repository.name.clone_from(&known.name);
+    }
+}
+
 fn is_repeat(one: &AptRepository, other: &AptRepository) -> bool {
     one.url == other.url
         && one.suites == other.suites
         && one.components == other.components
         && one.architectures == other.architectures
         && one.keys == other.keys
+        && one.key_files == other.key_files
 }
 
 fn plain_name(text: &str) -> String {

@@ -79,6 +79,9 @@ impl Copier<'_> {
     /// `wanted` chooses among a stream's documents. Nothing if the file cannot be parted from its secrets.
     pub(crate) fn copy(&self, wanted: impl Fn(&Node) -> bool) -> Option<FileCopy> {
         let source = self.source;
+        if source.role == Role::Verbatim {
+            return Some(FileCopy::default());
+        }
         if source.role == Role::Attachment || source.problem.is_some() {
             return Some(FileCopy::new(source, self.in_attachment()));
         }

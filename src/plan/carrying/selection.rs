@@ -115,7 +115,7 @@ impl Selection {
         for (index, source) in sources.iter().enumerate() {
             let is_given = source.role == Role::Document && !excluded.contains(&index);
             let whole = is_given && self.carry_secrets
-                || matches!(source.role, Role::Remote | Role::Attachment)
+                || matches!(source.role, Role::Remote | Role::Attachment | Role::Data | Role::Verbatim)
                 || source.format != Format::YAML
                 || reader.includes.attached.contains_key(&source.path);
             let is_needed = |root: &Node| self.roots.contains(&root.id());

@@ -13,4 +13,5 @@ mod kubernetes;
 mod kwalify;
 mod properties;
 mod site;
+mod stowage;
 mod tosca;
