@@ -1,12 +1,18 @@
 //! Tokens in a URL's query. They are used to fetch, and are no part of an artifact's name.
 
-use std::{fmt, ops::Range};
+use std::{collections::BTreeMap, fmt, ops::Range};
 
 use percent_encoding::percent_decode_str;
 
+use super::Place;
+
 /// The parameters that are credentials, spelled as `plain_name` gives them.
-const TOKEN_NAMES: [&str; 16] = [
+const TOKEN_NAMES: [&str; 20] = [
     "sig",
+    "authparam",
+    "authcode",
+    "accesscode",
+    "downloadkey",
     "auth",
     "authorization",
     "authkey",
@@ -36,6 +42,9 @@ const TOKEN_ENDINGS: [&str; 10] = [
     "passwd",
 ];
 
+/// These hold a credential at one server, and choose the file at the next, so the value decides.
+const AMBIGUOUS_ENDINGS: [&str; 7] = ["key", "code", "license", "licence", "ticket", "session", "sessionid"];
+
 /// What a signature covers and is renewed with, by the signature's own parameter. A `*` stands for any ending.
 const COMPANIONS: [(&str, &[&str]); 6] = [
     ("xamzsignature", &["xamz*"]),
@@ -56,8 +65,11 @@ const COMPANIONS: [(&str, &[&str]); 6] = [
 ];
 
 /// A URL with its tokens. It has no printed form.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SecretUrl(String);
+
+/// By a URL without its tokens: each way in which the documents write it, and the first place where they do.
+pub(crate) type Links = BTreeMap<String, BTreeMap<SecretUrl, Place>>;
 
 impl SecretUrl {
     pub fn new(url: String) -> Self {
@@ -147,13 +159,28 @@ fn is_token_name(name: &str) -> bool {
 }
 
 fn is_token(name: &str, value: &str) -> bool {
-    // `key` names a file as often as it holds Google's API key, or the stand-in for one in a carried copy.
-    if name == "key" {
-        return value.starts_with("AIza") || value == "withheld";
-    }
     // Such a parameter chooses what is downloaded, so two files may differ in it alone.
-    let is_choice = ["", "true", "false", "0", "1"].contains(&value) || name.ends_with("pagetoken");
-    is_token_name(name) && !is_choice
+    if ["", "true", "false", "0", "1"].contains(&value) || name.ends_with("pagetoken") {
+        return false;
+    }
+    let is_ambiguous = AMBIGUOUS_ENDINGS.iter().any(|ending| name.ends_with(ending));
+    // A carried copy has the stand-in where the token was.
+    is_token_name(name) || is_ambiguous && (value == "withheld" || !reads_as_choice(value))
+}
+
+/// Such as `en-US`, `linux-amd64` or `builds/4f2a9c1/Tool.zip`.
+fn reads_as_choice(value: &str) -> bool {
+    let value = percent_decode_str(value).decode_utf8_lossy();
+    let is_extension = |text: &str| {
+        text.len() <= 6 && text.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
+    };
+    let is_word = |word: &str| {
+        let letters = word.trim_end_matches(|c: char| c.is_ascii_digit());
+        letters.len() <= 12 && word.len() - letters.len() <= 3 && letters.chars().all(char::is_lowercase)
+    };
+    value.len() < 6
+        || value.rsplit_once('.').is_some_and(|(_, extension)| is_extension(extension))
+        || value.split(['-', '_', '.', '/']).all(is_word)
 }
 
 #[cfg(test)]
@@ -176,6 +203,9 @@ mod tests {
             ("?snapshot=3&sv=2&se=9&sp=r&sig=t0", "?snapshot=3"),
             ("?temp_url_sig=t0&temp_url_expires=9", ""),
             ("?se=9&expires=9&key=a.tgz&signature=", "?se=9&key=a.tgz&signature="),
+            ("?key=t0XyZ9q&code=t0XyZ9q==&download_key=t0&license=t0AB-12CD&AuthParam=t0", ""),
+            ("?key=4f2a9c1/A.zip&code=en-US&license=mit", "?key=4f2a9c1/A.zip&code=en-US&license=mit"),
+            ("?key=linux-amd64&code=withheld", "?key=linux-amd64"),
             ("?sp=1&expires=9&auth=false", "?sp=1&expires=9&auth=false"),
         ] {
             let url = format!("https://h.example/f{query}");

@@ -118,10 +118,11 @@ impl Command {
             Self::Mirror(request) => results::mirror(console, &ops::mirror::run(session, request).await?),
             Self::Diff(request) => results::diff(console, &ops::diff::run(request)?),
             Self::Inventory(request) => {
-                let to_stdout = request.output.is_none();
+                let output = request.output.clone();
                 let inventory = ops::inventory::run(session, request)?;
-                if to_stdout {
-                    console.raw(&to_json(&inventory));
+                match output {
+                    Some(path) => console.record("inventory", path.to_string_lossy()),
+                    None => console.raw(&to_json(&inventory)),
                 }
                 Status::Done
             }

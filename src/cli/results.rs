@@ -113,7 +113,17 @@ pub(crate) fn verify(console: &Console, verified: &Verified) -> Status {
 pub(crate) fn rewrite(console: &Console, rewritten: Rewritten) -> Status {
     summary::manifests(console, &rewritten.manifests);
     console.print_problems(rewritten.set_aside);
-    summary::conclude(console, &rewritten.verdict);
+    console.record("left_behind", &rewritten.left_behind);
+    let mut result = rewritten.verdict.to_string();
+    if rewritten.lacks_documents && rewritten.verdict.is_complete() {
+        "incomplete: the release has every artifact, but the documents are not whole".clone_into(&mut result);
+    }
+    if !rewritten.left_behind.is_empty() {
+        summary::left_behind(console, &rewritten.left_behind);
+        result += &format!("; {} stayed behind", count(rewritten.left_behind.len(), "file"));
+    }
+    console.print(result);
+    summary::gaps_and_doubts(console, &rewritten.verdict);
     rewritten.status
 }
 

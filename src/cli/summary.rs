@@ -92,6 +92,17 @@ pub(crate) fn manifests(console: &Console, written: &WrittenManifests) {
     warn_if_beside(console, &written.asked, folder);
 }
 
+/// Names the first few of the files that a bundle was made from and does not carry.
+pub(crate) fn left_behind(console: &Console, files: &[String]) {
+    let mut names = files[..files.len().min(EXCUSES_SHOWN)].join(", ");
+    if files.len() > EXCUSES_SHOWN {
+        names += &format!(" and {} more, which --json lists", files.len() - EXCUSES_SHOWN);
+    }
+    let message = format!("the bundle does not carry these files, as no reference needs them: {names}");
+    let hint = "deploy the site's own copies too, or give them all: stowage rewrite BUNDLE DOC... -o DIR";
+    console.problem(Problem::warning(message).hint(hint));
+}
+
 pub(crate) fn warn_if_beside(console: &Console, asked: &Path, written: &Path) {
     if asked != written {
         console.problem(Problem::warning(format!(

@@ -103,8 +103,3 @@ pub trait Kind: Sized {
 
     fn client_files(section: &Section<Self>, target: &Target) -> Result<ClientFiles>;
 }
-
-/// The one item, if there is just one.
-pub(crate) fn only<T>(items: &[T]) -> Option<&T> {
-    if let [item] = items { Some(item) } else { None }
-}

@@ -1,6 +1,6 @@
 //! The one list of kinds, and what is asked of all of them together.
 
-use super::{apt, dispatch::kinds, file, git, helm, image, label::Group, need::Failure};
+use super::{apt, dispatch::kinds, file, git, helm, history::History, image, label::Group, need::Failure};
 use crate::{
     base::{Digest, Error, Excuse},
     oci::{Manifests, Repositories},
@@ -53,6 +53,16 @@ impl Pins {
     pub fn add_to_registry(&self, naming: Naming, registry: &mut Repositories) {
         image::add_to_registry(&self.images, &self.manifests, naming, registry);
         helm::add_to_registry(&self.charts, &self.manifests, naming, registry);
+    }
+
+    /// What each name that a rewrite gives stands for.
+    pub fn history(&self) -> History {
+        let mut history = History::default();
+        self.images.iter().for_each(|(image, pin)| history.add(pin.digest, image));
+        self.files.iter().for_each(|(url, pin)| history.add(pin.blob.digest, url));
+        self.charts.iter().for_each(|(name, pin)| history.add(pin.listed_version(), name));
+        git::add_to_history(&self.git, &mut history);
+        history
     }
 
     /// The manifests that images and charts name themselves.

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::history::History;
 use crate::{
     base::{Error, Result, encode_path},
     oci::{Naming, RegistryAddress, is_loopback},
@@ -18,6 +19,8 @@ pub struct Target {
     pub pin: bool,
     /// The registry that the documents were last rewritten for, if they were.
     pub earlier: Option<RegistryAddress>,
+    /// What is known of the releases that they may have been rewritten for.
+    pub history: History,
 }
 
 impl Target {

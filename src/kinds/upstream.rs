@@ -1,13 +1,10 @@
 //! How upstream is reached: the network, the cache, the remaps and the documents' tokens.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, Mutex},
-};
+use std::sync::{Arc, Mutex};
 
 use super::remap::{self, Remap};
 use crate::{
-    base::{Result, SecretUrl},
+    base::{Links, Place, Result, SecretUrl},
     cache::Cache,
     net::{Net, Request, parse_url},
 };
@@ -18,7 +15,7 @@ pub struct Upstream {
     pub net: Net,
     pub cache: Cache,
     remaps: Arc<[Remap]>,
-    tokens: Arc<Mutex<BTreeMap<String, SecretUrl>>>,
+    tokens: Arc<Mutex<Links>>,
 }
 
 impl Upstream {
@@ -32,14 +29,25 @@ impl Upstream {
     }
 
     /// Takes the tokens that the documents give, by the URL that each belongs to.
-    pub fn add_tokens(&self, tokens: &BTreeMap<String, SecretUrl>) {
+    pub fn add_tokens(&self, tokens: &Links) {
         self.tokens.lock().unwrap().extend(tokens.clone());
     }
 
     /// A GET of the URL, with its token and remapped.
     pub fn get(&self, url: &str) -> Result<Request> {
         let tokens = self.tokens.lock().unwrap();
-        let url = tokens.get(url).map_or(url, SecretUrl::reveal);
+        let link = tokens.get(url).and_then(|links| links.keys().next_back());
+        self.request(link.map_or(url, SecretUrl::reveal))
+    }
+
+    /// A GET for each way in which the documents write the URL. They differ only in their tokens.
+    pub fn links(&self, url: &str) -> Result<Vec<(Request, Place)>> {
+        let tokens = self.tokens.lock().unwrap();
+        let links = tokens.get(url).into_iter().flatten();
+        links.map(|(link, place)| Ok((self.request(link.reveal())?, place.clone()))).collect()
+    }
+
+    fn request(&self, url: &str) -> Result<Request> {
         Ok(Request::get(parse_url(&self.remapped(url))?))
     }
 }

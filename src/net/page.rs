@@ -11,11 +11,11 @@ const PAGES: [&str; 14] = [
     "html", "htm", "xhtml", "shtml", "gohtml", "j2", "jinja", "jinja2", "tmpl", "tpl", "template", "erb",
     "hbs", "mustache",
 ];
-/// The extensions of programs on a server, which can answer with anything.
-const PROGRAMS: [&str; 5] = ["php", "asp", "aspx", "jsp", "cgi"];
 /// Other formats can start with these tags too, so they count only when the server says that it sends HTML.
-const TAGS: [&str; 14] = [
-    "head", "body", "meta", "title", "script", "style", "link", "form", "iframe", "div", "h1", "p", "a", "br",
+const TAGS: [&str; 30] = [
+    "head", "body", "meta", "title", "script", "noscript", "style", "link", "form", "iframe", "frameset",
+    "div", "span", "center", "table", "main", "header", "section", "h1", "h2", "h3", "h4", "p", "pre", "a",
+    "b", "br", "hr", "font", "img",
 ];
 const SIGN_IN: [&str; 10] =
     ["sign in", "sign-in", "sign_in", "signin", "log in", "login", "logon", "password", "saml", "oauth"];
@@ -75,8 +75,7 @@ pub(crate) fn may_be_meant(url: &Url, landing: Landing, start: &[u8]) -> bool {
             Landing::OtherName => !text.replace(['"', '\''], "").contains("type=password"),
             Landing::SignIn => false,
         },
-        Some((_, extension)) if !PROGRAMS.contains(&extension) => false,
-        _ => landing == Landing::SameName && !mentions_sign_in(&text),
+        _ => false,
     }
 }
 

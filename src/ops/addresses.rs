@@ -127,6 +127,6 @@ impl Addresses {
         if let Some(plain_http) = session.target_net().settings().policy(&url).plain_http {
             registry.plain_http = plain_http;
         }
-        Ok(Target { registry, web, naming, pin, earlier: None })
+        Ok(Target { registry, web, naming, pin, ..Target::default() })
     }
 }

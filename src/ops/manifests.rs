@@ -10,7 +10,7 @@ use crate::{
     base::{Blob, Class, Error, Result, check_relative, durable::Mode},
     bundle::volume_path,
     families::writing::Mirror,
-    kinds::{Target, image::DISCOVERED},
+    kinds::{History, Target, image::DISCOVERED},
     oci::Naming,
     plan::{Documents, Plan, rewrite},
     release::Release,
@@ -42,6 +42,7 @@ pub(crate) struct Manifests {
     modes: HashMap<String, Mode>,
     carried: Vec<Blob>,
     incomplete: bool,
+    pins: History,
 }
 
 /// The modes of the documents that were read from this machine, by the paths of their outputs.
@@ -109,15 +110,12 @@ impl Rewriter {
             }
         }
         rewritten.files.keys().try_for_each(|path| check_relative(path))?;
-        let lacks_secret = plan
-            .sources
-            .iter()
-            .any(|source| rewritten.files.contains_key(&format!("{}.incomplete", source.path)));
         Ok(Manifests {
             files: rewritten.files,
             modes,
             carried: release.contents.documents.values().copied().collect(),
-            incomplete: lacks_secret || partial::is_incomplete(&release.lock),
+            incomplete: partial::is_incomplete(&release.lock),
+            pins: release.lock.pins.history(),
         })
     }
 }
@@ -126,6 +124,11 @@ impl Manifests {
     /// Refuses unless every file may be written.
     pub(crate) fn check(&self, folder: &OutputFolder) -> Result<()> {
         self.files.iter().try_for_each(|(path, bytes)| folder.claim(path, Some(bytes)))
+    }
+
+    /// For documents that lack a secret, or of which one is lost.
+    pub(crate) fn mark_incomplete(&mut self) {
+        self.incomplete = true;
     }
 
     pub(crate) fn is_incomplete(&self) -> bool {
@@ -146,7 +149,7 @@ impl Manifests {
         let mode = |path: &String| self.modes.get(path).copied().unwrap_or(carried);
         let files: Vec<_> =
             self.files.iter().map(|(path, bytes)| (&path[..], &bytes[..], mode(path))).collect();
-        folder.write(&files, !self.incomplete)?;
+        folder.write(&files, !self.incomplete, &self.pins)?;
         Ok(WrittenManifests {
             folder: folder.path().to_owned(),
             asked: folder.asked().to_owned(),

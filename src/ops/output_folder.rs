@@ -8,10 +8,13 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::partial;
-use crate::base::{
-    Blob, Digest, Error, OUTPUT_LIST, Result, check_relative,
-    durable::{self, Author, Guard, Mode},
-    to_json,
+use crate::{
+    base::{
+        Blob, Digest, Error, OUTPUT_LIST, Result, check_relative,
+        durable::{self, Author, Guard, Mode},
+        to_json,
+    },
+    kinds::History,
 };
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -19,6 +22,9 @@ struct List {
     complete: bool,
     /// By relative path. While a run writes, a file may have either its old digest or its new one.
     files: BTreeMap<String, BTreeSet<Digest>>,
+    /// What the names in them stand for, which lets a later rewrite move them to a newer release.
+    #[serde(default)]
+    pins: History,
 }
 
 impl List {
@@ -36,8 +42,18 @@ impl List {
         Some(Self {
             complete: !folder.to_string_lossy().ends_with(partial::SUFFIX),
             files: digests.into_iter().map(|(path, digest)| (path, [digest].into())).collect(),
+            pins: History::default(),
         })
     }
+}
+
+/// What the rewrites that wrote any of these files have recorded beside them.
+pub(crate) fn history_beside(files: &[PathBuf]) -> History {
+    let files: Vec<_> = files.iter().filter_map(|file| std::path::absolute(file).ok()).collect();
+    let folders: BTreeSet<_> = files.iter().flat_map(|file| file.ancestors().skip(1)).collect();
+    let mut history = History::default();
+    folders.into_iter().filter_map(List::read).for_each(|list| history.append(list.pins));
+    history
 }
 
 pub(crate) struct OutputFolder<'a> {
@@ -67,8 +83,18 @@ impl<'a> OutputFolder<'a> {
 
     /// The folder at `path`, or one beside it if an `incomplete` result would replace a complete one.
     pub(crate) fn for_result(path: &Path, incomplete: bool, guard: Guard<'a>) -> Result<Self> {
+        Self::for_result_without(path, incomplete, &[], guard)
+    }
+
+    /// The same for a result that lacks the documents `absent`. It also goes beside a folder that has any of them.
+    pub(crate) fn for_result_without(
+        path: &Path,
+        incomplete: bool,
+        absent: &[String],
+        guard: Guard<'a>,
+    ) -> Result<Self> {
         let mut folder = Self::open(path, guard)?;
-        while incomplete && folder.holds_complete() {
+        while incomplete && folder.holds_complete() || absent.iter().any(|name| folder.holds(name)) {
             folder = Self::open(&partial::folder_name(&folder.path)?, guard)?;
         }
         folder.asked = path.to_owned();
@@ -83,8 +109,12 @@ impl<'a> OutputFolder<'a> {
         &self.asked
     }
 
+    fn holds(&self, name: &str) -> bool {
+        self.earlier.files.contains_key(name) && self.path.join(name).exists()
+    }
+
     fn holds_complete(&self) -> bool {
-        self.earlier.complete && self.earlier.files.keys().any(|name| self.path.join(name).exists())
+        self.earlier.complete && self.earlier.files.keys().any(|name| self.holds(name))
     }
 
     /// A file that holds the `new` bytes already has nothing to lose.
@@ -109,9 +139,10 @@ impl<'a> OutputFolder<'a> {
     }
 
     /// A file from an earlier run that this one does not write is removed, unless someone has changed it.
-    pub(crate) fn write(&self, files: &[(&str, &[u8], Mode)], complete: bool) -> Result<()> {
-        let mut after = List { complete, files: BTreeMap::new() };
-        let mut meanwhile = List { complete, files: self.earlier.files.clone() };
+    pub(crate) fn write(&self, files: &[(&str, &[u8], Mode)], complete: bool, pins: &History) -> Result<()> {
+        let mut after = List { complete, files: BTreeMap::new(), pins: pins.clone() };
+        let mut meanwhile = List { complete, ..self.earlier.clone() };
+        meanwhile.pins.append(pins.clone());
         // A digest lets its reader test guesses at a secret.
         let mut list_mode = Mode::USUAL;
         for &(name, bytes, mode) in files {

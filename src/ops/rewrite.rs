@@ -6,13 +6,14 @@ use super::{
     addresses::Addresses,
     input::{BundleOrSite, Input, carried_documents},
     manifests::{Rewriter, WrittenManifests},
-    output_folder::OutputFolder,
+    output_folder::{OutputFolder, history_beside},
     read_settings::{ReadSettings, load_schema},
     session::Session,
     status::{Status, in_order},
 };
 use crate::{
     base::{Class, Error, Problem, Result, durable::Inputs},
+    kinds::History,
     oci::RegistryAddress,
     plan::Documents,
     release::{Release, Verdict},
@@ -50,6 +51,10 @@ pub struct Rewritten {
     pub manifests: WrittenManifests,
     /// A warning for each document that could not be written whole.
     pub set_aside: Vec<Problem>,
+    /// The files that were given to `bundle` and did not travel.
+    pub left_behind: Vec<String>,
+    /// Whether the folder lacks something that the site needs, whatever the verdict on the release.
+    pub lacks_documents: bool,
     pub verdict: Verdict,
 }
 
@@ -79,18 +84,43 @@ pub fn run(session: &Session, request: Request) -> Result<Rewritten> {
     let mut target =
         request.addresses.target(session, destination.as_ref(), release.contents.naming, request.pin)?;
     target.earlier = request.from;
+    if !uses_carried {
+        target.history = history_of(&content)?;
+        target.history.append(history_beside(&plan.inputs));
+    }
     let rewriter = Rewriter::new(&documents, load_schema(&request.reading.schema)?);
     let inputs = Inputs::new(plan.inputs.iter().chain([&request.input.path]));
     let set_aside = in_order(plan.rename_incomplete(|want| release.lock.pins.holds(want)));
-    let lacks_documents = !set_aside.is_empty() || (uses_carried && carried.has_lost_files()?);
-    let manifests = rewriter.rewrite(session, &plan, &release, &target)?;
+    let left_behind = if uses_carried { carried.left_behind()? } else { Vec::new() };
+    let lacks_values = !set_aside.is_empty() || (uses_carried && carried.has_lost_files()?);
+    let mut manifests = rewriter.rewrite(session, &plan, &release, &target)?;
+    if lacks_values {
+        manifests.mark_incomplete();
+    }
+    let guard = session.guard(&inputs);
     let folder =
-        OutputFolder::for_result(&request.output, manifests.is_incomplete(), session.guard(&inputs))?;
+        OutputFolder::for_result_without(&request.output, manifests.is_incomplete(), &left_behind, guard)?;
+    let lacks_documents = lacks_values || folder.path() != folder.asked();
     let manifests = manifests.write(&folder, manifests.carried_mode(&request.input.path))?;
 
     let verdict = Verdict::of(&release, &*store)?;
     let status = if lacks_documents { Status::Incomplete } else { Status::of_verdict(&verdict) };
-    Ok(Rewritten { status, manifests, set_aside, verdict })
+    Ok(Rewritten { status, manifests, set_aside, left_behind, lacks_documents, verdict })
+}
+
+/// What a site's releases pin, or what a delta says that its base did.
+fn history_of(content: &BundleOrSite) -> Result<History> {
+    let mut history = History::default();
+    for release in content.catalog()?.releases {
+        history.append(release.lock.pins.history());
+    }
+    let base = content.bundle().and_then(|bundle| bundle.root.base.as_ref());
+    for change in base.iter().flat_map(|base| &base.changes) {
+        if let Some(pin) = &change.from {
+            history.add(pin, &change.name);
+        }
+    }
+    Ok(history)
 }
 
 fn choose_release(content: &BundleOrSite, id: Option<&str>) -> Result<Release> {

@@ -29,6 +29,9 @@ pub(super) struct Reading {
     /// The files that hold a reference, but could not be parted from their secrets.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub lost: Vec<String>,
+    /// The files that were given, and that no reference needs.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub left_behind: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub site: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -58,6 +61,10 @@ impl Carried {
     /// Whether a file that holds a reference could not travel at all.
     pub fn has_lost_files(&self) -> Result<bool> {
         Ok(!Reading::of(self)?.lost.is_empty())
+    }
+
+    pub fn left_behind(&self) -> Result<Vec<String>> {
+        Ok(Reading::of(self)?.left_behind)
     }
 
     /// Makes the copies of remote imports whole again, from the files that `mirrored` gives by their URLs.

@@ -18,7 +18,7 @@ use std::{
 
 use self::carrying::Selection;
 use crate::{
-    base::{Doubt, Place, Problem, SecretUrl},
+    base::{Doubt, Links, Place, Problem},
     families::reading::{Reader, RepositoryUsage, Usage},
     kinds::{Declared, Need},
     text::{secrets, source::Source},
@@ -37,8 +37,7 @@ pub struct Plan {
     pub needs: Vec<Need>,
     pub declared: Declared,
     pub problems: Vec<Problem>,
-    /// The URLs that were written with a token, by their form without it.
-    pub tokens: BTreeMap<String, SecretUrl>,
+    pub tokens: Links,
     /// Remote imports that have not been supplied yet. Each is also a need.
     pub imports: BTreeSet<String>,
     /// The local files that documents import or name, by relative path. They travel with the documents.

@@ -3,7 +3,7 @@
 //! A lock is JSON in a stable order, so the same pins give the same bytes and a small change gives a small
 //! diff. It holds no time, ETag, remap or target.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -44,8 +44,18 @@ impl Lock {
 
     /// A lock from 0.1.0 names a file by its URL with any token in it.
     fn drop_tokens(&mut self) {
-        let files = std::mem::take(&mut self.pins.files);
-        self.pins.files = files.into_iter().map(|(url, pin)| (without_tokens(&url), pin)).collect();
+        let mut by_name = BTreeMap::<_, BTreeMap<_, _>>::new();
+        for (url, pin) in std::mem::take(&mut self.pins.files) {
+            by_name.entry(without_tokens(&url)).or_default().insert(pin.blob.digest, pin);
+        }
+        for (url, pins) in by_name {
+            // Files that only their tokens told apart are all kept, and none of them answers to the shared name.
+            let is_shared = pins.len() > 1;
+            for (digest, pin) in pins {
+                let name = if is_shared { format!("{url}#{}", digest.short()) } else { url.clone() };
+                self.pins.files.insert(name, pin);
+            }
+        }
         for mut left in std::mem::take(&mut self.left_out) {
             if left.kind == Label::File.as_str() {
                 left.name = without_tokens(&left.name);

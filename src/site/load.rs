@@ -32,6 +32,8 @@ pub struct Overrides {
     pub trust: Option<Signers>,
     pub rollback: bool,
     pub new_key: bool,
+    /// Store the release, and leave the active one as it is.
+    pub store_only: bool,
 }
 
 impl Site {
@@ -128,7 +130,9 @@ impl Site {
         check_release(&incoming.release, &locked.site, true)?;
 
         let mut state = locked.site.state.clone();
-        state.active.clone_from(&loaded.id);
+        if !overrides.store_only {
+            state.active.clone_from(&loaded.id);
+        }
         state.serial = loaded.serial;
         state.mirror_key = incoming.release.contents.sealed.signer().map(str::to_owned).or(state.mirror_key);
         state.trusted = overrides.trust.as_ref().map(|signers| signers.text.clone()).or(state.trusted);

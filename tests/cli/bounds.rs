@@ -110,6 +110,7 @@ fn a_web_page_is_taken_only_where_one_can_be_meant() {
             "gated" => return Answer::new(302, "").with("location", "/form/session"),
             "form" => SIGN_IN,
             "manual" => MANUAL,
+            "blocked" => "<center><h1>Access blocked by proxy",
             "forward" => "<!-- proxy -->\n<script>location = '/portal'</script>",
             _ => "<?xml version=\"1.0\"?><svg/>",
         };
@@ -117,20 +118,68 @@ fn a_web_page_is_taken_only_where_one_can_be_meant() {
     });
     let url = |path| format!("{}/{path}", web.url);
     let home = Home::new();
-    for path in
-        ["form/a.tgz", "form/kubectl", "manual/a.sh", "forward/a.iso", "gated/kubectl", "gated/a.html"]
-    {
+    for path in [
+        "manual/kubectl",
+        "blocked/a.sh",
+        "form/a.tgz",
+        "form/kubectl",
+        "manual/a.sh",
+        "forward/a.iso",
+        "gated/kubectl",
+        "gated/a.html",
+    ] {
         bundle(&home, &url(path)).exits(1).says("gave a web page instead");
     }
     assert_bundles(&home, &url("form/login.html"), SIGN_IN.as_bytes());
     assert_bundles(&home, &url("form/login.html.j2"), SIGN_IN.as_bytes());
-    assert_bundles(&home, &url("manual/guide"), MANUAL.as_bytes());
+    assert_bundles(&home, &url("manual/guide.html"), MANUAL.as_bytes());
     bundle(&home, &url("drawing/a.svg")).exits(0);
 
     let home = with_checksum(&url("form/a.dat"), SIGN_IN.as_bytes());
     assert_bundles(&home, &url("form/a.dat"), SIGN_IN.as_bytes());
     home.write("stowage.toml", "offline = true");
     bundle(&home, &url("form/a.dat")).exits(1).says("gave a web page instead");
+}
+
+#[test]
+fn a_servers_message_or_an_empty_body_is_no_archive() {
+    let web = Web::start(|asked| match asked.path.split('/').nth(1).unwrap() {
+        "gated" => Answer::new(302, "").with("location", "/users/sign_in"),
+        "empty" => Answer::new(200, ""),
+        "plain" => Answer::new(200, "Access denied").with("content-type", "text/plain"),
+        _ => Answer::new(200, r#"{"error":"login required"}"#),
+    });
+    let home = Home::new();
+    for (path, message) in [
+        ("gated/settings.json", "led to a sign-in address"),
+        ("gated/a.tar.gz", "gave a message instead"),
+        ("json/a.zip", "gave a message instead"),
+        ("plain/a.deb", "gave a message instead"),
+        ("empty/a.tar.gz", "gave nothing instead"),
+    ] {
+        bundle(&home, &format!("{}/{path}", web.url)).exits(1).says(message);
+    }
+    assert_bundles(&home, &format!("{}/empty/a.txt", web.url), b"");
+}
+
+#[test]
+fn an_archive_with_no_stated_size_must_have_its_own_end() {
+    let made = Home::new();
+    made.write("a", noise(1, 100_000));
+    made.sh("tar cf a.tar a; gzip -k a; xz -k a; bzip2 -k a; zstd -q a; git init -q; git add a");
+    made.sh("git archive -o a.zip $(git write-tree)");
+    let folder = made.path("");
+    let url = wire(move |asked, out| {
+        let (part, name) = asked.path[1..].split_once('/').unwrap();
+        let content = std::fs::read(folder.join(name))?;
+        head(out, 200, &[])?;
+        out.write_all(if part == "cut" { &content[..5120] } else { &content })
+    });
+    for name in ["a.tar", "a.gz", "a.xz", "a.bz2", "a.zst", "a.zip"] {
+        let home = with_settings("attempts = 1");
+        bundle(&home, &format!("{url}/cut/{name}")).exits(1).says("inside its archive");
+        assert_bundles(&home, &format!("{url}/whole/{name}"), &made.bytes(name));
+    }
 }
 
 #[test]

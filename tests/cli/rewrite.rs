@@ -1,6 +1,6 @@
 //! `rewrite` on its own output: for a new address, for a newer release, and for a name that the mirror lacks.
 
-use crate::{apt::archive::Archive, support::*, verdict::git_repository};
+use crate::{apt::archive::Archive, helm::catalogue, support::*, verdict::git_repository};
 
 /// Upstream, and a document that names one artifact of each kind there.
 struct Site {
@@ -96,4 +96,77 @@ fn a_short_name_at_another_address_is_taken_for_the_mirrors_only_when_the_user_s
     home.run(rewrite).exits(2).says("old.example/team/app:1 is not in the bundle");
     home.ok(&format!("{rewrite} --from old.example"));
     assert!(home.read("out/v.yaml").contains("new.example/team/app:1"));
+}
+
+#[test]
+fn a_name_moves_to_newer_content_only_where_a_site_a_delta_or_the_record_shows_what_it_stood_for() {
+    let site = Site::new();
+    let home = &site.home;
+    site.bundle("old", "--pin");
+    site.move_on();
+    site.bundle("new", "--pin");
+    site.bundle("delta", "--pin --since old.tar.zst");
+    home.write("copy/v.yaml", home.read("old/v.yaml"));
+
+    let run = home.run("stowage rewrite new.tar.zst copy/v.yaml -o out").exits(2);
+    run.says("3 errors").says("rewrite the original documents");
+    home.sh("for name in old new; do $STOWAGE load $name.tar.zst --into site; done");
+    for source in ["site", "delta.tar.zst"] {
+        home.ok(&format!("stowage rewrite {source} copy/v.yaml -o out"));
+        assert_eq!(home.read("out/v.yaml"), home.read("new/v.yaml"), "{source}");
+    }
+}
+
+#[test]
+fn a_name_never_moves_to_another_artifact_that_looks_like_it() {
+    let (home, registry) = (Home::new(), Registry::start());
+    home.write("www/x/a.txt", "x");
+    home.write("www/y/a.txt", "y");
+    let web = Web::folder(home.path("www"));
+    let image = registry.put("app:1", &Image::new(&[1]));
+    git_repository(&home, "repository", "1.0.0");
+    home.ok("git -C repository tag v1");
+    git_repository(&home, "repository", "2.0.0");
+    home.write("v.yaml", naming(&[&image], &[]));
+    let locked = home.ok("stowage lock v.yaml --json").json();
+    let digest = locked["artifacts"][0]["pin"].as_str().unwrap();
+    let document = |image: &str, folder: &str, reference: &str| {
+        versions(&format!(
+            "  images: {{a: '{image}'}}\n  files: {{a: '{}/{folder}/a.txt'}}\n  charts:\n    a: {{type: git, location: 'https://git.example/r', reference: {reference}, subpath: c}}\n",
+            web.url
+        ))
+    };
+    for form in ["git", "tar"] {
+        let bundle = |name: &str| {
+            home.sh(&format!(
+                "$STOWAGE bundle v.yaml -o {name}.tar.zst --charts {form} --remap git.example/r=$PWD/repository"
+            ))
+        };
+        registry.put("app:1", &Image::new(&[1]));
+        home.write("v.yaml", document(&format!("{image}@{digest}"), "x", "v1"));
+        bundle("old");
+        registry.put("app:1", &Image::new(&[2]));
+        home.write("v.yaml", document(&image, "y", "main"));
+        bundle("new");
+        home.run("stowage rewrite new.tar.zst old/v.yaml -o out").exits(2).says("3 errors");
+    }
+}
+
+#[test]
+fn a_range_of_chart_versions_becomes_the_pinned_version_and_follows_a_release_forth_and_back() {
+    let home = Home::new();
+    let web = Web::folder(home.path("www"));
+    home.write("charts.yaml", catalogue(&web.url, &[("ledger", "^1.0")]));
+    for version in ["1.1.0", "1.2.0"] {
+        home.write("ledger/Chart.yaml", format!("apiVersion: v2\nname: ledger\nversion: {version}\n"));
+        home.sh("helm package ledger -d www; helm repo index www");
+        home.ok(&format!("stowage bundle charts.yaml -o {version}.tar.zst"));
+        home.ok(&format!("stowage load {version}.tar.zst --into site"));
+        let written = home.read(&format!("{version}/charts.yaml"));
+        assert!(written.contains(version) && !written.contains('^'), "{written}");
+    }
+    for (release, from) in [("1.1.0", "1.1.0"), ("1.2.0", "1.1.0"), ("1.1.0", "1.2.0")] {
+        home.ok(&format!("stowage rewrite {release}.tar.zst {from}/charts.yaml -o out"));
+        assert_eq!(home.read("out/charts.yaml"), home.read(&format!("{release}/charts.yaml")));
+    }
 }

@@ -375,3 +375,116 @@ fn the_copy_of_a_remote_import_is_made_whole_from_the_mirrored_file() {
     home.ok("stowage rewrite b.tar.zst -o out");
     home.sh("grep -r hunter2 out/imports");
 }
+
+#[test]
+fn links_that_differ_only_in_their_tokens_are_one_file_only_if_they_give_the_same_content() {
+    let home = Home::new();
+    let web = Web::start(|asked| {
+        let content = if asked.path.ends_with("hunter3") { "two" } else { "one" };
+        Answer::new(200, content).with("last-modified", "Mon, 01 Jan 2024 00:00:00 GMT")
+    });
+    let link = |end: &str| format!("{}/download?token=hunter{end}", web.url);
+    home.write("v.yaml", naming(&[""; 0], &[&link("1"), &link("2")]));
+    home.ok("stowage bundle v.yaml -o b.tar.zst").says("1 file");
+    assert!(memchr::memmem::find(&unpacked(&home, "b.tar.zst"), b"hunter").is_none());
+
+    home.write("v.yaml", naming(&[""; 0], &[&link("1"), &link("3")]));
+    let run = home.run("stowage bundle v.yaml -o b.tar.zst -vv --json").exits(1);
+    assert!(!run.says("v.yaml:8 and v.yaml:9 differ only in their tokens").mentions("hunter"));
+
+    home.write("v.yaml", naming(&[""; 0], &[&link("1#a"), &link("3#b")]));
+    home.ok("stowage bundle v.yaml -o b.tar.zst").says("2 files");
+    let written = named_in(&home.read("b/v.yaml"));
+    assert!(written[0].contains(&sha256(b"one")[7..]) && written[1].contains(&sha256(b"two")[7..]));
+}
+
+#[test]
+fn files_that_stay_behind_are_named_and_their_rewritten_copies_are_never_deleted() {
+    let (home, _registry) = two_documents();
+    std::fs::remove_file(home.path("docs/values.yaml")).unwrap();
+    home.write("docs/service.yaml", "apiVersion: v1\nkind: Service\n");
+    home.write("docs/secret.yaml", "apiVersion: v1\nkind: Secret\nstringData: {p: hunter2}\n");
+    home.ok("stowage bundle docs -o b.tar.zst").says("docs/secret.yaml:1");
+    home.ok("stowage rewrite b.tar.zst -o fresh")
+        .says("secret.yaml, service.yaml")
+        .says("2 files stayed behind");
+
+    home.ok("stowage rewrite b.tar.zst docs -o own");
+    home.run("stowage rewrite b.tar.zst -o own").exits(3).says("own is left as it was");
+    home.sh("test -f own/service.yaml; test -f own/secret.yaml; test -f own-partial/pod.yaml");
+}
+
+#[test]
+fn documents_that_lack_a_secret_are_called_incomplete_and_go_beside_whole_ones() {
+    let (home, _registry) = two_documents();
+    home.ok("stowage bundle docs -o b.tar.zst");
+    let run = home.run("stowage rewrite b.tar.zst -o b").exits(3);
+    assert!(run.stdout.lines().last().unwrap().starts_with("incomplete"), "{}", run.stdout);
+    assert!(home.read("b/values.yaml").ends_with("password: hunter2\n"));
+    assert!(home.path("b-partial/values.yaml.incomplete").exists());
+}
+
+/// The lines of a values file that `plan` says are withheld.
+fn withheld_lines<'a>(lines: &[&'a str]) -> Vec<&'a str> {
+    let home = Home::new();
+    home.write("values.yaml", format!("{}\nimage: r.example/a:1\n", lines.join("\n")));
+    let report = home.ok("stowage plan values.yaml --json").json();
+    let numbers =
+        report["withheld"].as_array().unwrap().iter().map(|secret| secret["line"].as_u64().unwrap());
+    numbers.map(|number| lines[number as usize - 1]).collect()
+}
+
+#[test]
+fn a_secret_is_known_wherever_its_name_or_its_neighbours_tell() {
+    let lines = [
+        "DB_PASSWORD_PROD: hunter",
+        "passwordProd: hunter",
+        "GITHUB_TOKEN_RO: hunter",
+        "passwordOfBob: Hunter2024",
+        "secret_id: 6a174c20-f6de-a53c-74d2-6018fceff643",
+        "PUBLIC_DB_PASSWORD: hunter",
+        "existingUserPassword: hunter",
+        "auth: admin:hunter",
+        "basicAuth: admin:hunter",
+        "NEO4J_AUTH: neo4j/hunter",
+        "authorization: Token hunter",
+        "WORDPRESS_NONCE_KEY: 'x|a 9#kq'",
+        "secretEnv: {DATABASE: hunter}",
+        "envSecrets: {FOO: hunter}",
+        "a: {secret: {data: {foo: hunter}}}",
+        "b: {secret: {stringData: {foo: hunter}}}",
+        "extraSecrets: [{name: x, data: {foo: hunter}}]",
+        "secretKey: not-a-secure-key",
+        "clients: [{id: argo, secret: argo-client-secret}]",
+        "core: {secret: correct-horse-battery}",
+        "tlsSecret: Hunter2==",
+        "password: $ecretly",
+        "adminPassword: p4$(X)x",
+        "rootPassword: Tr0ub4dor/X.key",
+        "url: mysql://app:9X/ab@db/app",
+    ];
+    assert_eq!(withheld_lines(&lines), lines);
+}
+
+#[test]
+fn the_name_of_a_secret_and_a_setting_about_one_are_no_secrets() {
+    let lines = [
+        "imagePullSecret: regcred",
+        "tlsSecret: wildcard",
+        "tls: {secret: wildcard}",
+        "passwordSecret: pgcreds",
+        "envFromSecret: grafanaenv",
+        "envSecrets: [first, second]",
+        "args: [--tls-secret=certs]",
+        "annotations: {nginx.ingress.kubernetes.io/auth-secret: basicauth}",
+        "a: {secretName: db, secretKey: apikey}",
+        "routingKey: orders",
+        "authorization: RBAC",
+        "auth: keystone:5000",
+        "env: [MAX_TOKEN=128000, 'JWT_SECRET_KEY=%kernel.project_dir%/config/jwt/private.pem']",
+        "passwordPolicy: strong",
+        "tokenLifetime: 1h30m15s",
+        "password: $db_password",
+    ];
+    assert_eq!(withheld_lines(&lines), [""; 0]);
+}

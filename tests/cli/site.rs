@@ -303,3 +303,13 @@ fn a_partial_release_leaves_in_use_what_the_one_before_it_supplies() {
     );
     home.ok("stowage load next.tar.zst --into site");
 }
+
+#[test]
+fn an_inventory_that_goes_to_a_file_is_still_reported_as_json() {
+    let (home, web) = (Home::new(), Web::start(|_| Answer::new(200, "content")));
+    home.write("v.yaml", naming(&[""; 0], &[&format!("{}/file", web.url)]));
+    home.sh("$STOWAGE bundle v.yaml -o b.tar.zst; $STOWAGE load b.tar.zst --into site");
+    let report = home.ok("stowage inventory site -o site.inventory --json").json();
+    assert_eq!(report["inventory"], "site.inventory");
+    assert_eq!(report["status"], "done");
+}

@@ -240,3 +240,21 @@ fn a_token_in_an_old_lock_is_not_shown() {
     let run = home.ok("stowage diff empty.lock old.lock").says("https://a.example/f");
     assert!(!run.mentions("canary"));
 }
+
+#[test]
+fn an_incomplete_bundle_replaces_a_complete_release_only_when_the_user_asks() {
+    let home = Home::new();
+    home.write("www/a", "a");
+    let web = Web::folder(home.path("www"));
+    let [present, absent] = ["a", "b"].map(|name| format!("{}/{name}", web.url));
+    home.write("v.yaml", naming(&[""; 0], &[&present]));
+    home.sh("$STOWAGE bundle v.yaml -o whole.tar.zst; $STOWAGE load whole.tar.zst --into site");
+    home.write("v.yaml", naming(&[""; 0], &[&present, &absent]));
+    home.run("stowage bundle v.yaml -o part.tar.zst --keep-going").exits(3);
+
+    home.run("stowage load part.tar.zst --into site").exits(3).says("stays active");
+    let listed = home.ok("stowage releases site --json").json();
+    assert_eq!(listed["active"], listed["releases"][0]["id"]);
+    home.run("stowage load part.tar.zst --into site --activate").exits(3);
+    assert_eq!(home.ok("stowage releases site --json").json()["active"], listed["releases"][1]["id"]);
+}

@@ -11,8 +11,9 @@ use reqwest::{Method, StatusCode, header::*};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use super::format;
 use crate::{
-    base::{Blob, Checksum, ChecksumKind, Class, Digest, Error, Result, Store, blocking},
+    base::{Blob, Checksum, ChecksumKind, Class, Digest, Error, Result, Store, blocking, without_tokens},
     cache::Cache,
     net::{
         Allowance, Coding, Lane, Net, Reply, Request, header,
@@ -42,9 +43,14 @@ struct Seen {
 struct Served {
     coding: Option<Coding>,
     labelled_html: bool,
+    #[serde(default)]
+    labelled_text: bool,
     landing: Landing,
     /// The size that HEAD gave, when the answer to GET gave none.
     promised: u64,
+    /// No size was stated, and the body is an archive that lacks its end.
+    #[serde(default)]
+    ends_early: bool,
 }
 
 impl Served {
@@ -52,8 +58,10 @@ impl Served {
         Self {
             coding: reply.coding(),
             labelled_html: reply.is_labelled_html(),
+            labelled_text: header(reply.headers(), CONTENT_TYPE).is_some_and(|it| it.starts_with("text/")),
             landing: Landing::of(&request.url, reply.url()),
             promised: 0,
+            ends_early: false,
         }
     }
 }
@@ -88,7 +96,9 @@ impl Cache {
 
     /// Forgets which version of the URL the cache holds, after that version failed a check.
     pub fn forget_latest(&self, request: &Request) {
-        let _ = std::fs::remove_file(self.note_path(&note_key(request)));
+        for key in [note_key(request), name_key(request)] {
+            let _ = std::fs::remove_file(self.note_path(&key));
+        }
     }
 
     /// Compares an entry with checksums. A difference is an error of class `Changed`.
@@ -120,7 +130,9 @@ impl Cache {
         net.retry(|| async {
             let offline = net.settings().offline;
             let probe = if offline { Probe::default() } else { probe(net, request).await? };
-            if let Some(seen) = self.note::<Seen>(&key)
+            // A date and a size do not show that another token gives the same file, but nothing else is at hand offline.
+            let renewed = || if offline { self.note::<Seen>(&name_key(request)) } else { None };
+            if let Some(seen) = self.note::<Seen>(&key).or_else(renewed)
                 && (offline || probe.describes(&seen))
                 && self.holds(seen.blob.digest).await?.is_some()
             {
@@ -133,6 +145,9 @@ impl Cache {
             let seen = self.transfer_latest(net, request, probe, checksums, limit).await?;
             self.accept(&request.url, &seen, checksums).await?;
             self.set_note(&key, &seen)?;
+            if key != name_key(request) {
+                self.set_note(&name_key(request), &seen)?;
+            }
             Ok(seen.blob)
         })
         .await
@@ -203,7 +218,13 @@ impl Cache {
         if size < served.promised && checksums.is_empty() {
             return Err(cut(&request.url, size, promised));
         }
-        Ok((writer.finish()?, served))
+        let blob = writer.finish()?;
+        if stated == 0 {
+            let cache = self.clone();
+            served.ends_early =
+                blocking(move || Ok(format::ends_early(cache.open(blob)?, blob.size)?)).await?;
+        }
+        Ok((blob, served))
     }
 
     /// Refuses a body that is plainly not the file, unless checksums prove that it is.
@@ -222,11 +243,19 @@ impl Cache {
 impl Seen {
     /// Why the body, which begins with `start`, is not what `url` names.
     fn fault(&self, url: &Url, start: &[u8]) -> Option<Error> {
-        let Served { coding, labelled_html, landing, promised } = self.served;
+        let Served { coding, labelled_html, labelled_text, landing, promised, ends_early } = self.served;
         let hint = "check the address, the login and the proxy; if a file is right as it is, give its checksum \
                     under [policy.checksums] in stowage.toml";
         if page::is_page(start, labelled_html) && !page::may_be_meant(url, landing, start) {
             return Some(page::instead_of(url).hint(hint));
+        }
+        let is_message = format::is_message(start, labelled_text);
+        if is_message && format::is_binary(&page::file_name(url)) {
+            let what = if start.is_empty() { "nothing" } else { "a message" };
+            return Some(Error::failed(format!("{} gave {what} instead of the file", shown(url))).hint(hint));
+        }
+        if landing == Landing::SignIn && format::is_message(start, false) {
+            return Some(Error::failed(format!("{} led to a sign-in address", shown(url))).hint(hint));
         }
         if let Some(coding) = coding
             && !is_own_compression(coding, url, start)
@@ -235,6 +264,10 @@ impl Seen {
         }
         if self.blob.size < promised {
             return Some(cut(url, self.blob.size, promised));
+        }
+        if ends_early {
+            let message = format!("{} ended after {} bytes, inside its archive", shown(url), self.blob.size);
+            return Some(Error::transient(message));
         }
         None
     }
@@ -281,6 +314,16 @@ async fn probe(net: &Net, request: &Request) -> Result<Probe> {
     Ok(Probe { validator, size, served: Served::of(request, &reply) })
 }
 
+/// The same for every link to a file, whatever its token.
+fn name_key(request: &Request) -> String {
+    format!("url {}", without_tokens(request.url.as_str()))
+}
+
 fn note_key(request: &Request) -> String {
-    format!("url {}", crate::base::without_tokens(request.url.as_str()))
+    let url = request.url.as_str();
+    if without_tokens(url) == url {
+        name_key(request)
+    } else {
+        format!("link {}", Digest::of(url.as_bytes()))
+    }
 }

@@ -7,7 +7,7 @@ use crate::{
         family::{Claim, Family, Scope},
         kubernetes,
         reading::{Inputs, Reader, images},
-        writing::Whole,
+        writing::RepositoryAndVersion,
     },
     text::{
         source::Source,
@@ -64,8 +64,8 @@ fn catalogue(reader: &mut Reader, spec: &Cursor) {
 }
 
 fn chart(reader: &mut Reader, spec: &Cursor, entry: &Cursor) -> Option<()> {
-    let (name, version) = (reader.required(entry, "chart")?, reader.required(entry, "version")?);
-    let (name, version) = (reader.text(&name)?, reader.text(&version)?);
+    let (name, version_at) = (reader.required(entry, "chart")?, reader.required(entry, "version")?);
+    let (name, version) = (reader.text(&name)?, reader.text(&version_at)?);
     let repositories = reader.required(spec, "helm_repositories")?;
     let given = entry.text_at("repository").or_else(|| entry.get("sourceRef")?.text_at("name"));
     let repository = match given {
@@ -81,7 +81,8 @@ fn chart(reader: &mut Reader, spec: &Cursor, entry: &Cursor) -> Option<()> {
     };
     let url = reader.required(&repository, "url")?;
     let repository = reader.url(&url, &["https", "http", "oci"])?.trim_end_matches('/').to_owned();
-    reader.add_chart(entry, repository, name, version, Whole(url.node));
+    let form = RepositoryAndVersion { repository: url.node, version: version_at.node };
+    reader.add_chart(entry, repository, name, version, form);
     Some(())
 }
 

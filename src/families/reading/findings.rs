@@ -6,7 +6,7 @@ use std::{
 };
 
 use crate::{
-    base::{Place, Problem, SecretUrl},
+    base::{Links, Place, Problem},
     families::writing::{Form, RepositoryForm},
     kinds::{Declared, Need, Want},
     text::yaml::Id,
@@ -20,8 +20,7 @@ pub(crate) struct Findings {
     pub repository_usages: Vec<RepositoryUsage>,
     /// Errors, warnings and doubts.
     pub problems: Vec<Problem>,
-    /// The URLs that were written with a token, by their form without it.
-    pub tokens: BTreeMap<String, SecretUrl>,
+    pub tokens: Links,
     /// The `FILE#PATH` of each ignored value that a family would have looked at.
     pub excused: BTreeSet<Arc<str>>,
     /// How often that happened.

@@ -313,9 +313,13 @@ impl<'a> Reader<'a> {
         let good = url::Url::parse(&text).is_ok_and(|url| schemes.contains(&url.scheme()) && url.has_host());
         if good && text.contains("://") && !text.contains(char::is_control) {
             let public = without_tokens(&text);
-            if public != text {
-                self.findings.tokens.entry(public.clone()).or_insert(SecretUrl::new(text));
-            }
+            let place = self.place(at);
+            self.findings
+                .tokens
+                .entry(public.clone())
+                .or_default()
+                .entry(SecretUrl::new(text))
+                .or_insert(place);
             return Some(public);
         }
         // Text that fails to parse may still hold a password.

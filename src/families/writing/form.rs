@@ -60,6 +60,23 @@ impl Form for Prefixed {
     }
 }
 
+/// One scalar holds a Helm chart's repository, and another its version. A range does not stay, since a site's index
+/// lists the charts of all its releases.
+#[derive(Debug)]
+pub(crate) struct RepositoryAndVersion {
+    pub repository: Node,
+    pub version: Node,
+}
+
+impl Form for RepositoryAndVersion {
+    fn write(&self, artifact: &Mirrored, output: &mut Output) -> Result<()> {
+        if let Some(version) = artifact.other_chart_version()? {
+            output.changes.set(&self.version, version)?;
+        }
+        output.changes.set(&self.repository, &artifact.address()?)
+    }
+}
+
 /// Nothing in the document changes.
 #[derive(Debug)]
 pub(crate) struct Unchanged;

@@ -95,7 +95,8 @@ impl<'a> Mirror<'a> {
         if self.sections.pins.holds(named) {
             return Ok(None);
         }
-        git::moved_archive(&self.sections.pins.git, &file.url).map(|path| self.target.url(&path)).transpose()
+        let moved = git::moved_archive(&self.sections.pins.git, &file.url, &self.target.history);
+        moved.map(|path| self.target.url(&path)).transpose()
     }
 
     /// The copy of the archive that the plan calls `name` and a document has at `url`. `None` if the archive stays
@@ -141,6 +142,13 @@ impl Mirrored<'_> {
             new.digest = Some(pin.digest);
         }
         Ok(new)
+    }
+
+    /// The version that a chart is pinned at, if the document says anything else, such as a range.
+    pub(crate) fn other_chart_version(&self) -> Result<Option<&str>> {
+        let Want::Helm(named) = self.named else { return Err(self.is_not("a chart")) };
+        let pinned = self.sections.pins.charts[&self.pinned.to_string()].listed_version();
+        Ok((pinned != named.version).then_some(pinned))
     }
 
     /// A file's digest and size.

@@ -5,7 +5,7 @@ mod mirror;
 mod output;
 
 pub(crate) use self::{
-    form::{Form, Prefixed, RepositoryForm, Unchanged, Whole},
+    form::{Form, Prefixed, RepositoryAndVersion, RepositoryForm, Unchanged, Whole},
     mirror::{EarlierNames, Mirror, Mirrored},
     output::Output,
 };

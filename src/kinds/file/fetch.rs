@@ -65,6 +65,7 @@ pub(crate) async fn fetch(
     checksums: &BTreeSet<Checksum>,
     pinned: Option<Blob>,
 ) -> Result<FilePin> {
+    check_links_agree(upstream, url, checksums).await?;
     let (cache, request) = (&upstream.cache, upstream.get(url)?);
     let known = checksums.iter().find(|checksum| checksum.kind == ChecksumKind::Sha256);
     let mut held = match (pinned, known) {
@@ -93,4 +94,27 @@ pub(crate) async fn fetch(
             }
         }
     }
+}
+
+/// Links that differ only in their tokens share a name. They may be one link renewed, or two files, as share links
+/// are, and only their content tells.
+async fn check_links_agree(upstream: &Upstream, url: &str, checksums: &BTreeSet<Checksum>) -> Result<()> {
+    let links = upstream.links(url)?;
+    if links.len() < 2 {
+        return Ok(());
+    }
+    let mut contents = BTreeMap::new();
+    for (request, place) in links {
+        let line = format!("{}:{}", place.file, place.line);
+        let blob = upstream.cache.download_file(&upstream.net, &request, checksums).await;
+        contents.insert(blob.map_err(|error| error.about(format!("the link at {line}")))?, line);
+    }
+    if contents.len() == 1 {
+        return Ok(());
+    }
+    let mut lines = Vec::from_iter(contents.into_values());
+    lines.sort();
+    let message =
+        format!("the links at {} differ only in their tokens, and give different files", lines.join(" and "));
+    Err(Error::failed(message).hint("give each a name of its own by ending its URL with #NAME"))
 }

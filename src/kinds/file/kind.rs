@@ -10,7 +10,8 @@ use crate::{
         artifact::{Artifact, Assurance},
         component::{Bill, Component, last_segment, purl},
         downloaded::{Download, Downloaded, Order},
-        kind::{ClientFiles, Kind, Meaning, Mirrored, Section, only},
+        history::successor,
+        kind::{ClientFiles, Kind, Meaning, Mirrored, Section},
         label::Label,
         need::{Failure, Outcome},
         target::{Target, leads_to},
@@ -101,12 +102,12 @@ impl Kind for Files {
 
 fn meaning(pins: &BTreeMap<String, FilePin>, url: &str, target: &Target) -> Meaning<Want> {
     let Some(digest) = served_digest(url) else { return Meaning::unknown(target.serves(url, "files/")) };
-    let named: Vec<_> =
-        pins.iter().filter(|(upstream, _)| leads_to(url, &path_of(upstream, digest))).collect();
-    let same = named.iter().find(|(_, pin)| pin.blob.digest == digest);
-    // In a newer release, the one file of that name has other content.
-    match same.or(only(&named)) {
-        Some((upstream, _)) => Meaning::Pinned(Want { url: (*upstream).clone() }),
+    let was_served_there = |upstream: &str| leads_to(url, &path_of(upstream, digest));
+    let same = pins.iter().find(|(upstream, pin)| pin.blob.digest == digest && was_served_there(upstream));
+    let earlier = target.history.wants(&digest.to_string()).filter(|upstream| was_served_there(upstream));
+    let moved = successor(earlier.map(|upstream| pins.get_key_value(upstream)), |(_, pin)| pin.blob);
+    match same.or(moved) {
+        Some((upstream, _)) => Meaning::Pinned(Want { url: upstream.clone() }),
         None => Meaning::Lacking,
     }
 }

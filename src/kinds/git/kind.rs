@@ -13,7 +13,8 @@ use crate::{
         artifact::{Artifact, Assurance},
         component::{Bill, Component, last_segment, purl},
         file::served_digest,
-        kind::{ClientFiles, Kind, Meaning, Mirrored, Section, only},
+        history::{History, successor},
+        kind::{ClientFiles, Kind, Meaning, Mirrored, Section},
         label::Label,
         target::{Target, leads_to},
         tree::{Served, Tree},
@@ -144,10 +145,13 @@ fn meaning(pins: &Pins, named: &Want, target: &Target) -> Meaning<Want> {
     let there: Vec<_> = references(pins).filter(|(want, _)| is_there(want)).collect();
     let same =
         there.iter().find(|(want, pin)| pin.commit == named.reference || want.reference == named.reference);
-    // A rewrite leaves only the commit. If the release follows one branch or tag here, that has moved.
-    let is_commit =
-        named.reference.len() == 40 && named.reference.bytes().all(|digit| digit.is_ascii_hexdigit());
-    let moved = only(&there).filter(|(_, pin)| is_commit && pin.name.is_some());
+    let is_of_this_repository = |name: &&str| {
+        // A location may hold an `@`, and so may a branch.
+        name.match_indices('@').any(|(at, _)| leads_to(&named.location, &repository_path(&name[..at])))
+    };
+    let earlier = target.history.wants(&named.reference).filter(is_of_this_repository);
+    let held = earlier.map(|name| there.iter().find(|(want, _)| want.to_string() == name));
+    let moved = successor(held, |(_, pin)| pin.commit.clone());
     match same.or(moved) {
         Some((want, _)) => Meaning::Pinned(want.clone()),
         None => Meaning::unknown(!there.is_empty() || target.serves(&named.location, "git/")),
@@ -155,10 +159,27 @@ fn meaning(pins: &Pins, named: &Want, target: &Target) -> Meaning<Want> {
 }
 
 /// The path in this release of the archive that `--charts tar` made, and that `url` names in any release.
-pub(crate) fn moved_archive(pins: &Pins, url: &str) -> Option<String> {
+pub(crate) fn moved_archive(pins: &Pins, url: &str, history: &History) -> Option<String> {
     let digest = served_digest(url)?;
-    let mut archives: Vec<_> = references(pins).flat_map(|(_, pin)| &pin.archives).collect();
-    archives.retain(|(subpath, _)| leads_to(url, &archive_path(subpath, digest)));
-    let same = archives.iter().find(|(_, blob)| blob.digest == digest);
-    same.or(only(&archives)).map(|(subpath, blob)| archive_path(subpath, blob.digest))
+    let mut there = archives(pins);
+    there.retain(|_, (subpath, _)| leads_to(url, &archive_path(subpath, digest)));
+    let same = there.values().find(|(_, blob)| blob.digest == digest);
+    let moved = successor(history.wants(&digest.to_string()).map(|name| there.get(name)), |(_, blob)| *blob);
+    same.or(moved).map(|(subpath, blob)| archive_path(subpath, blob.digest))
+}
+
+/// Each archive with its subpath, by its name in a history.
+fn archives(pins: &Pins) -> BTreeMap<String, (&str, Blob)> {
+    let mut all = BTreeMap::new();
+    for (want, pin) in references(pins) {
+        for (subpath, blob) in &pin.archives {
+            all.insert(format!("{want} {subpath}"), (subpath.as_str(), *blob));
+        }
+    }
+    all
+}
+
+pub(crate) fn add_to_history(pins: &Pins, history: &mut History) {
+    references(pins).for_each(|(want, pin)| history.add(&pin.commit, want));
+    archives(pins).into_iter().for_each(|(name, (_, blob))| history.add(blob.digest, name));
 }

@@ -12,7 +12,7 @@ mod transport;
 mod upload;
 mod upstream;
 
-pub(crate) use kind::{Git, moved_archive};
+pub(crate) use kind::{Git, add_to_history, moved_archive};
 #[cfg(test)]
 pub(crate) use pins::ReferencePin;
 pub(crate) use pins::{GitPack, GitPin, GitSupport, Want, archive_path, repository_path};

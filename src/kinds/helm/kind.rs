@@ -10,6 +10,7 @@ use crate::{
     kinds::{
         artifact::{Artifact, Assurance},
         component::{Bill, Component, purl},
+        history::{History, successor},
         kind::{ClientFiles, Kind, Meaning, Mirrored, Section},
         label::Label,
         target::{Target, leads_to},
@@ -130,10 +131,14 @@ impl Kind for Helm {
     fn unreachable(section: &Section<Self>, mirror: &Mirrored) -> Vec<LeftOut> {
         let mut gaps = Vec::new();
         for (want, chart) in charts(section.pins) {
+            let mut written = want.clone();
+            if !version::is_whole(&want.version) {
+                written.version = chart.listed_version().to_owned();
+            }
             let found = if want.is_oci() {
-                manifest_for(&want, section.naming, mirror.registry) == Some(chart.manifest)
+                manifest_for(&written, section.naming, mirror.registry) == Some(chart.manifest)
             } else {
-                archive_for(&want, mirror.tree) == Some(chart.archive)
+                archive_for(&written, mirror.tree) == Some(chart.archive)
             };
             if !found {
                 let fault = format!(
@@ -173,7 +178,7 @@ impl Kind for Helm {
                 let is_at_a_mirror = !found.is_empty() || target.serves(&named.repository, "charts/");
                 (found, is_at_a_mirror)
             };
-            match there.into_iter().find(|want| want.name == named.name && want.version == named.version) {
+            match meaning_among(section.pins, there, named, &target.history) {
                 Some(want) => Meaning::Pinned(want.clone()),
                 None => Meaning::unknown(is_at_a_mirror),
             }
@@ -184,6 +189,25 @@ impl Kind for Helm {
     fn client_files(_: &Section<Self>, _: &Target) -> Result<ClientFiles> {
         Ok(ClientFiles::new())
     }
+}
+
+/// `there` are the wants in the mirror's repository that `named` points at.
+fn meaning_among<'a>(
+    pins: &Pins,
+    mut there: Vec<&'a Want>,
+    named: &Want,
+    history: &History,
+) -> Option<&'a Want> {
+    there.retain(|want| want.name == named.name);
+    let version_of = |want: &&Want| pins.get(&want.to_string()).map(ChartPin::listed_version);
+    let as_asked = there.iter().find(|want| want.version == named.version);
+    let as_pinned = there.iter().find(|want| version_of(want) == Some(&named.version));
+    // A rewrite puts the pinned version in place of a range, which a newer release may have moved.
+    let is_this_chart =
+        |name: &&str| there.iter().any(|want| name.starts_with(&(Helm::bare_name(want) + ":")));
+    let earlier = history.wants(&named.version).filter(is_this_chart);
+    let held = earlier.map(|name| there.iter().copied().find(|want| want.to_string() == name));
+    as_asked.or(as_pinned).copied().or(successor(held, version_of))
 }
 
 fn index_entry(chart: &ChartPin) -> Value {

@@ -1,13 +1,8 @@
 //! Following a repository: choosing tags by pattern, by version range and by age.
 
-use std::cmp::Reverse;
-
 use serde::Deserialize;
 
-use super::{
-    rank::{self, Rank},
-    repository::Sources,
-};
+use super::{rank, repository::Sources};
 use crate::{
     base::{Error, Result},
     kinds::version,
@@ -57,7 +52,7 @@ impl Follow {
             let range: version::Range = range.parse()?;
             tags.retain(|tag| range.admits(&rank::with_three_numbers(tag)));
         }
-        tags.sort_by_cached_key(|tag| Reverse((Rank::of(tag), tag.clone())));
+        rank::sort_newest_first(&mut tags);
         tags.dedup();
         tags.truncate(self.newest.unwrap_or(usize::MAX));
         if tags.is_empty() {

@@ -11,6 +11,7 @@ use crate::{
     kinds::{
         artifact::{Artifact, Assurance},
         component::{Bill, Component, last_segment, purl},
+        history::{History, successor},
         kind::{ClientFiles, Kind, Meaning, Mirrored, Section},
         label::Label,
         target::Target,
@@ -134,7 +135,7 @@ impl Kind for Images {
             held.entry(section.naming.repository(image)).or_default().push((image, pin));
         }
         let meaning = |named: &&ImageRef| match target.find_repository(&named.name(), &held) {
-            Some(images) => meaning_among(images, named),
+            Some(images) => meaning_among(images, named, &target.history),
             None => Meaning::Upstream,
         };
         wants.iter().map(meaning).collect()
@@ -157,11 +158,24 @@ impl Kind for Images {
 }
 
 /// `images` are those in the mirror's repository that `named` points at.
-fn meaning_among(images: &[(&ImageRef, &ImagePin)], named: &ImageRef) -> Meaning<ImageRef> {
+fn meaning_among(
+    images: &[(&ImageRef, &ImagePin)],
+    named: &ImageRef,
+    history: &History,
+) -> Meaning<ImageRef> {
     let tagged = || images.iter().filter(|(image, _)| image.tag == named.tag);
     let same_digest = tagged().find(|(_, pin)| Some(pin.digest) == named.digest);
-    // `--pin` adds a digest to a plain tag, which a newer release may have moved. With no digest, the name means
-    // what the mirror's tag does.
-    let by_tag = tagged().find(|(image, _)| image.digest.is_none() || named.digest.is_none());
+    let by_tag = match named.digest {
+        // With no digest, the name means what the mirror's tag does.
+        None => tagged().next(),
+        // `--pin` adds a digest to a plain tag, which a newer release may have moved. One that the user wrote stays.
+        Some(digest) => {
+            let earlier = history.wants(&digest.to_string()).filter_map(|name| name.parse::<ImageRef>().ok());
+            let here = earlier.filter(|old| {
+                tagged().any(|(image, _)| (image.name(), &image.tag) == (old.name(), &old.tag))
+            });
+            successor(here.map(|old| tagged().find(|(image, _)| **image == old)), |(_, pin)| pin.digest)
+        }
+    };
     same_digest.or(by_tag).map_or(Meaning::Lacking, |(image, _)| Meaning::Pinned((*image).clone()))
 }

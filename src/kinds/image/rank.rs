@@ -1,7 +1,23 @@
 //! Which of two tags is the newer. SemVer cannot say: it compares `r9` and `r10` as text, and stops at three numbers.
 
 /// Words that mark a version as not yet released, from the earliest stage on.
-const STAGES: [&str; 8] = ["nightly", "snapshot", "dev", "alpha", "beta", "pre", "preview", "rc"];
+const STAGES: [&str; 12] = [
+    "nightly",
+    "canary",
+    "snapshot",
+    "dev",
+    "ea",
+    "alpha",
+    "beta",
+    "milestone",
+    "pre",
+    "preview",
+    "cr",
+    "rc",
+];
+
+/// Words that mark a fix made after the version's release.
+const PATCHES: [&str; 7] = ["p", "pl", "patch", "post", "hotfix", "fix", "sp"];
 
 /// A number with this many digits is a date, a build or a commit, and no major version.
 const STAMP_DIGITS: usize = 5;
@@ -25,6 +41,8 @@ pub(crate) enum Suffix {
     Build(Vec<Part>),
     /// The bare version follows its latest build.
     None,
+    /// Such as `-p3`, `.post1` and the `w` of `1.1.1w`.
+    Patch(Vec<Part>),
 }
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,8 +65,32 @@ impl Number {
     }
 }
 
+/// Puts the newest first.
+pub(crate) fn sort_newest_first(tags: &mut [String]) {
+    let dotted = tags.iter().map(|tag| split(tag).0).filter(|numbers| numbers.len() > 1);
+    let majors = dotted.filter(|numbers| numbers[0].len() < STAMP_DIGITS);
+    let highest_major = majors.filter_map(|numbers| numbers[0].parse::<u32>().ok()).max();
+    tags.sort_by_cached_key(|tag| std::cmp::Reverse((Rank::among(tag, highest_major), tag.clone())));
+}
+
 impl Rank {
-    pub(crate) fn of(tag: &str) -> Self {
+    /// A lone number is a major version, as `17` is beside `16.4`, unless it is far above those of the dotted
+    /// tags. Then it counts builds, as `1234` does beside `2.4.0`.
+    fn among(tag: &str, highest_major: Option<u32>) -> Self {
+        let is_far_above = |number: &str| {
+            highest_major
+                .zip(number.parse::<u32>().ok())
+                .is_some_and(|(major, number)| number > 2 * major + 10)
+        };
+        match (Self::of(tag), &split(tag).0[..]) {
+            (Self::Version(..), [number]) if is_far_above(number) => {
+                Self::Stamp(parts(tag.trim_start_matches(['v', 'V'])))
+            }
+            (rank, _) => rank,
+        }
+    }
+
+    fn of(tag: &str) -> Self {
         let (numbers, suffix) = split(tag);
         let starts_with_letter = suffix.starts_with(|c: char| c.is_ascii_alphabetic());
         // One number with letters after it is most often a commit, as in `4f2a9c1`.
@@ -76,13 +118,23 @@ impl Suffix {
             // Python's way: 3.13.0a1, 3.13.0b2.
             [b'a', b'0'..=b'9', ..] => stage("alpha"),
             [b'b', b'0'..=b'9', ..] => stage("beta"),
+            _ if matches!(&parts[..], [Part::Word(word), Part::Number(_), ..] if word == "m") => {
+                stage("milestone")
+            }
             _ => parts.iter().find_map(|part| match part {
                 Part::Word(word) => stage(word),
                 Part::Number(_) => None,
             }),
         };
+        let is_patch = match &parts[..] {
+            // OpenSSL's way: 1.1.1w, 1.0.2zh.
+            [Part::Word(word), ..] if word.len() <= 2 && text.starts_with(word) => true,
+            [Part::Word(word), ..] => PATCHES.contains(&word.as_str()),
+            _ => false,
+        };
         match stage {
             Some(stage) => Self::PreRelease(stage, parts),
+            None if is_patch => Self::Patch(parts),
             None => Self::Build(parts),
         }
     }
@@ -145,12 +197,17 @@ mod tests {
             "17.0.9_9-jre 17.0.9_11-jre 17.0.10_7-jre",
             "latest 4f2a9c1 r9 r10 20190228 20240101 0.1 3.20.0 17 17.2 22.04 2024.1.5",
             "8u92 8u392 2023-12-31 2024-01-02 1.0",
+            "11.0.0-M9-jdk21 11.0.0-M26-jdk21 11.0.0-RC1-jdk21 11.0.0-jdk21",
+            "2.4.7-beta1 2.4.7 2.4.7-p1 2.4.7-p3 2.4.7-p10 2.4.8",
+            "1.1.1 1.1.1a 1.1.1w 2.0.0 2.0.0.post1 2.0.1-ea 2.0.1-1 2.0.1 2.0.1-hotfix1",
+            "99 987 1234 2.3.1 2.4.0 3",
             "1-9 1-10 1-99999999999999999999999999999999999999999999",
         ] {
-            let tags: Vec<_> = line.split(' ').collect();
-            for pair in tags.windows(2) {
-                assert!(Rank::of(pair[0]) < Rank::of(pair[1]), "{pair:?}");
-            }
+            let oldest_first: Vec<_> = line.split(' ').map(str::to_owned).collect();
+            let mut sorted = oldest_first.clone();
+            sort_newest_first(&mut sorted);
+            sorted.reverse();
+            assert_eq!(sorted, oldest_first);
         }
     }
 }

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::variables::with_other_stand_ins;
 use crate::{
     base::{Place, Problem},
+    families::is_secret,
     kinds::Want,
     plan::Plan,
     text::{
@@ -42,6 +43,12 @@ impl Plan {
                 });
             }
         }
+        for source in self.selection.left_behind.iter().map(|&index| &self.sources[index]) {
+            for root in source.roots().filter(|root| is_secret(root)) {
+                let place = source.place(source.line(root), String::new());
+                all.push(Withheld { place, what: Omission::SecretDocument });
+            }
+        }
         for (name, what) in &self.selection.withheld_variables {
             let place = Place { file: "<variables>".to_owned(), line: 0, path: name.clone() };
             all.push(Withheld { place, what: *what });
@@ -57,7 +64,8 @@ impl Plan {
         for usage in &self.usages {
             if let Want::File(crate::kinds::file::Want { url }) = &usage.want
                 && !is_pinned(&usage.want)
-                && self.tokens.get(url).is_some_and(|url| url.tokens().any(|it| it == STAND_IN))
+                && let Some(links) = self.tokens.get(url)
+                && links.keys().any(|link| link.tokens().any(|it| it == STAND_IN))
             {
                 let missing = Missing {
                     line: usage.place.line,

@@ -36,10 +36,19 @@ struct Context {
     suspicion: Suspicion,
     members: Suspicion,
     holds_names: bool,
+    /// A key above is about Secrets, so `data` is the content of one.
+    in_secret: bool,
+    /// The nearest key is `tls`.
+    in_tls: bool,
 }
 
-const OPEN: Context =
-    Context { suspicion: Suspicion::Nothing, members: Suspicion::Nothing, holds_names: false };
+const OPEN: Context = Context {
+    suspicion: Suspicion::Nothing,
+    members: Suspicion::Nothing,
+    holds_names: false,
+    in_secret: false,
+    in_tls: false,
+};
 
 /// Where a scalar's text is written, inside any quotes.
 pub(crate) fn content(text: &str, node: &Node) -> Range<usize> {
@@ -206,12 +215,10 @@ fn context_of(map: &Node, key: &str, outer: Context) -> Context {
         } else {
             outer.suspicion
         };
-    } else if suspicion == Suspicion::Ambiguous
-        && ["accessKey", "clientId", "clientID"].iter().any(|it| map.get(it).is_some())
-    {
-        suspicion = Suspicion::Sure(Omission::Token);
+    } else if suspicion == Suspicion::Ambiguous {
+        suspicion = by_neighbours(map, key, outer);
     }
-    if matches!(suspicion, Suspicion::Nothing | Suspicion::Weak)
+    if matches!(suspicion, Suspicion::Nothing | Suspicion::Weak | Suspicion::Qualified | Suspicion::Login)
         && outer.members != Suspicion::Nothing
         && !names::is_description(key)
     {
@@ -220,7 +227,31 @@ fn context_of(map: &Node, key: &str, outer: Context) -> Context {
     let holds_names = outer.holds_names
         || names::holds_names(key)
         || FAMILIES.iter().any(|family| family.holds_names(map, key));
-    Context { suspicion, members: names::suspicion_of_members(key), holds_names }
+    let is_content = names::holds_secrets(key) || key == "stringData" || key == "data" && outer.in_secret;
+    let members = if is_content && map.get(key).is_some_and(|value| value.map().is_some()) {
+        Suspicion::Sure(Omission::Token)
+    } else {
+        names::suspicion_of_members(key)
+    };
+    let in_secret = outer.in_secret || names::is_about_secrets(key);
+    Context { suspicion, members, holds_names, in_secret, in_tls: key == "tls" }
+}
+
+/// What the keys beside it say of one that may hold either a secret or the name of one.
+fn by_neighbours(map: &Node, key: &str, outer: Context) -> Suspicion {
+    let has_any = |keys: &[&str]| keys.iter().any(|neighbour| map.get(neighbour).is_some());
+    let secret = Suspicion::Sure(Omission::Token);
+    if has_any(&["accessKey", "clientId", "clientID"]) || key == "secret" && has_any(&["id", "redirectURIs"])
+    {
+        return secret;
+    }
+    match key {
+        "secret" if outer.in_tls || has_any(&["key", "secretKey", "mountPath"]) => Suspicion::Name,
+        "secret" if !names::reads_as_object(map.text_at(key).unwrap_or_default()) => secret,
+        "secretKey" if has_any(&["secretName", "remoteRef"]) => Suspicion::Name,
+        "secretKey" if !outer.in_secret && !has_any(&["name", "secret", "existingSecret"]) => secret,
+        _ => Suspicion::Ambiguous,
+    }
 }
 
 /// The text as it is written between quotes of this style.

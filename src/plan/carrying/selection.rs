@@ -32,6 +32,8 @@ pub(in crate::plan) struct Selection {
     secret: HashSet<Id>,
     /// For each source, its copy if it travels.
     pub copies: Vec<Option<FileCopy>>,
+    /// The files of this run that no reference needs, by their index.
+    pub left_behind: Vec<usize>,
     pub carry_secrets: bool,
     /// The tokens in the references' URLs.
     pub tokens: HashSet<String>,
@@ -74,6 +76,7 @@ impl Selection {
         let reading = Reading {
             files: Vec::new(),
             lost: Vec::new(),
+            left_behind: Vec::new(),
             environments: std::mem::take(&mut reader.provenance.environments),
             ignore: settings.ignore.clone(),
             site: settings.site.clone(),
@@ -84,6 +87,7 @@ impl Selection {
             roots,
             secret,
             copies: Vec::new(),
+            left_behind: Vec::new(),
             carry_secrets,
             tokens: lone_tokens(reader),
             withheld_variables: Vec::new(),
@@ -92,7 +96,18 @@ impl Selection {
             reading,
         };
         selection.copies = selection.copy_all(reader, excluded, reached.references, withheld);
+        for (index, source) in inputs.sources.iter().enumerate() {
+            let is_given = source.role == Role::Document && !excluded.contains(&index);
+            let has_content = source.roots().next().is_some();
+            if is_given && has_content && selection.copies[index].is_none() && !selection.needs(source) {
+                selection.left_behind.push(index);
+            }
+        }
         selection
+    }
+
+    fn needs(&self, source: &Source) -> bool {
+        source.roots().any(|root| self.roots.contains(&root.id()) || self.secret.contains(&root.id()))
     }
 
     fn copy_all(
@@ -139,6 +154,7 @@ impl Selection {
     pub(crate) fn carried(&self, sources: &[Arc<Source>]) -> Carried {
         let mut documents = BTreeMap::new();
         let mut reading = self.reading.clone();
+        reading.left_behind = self.left_behind.iter().map(|&index| sources[index].path.clone()).collect();
         // Remote imports arrive in any order.
         let mut sources: Vec<_> = sources.iter().zip(&self.copies).collect();
         sources.sort_by_key(|(source, _)| (source.role == Role::Remote).then_some(&source.path));
@@ -152,10 +168,7 @@ impl Selection {
                     missing: copy.missing.clone(),
                 });
                 documents.insert(source.path.clone(), copy.bytes(source));
-            } else if source
-                .roots()
-                .any(|root| self.roots.contains(&root.id()) || self.secret.contains(&root.id()))
-            {
+            } else if self.needs(source) {
                 reading.lost.push(source.path.clone());
             }
         }
@@ -248,7 +261,7 @@ fn root_of(inputs: Inputs, node: Id) -> Option<Id> {
 /// The references' tokens, but for any that is also part of a name and so cannot be told from it.
 fn lone_tokens(reader: &Reader) -> HashSet<String> {
     let mut tokens = HashSet::new();
-    for token in reader.findings.tokens.values().flat_map(SecretUrl::tokens) {
+    for token in reader.findings.tokens.values().flat_map(BTreeMap::keys).flat_map(SecretUrl::tokens) {
         let is_in_a_name = || reader.findings.needs.keys().any(|want| want.to_string().contains(token));
         // Only a short one can be there by chance.
         if token != secrets::STAND_IN && (token.len() >= 12 || !is_in_a_name()) {

@@ -52,7 +52,7 @@ static SHAPES: LazyLock<Vec<(Regex, Omission)>> = LazyLock::new(|| {
         ),
         // `SCHEME://USER:PASSWORD@`, a token in place of the user, and the DSNs of Go's MySQL and of Oracle.
         (
-            r#"://(?:\{\{[^{}]*\}\}|[^ \t\r\n/:"'])*:([^ \t\r\n/"']+|[A-Za-z][A-Za-z0-9+/=%]+)@[A-Za-z0-9\[{$(]|https?://([A-Za-z0-9_-]{16,})@|[A-Za-z0-9_]:([^ \t\r\n/"']+)@(?:tcp|unix)\(|jdbc:oracle:[a-z]+:[A-Za-z0-9_]+/([^ \t\r\n@]+)@"#,
+            r#"://(?:\{\{[^{}]*\}\}|[^ \t\r\n/:"'])*:([^ \t\r\n/"']+|[0-9]*[A-Za-z][A-Za-z0-9+/=%!*_-]+)@[A-Za-z0-9\[{$(]|https?://([A-Za-z0-9_-]{16,})@|[A-Za-z0-9_]:([^ \t\r\n/"']+)@(?:tcp|unix)\(|jdbc:oracle:[a-z]+:[A-Za-z0-9_]+/([^ \t\r\n@]+)@"#,
             Omission::Password,
         ),
         (r"(?:Bearer|Basic) +([A-Za-z0-9._~+/-]*[0-9=][A-Za-z0-9._~+/=-]*)", Omission::Token),

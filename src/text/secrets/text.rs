@@ -251,7 +251,9 @@ fn member(text: &str, line: Range<usize>) -> Option<(&str, Range<usize>)> {
 /// A value that is written below its key. Gives the end of what needs no second look.
 fn block(text: &str, key: &str, line: Range<usize>, found: &mut Vec<Redaction>) -> usize {
     let own = names::suspicion(key);
-    let members = names::suspicion_of_members(key);
+    let holds_secrets = names::holds_secrets(key);
+    let members =
+        if holds_secrets { Suspicion::Sure(Omission::Token) } else { names::suspicion_of_members(key) };
     if own == Suspicion::Nothing && members == Suspicion::Nothing {
         return 0;
     }
@@ -266,6 +268,10 @@ fn block(text: &str, key: &str, line: Range<usize>, found: &mut Vec<Redaction>) 
         return end;
     }
     for line in lines {
+        // A list under such a key names Secrets.
+        if holds_secrets && opening.starts_with('-') {
+            break;
+        }
         match member(text, line) {
             Some((key, value)) if names::is_holder(key) => found.append(&mut judged(own, text, value)),
             Some((key, value)) if !names::is_description(key) => {
