@@ -205,7 +205,7 @@ mod tests {
             ("?se=9&expires=9&key=a.tgz&signature=", "?se=9&key=a.tgz&signature="),
             ("?key=t0XyZ9q&code=t0XyZ9q==&download_key=t0&license=t0AB-12CD&AuthParam=t0", ""),
             ("?key=4f2a9c1/A.zip&code=en-US&license=mit", "?key=4f2a9c1/A.zip&code=en-US&license=mit"),
-            ("?key=linux-amd64&code=withheld", "?key=linux-amd64"),
+            ("?key=linux-amd64&code=t0XyZ9q", "?key=linux-amd64"),
             ("?sp=1&expires=9&auth=false", "?sp=1&expires=9&auth=false"),
         ] {
             let url = format!("https://h.example/f{query}");

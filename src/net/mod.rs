@@ -35,7 +35,7 @@ pub(crate) use host::{HostPolicy, tls_provider};
 pub(crate) use pace::Pace;
 pub(crate) use reply::{Fetched, Reply, header};
 pub(crate) use request::{Body, Lane, Request};
-pub(crate) use retry::Patience;
+pub(crate) use retry::BackOff;
 pub(crate) use shown::shown;
 pub(crate) use span::Span;
 
@@ -117,10 +117,10 @@ impl Net {
 
     /// Runs `attempt` until it succeeds or fails in a way that is not transient.
     pub async fn retry<T, F: Future<Output = Result<T>>>(&self, mut attempt: impl FnMut() -> F) -> Result<T> {
-        let mut patience = Patience::new(self);
+        let mut back_off = BackOff::new(self);
         loop {
             match attempt().await {
-                Err(error) => patience.wait_out(error).await?,
+                Err(error) => back_off.wait_out(error).await?,
                 done => return done,
             }
         }

@@ -9,7 +9,7 @@ use crate::base::{Class, Error, Result};
 const FIRST_PAUSE: u64 = 100;
 
 /// Counts one operation's failures in a row.
-pub(crate) struct Patience {
+pub(crate) struct BackOff {
     net: Net,
     failures: u32,
     /// When the present attempt began, and the bytes that the run had moved by then.
@@ -18,7 +18,7 @@ pub(crate) struct Patience {
     gained: bool,
 }
 
-impl Patience {
+impl BackOff {
     pub(crate) fn new(net: &Net) -> Self {
         Self { net: net.clone(), failures: 0, began: Instant::now(), moved: net.moved(), gained: false }
     }

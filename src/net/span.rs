@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytes::{Buf, Bytes};
 use reqwest::{StatusCode, header::*};
 
-use super::{Net, Patience, Reply, Request, header, shown};
+use super::{BackOff, Net, Reply, Request, header, shown};
 use crate::base::{Class, Error, Result};
 
 /// Another connection may be faster, so a trickle gets this many in a row.
@@ -20,14 +20,14 @@ pub(crate) struct Span {
     /// Bytes still to drop, from a server that answered a range with the whole.
     skip: u64,
     needs_ranges: bool,
-    patience: Patience,
+    back_off: BackOff,
     trickles: u32,
 }
 
 impl Span {
     /// Bytes `range` of something `size` long. If the request has `If-Range`, a change is an error.
     pub(crate) fn new(net: &Net, request: Request, range: Range<u64>, size: u64) -> Self {
-        let patience = Patience::new(net);
+        let back_off = BackOff::new(net);
         Self {
             net: net.clone(),
             request,
@@ -36,7 +36,7 @@ impl Span {
             reply: None,
             skip: 0,
             needs_ranges: false,
-            patience,
+            back_off,
             trickles: 0,
         }
     }
@@ -52,11 +52,11 @@ impl Span {
             match self.step().await {
                 Ok(chunk) if chunk.is_empty() => {}
                 Ok(chunk) => {
-                    self.patience.gained();
+                    self.back_off.gained();
                     return Ok(Some(chunk));
                 }
                 Err(mut error) => {
-                    if self.patience.made_progress() {
+                    if self.back_off.made_progress() {
                         self.trickles = 0;
                     }
                     if self.reply.take().is_some_and(|mut reply| reply.pace().trickles()) {
@@ -65,7 +65,7 @@ impl Span {
                             error.class = Class::Transient { wait: None };
                         }
                     }
-                    self.patience.wait_out(error).await?;
+                    self.back_off.wait_out(error).await?;
                 }
             }
         }
@@ -80,7 +80,7 @@ impl Span {
         let dropped = self.skip.min(chunk.len() as u64);
         chunk.advance(dropped as usize);
         self.skip -= dropped;
-        self.patience.repeated(dropped);
+        self.back_off.repeated(dropped);
         // With no digest to come, nothing else would show that the content is longer than HEAD said.
         let rest = self.size - self.left.start;
         if chunk.len() as u64 >= rest

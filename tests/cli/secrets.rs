@@ -339,8 +339,8 @@ fn a_links_token_is_no_loss_unless_the_link_stays_upstream() {
     assert!(!home.read("all/v.yaml").contains("token"));
 
     home.ok("stowage bundle v.yaml -o part.tar.zst --skip */b");
-    home.run("stowage rewrite part.tar.zst -o part").exits(3).says("line 9: a URL's token");
-    assert!(!home.path("part/v.yaml").exists());
+    home.run("stowage rewrite part.tar.zst -o far").exits(3).says("line 9: a URL's token");
+    assert!(!home.path("far/v.yaml").exists());
 }
 
 #[test]
@@ -487,4 +487,17 @@ fn the_name_of_a_secret_and_a_setting_about_one_are_no_secrets() {
         "password: $db_password",
     ];
     assert_eq!(withheld_lines(&lines), [""; 0]);
+}
+
+#[test]
+fn an_old_lock_keeps_both_files_that_only_their_tokens_told_apart() {
+    let home = Home::new();
+    let pin = |content: &[u8]| serde_json::json!({ "digest": sha256(content), "size": content.len() });
+    let files = serde_json::json!({
+        "https://h.example/get?token=hunter1": pin(b"one"),
+        "https://h.example/get?token=hunter2": pin(b"two"),
+    });
+    home.write("old.lock", serde_json::json!({ "format": 1, "files": files }).to_string());
+    home.write("empty.lock", r#"{"format": 1}"#);
+    assert!(!home.ok("stowage diff empty.lock old.lock").says("2 added").mentions("hunter"));
 }

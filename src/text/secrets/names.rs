@@ -344,7 +344,8 @@ pub(crate) fn reads_as_object(value: &str) -> bool {
 /// One word that mixes letters with digits or signs, as people make passwords, and is no name or amount.
 fn looks_chosen(value: &str) -> bool {
     static KNOWN: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^(?:(?:[0-9.]+[a-zA-Z]{1,3})+$|arn:|urn:|[\^\[(])").expect("a valid pattern")
+        Regex::new(r"^(?:(?:[0-9.]+[a-zA-Z]{1,3})+$|[a-z0-9.-]+:[0-9]{1,5}$|arn:|urn:|[\^\[(])")
+            .expect("a valid pattern")
     });
     let is_mixed =
         value.contains(char::is_alphabetic) && value.contains(|c: char| c.is_numeric() || "!#*".contains(c));

@@ -26,7 +26,7 @@ use tokio::runtime::Handle;
 
 use crate::{
     base::{Error, Result},
-    net::{Net, Patience},
+    net::{BackOff, Net},
 };
 
 const SCHEME: &str = "stowage";
@@ -180,7 +180,7 @@ impl<'a> Remote<'a> {
             return Err(Error::failed("it is not in the cache, and --offline is set")
                 .hint("run once without --offline to fill the cache"));
         }
-        let mut patience = Patience::new(&self.link.net);
+        let mut back_off = BackOff::new(&self.link.net);
         loop {
             self.link.findings.lock().unwrap().outcome = None;
             let result = self.connected().and_then(&mut step);
@@ -191,7 +191,7 @@ impl<'a> Remote<'a> {
             if attempts == 0 {
                 return Err(error);
             }
-            Handle::current().block_on(patience.wait_out(error))?;
+            Handle::current().block_on(back_off.wait_out(error))?;
         }
     }
 
