@@ -19,6 +19,7 @@ mod pgp;
 mod plan;
 mod publish;
 mod release;
+mod render;
 mod report;
 mod serve;
 mod setting;

@@ -36,11 +36,20 @@ pub(crate) fn plan(console: &Console, planned: Planned) -> Result<Status> {
         console.record("artifacts", plan.needs.iter().map(need_as_json).collect::<Vec<_>>());
         let attached =
             plan.attached.iter().map(|(path, used_at)| json!({ "path": path, "used_at": used_at }));
+        let installations = plan.installations.iter().map(|one| json!({ "name": one.key, "chart": one.chart.name(), "release": one.release, "namespace": one.namespace, "used_at": [one.place] }));
+        console.record("installations", installations.collect::<Vec<_>>());
         console.record("attached", attached.collect::<Vec<_>>());
     } else {
         let attached = plan.attached.keys().map(|path| ["local".to_owned(), path.clone()]);
         console.table(plan.needs.iter().map(need_as_row).chain(attached));
         console.print(tally(plan.needs.iter().map(|need| need.want.label())));
+        let to_render = plan.installations.iter().filter(|one| one.chart.want().is_some()).count();
+        if to_render > 0 {
+            console.print(format!(
+                "{} to render once fetched, which may name more images",
+                count(to_render, "chart")
+            ));
+        }
         summary::left_out(console, &left_out);
     }
     console.print_problems(problems);
@@ -113,7 +122,17 @@ pub(crate) fn verify(console: &Console, verified: &Verified) -> Status {
 pub(crate) fn rewrite(console: &Console, rewritten: Rewritten) -> Status {
     summary::manifests(console, &rewritten.manifests);
     console.print_problems(rewritten.set_aside);
-    summary::conclude(console, &rewritten.verdict);
+    console.record("left_behind", &rewritten.left_behind);
+    let mut result = rewritten.verdict.to_string();
+    if rewritten.lacks_documents && rewritten.verdict.is_complete() {
+        "incomplete: the release has every artifact, but the documents are not whole".clone_into(&mut result);
+    }
+    if !rewritten.left_behind.is_empty() {
+        summary::left_behind(console, &rewritten.left_behind);
+        result += &format!("; {} stayed behind", count(rewritten.left_behind.len(), "file"));
+    }
+    console.print(result);
+    summary::gaps_and_doubts(console, &rewritten.verdict);
     rewritten.status
 }
 

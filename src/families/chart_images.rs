@@ -1,14 +1,11 @@
-//! The images that a fetched chart names in its own values, or in what it renders.
+//! The images that a fetched chart names in its own values.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
 };
 
-use super::{
-    kubernetes,
-    reading::{Inputs, Reader, images},
-};
+use super::reading::{Inputs, Reader, images};
 use crate::{
     base::Result,
     kinds::Want,
@@ -27,18 +24,8 @@ pub(crate) struct ChartImages {
     pub unclear: BTreeSet<String>,
 }
 
-/// The images in a chart's `values.yaml`. An empty tag means `app_version`.
-pub(crate) fn images_in_values(values_yaml: &[u8], app_version: Option<&str>) -> Result<ChartImages> {
-    images_in(values_yaml, |reader, root| images::in_values(reader, root, app_version))
-}
-
-/// The images in the output of `helm template`.
-pub(crate) fn images_in_manifests(rendered_yaml: &[u8]) -> Result<ChartImages> {
-    images_in(rendered_yaml, kubernetes::read)
-}
-
-/// A chart's author is not the user, so nothing in it is an error.
-fn images_in(bytes: &[u8], read: impl Fn(&mut Reader, &Cursor)) -> Result<ChartImages> {
+/// The images that a chart's `values.yaml` names whole. Its author is not the user, so nothing in it is an error.
+pub(crate) fn images_in_values(bytes: &[u8]) -> Result<ChartImages> {
     let source = Source::new(String::new(), String::new(), Role::Attachment, Vec::new());
     let inputs = Inputs {
         sources: &[Arc::new(source)],
@@ -48,10 +35,11 @@ fn images_in(bytes: &[u8], read: impl Fn(&mut Reader, &Cursor)) -> Result<ChartI
         ignored: &HashMap::new(),
         site: None,
         image_url: None,
+        renders: false,
     };
     let mut reader = Reader::new(inputs);
     for root in yaml::parse_bytes(bytes)? {
-        read(&mut reader, &Cursor::root(&root));
+        images::in_values(&mut reader, &Cursor::root(&root));
     }
     let mut images = BTreeSet::new();
     for want in reader.findings.needs.into_keys() {

@@ -51,12 +51,19 @@ impl Selection {
 
     /// Why `--only` or `--skip` leaves it out. A glob may match the whole name, or the name without its version.
     pub(crate) fn excludes_by_name(&self, need: &Need) -> Option<Excuse> {
-        let bare = need.want.bare_name();
         if !self.takes(need.group()) {
             Some(Excuse::Only)
         } else {
-            (self.skip.is_match(need.want.to_string()) || self.skip.is_match(bare)).then_some(Excuse::Skip)
+            self.skips(&need.want).then_some(Excuse::Skip)
         }
+    }
+
+    pub(crate) fn is_shard(&self) -> bool {
+        self.shard.is_some()
+    }
+
+    pub(crate) fn skips(&self, want: &Want) -> bool {
+        self.skip.is_match(want.to_string()) || self.skip.is_match(want.bare_name())
     }
 
     /// A repository's shard depends on its name alone, so it stays as the list grows, and no two shards

@@ -1,5 +1,6 @@
 //! Pins everything that the documents name, and writes the lock.
 
+use crate::kinds::Target;
 use std::path::{Path, PathBuf};
 
 use super::{
@@ -54,7 +55,9 @@ pub async fn run(session: &Session, request: Request) -> Result<Locked> {
     if request.fetching.keep_going {
         claim(&place(&request.output, true))?;
     }
-    let gathered = prepared.job.gather(Destination::new(false, Vec::new())).await;
+    // Overrides serve any address, so they are proven with the usual one.
+    let target = Target { naming: prepared.job.options.naming, ..Target::default() };
+    let gathered = prepared.job.gather(Destination::new(false, Vec::new()), &target).await;
     let status = prepared.judge(session, &gathered, "no lock was written")?;
     let path = place(&request.output, partial::is_incomplete(&gathered.lock));
     claim(&path)?;

@@ -39,6 +39,8 @@ pub(crate) struct Settings {
     pub vars_files: Vec<PathBuf>,
     /// Where a fleet's disk images are, with `{name}` in it.
     pub image_url: Option<String>,
+    /// Whether installations are rendered.
+    pub renders: bool,
 }
 
 /// The loaded input files.
@@ -69,7 +71,11 @@ impl Documents {
     /// The documents that a bundle carries. Touches no disk.
     pub(crate) fn from_carried(carried: &Carried) -> Result<Self> {
         let reading = Reading::of(carried)?;
-        let settings = Settings { image_url: reading.image_url.clone(), ..Settings::default() };
+        let settings = Settings {
+            image_url: reading.image_url.clone(),
+            renders: reading.renders,
+            ..Settings::default()
+        };
         let sources = reading.sources(carried)?;
         Ok(Self {
             lost_files: reading.lost_files()?,
@@ -88,6 +94,7 @@ impl Documents {
         });
         let settings = Settings {
             site: settings.site.clone().or(reading.site.clone()),
+            renders: reading.renders,
             image_url: settings.image_url.clone().or(reading.image_url.clone()),
             ignore: [&settings.ignore[..], &reading.ignore].concat(),
             ..settings.clone()
@@ -176,17 +183,37 @@ impl Documents {
             ignored: &self.ignore.values(&self.sources),
             site: self.settings.site.as_deref(),
             image_url: self.settings.image_url.as_deref(),
+            renders: self.settings.renders,
         }))
     }
 
     /// Loads the local files that documents include, and those that they include in turn.
     fn follow_includes(&mut self, disk: &mut Disk) {
         let mut tried = BTreeSet::new();
+        let mut tried_folders = BTreeSet::new();
         loop {
-            let mut absent = self.with_reader(|mut reader| {
+            let includes = self.with_reader(|mut reader| {
                 dispatch::read_including(&mut reader);
-                reader.includes.absent
+                reader.includes
             });
+            // What such a file seemed to include as a document is not wanted.
+            if !includes.new_roles.is_empty() {
+                for (index, role) in includes.new_roles {
+                    let source = self.sources[index].with_role(role);
+                    self.sources[index] = Arc::new(source.parsed(index, &self.variables, format_of));
+                }
+                continue;
+            }
+            let loaded = (self.sources.len(), self.refused.len());
+            for (folder, named_by) in includes.folders {
+                if tried_folders.insert(folder.clone()) {
+                    self.follow_folder(disk, &folder.0, folder.1, named_by);
+                }
+            }
+            if loaded != (self.sources.len(), self.refused.len()) {
+                continue;
+            }
+            let mut absent = includes.absent;
             absent.retain(|path, _| !tried.contains(path));
             if absent.is_empty() {
                 return;
@@ -208,6 +235,14 @@ impl Documents {
         }
     }
 
+    fn follow_folder(&mut self, disk: &mut Disk, path: &str, role: Role, named_by: usize) {
+        let loaded = self.sources.iter().map(|source| source.path.as_str()).collect();
+        match disk.follow_folder(path, &self.sources[named_by], role, &loaded, &self.ignore) {
+            Ok(sources) => sources.into_iter().for_each(|source| self.push(source)),
+            Err(error) => drop(self.refused.insert(path.to_owned(), error)),
+        }
+    }
+
     /// Lays the `.env` beside each document that takes one over what is known already.
     fn load_environments(&mut self, disk: &mut Disk) -> Result<()> {
         for source in self.sources.iter().filter(|source| source.role == Role::Document) {
@@ -217,6 +252,18 @@ impl Documents {
             }
         }
         Ok(())
+    }
+
+    /// The same documents, with the content that a rewrite gave them.
+    pub(crate) fn rewritten(&self, files: &BTreeMap<String, Vec<u8>>) -> Self {
+        let mut documents = self.clone();
+        for (index, source) in documents.sources.iter_mut().enumerate() {
+            if let Some(bytes) = files.get(&source.path).filter(|bytes| **bytes != source.bytes) {
+                let new = Source::new(source.name.clone(), source.path.clone(), source.role, bytes.clone());
+                *source = Arc::new(new.parsed(index, &self.variables, format_of));
+            }
+        }
+        documents
     }
 
     fn push(&mut self, source: Source) {

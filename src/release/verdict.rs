@@ -21,8 +21,34 @@ pub struct Verdict {
     /// How many references and documents the user left out.
     pub excused: usize,
     pub doubts: Vec<Doubt>,
-    #[serde(skip)]
-    has_charts: bool,
+    pub charts: ChartProof,
+}
+
+/// How far the proof goes into charts.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct ChartProof {
+    pub rendered: usize,
+    /// The images in those renderings.
+    pub images: usize,
+    /// Those of them that keep their upstream names.
+    pub upstream: usize,
+    /// A lock from 0.1.0 does not say.
+    pub without_values: Option<usize>,
+}
+
+impl ChartProof {
+    fn of(lock: &Lock) -> Self {
+        let Some(renderings) = &lock.renderings else {
+            let has_charts = !lock.pins.charts.is_empty() || !lock.pins.git.is_empty();
+            return Self { without_values: (!has_charts).then_some(0), ..Self::default() };
+        };
+        Self {
+            rendered: renderings.installations.len(),
+            images: renderings.rendered_images().len(),
+            upstream: renderings.upstream_images().len(),
+            without_values: Some(renderings.without_values),
+        }
+    }
 }
 
 impl Verdict {
@@ -30,7 +56,7 @@ impl Verdict {
     pub fn of_lock(lock: &Lock) -> Self {
         let mut verdict = Self {
             doubts: lock.doubts.iter().cloned().collect(),
-            has_charts: !lock.pins.charts.is_empty() || !lock.pins.git.is_empty(),
+            charts: ChartProof::of(lock),
             ..Self::default()
         };
         for left in &lock.left_out {
@@ -75,13 +101,25 @@ impl fmt::Display for Verdict {
             write!(f, "incomplete, with {}", count(self.gaps.len(), "gap"))?;
         } else if self.excused > 0 {
             f.write_str("complete for what was selected")?;
-        } else if self.has_charts || !self.doubts.is_empty() {
+        } else if self.charts.without_values != Some(0) || !self.doubts.is_empty() {
             f.write_str("complete for what the documents name")?;
         } else {
             f.write_str("complete")?;
         }
-        if self.has_charts {
-            f.write_str("; its charts were not rendered")?;
+        let ChartProof { rendered, images, upstream, without_values } = self.charts;
+        if rendered > 0 && self.is_complete() {
+            write!(f, ": {} rendered, {}", count(rendered, "chart"), count(images, "image"))?;
+            if upstream > 0 {
+                write!(f, ", of which {upstream} still named upstream")?;
+            } else if self.excused == 0 {
+                f.write_str(", all at the mirror")?;
+            }
+        }
+        match without_values {
+            None => f.write_str("; its charts were not rendered")?,
+            Some(0) => {}
+            Some(1) => f.write_str("; 1 chart was not rendered, as no document gives its values")?,
+            Some(many) => write!(f, "; {many} charts were not rendered, as no document gives their values")?,
         }
         if self.excused > 0 {
             write!(f, "; {} left out on purpose", self.excused)?;

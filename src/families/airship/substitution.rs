@@ -1,6 +1,8 @@
 //! Deckhand's substitutions. A copied value keeps its identity, so it is rewritten where it is written.
 //! A secret is never copied.
 
+use super::schema::is_secret_kind;
+use crate::text::secrets::STAND_IN;
 use fancy_regex::Regex;
 
 use super::{
@@ -119,6 +121,13 @@ fn follow(
         } else if from_versions && path::get(data, &steps).is_some() {
             // What stands there is only a stand-in.
             *path::slot(data, &steps, &rule.position)? = Node::null(&rule.position);
+        } else if kind(document) == "Chart"
+            && is_secret_kind(schema)
+            && path::get(data, &steps).is_none_or(Node::is_null)
+        {
+            // The chart will be given a secret here, and may not render with none.
+            let stand_in = Value::Scalar(Scalar::new(STAND_IN, Style::Double));
+            *path::slot(data, &steps, &rule.position)? = Node::unwritten(&rule.position, stand_in);
         }
     }
     if let Some((_, source)) = source {

@@ -29,6 +29,8 @@ pub(crate) struct Inputs<'a> {
     pub site: Option<&'a str>,
     /// `--image-url`.
     pub image_url: Option<&'a str>,
+    /// Whether installations are rendered. If not, their values are searched for images like any values file.
+    pub renders: bool,
 }
 
 impl<'a> Inputs<'a> {

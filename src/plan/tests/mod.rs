@@ -11,6 +11,8 @@ mod inputs;
 mod jinja;
 mod kubernetes;
 mod kwalify;
+mod manifests;
 mod properties;
 mod site;
+mod stowage;
 mod tosca;
