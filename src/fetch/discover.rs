@@ -103,7 +103,7 @@ pub(super) fn choose(run: &Run, mut users: Users, takes: impl Fn(&ImageRef) -> b
     let locked: BTreeMap<_, _> =
         locked.filter_map(|(image, pin)| Some((image, pin.discovered_in.as_ref()?))).collect();
     for (&image, &chart) in &locked {
-        users.entry(image.clone()).or_insert((chart.clone(), None));
+        users.entry(image.clone()).or_default().0.clone_from(chart);
     }
     let (mut taken, mut unnamed) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
     for (image, (chart, place)) in users.into_iter().filter(|(image, _)| !takes(image)) {

@@ -1,6 +1,7 @@
 //! Writing the overrides that a release records into the documents of its installations.
 
 use super::Plan;
+use crate::base::count;
 use crate::{
     base::{Cause, Error, Problem, Result},
     families::{
@@ -40,6 +41,17 @@ pub(super) fn write_all(
         let failure = write(installation, pin, mirror, earlier, output).err().map(Problem::from);
         problems
             .extend(change.into_iter().chain(failure).map(|problem| problem.at(installation.place.clone())));
+    }
+    let is_absent = |key: &&String| plan.installations.iter().all(|installation| installation.key != **key);
+    let absent: Vec<_> =
+        pins.into_iter().flatten().filter(|(key, pin)| is_absent(key) && !pin.overrides.is_empty()).collect();
+    if let Some((first, _)) = absent.first() {
+        let message = format!(
+            "these documents lack {}, such as {first}, so the images of those are not pointed at the mirror",
+            count(absent.len(), "installation")
+        );
+        problems
+            .push(Problem::doubt(Cause::NotMoved, message).hint("give all of the site's documents together"));
     }
     problems
 }

@@ -37,6 +37,12 @@ pub(crate) struct Armada {
 
 impl Armada {
     pub(crate) fn read(&self, reader: &mut Reader) {
+        // Each has a say in what is installed, even one whose source and values all come from elsewhere.
+        for Document { root, .. } in
+            [&self.charts, &self.groups, &self.manifests].into_iter().flat_map(BTreeMap::values)
+        {
+            reader.provenance.scalars.extend(root.get("schema").cloned());
+        }
         let mut sources = BTreeMap::new();
         for (name, Document { data, .. }) in &self.charts {
             let source = data.at("source").filter(|source| source.children().next().is_some());

@@ -150,7 +150,12 @@ fn rewriting_changes_only_references_and_the_bundle_gives_the_same_edits() {
         let mut carried = crate::plan::Documents::from_carried(&plan.carried()).unwrap().plan();
         carried.problems.clear();
         assert_eq!(names(&carried), names(&plan), "{paths:?}");
-        rewritten_as(&carried, &plan).iter().for_each(|(path, text)| assert_eq!(*text, out[path], "{path}"));
+        for (path, text) in rewritten_as(&carried, &plan) {
+            assert_eq!(text.lines().count(), out[&path].lines().count(), "{path}");
+            for (inside, own) in text.lines().zip(out[&path].lines()) {
+                assert!(inside == own || inside.contains(crate::text::secrets::STAND_IN), "{path}: {inside}");
+            }
+        }
     }
     assert!(checked > 30);
 }

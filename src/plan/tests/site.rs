@@ -44,7 +44,12 @@ fn only_effective_values_are_bundled_and_each_is_rewritten_where_it_stands() {
     assert!(
         out["site/harbour/versions.yaml"].contains(&commit("https://git.example/platform/charts", "v1.5.0"))
     );
-    let carried = ["global/layering-policy.yaml", "global/versions.yaml", "site/harbour/versions.yaml"];
+    let carried = [
+        "global/layering-policy.yaml",
+        "global/ledger.yaml",
+        "global/versions.yaml",
+        "site/harbour/versions.yaml",
+    ];
     assert_eq!(Vec::from_iter(plan.carried().documents.keys()), carried);
     let own = Documents::load_like(&[example("site")], &Settings::default(), &plan.carried()).unwrap().plan();
     assert_eq!(rewritten_as(&own, &plan), out);

@@ -2,6 +2,9 @@
 
 use super::*;
 
+const KIT_SOURCE: &str = "  substitutions:
+    - {src: {schema: pegleg/SoftwareVersions/v1, name: c, path: .charts.kit}, dest: {path: .source}}\n";
+
 fn document(schema: &str, name: &str, metadata: &str, data: &str) -> String {
     format!("---\nschema: {schema}/v1\nmetadata:\n  name: {name}\n{metadata}data:\n{data}")
 }
@@ -56,7 +59,13 @@ fn site() -> Shop {
     );
     let documents = [
         chart("shop", "shop", substitutions, "  dependencies: [kit]\n  values: {extra: true}\n"),
-        chart("kit", "kit", "", ""),
+        document("armada/Chart", "kit", KIT_SOURCE, "  release: kit\n"),
+        document(
+            "pegleg/SoftwareVersions",
+            "c",
+            "",
+            "  charts: {kit: {type: git, location: 'https://code.example/charts', subpath: kit, reference: main}}\n",
+        ),
         chart("idle", "shop", "", ""),
         document("armada/ChartGroup", "all", "", "  chart_group: [shop]\n"),
         document("armada/Manifest", "site", "", "  release_prefix: air\n  chart_groups: [all]\n"),
@@ -87,6 +96,8 @@ fn overrides_go_where_the_values_come_from_and_follow_a_new_address_with_no_helm
         .says("complete: 1 chart rendered, 3 images, all at the mirror");
     assert!(!run.mentions("warning") && !run.mentions("old:1"));
     assert_eq!(home.read("out/versions.yaml"), versions_for("localhost:5000"));
+    home.ok("stowage rewrite out.tar.zst site/versions.yaml -o part")
+        .says("these documents lack 1 installation");
     for (documents, folder) in
         [("", "carried"), ("site", "own"), ("out/versions.yaml out/charts.yaml", "again")]
     {
