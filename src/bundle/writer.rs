@@ -156,7 +156,8 @@ impl Writer {
         self.entries.extend(all.iter().filter_map(|&blob| Some(Entry { blob, encoding: absent(&blob)? })));
 
         let trailer = trailer(release, &present)?;
-        let mut features = release.lock.features();
+        let mut features: Vec<&str> = release.lock.features();
+        features.extend(release.contents.reading_features());
         features.extend(packed.map(|_| "compact"));
         features.extend(base.as_ref().map(|_| "delta"));
         let root = Root {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{console::Console, generate::Generate, inspect::Inspect, results, summary};
+use super::{check, console::Console, generate::Generate, inspect::Inspect, results, summary};
 use crate::{
     base::{Result, to_json},
     ops::{self, Session, Status},
@@ -10,6 +10,9 @@ use crate::{
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
+    /// Write a stowage.yaml to start from. It never replaces a file
+    #[command(after_help = "Example:\n  stowage init && stowage plan stowage.yaml")]
+    Init(ops::init::Request),
     /// List what the documents name, and what is wrong with them. It uses no network
     #[command(after_help = "Example:\n  stowage plan versions.yaml --json")]
     Plan(ops::plan::Request),
@@ -28,6 +31,11 @@ pub(crate) enum Command {
         after_help = "Example:\n  stowage verify site.tar.zst --trust allowed_signers\n  stowage verify /srv/site --live --registry registry.site.example --web https://files.site.example"
     )]
     Verify(ops::verify::Request),
+    /// Say whether everything that some documents use is at the mirror. It works inside the gap
+    #[command(
+        after_help = "Example:\n  kubectl get pods -A -o yaml | stowage check /srv/site - --registry registry.site.example"
+    )]
+    Check(ops::check::Request),
     /// Show the contents, and where the bytes are
     #[command(after_help = "Example:\n  stowage inspect site.tar.zst --format html > approval.html")]
     Inspect(Inspect),
@@ -80,6 +88,7 @@ impl Command {
             Self::Plan(request) => &request.documents,
             Self::Lock(request) => &request.documents,
             Self::Bundle(request) => &request.documents,
+            Self::Check(request) => &request.documents,
             Self::Rewrite(request) => &request.documents,
             Self::Mirror(request) => &request.documents,
             Self::Validate(request) => &request.documents,
@@ -96,6 +105,12 @@ impl Command {
         cli: fn() -> clap::Command,
     ) -> Result<Status> {
         let status = match self {
+            Self::Init(request) => {
+                let path = ops::init::run(request)?;
+                console.record("path", path.to_string_lossy());
+                console.print(format!("wrote {}", path.display()));
+                Status::Done
+            }
             Self::Plan(request) => {
                 // A script finds the list in the JSON even if the documents cannot be read.
                 console.record("artifacts", serde_json::json!([]));
@@ -104,6 +119,7 @@ impl Command {
             Self::Lock(request) => results::lock(console, &ops::lock::run(session, request).await?),
             Self::Bundle(request) => results::bundle(console, &ops::bundle::run(session, request).await?),
             Self::Verify(request) => results::verify(console, &ops::verify::run(session, request).await?),
+            Self::Check(request) => check::print(console, ops::check::run(session, request)?)?,
             Self::Inspect(inspect) => inspect.run(session, console)?,
             Self::Rewrite(request) => results::rewrite(console, ops::rewrite::run(session, request)?),
             Self::Push(request) => results::push(console, &ops::push::run(session, request).await?),

@@ -1,9 +1,14 @@
-//! Shell completions, the man page and the command reference, all made from the flags.
+//! Shell completions, the man page and the command reference, all made from the flags, and the
+//! schema of `stowage.yaml`.
 
 use clap_complete::Shell;
 
 use super::console::Console;
-use crate::{base::Result, ops::Status};
+use crate::{
+    base::{Result, to_json},
+    families::stowage,
+    ops::Status,
+};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Output {
@@ -13,9 +18,11 @@ enum Output {
     Man,
     /// The command reference, as Markdown
     Reference,
+    /// The JSON Schema of stowage.yaml
+    Schema,
 }
 
-/// Print shell completions, the man page or the command reference
+/// Print shell completions, the man page, the command reference or the schema of stowage.yaml
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  stowage generate bash > /etc/bash_completion.d/stowage\n  stowage generate man > /usr/local/share/man/man1/stowage.1"
@@ -33,6 +40,7 @@ impl Generate {
             Output::Fish => completions(Shell::Fish, cli),
             Output::Man => man_page(cli.disable_help_subcommand(true))?,
             Output::Reference => reference(&cli.disable_help_subcommand(true)).into_bytes(),
+            Output::Schema => to_json(&stowage::json_schema()),
         };
         console.raw(&text);
         Ok(Status::Done)

@@ -1,5 +1,6 @@
 //! The command line. A command reads its flags, makes one call to [`crate::ops`], and prints the result.
 
+mod check;
 mod command;
 mod console;
 mod events;

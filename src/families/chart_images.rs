@@ -45,6 +45,7 @@ fn images_in(bytes: &[u8], read: impl Fn(&mut Reader, &Cursor)) -> Result<ChartI
         variables: &Variables::new([], &[]),
         environments: &BTreeMap::new(),
         refused: &BTreeMap::new(),
+        listings: &Default::default(),
         ignored: &HashMap::new(),
         site: None,
         image_url: None,

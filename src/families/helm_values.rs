@@ -40,6 +40,7 @@ impl Family for HelmValues {
                     Problem::error("the document is of no known kind").hint(self.hint_for_unknown),
                 );
             }
+            super::stowage::doubt_unread_wants(reader, root);
         }
     }
 

@@ -12,7 +12,7 @@ mod helm_values;
 mod image_list;
 mod kubernetes;
 pub(crate) mod reading;
-mod stowage;
+pub(crate) mod stowage;
 mod tosca;
 pub(crate) mod writing;
 

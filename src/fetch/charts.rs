@@ -246,7 +246,7 @@ async fn repository<'a>(
             resolved.extend(pin.references.get(reference).map(|pin| (need, pin.commit.clone())));
         }
     }
-    if resolved.is_empty() {
+    if pin.all().next().is_none() {
         return Vec::new();
     }
     if run.destination.download && pin.needs_history() {
@@ -254,7 +254,9 @@ async fn repository<'a>(
         match git::pack(&run.upstream, location, &pin, base).await {
             Ok(pack) => drop(run.packs.lock().unwrap().insert(location.to_owned(), pack)),
             Err(error) => {
-                resolved.iter().for_each(|(need, _)| run.fail(need.failure(error.clone())));
+                let is_held =
+                    |need: &&Need| matches!(&need.want, Want::Git(want) if pin.holds(&want.reference));
+                needs.iter().filter(is_held).for_each(|need| run.fail(need.failure(error.clone())));
                 return Vec::new();
             }
         }

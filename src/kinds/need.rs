@@ -1,6 +1,6 @@
 //! What the documents ask of a kind, and what comes back.
 
-use std::{collections::BTreeSet, fmt};
+use std::{collections::BTreeSet, fmt, path::PathBuf};
 
 use super::label::Label;
 use crate::base::{Checksum, Error, Place, Problem};
@@ -14,11 +14,22 @@ pub struct Need<W> {
     pub subpaths: BTreeSet<String>,
     /// What a file must hash to.
     pub checksums: BTreeSet<Checksum>,
+    /// The URLs of lists that give more of those.
+    pub checksum_lists: BTreeSet<String>,
+    /// Where a local file is.
+    pub on_disk: Option<PathBuf>,
 }
 
 impl<W> Need<W> {
     pub fn new(want: W) -> Self {
-        Self { want, used_at: Vec::new(), subpaths: BTreeSet::new(), checksums: BTreeSet::new() }
+        Self {
+            want,
+            used_at: Vec::new(),
+            subpaths: BTreeSet::new(),
+            checksums: BTreeSet::new(),
+            checksum_lists: BTreeSet::new(),
+            on_disk: None,
+        }
     }
 
     /// The first use, which messages point at.
@@ -33,6 +44,8 @@ impl<W> Need<W> {
             used_at: self.used_at.clone(),
             subpaths: self.subpaths.clone(),
             checksums: self.checksums.clone(),
+            checksum_lists: self.checksum_lists.clone(),
+            on_disk: self.on_disk.clone(),
         }
     }
 }

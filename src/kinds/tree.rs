@@ -104,6 +104,10 @@ impl Tree {
         &self.files
     }
 
+    pub fn retain(&mut self, keep: impl Fn(&str, &Served) -> bool) {
+        self.files.retain(|path, file| keep(path, file));
+    }
+
     pub fn clashes(&self) -> &BTreeMap<String, String> {
         &self.clashes
     }

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::{
-    bundle, general_settings::GeneralSettings, load, lock, mirror, plan, push, rewrite, serve, validate,
-    verify,
+    bundle, check, general_settings::GeneralSettings, load, lock, mirror, plan, push, rewrite, serve,
+    validate, verify,
 };
 use crate::{
     base::{Result, durable::folder_of},
@@ -40,6 +40,7 @@ fn read(path: PathBuf) -> Result<SettingsFile> {
         &mut [
             &mut GeneralSettings::default(),
             &mut bundle::Request::default(),
+            &mut check::Request::default(),
             &mut load::Request::default(),
             &mut lock::Request::default(),
             &mut mirror::Request::default(),

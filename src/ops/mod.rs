@@ -5,7 +5,9 @@
 //! the way go to the [`Session`]'s [`Reporter`].
 
 pub mod bundle;
+pub mod check;
 pub mod diff;
+pub mod init;
 pub mod inspect;
 pub mod inventory;
 pub mod load;

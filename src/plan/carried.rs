@@ -1,11 +1,12 @@
 //! The documents as a bundle holds them, with the settings that read them as the originals were read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
     base::{Error, Place, Problem, Result, check_relative},
+    families::reading::Listing,
     text::{
         dotenv::Environments,
         secrets::{Missing, Omission},
@@ -38,6 +39,12 @@ pub(super) struct Reading {
     pub environments: Environments,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ignore: Vec<String>,
+    /// The files that each local path stood for. They travel as artifacts, and not as documents.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub listings: BTreeMap<String, Vec<String>>,
+    /// They are repeated in the bundle's own `features`.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub features: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -80,6 +87,11 @@ impl Reading {
     pub(crate) fn of(carried: &Carried) -> Result<Self> {
         Self::deserialize(&carried.reading)
             .map_err(|cause| Error::failed(cause).about("the bundle's list of documents"))
+    }
+
+    pub(crate) fn listings(&self) -> BTreeMap<String, Listing> {
+        let listing = |files: &Vec<String>| files.iter().map(|file| (file.clone(), None)).collect();
+        self.listings.iter().map(|(path, files)| (path.clone(), listing(files))).collect()
     }
 
     /// A warning for each file that the bundle could not carry.

@@ -8,7 +8,7 @@ use std::{
 use super::ignore::Ignore;
 use crate::{
     base::{Error, OUTPUT_LIST, Result, check_relative},
-    families::FAMILIES,
+    families::{FAMILIES, reading::Listing},
     text::{
         source::{Role, Source, TEMPLATE_SUFFIXES, read_bounded, read_file},
         yaml::{MAX_BYTES, decode},
@@ -22,6 +22,8 @@ pub(crate) struct Disk {
     pub inputs: Vec<PathBuf>,
     /// The relative paths of the files that were passed over.
     pub ignored: Vec<String>,
+    /// The relative paths of the files and folders that the user named.
+    pub given: Vec<PathBuf>,
     seen: HashSet<PathBuf>,
 }
 
@@ -40,6 +42,9 @@ struct ListedFile {
     path: PathBuf,
     is_from_folder: bool,
 }
+
+/// Lists a folder's files. What cannot be reached is listed too, with its error in the map.
+type Walk = fn(&Path, &mut HashMap<PathBuf, Error>) -> Vec<PathBuf>;
 
 /// The folder of a bare file name is the empty path, which the system does not take.
 fn or_here(path: &Path) -> &Path {
@@ -93,6 +98,10 @@ impl Disk {
         }
         for file in files {
             let relative = disk.relative(&file);
+            let given = if file.is_from_folder { &disk.roots[file.root].prefix } else { &relative };
+            if disk.given.last() != Some(given) {
+                disk.given.push(given.clone());
+            }
             if ignore.has_file(&relative) {
                 disk.ignored.push(relative.to_string_lossy().into_owned());
                 continue;
@@ -265,50 +274,83 @@ impl Disk {
         loaded: &HashSet<&str>,
         ignore: &Ignore,
     ) -> Result<Vec<Source>> {
-        if ignore.has_file(Path::new(path)) {
-            self.pass_over(path);
-            return Ok(Vec::new());
-        }
-        let Some(folder) = self.candidates(path, by).into_iter().find(|it| or_here(it).exists()) else {
-            return Err(Error::input(format!("{path} is missing")).hint("put it there, or correct the path"));
-        };
-        self.check_inside(&folder)?;
-        if folder.is_file() {
+        let Some(place) = self.locate(path, by, ignore)? else { return Ok(Vec::new()) };
+        if place.is_file() {
             if role != Role::Document {
                 return Err(Error::input(format!("{path} is a file, and a folder is expected")));
             }
-            return Ok(vec![self.open_included(&folder, path, role)?]);
-        }
-        let mut unreadable = HashMap::new();
-        let top = or_here(&folder);
-        let files =
-            if role == Role::Document { walk(top, &mut unreadable) } else { walk_all(top, &mut unreadable) };
-        if files.is_empty() && role == Role::Document {
-            return Err(Error::input(format!("the folder {path} holds no document")).hint("correct the path"));
+            return Ok(vec![self.open_included(&place, path, role)?]);
         }
         let mut sources = Vec::new();
-        for found in files {
-            let inside = found.strip_prefix(top).unwrap_or(&found);
-            let relative = plain(&Path::new(path).join(inside))?;
+        for (relative, file) in
+            self.files_under(path, &place, if role == Role::Document { walk } else { walk_all }, ignore)?
+        {
             if loaded.contains(relative.as_str()) {
                 continue;
             }
-            if ignore.has_file(Path::new(&relative)) {
-                self.pass_over(&relative);
-                continue;
-            }
-            if let Some(error) = unreadable.remove(&found) {
-                return Err(error);
-            }
-            let file = folder.join(inside);
             if role == Role::Document {
-                self.check_inside(&file)?;
                 sources.extend(self.open(&file, Path::new(&relative), role)?.filter(|it| !is_other_json(it)));
             } else {
                 sources.push(self.open_included(&file, &relative, role)?);
             }
         }
         Ok(sources)
+    }
+
+    /// The file or the files under the folder that the input `by` names, but for `by` itself. None is read.
+    pub(crate) fn list_files(&mut self, path: &str, by: &Source, ignore: &Ignore) -> Result<Listing> {
+        let mut files = match self.locate(path, by, ignore)? {
+            None => Vec::new(),
+            Some(place) if place.is_file() => vec![(path.to_owned(), place)],
+            Some(place) => self.files_under(path, &place, walk_all, ignore)?,
+        };
+        files.retain(|(relative, _)| *relative != by.path || relative == path);
+        self.inputs.extend(files.iter().map(|(_, file)| file.clone()));
+        Ok(files.into_iter().map(|(relative, file)| (relative, Some(file))).collect())
+    }
+
+    /// Where a file or a folder that `by` names is, unless it is ignored.
+    fn locate(&mut self, path: &str, by: &Source, ignore: &Ignore) -> Result<Option<PathBuf>> {
+        if ignore.has_file(Path::new(path)) {
+            self.pass_over(path);
+            return Ok(None);
+        }
+        let Some(place) = self.candidates(path, by).into_iter().find(|it| or_here(it).exists()) else {
+            return Err(Error::input(format!("{path} is missing")).hint("put it there, or correct the path"));
+        };
+        self.check_inside(&place).map(|()| Some(place))
+    }
+
+    /// The relative path and the place of each file that `walk` finds in a folder, but for the ignored ones.
+    fn files_under(
+        &mut self,
+        path: &str,
+        folder: &Path,
+        walk: Walk,
+        ignore: &Ignore,
+    ) -> Result<Vec<(String, PathBuf)>> {
+        let mut unreadable = HashMap::new();
+        let found = walk(or_here(folder), &mut unreadable);
+        if found.is_empty() {
+            return Err(
+                Error::input(format!("the folder {path} holds nothing to take")).hint("correct the path")
+            );
+        }
+        let mut files = Vec::new();
+        for file in found {
+            let inside = file.strip_prefix(or_here(folder)).unwrap_or(&file);
+            let relative = Path::new(path).join(inside);
+            if ignore.has_file(&relative) {
+                self.pass_over(&relative.to_string_lossy());
+                continue;
+            }
+            if let Some(error) = unreadable.remove(&file) {
+                return Err(error);
+            }
+            self.check_inside(&file)?;
+            files.push((plain(&relative)?, folder.join(inside)));
+        }
+        Ok(files)
     }
 
     fn pass_over(&mut self, path: &str) {

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::Arc,
 };
 
@@ -18,7 +18,7 @@ use crate::{
     base::{Digest, Error, Problem, Result},
     families::{
         FAMILIES, format_of,
-        reading::{Inputs, Reader},
+        reading::{Includes, Inputs, Listing, Reader},
     },
     text::{
         dotenv::{self, Environments},
@@ -55,6 +55,7 @@ pub(crate) struct Documents {
     pub(super) ignored: Vec<String>,
     /// Why a file that a document includes was not read, by its relative path.
     refused: BTreeMap<String, Error>,
+    listings: BTreeMap<String, Listing>,
     /// A warning for each file that the bundle could not carry.
     pub(super) lost_files: Vec<Problem>,
     environments: Environments,
@@ -73,6 +74,7 @@ impl Documents {
         let sources = reading.sources(carried)?;
         Ok(Self {
             lost_files: reading.lost_files()?,
+            listings: reading.listings(),
             ignore: Ignore::new(&reading.ignore)?,
             environments: reading.environments,
             ..Self::new(sources, settings, Json::Null, Some(reading.variables))
@@ -102,6 +104,7 @@ impl Documents {
         kept: Vec<Source>,
     ) -> Result<Self> {
         let ignore = Ignore::new(&settings.ignore)?;
+        let carried_listings = defaults.listings();
         let (mut disk, mut sources) = Disk::load(paths, &settings.vars_files, &ignore)?;
         for source in kept {
             match sources.iter_mut().find(|own| own.path == source.path) {
@@ -117,7 +120,8 @@ impl Documents {
         };
         documents.any_given = !paths.is_empty();
         documents.ignore = ignore;
-        documents.follow_includes(&mut disk);
+        let includes = documents.follow_includes(&mut disk);
+        documents.list_served(&mut disk, &includes, carried_listings);
         documents.environments = defaults.environments;
         documents.load_environments(&mut disk)?;
         documents.inputs = disk.inputs;
@@ -161,6 +165,7 @@ impl Documents {
             ignore: Ignore::default(),
             ignored: Vec::new(),
             refused: BTreeMap::new(),
+            listings: BTreeMap::new(),
             lost_files: Vec::new(),
             environments: Environments::new(),
         }
@@ -173,6 +178,7 @@ impl Documents {
             variables: &self.variables,
             environments: &self.environments,
             refused: &self.refused,
+            listings: &self.listings,
             ignored: &self.ignore.values(&self.sources),
             site: self.settings.site.as_deref(),
             image_url: self.settings.image_url.as_deref(),
@@ -180,11 +186,11 @@ impl Documents {
     }
 
     /// Loads the local files that documents include, and those that they include in turn.
-    fn follow_includes(&mut self, disk: &mut Disk) {
+    fn follow_includes(&mut self, disk: &mut Disk) -> Includes {
         let mut tried = BTreeSet::new();
         let mut tried_folders = BTreeSet::new();
         loop {
-            let includes = self.with_reader(|mut reader| {
+            let mut includes = self.with_reader(|mut reader| {
                 dispatch::read_including(&mut reader);
                 reader.includes
             });
@@ -197,7 +203,7 @@ impl Documents {
                 continue;
             }
             let loaded = (self.sources.len(), self.refused.len());
-            for (folder, named_by) in includes.folders {
+            for (folder, named_by) in std::mem::take(&mut includes.folders) {
                 if tried_folders.insert(folder.clone()) {
                     self.follow_folder(disk, &folder.0, folder.1, named_by);
                 }
@@ -205,10 +211,10 @@ impl Documents {
             if loaded != (self.sources.len(), self.refused.len()) {
                 continue;
             }
-            let mut absent = includes.absent;
+            let mut absent = std::mem::take(&mut includes.absent);
             absent.retain(|path, _| !tried.contains(path));
             if absent.is_empty() {
-                return;
+                return includes;
             }
             // A file is loaded once, so every import must be known before any is taken for an attachment.
             if absent.values().any(|file| file.role != Role::Attachment) {
@@ -223,6 +229,32 @@ impl Documents {
                         self.refused.insert(path, error);
                     }
                 }
+            }
+        }
+    }
+
+    /// Lists the local files that are to be served. Inside the gap they are not on disk, and the bundle's own lists
+    /// stand in.
+    fn list_served(&mut self, disk: &mut Disk, includes: &Includes, mut carried: BTreeMap<String, Listing>) {
+        for (path, &named_by) in &includes.listed {
+            let listing = disk.list_files(path, &self.sources[named_by], &self.ignore);
+            match listing.or_else(|error| carried.remove(path).ok_or(error)) {
+                Ok(listing) => drop(self.listings.insert(path.clone(), listing)),
+                Err(error) => drop(self.refused.insert(path.clone(), error)),
+            }
+        }
+        for source in self.sources.iter_mut().filter(|source| source.role == Role::Document) {
+            // It stays a document if it, or a folder within the served one, was asked for as such.
+            let is_only_served = |(served, listing): (&String, &Listing)| {
+                let asks_for_it =
+                    |path: &Path| path.starts_with(served) && Path::new(&source.path).starts_with(path);
+                listing.contains_key(&source.path)
+                    && !disk.given.iter().any(|path| asks_for_it(path))
+                    && !includes.documents.iter().any(|path| asks_for_it(Path::new(path)))
+            };
+            if self.listings.iter().any(is_only_served) && !includes.attached.contains_key(&source.path) {
+                *source =
+                    Arc::new(Source::new(source.name.clone(), source.path.clone(), Role::Served, Vec::new()));
             }
         }
     }

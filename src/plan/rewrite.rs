@@ -29,7 +29,7 @@ pub(crate) fn rewrite(plan: &Plan, mirror: &Mirror) -> Rewritten {
 
     let mut files = BTreeMap::new();
     for (index, source) in plan.sources.iter().enumerate() {
-        if source.role == Role::Remote && !output.copies.contains(&index) {
+        if source.role == Role::Served || source.role == Role::Remote && !output.copies.contains(&index) {
             continue;
         }
         if let Some(bytes) = output.replaced.remove(&index) {

@@ -27,6 +27,11 @@ pub struct Contents {
 }
 
 impl Contents {
+    /// What a reader must know in order to rewrite the documents rightly.
+    pub fn reading_features(&self) -> impl Iterator<Item = &str> {
+        self.reading["features"].as_array().into_iter().flatten().filter_map(serde_json::Value::as_str)
+    }
+
     pub fn id(&self) -> String {
         Digest::of(&serde_json::to_vec(self).expect("every key is a string")).short()
     }

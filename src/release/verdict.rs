@@ -30,7 +30,8 @@ impl Verdict {
     pub fn of_lock(lock: &Lock) -> Self {
         let mut verdict = Self {
             doubts: lock.doubts.iter().cloned().collect(),
-            has_charts: !lock.pins.charts.is_empty() || !lock.pins.git.is_empty(),
+            has_charts: !lock.pins.charts.is_empty()
+                || lock.pins.git.values().any(|pin| !pin.references.is_empty()),
             ..Self::default()
         };
         for left in &lock.left_out {

@@ -203,7 +203,7 @@ pub(crate) fn git_support(release: &mut Release, earlier: &[Arc<Release>]) -> us
     for (location, pack) in &release.contents.sealed.git {
         let chains: Vec<_> = earlier.iter().map(|other| other.git_chain(location)).collect();
         for commit in &pack.needs {
-            let holds = |link: &GitSupport| link.pin.references.values().any(|pin| pin.commit == *commit);
+            let holds = |link: &GitSupport| link.pin.ids().any(|id| id == commit);
             // A pack that itself needs the commit adds nothing to it, so the shortest chain is the one to keep.
             match chains.iter().filter(|chain| chain.iter().any(holds)).min_by_key(|chain| chain.len()) {
                 Some(chain) => support

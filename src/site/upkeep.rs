@@ -9,7 +9,7 @@ use super::{Locked, Site};
 use crate::{
     base::{Blob, Digest, Error, Progress, Result, durable::identity},
     bundle::{Inventory, check_release},
-    kinds::{Resource, git::GitPin},
+    kinds::{Resource, Served, Stability, git::GitPin},
     release::{Catalog, Web},
 };
 
@@ -32,6 +32,7 @@ impl Site {
             harmed.extend(release.harmed_by(&lost).iter().map(|name| format!("{name} (release {id})")));
         }
         if harmed.is_empty() {
+            let published = self.as_laid_out(published);
             harmed.extend(self.misplaced(published).iter().map(|path| format!("public/{path}")));
         }
         if !harmed.is_empty() {
@@ -40,6 +41,20 @@ impl Site {
             return Err(Error::failed(message).hint("load those bundles again, and then the latest one"));
         }
         catalog.releases.iter().try_for_each(|release| check_release(release, self, true))
+    }
+
+    /// Stowage 0.1.0 did not publish files at their original paths, and a site that it wrote is none the worse.
+    fn as_laid_out(&self, mut published: Web) -> Web {
+        let is_original =
+            |path: &str, file: &Served| path.starts_with("files/") && file.stability == Stability::Current;
+        let paths: Vec<_> =
+            published.tree.files().iter().filter(|(path, file)| is_original(path, file)).collect();
+        if !paths.is_empty() && !paths.iter().any(|(path, _)| self.folder.join("public").join(path).exists())
+        {
+            tracing::info!("public/ has no files at their original paths; the next load adds them");
+            published.tree.retain(|path, file| !is_original(path, file));
+        }
+        published
     }
 
     /// The published files that are absent or are not what they should be.

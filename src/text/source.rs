@@ -31,6 +31,8 @@ pub(crate) enum Role {
     Data,
     /// It lies in a folder that a document names, such as a chart. It travels unread, and nothing is withheld.
     Verbatim,
+    /// It was found in a folder, and then a document named it as a file to serve. Nothing is kept of it here.
+    Served,
 }
 
 /// Each document of a file: its root, and the span of its text.
@@ -105,7 +107,7 @@ impl Source {
 
     /// `index` is the file's place among the inputs, which its nodes remember.
     pub(crate) fn parsed(mut self, index: usize, variables: &Variables, format_of: FormatOf) -> Self {
-        if !matches!(self.role, Role::Attachment | Role::Verbatim)
+        if !matches!(self.role, Role::Attachment | Role::Verbatim | Role::Served)
             && let Err((error, hint)) = self.parse(index as u32, variables, format_of)
         {
             let problem = Problem::error(error.message).at(self.place(error.line, String::new()));

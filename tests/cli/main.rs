@@ -5,6 +5,7 @@
 mod apt;
 mod bounds;
 mod bundle;
+mod check;
 mod contract;
 mod credentials;
 mod fixtures;
@@ -23,6 +24,7 @@ mod secrets;
 mod serve;
 mod signatures;
 mod site;
+mod stowage_yaml;
 mod support;
 mod transcripts;
 mod trust;

@@ -76,7 +76,7 @@ pub(crate) fn source(reader: &mut Reader, leaf: &Cursor) -> Option<()> {
         }
         "git" => {
             // Both are read before either is required, so that one run reports every fault.
-            let url = git_location(reader, &location);
+            let url = reader.git_location(&location);
             let subpath = subpath(reader, leaf);
             let reference = reader.optional(leaf, "reference")?.unwrap_or_else(|| "master".to_owned());
             if reference.starts_with('-')
@@ -98,16 +98,6 @@ pub(crate) fn source(reader: &mut Reader, leaf: &Cursor) -> Option<()> {
         }
     }
     Some(())
-}
-
-fn git_location(reader: &mut Reader, at: &Cursor) -> Option<String> {
-    let text = reader.text(at)?;
-    let account =
-        text.split_once('@').filter(|(user, rest)| !user.contains([':', '/']) && rest.contains(':'));
-    if account.is_some() && !text.starts_with('-') && !text.contains(char::is_whitespace) {
-        return Some(text);
-    }
-    reader.check_url(at, text, &["https", "http", "ssh", "git"])
 }
 
 /// With no `.` or empty part, and `.` for the root.

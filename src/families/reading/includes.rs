@@ -1,8 +1,14 @@
 //! The other files that documents name.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashSet},
+    path::PathBuf,
+};
 
 use crate::{base::Place, text::source::Role};
+
+/// The files under a local path, by their relative paths, with the place of each on this machine if it has one.
+pub(crate) type Listing = BTreeMap<String, Option<PathBuf>>;
 
 #[derive(Default)]
 pub(crate) struct Includes {
@@ -17,6 +23,10 @@ pub(crate) struct Includes {
     pub folders: BTreeMap<(String, Role), usize>,
     /// The files that were loaded as something else before a document named them, by their index.
     pub new_roles: BTreeMap<usize, Role>,
+    /// The files and folders that are included as documents.
+    pub documents: BTreeSet<String>,
+    /// The files and folders that are only listed, each with the index of the file that names it.
+    pub listed: BTreeMap<String, usize>,
     /// The URLs that are still to be fetched.
     pub remote: BTreeSet<String>,
 }

@@ -5,6 +5,7 @@ use std::{
     sync::Arc,
 };
 
+use super::includes::Listing;
 use crate::{
     base::Error,
     text::{
@@ -23,6 +24,8 @@ pub(crate) struct Inputs<'a> {
     pub environments: &'a Environments,
     /// Why an included file was not loaded, by its relative path.
     pub refused: &'a BTreeMap<String, Error>,
+    /// What the local paths that are only listed stand for.
+    pub listings: &'a BTreeMap<String, Listing>,
     /// The values that the user has said to ignore, each with the `FILE#PATH` that matched.
     pub ignored: &'a HashMap<Id, Arc<str>>,
     /// `--site`.

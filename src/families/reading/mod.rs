@@ -9,6 +9,7 @@ mod reader;
 
 pub(crate) use self::{
     findings::{RepositoryUsage, Usage},
+    includes::{Includes, Listing},
     inputs::Inputs,
     provenance::{Link, Provenance},
     reader::Reader,

@@ -14,6 +14,8 @@ pub(crate) struct Provenance {
     pub variables: BTreeSet<String>,
     pub environments: Environments,
     pub uses_image_url: bool,
+    /// What a Stowage must know in order to read the bundle's copies rightly.
+    pub features: BTreeSet<&'static str>,
     pub links: Vec<Link>,
     /// Credentials inside documents that travel. The bundle's copies do not have them.
     pub withheld: Vec<Node>,

@@ -4,7 +4,7 @@ use std::{collections::HashMap, fmt, sync::Arc};
 
 use super::{
     findings::{Findings, RepositoryUsage, Usage},
-    includes::{Absent, Includes},
+    includes::{Absent, Includes, Listing},
     inputs::Inputs,
     provenance::Provenance,
 };
@@ -239,6 +239,23 @@ impl<'a> Reader<'a> {
         self.add(at, Want::Git(git::Want { location, reference }), form)
     }
 
+    /// Asks for several branches and tags as upstream has them: [`git::RefSet::all`] for a whole repository, or a
+    /// glob, or a range of versions. The form is given the repository, whose address is all that changes.
+    pub(crate) fn add_git_refs(
+        &mut self,
+        at: &Cursor,
+        location: String,
+        set: &git::RefSet,
+        form: impl Form + 'static,
+    ) -> Option<()> {
+        if let Err(error) = set.matcher(None) {
+            self.report(at, error.into());
+            return None;
+        }
+        self.add_git(at, location, set.to_string(), form);
+        Some(())
+    }
+
     pub(crate) fn add_chart(
         &mut self,
         at: &Cursor,
@@ -304,6 +321,16 @@ impl<'a> Reader<'a> {
     pub(crate) fn url(&mut self, at: &Cursor, schemes: &[&str]) -> Option<String> {
         let text = self.text(at)?;
         self.check_url(at, text, schemes)
+    }
+
+    pub(crate) fn git_location(&mut self, at: &Cursor) -> Option<String> {
+        let text = self.text(at)?;
+        let account =
+            text.split_once('@').filter(|(user, rest)| !user.contains([':', '/']) && rest.contains(':'));
+        if account.is_some() && !text.starts_with('-') && !text.contains(char::is_whitespace) {
+            return Some(text);
+        }
+        self.check_url(at, text, &["https", "http", "ssh", "git"])
     }
 
     pub(crate) fn check_url(&mut self, at: &Cursor, text: String, schemes: &[&str]) -> Option<String> {
@@ -425,7 +452,22 @@ impl<'a> Reader<'a> {
 
     /// Includes a file, or the documents in a folder, as if the user had given it.
     pub(crate) fn include_documents(&mut self, at: &Cursor, path: &str) -> Option<()> {
+        self.includes.documents.insert(path.to_owned());
         if self.is_loaded(path) { Some(()) } else { self.ask_for_folder(at, path, Role::Document) }
+    }
+
+    /// The files that a local path stands for: itself, or all that lies under it. They are not loaded, so they may
+    /// be of any size, and none is read as a document unless it was asked for as one.
+    pub(crate) fn list_local(&mut self, at: &Cursor, path: &str) -> Option<&'a Listing> {
+        self.includes.listed.entry(path.to_owned()).or_insert(at.id().file as usize);
+        self.inputs.listings.get(path).or_else(|| {
+            let error = self.inputs.refused.get(path).cloned();
+            self.report(
+                at,
+                error.map_or_else(|| Problem::error(format!("{path} is missing")), Problem::from),
+            );
+            None
+        })
     }
 
     fn ask_for_folder(&mut self, at: &Cursor, path: &str, role: Role) -> Option<()> {

@@ -2,6 +2,7 @@
 
 mod apt;
 mod files;
+mod git;
 mod images;
 mod include;
 mod shape;
@@ -11,13 +12,19 @@ use super::{
     family::{Claim, Family, Scope},
     reading::{Inputs, Reader},
 };
-use crate::text::{
-    source::Source,
-    yaml::{Cursor, Node},
+use crate::{
+    base::Cause,
+    text::{
+        source::Source,
+        yaml::{Cursor, Node},
+    },
 };
 
 /// The value of `stowage` that this version reads.
 const VERSION: u64 = 1;
+
+/// What `stowage init` writes.
+pub(crate) const STARTER: &str = include_str!("starter.yaml");
 
 struct Section {
     key: &'static str,
@@ -29,6 +36,7 @@ struct Section {
 
 const SECTIONS: &[Section] = &[
     Section { key: "images", read: images::read, shape: images::SHAPE },
+    Section { key: "git", read: git::read, shape: git::SHAPE },
     Section { key: "files", read: files::read, shape: files::SHAPE },
     Section { key: "apt", read: apt::read, shape: apt::SHAPE },
     Section { key: "include", read: include::read, shape: include::SHAPE },
@@ -69,6 +77,8 @@ fn check_version(reader: &mut Reader, root: &Cursor) -> Option<()> {
         Some(VERSION) => {
             // The file travels even if it only includes others.
             reader.provenance.scalars.push(at.node.clone());
+            // Stowage 0.1.0 would take it for Helm values.
+            reader.provenance.features.insert("stowage-yaml");
             Some(())
         }
         Some(newer) if newer > VERSION => reader.error(
@@ -98,8 +108,26 @@ fn read_sections(reader: &mut Reader, root: &Cursor) {
     }
 }
 
+/// For a document that is read as Helm values: a doubt for each key that would name downloads in a `stowage.yaml`.
+pub(super) fn doubt_unread_wants(reader: &mut Reader, root: &Cursor) {
+    for value in ["charts", "git", "files"].iter().filter_map(|key| root.at(key)) {
+        let mut scalars = Vec::new();
+        value.collect_scalars(&mut scalars);
+        let is_url = |text: &str| text.contains("://") && !text.trim().contains(char::is_whitespace);
+        if value.list().is_some() && scalars.iter().any(|scalar| scalar.text().is_some_and(is_url)) {
+            let message =
+                format!("the file is read as Helm values, so what `{}` names is not carried", value.key());
+            reader.doubt(
+                &value,
+                Cause::Unread,
+                message,
+                format!("if it lists what to carry, add `stowage: {VERSION}`"),
+            );
+        }
+    }
+}
+
 /// The JSON Schema of the whole file.
-#[expect(dead_code)]
 pub(crate) fn json_schema() -> serde_json::Value {
     let sections: Vec<_> =
         SECTIONS.iter().map(|section| Field::optional(section.key, section.shape)).collect();

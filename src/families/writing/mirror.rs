@@ -86,7 +86,8 @@ impl<'a> Mirror<'a> {
     fn has_the_checksums(&self, need: &Need, pinned: &Want) -> bool {
         let (Want::File(old), Want::File(file)) = (&need.want, pinned) else { return true };
         let pin = &self.sections.pins.files[&file.url];
-        old.url.contains(&pin.blob.digest.hex()) || need.checksums.is_subset(&pin.checksums)
+        let hex = pin.blob.digest.hex();
+        old.url.contains(&hex) || need.checksums.iter().all(|it| it.hex == hex || pin.checksums.contains(it))
     }
 
     /// The URL in this release of an archive that `--charts tar` made, if `named` is its URL in any release.
@@ -143,6 +144,11 @@ impl Mirrored<'_> {
         Ok(new)
     }
 
+    /// The URL of another path in the web tree.
+    pub(crate) fn url_of(&self, path: &str) -> Result<String> {
+        self.target.url(path)
+    }
+
     /// A file's digest and size.
     pub(crate) fn file(&self) -> Result<Blob> {
         let Want::File(file) = &self.pinned else { return Err(self.is_not("a file")) };
@@ -154,7 +160,7 @@ impl Mirrored<'_> {
         let Want::Git(git::Want { location, reference }) = &self.pinned else {
             return Err(self.is_not("a commit"));
         };
-        let pin = &self.sections.pins.git[location].references[reference];
+        let pin = self.sections.pins.git[location].get(reference).ok_or_else(|| self.is_not("a commit"))?;
         let archive = pin.archives.get(subpath);
         let path = match archive {
             Some(blob) => git::archive_path(subpath, blob.digest),

@@ -25,7 +25,7 @@ mod tests;
 mod upstream;
 
 pub(crate) use kind::Apt;
-pub(crate) use path::{archive_path, served_archive};
+pub(crate) use path::{archive_path, served_archive, suite_folder};
 #[cfg(test)]
 pub(crate) use pins::{AptArchive, AptMirror, AptPin};
 pub(crate) use request::Want;

@@ -6,9 +6,13 @@ use std::{
     sync::Arc,
 };
 
-use super::pins::{FilePin, Want};
+use super::{
+    checksum_list::checksums_for,
+    local,
+    pins::{FilePin, Want},
+};
 use crate::{
-    base::{Blob, Checksum, ChecksumKind, Class, Digest, Error, Result},
+    base::{Blob, Checksum, ChecksumKind, Class, Digest, Error, Result, Store, blocking},
     cache::MOST_DOWNLOADS,
     kinds::{downloaded::KindSettings, need::Need, upstream::Upstream},
 };
@@ -50,12 +54,30 @@ impl Options {
         let mut checksums = need.checksums.clone();
         checksums.extend(demanded.cloned());
         checksums.extend(pinned.iter().flat_map(|pin| pin.checksums.iter().cloned()));
-        let fetched = fetch(upstream, url, &checksums, pinned.map(|pin| pin.blob)).await;
+        // A lock has what the lists said when it was made.
+        if pinned.is_none_or(|pin| pin.checksums.is_empty()) {
+            for list in &need.checksum_lists {
+                let listed = listed_checksums(upstream, list, url).await;
+                checksums.extend(listed.map_err(|error| error.about(format!("the checksum list {list}")))?);
+            }
+        }
+        let pinned = pinned.map(|pin| pin.blob);
+        let fetched = if local::is_local(url) {
+            local::take(&upstream.cache, need.on_disk.clone(), checksums, pinned).await
+        } else {
+            fetch(upstream, url, &checksums, pinned).await
+        };
         fetched.map_err(|error| match error.class {
             Class::Changed if demanded.is_some() => Error { class: Class::Forbidden, ..error },
             _ => error,
         })
     }
+}
+
+async fn listed_checksums(upstream: &Upstream, list: &str, url: &str) -> Result<BTreeSet<Checksum>> {
+    let blob = upstream.cache.download_latest(&upstream.net, upstream.get(list)?).await?;
+    let (cache, url) = (upstream.cache.clone(), url.to_owned());
+    blocking(move || checksums_for(&String::from_utf8_lossy(&cache.read(blob)?), &url)).await
 }
 
 /// Brings the file into the cache. With a pin it must be that very file.

@@ -2,7 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::pins::{FilePin, Want, path_of, served_digest};
+use super::{
+    local::{is_local, served_folder},
+    original_path::original_paths,
+    pins::{FilePin, Want, path_of, served_digest},
+};
 use crate::{
     base::{Blob, LeftOut, Problem, Result, Store, on_all_cores},
     cache::Cache,
@@ -14,7 +18,7 @@ use crate::{
         label::Label,
         need::{Failure, Outcome},
         target::{Target, leads_to},
-        tree::{Served, Tree},
+        tree::{Served, Stability, Tree},
     },
     pgp::SigningKey,
 };
@@ -41,8 +45,8 @@ impl Kind for Files {
         pins.keys().cloned().collect()
     }
 
-    fn features(_: &Self::Pins) -> Vec<&'static str> {
-        Vec::new()
+    fn features(pins: &Self::Pins) -> Vec<&'static str> {
+        Vec::from_iter(pins.keys().any(|url| is_local(url)).then_some("local-files"))
     }
 
     fn artifacts(section: &Section<Self>) -> Vec<Artifact> {
@@ -69,6 +73,16 @@ impl Kind for Files {
         for (url, file) in sections.iter().flat_map(|section| section.pins) {
             tree.add(path_of(url, file.blob.digest), Served::blob(file.blob));
         }
+        let Some(active) = sections.first() else { return Ok(()) };
+        // Backwards, so that the files in a folder win over one file with the folder's name.
+        for (path, url) in original_paths(active.pins).into_iter().rev() {
+            if tree.obstacle(&path).is_none() {
+                tree.add(
+                    path,
+                    Served { stability: Stability::Current, ..Served::blob(active.pins[url].blob) },
+                );
+            }
+        }
         Ok(())
     }
 
@@ -91,7 +105,8 @@ impl Kind for Files {
     }
 
     fn meanings(section: &Section<Self>, wants: &[&Want], target: &Target) -> Vec<Meaning<Want>> {
-        wants.iter().map(|want| meaning(section.pins, &want.url, target)).collect()
+        let paths = original_paths(section.pins);
+        wants.iter().map(|want| meaning(section.pins, &paths, &want.url, target)).collect()
     }
 
     fn client_files(_: &Section<Self>, _: &Target) -> Result<ClientFiles> {
@@ -99,8 +114,23 @@ impl Kind for Files {
     }
 }
 
-fn meaning(pins: &BTreeMap<String, FilePin>, url: &str, target: &Target) -> Meaning<Want> {
-    let Some(digest) = served_digest(url) else { return Meaning::unknown(target.serves(url, "files/")) };
+fn meaning(
+    pins: &BTreeMap<String, FilePin>,
+    original_paths: &BTreeMap<String, &String>,
+    url: &str,
+    target: &Target,
+) -> Meaning<Want> {
+    let Some(digest) = served_digest(url) else {
+        // A local folder is written as its own address, which any of its files gives.
+        let folder = served_folder(url);
+        let is_meant = |path: &String| {
+            folder.as_ref().map_or_else(|| leads_to(url, path), |folder| path.starts_with(folder))
+        };
+        return match original_paths.iter().find(|(path, _)| is_meant(path)) {
+            Some((_, upstream)) => Meaning::Pinned(Want { url: (*upstream).clone() }),
+            None => Meaning::unknown(target.serves(url, "files/")),
+        };
+    };
     let named: Vec<_> =
         pins.iter().filter(|(upstream, _)| leads_to(url, &path_of(upstream, digest))).collect();
     let same = named.iter().find(|(_, pin)| pin.blob.digest == digest);

@@ -1,9 +1,13 @@
-//! Files by URL.
+//! Files by URL, and local ones.
 
+mod checksum_list;
 mod fetch;
 mod kind;
+mod local;
+mod original_path;
 mod pins;
 
 pub(crate) use fetch::fetch;
 pub(crate) use kind::Files;
+pub(crate) use local::{folder_path, is_local, local_url, served_folder};
 pub(crate) use pins::{FilePin, Want, path_of, served_digest};

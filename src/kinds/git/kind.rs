@@ -1,10 +1,11 @@
 //! Git repositories as a kind. Their packs are served through a hook, since a site's may build on earlier ones.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     client,
-    pins::{GitPack, GitPin, ReferencePin, Want, archive_path, repository_path},
+    pins::{GitPack, GitPin, ReferencePin, Want, archive_path, full_names, repository_path},
+    ref_set::RefSet,
     repository::{Part, Repository, Role},
 };
 use crate::{
@@ -25,10 +26,11 @@ pub struct Git;
 /// By location.
 type Pins = BTreeMap<String, GitPin>;
 
-/// Each want with its pin.
+/// Each single want, and each member of a set, with its pin.
 fn references(pins: &Pins) -> impl Iterator<Item = (Want, &ReferencePin)> {
     pins.iter().flat_map(|(location, repository)| {
-        let references = repository.references.iter();
+        let members = repository.refs.iter().filter(|(name, _)| !repository.references.contains_key(*name));
+        let references = repository.references.iter().chain(members);
         references
             .map(|(reference, pin)| (Want { location: location.clone(), reference: reference.clone() }, pin))
     })
@@ -47,15 +49,15 @@ impl Kind for Git {
     }
 
     fn holds(pins: &Pins, want: &Want) -> bool {
-        pins.get(&want.location).is_some_and(|pin| pin.references.contains_key(&want.reference))
+        pins.get(&want.location).is_some_and(|pin| pin.holds(&want.reference))
     }
 
     fn held(pins: &Pins) -> Vec<String> {
         references(pins).map(|(want, _)| want.to_string()).collect()
     }
 
-    fn features(_: &Self::Pins) -> Vec<&'static str> {
-        Vec::new()
+    fn features(pins: &Pins) -> Vec<&'static str> {
+        Vec::from_iter(pins.values().any(|pin| !pin.sets.is_empty()).then_some("git-refs"))
     }
 
     /// A repository's pack counts under each of its references.
@@ -142,8 +144,20 @@ impl Kind for Git {
 fn meaning(pins: &Pins, named: &Want, target: &Target) -> Meaning<Want> {
     let is_there = |want: &Want| leads_to(&named.location, &repository_path(&want.location));
     let there: Vec<_> = references(pins).filter(|(want, _)| is_there(want)).collect();
+    if let Some(set) = RefSet::of(&named.reference) {
+        // A set is written as its repository's address, which any of its refs gives.
+        let covering = there.iter().map(|(want, _)| &want.location).collect::<BTreeSet<_>>();
+        let location = covering.into_iter().find(|location| pins[*location].covers(&set));
+        return match there.iter().find(|(want, _)| Some(&want.location) == location) {
+            Some((want, _)) => Meaning::Pinned(want.clone()),
+            None => Meaning::unknown(!there.is_empty() || target.serves(&named.location, "git/")),
+        };
+    }
     let same =
         there.iter().find(|(want, pin)| pin.commit == named.reference || want.reference == named.reference);
+    let same = same.or_else(|| {
+        full_names(&named.reference).find_map(|name| there.iter().find(|(want, _)| want.reference == name))
+    });
     // A rewrite leaves only the commit. If the release follows one branch or tag here, that has moved.
     let is_commit =
         named.reference.len() == 40 && named.reference.bytes().all(|digit| digit.is_ascii_hexdigit());

@@ -7,6 +7,7 @@ mod object;
 mod pack;
 mod packet;
 mod pins;
+mod ref_set;
 mod repository;
 mod transport;
 mod upload;
@@ -16,5 +17,6 @@ pub(crate) use kind::{Git, moved_archive};
 #[cfg(test)]
 pub(crate) use pins::ReferencePin;
 pub(crate) use pins::{GitPack, GitPin, GitSupport, Want, archive_path, repository_path};
+pub(crate) use ref_set::RefSet;
 pub(crate) use repository::{Part, Repository, Role};
 pub(crate) use upstream::{chart_archive, pack, resolve};

@@ -7,12 +7,13 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Blob, Digest, path_segment};
+use super::{object::Id, ref_set::RefSet};
+use crate::base::{Blob, Digest, Result, path_segment};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Want {
     pub location: String,
-    /// A commit, a branch, a tag or a full ref name.
+    /// A commit, a branch, a tag, a full ref name, or a [`RefSet`].
     pub reference: String,
 }
 
@@ -26,12 +27,24 @@ impl fmt::Display for Want {
 pub struct GitPin {
     /// By the reference as the document wrote it.
     pub references: BTreeMap<String, ReferencePin>,
+    /// The wanted [`RefSet`]s.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub sets: BTreeSet<String>,
+    /// Their members, by full name. These are served exactly as upstream has them.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub refs: BTreeMap<String, ReferencePin>,
+    /// Upstream's default branch, if it is among `refs`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub head: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ReferencePin {
-    /// All 40 digits.
+    /// All 40 digits. For the rare tag of a tree or a blob, it is that object's id.
     pub commit: String,
+    /// The id of the annotated tag that leads to it, if that travels.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tag: Option<String>,
     /// The full ref name, unless the reference was a commit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
@@ -42,19 +55,69 @@ pub struct ReferencePin {
 
 impl ReferencePin {
     pub fn of(commit: impl ToString, name: Option<String>) -> Self {
-        Self { commit: commit.to_string(), name, archives: BTreeMap::new() }
+        Self { commit: commit.to_string(), tag: None, name, archives: BTreeMap::new() }
     }
 }
 
 impl GitPin {
     /// With `--charts tar`, only the charts' own archives travel.
     pub fn needs_history(&self) -> bool {
-        self.references.values().any(|reference| reference.archives.is_empty())
+        self.all().any(|reference| reference.archives.is_empty())
     }
 
-    /// Adds the other pin's commits, each under its own id.
+    /// The pins of the single references, and then of the sets' members.
+    pub fn all(&self) -> impl Iterator<Item = &ReferencePin> {
+        self.references.values().chain(self.refs.values())
+    }
+
+    pub fn holds(&self, reference: &str) -> bool {
+        self.references.contains_key(reference) || self.sets.contains(reference)
+    }
+
+    /// The pin of a single reference, or of a set's member by its full name.
+    pub fn get(&self, reference: &str) -> Option<&ReferencePin> {
+        self.references.get(reference).or_else(|| self.refs.get(reference))
+    }
+
+    /// Whether the whole set is here, though it may have been asked for in other words.
+    pub fn covers(&self, set: &RefSet) -> bool {
+        let is_within = set.is_one_name() || self.sets.contains(&RefSet::all().to_string());
+        self.sets.contains(&set.to_string())
+            || is_within && self.only(set).is_ok_and(|part| !part.refs.is_empty())
+    }
+
+    /// The part that one set stands for.
+    pub(super) fn only(&self, set: &RefSet) -> Result<Self> {
+        let matches = set.matcher(self.head.as_deref())?;
+        let refs = self.refs.iter().filter(|(name, _)| matches(name));
+        Ok(Self {
+            references: BTreeMap::new(),
+            sets: BTreeSet::from([set.to_string()]),
+            refs: refs.map(|(name, pin)| (name.clone(), pin.clone())).collect(),
+            head: self.head.clone().filter(|head| matches(head)),
+        })
+    }
+
+    pub(super) fn add_sets(&mut self, other: Self) {
+        self.sets.extend(other.sets);
+        self.refs.extend(other.refs);
+        self.head = self.head.take().or(other.head);
+    }
+
+    /// The ids of the pinned commits and tags.
+    pub fn ids(&self) -> impl Iterator<Item = &String> {
+        self.all().flat_map(|pin| pin.tag.iter().chain([&pin.commit]))
+    }
+
+    /// The same, distinct and in order.
+    pub(super) fn tips(&self) -> Result<Vec<Id>> {
+        Ok(Vec::from_iter(self.ids().map(|id| id.parse()).collect::<Result<BTreeSet<Id>>>()?))
+    }
+
+    /// Adds the other pin's commits and tags, each under its own id.
     pub fn add_commits(&mut self, other: &Self) {
-        self.references.extend(other.references.values().map(|pin| (pin.commit.clone(), pin.clone())));
+        self.references
+            .extend(other.all().map(|pin| (pin.tag.as_ref().unwrap_or(&pin.commit).clone(), pin.clone())));
     }
 }
 
@@ -65,7 +128,7 @@ pub struct GitPack {
     pub index: Blob,
     /// The pack's own SHA-1 trailer, which git puts in its file name.
     pub name: String,
-    /// Commits of the base whose history the pack leaves out.
+    /// Commits of the base whose history the pack leaves out, and tags of the base that it leaves out.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub needs: BTreeSet<String>,
 }
@@ -86,4 +149,11 @@ pub(crate) fn archive_path(subpath: &str, digest: Digest) -> String {
 
 pub(crate) fn repository_path(location: &str) -> String {
     format!("git/{}", crate::base::location_path(location))
+}
+
+/// The refs that a name may mean, in the order in which git tries them.
+pub(super) fn full_names(name: &str) -> impl Iterator<Item = String> {
+    ["", "refs/", "refs/tags/", "refs/heads/", "refs/remotes/"]
+        .into_iter()
+        .map(move |prefix| format!("{prefix}{name}"))
 }

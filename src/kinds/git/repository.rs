@@ -6,7 +6,7 @@ use super::{
     object::Id,
     pack::{EMPTY_SIZE, Index, Objects, Pack},
     packet,
-    pins::{GitPack, GitPin, ReferencePin},
+    pins::{GitPack, GitPin, ReferencePin, full_names},
 };
 use crate::{
     base::{Error, Result, Store},
@@ -15,12 +15,14 @@ use crate::{
 
 const CAPABILITIES: &str = "multi_ack_detailed side-band-64k ofs-delta shallow no-progress \
     allow-tip-sha1-in-want allow-reachable-sha1-in-want object-format=sha1 agent=stowage";
-/// Every pinned commit is a branch, because a clone takes all branches and some clients take nothing else.
+/// Every commit that is pinned singly is a branch, because a clone takes all branches and some clients take nothing else.
 const PINNED: &str = "refs/heads/pinned-";
 
 #[derive(Clone, Debug)]
 pub struct Repository {
     refs: BTreeMap<String, Id>,
+    /// What each annotated tag among `refs` leads to.
+    peeled: BTreeMap<String, Id>,
     /// A key of `refs`.
     head: Option<String>,
     /// Each once, the active release's first.
@@ -50,9 +52,11 @@ impl Repository {
     pub fn new(mut parts: Vec<Part>) -> Self {
         parts.sort_by_key(|part| part.role);
         let (mut refs, mut head, mut commits) = (BTreeMap::new(), None, BTreeSet::new());
+        let mut peeled = BTreeMap::new();
+        let has_active = parts.iter().any(|part| part.role == Role::Active);
         for Part { pin, role, .. } in parts.iter().filter(|part| part.role != Role::Support) {
+            commits.extend(pin.ids().cloned());
             for reference in pin.references.values() {
-                commits.insert(reference.commit.clone());
                 // A lock comes from outside, and these names become paths and protocol lines.
                 let Ok(id) = reference.commit.parse::<Id>() else { continue };
                 refs.insert(format!("{PINNED}{id}"), id);
@@ -61,7 +65,27 @@ impl Repository {
                     && is_ref_name(name)
                 {
                     refs.insert(name.clone(), id);
+                    peeled.remove(name);
                 }
+            }
+            for (name, member) in pin.refs.iter().filter(|(name, _)| is_valid_name(name)) {
+                let Ok(id) = member.commit.parse::<Id>() else { continue };
+                if *role == Role::Active {
+                    let tag = member.tag.as_ref().and_then(|tag| tag.parse().ok());
+                    refs.insert(name.clone(), tag.unwrap_or(id));
+                    match tag {
+                        Some(_) => peeled.insert(name.clone(), id),
+                        None => peeled.remove(name),
+                    };
+                } else if !has_active && name.starts_with("refs/heads/") {
+                    // Beside an active release these would be branches that upstream does not have.
+                    refs.insert(format!("{PINNED}{id}"), id);
+                }
+            }
+            if let Some(name) =
+                pin.head.as_ref().filter(|name| *role == Role::Active && refs.contains_key(*name))
+            {
+                head = Some(name.clone());
             }
             let branches = refs.keys().filter(|name| name.starts_with("refs/heads/"));
             let usual = |name: &str| matches!(name, "refs/heads/main" | "refs/heads/master");
@@ -71,14 +95,40 @@ impl Repository {
         let mut seen = BTreeSet::new();
         let packs = parts.iter().map(|part| part.pack);
         let packs = packs.filter(|pack| seen.insert((pack.pack, &pack.needs))).cloned().collect();
-        Self { refs, head, packs, commits }
+        Self { refs, peeled, head, packs, commits }
     }
 
     /// Whether a client gets the pinned commit, both by its id and by its name.
     pub fn offers(&self, pin: &ReferencePin) -> bool {
+        let leads_there = |name: &String| {
+            self.peeled.get(name).or(self.refs.get(name)).is_some_and(|id| id.to_string() == pin.commit)
+        };
         let by_id = format!("{PINNED}{}", pin.commit);
-        let mut names = pin.name.iter().filter(|name| is_ref_name(name)).chain([&by_id]);
-        names.all(|name| self.refs.get(name).is_some_and(|id| id.to_string() == pin.commit))
+        match &pin.name {
+            Some(name) if is_ref_name(name) => leads_there(name),
+            name => name.iter().chain([&by_id]).any(leads_there),
+        }
+    }
+
+    /// Whether a client finds a commit by this name or id. In a delta alone, only the pinned ids are known.
+    pub fn resolves(&self, reference: &str, store: &dyn Store) -> bool {
+        let is_named = full_names(reference).any(|name| self.refs.contains_key(&name));
+        let id = reference.to_ascii_lowercase();
+        let is_pinned = id.len() >= 4 && self.commits.iter().any(|commit| commit.starts_with(&id));
+        let is_in_a_pack =
+            |id| self.packs.iter().any(|pack| read_index(store, pack).is_ok_and(|it| it.contains(id)));
+        is_named
+            || reference == "HEAD" && self.head.is_some()
+            || is_pinned
+            || id.parse().is_ok_and(is_in_a_pack)
+    }
+
+    /// Each ref as git lists it: an annotated tag is followed by what it leads to.
+    fn listed(&self) -> impl Iterator<Item = (String, Id)> {
+        self.refs.iter().flat_map(|(name, id)| {
+            let peeled = self.peeled.get(name).map(|id| (format!("{name}^{{}}"), *id));
+            std::iter::once((name.clone(), *id)).chain(peeled)
+        })
     }
 
     /// A bare repository that git clones through a static web server, by paths relative to its folder.
@@ -94,28 +144,32 @@ impl Repository {
         let mut add = |path: &str, text: String| {
             files.insert(path.to_owned(), Served::generated(text, "application/octet-stream"))
         };
-        let refs = |between| self.refs.iter().map(|(name, id)| format!("{id}{between}{name}\n")).collect();
         add("HEAD", format!("ref: {}\n", self.head.as_deref().unwrap_or("refs/heads/master")));
         add("config", "[core]\n\trepositoryformatversion = 0\n\tbare = true\n".to_owned());
-        add("info/refs", refs('\t'));
-        add("packed-refs", refs(' '));
+        add("info/refs", self.listed().map(|(name, id)| format!("{id}\t{name}\n")).collect());
+        add("packed-refs", self.refs.iter().map(|(name, id)| format!("{id} {name}\n")).collect());
         add("objects/info/packs", listed + "\n");
         // Git takes a folder for a repository only if it has `refs/`.
-        if let Some(id) = self.refs.values().next() {
-            add(&format!("{PINNED}{id}"), format!("{id}\n"));
-        }
+        match self.refs.values().next().filter(|id| self.refs.contains_key(&format!("{PINNED}{id}"))) {
+            Some(id) => add(&format!("{PINNED}{id}"), format!("{id}\n")),
+            None => add("refs/.keep", String::new()),
+        };
         files
     }
 
     /// The body of `GET info/refs?service=git-upload-pack`.
     pub fn advertisement(&self) -> Vec<u8> {
+        let mut listed = self.listed();
         let first = match &self.head {
             Some(head) => format!("{} HEAD\0{CAPABILITIES} symref=HEAD:{head}\n", self.refs[head]),
-            None => format!("{} capabilities^{{}}\0{CAPABILITIES}\n", Id::default()),
+            None => {
+                let (name, id) = listed.next().unwrap_or(("capabilities^{}".to_owned(), Id::default()));
+                format!("{id} {name}\0{CAPABILITIES}\n")
+            }
         };
         let mut out =
             [&packet::text("# service=git-upload-pack\n"), packet::FLUSH, &packet::text(&first)].concat();
-        out.extend(self.refs.iter().flat_map(|(name, id)| packet::text(&format!("{id} {name}\n"))));
+        out.extend(listed.flat_map(|(name, id)| packet::text(&format!("{id} {name}\n"))));
         out.extend(packet::FLUSH);
         out
     }
@@ -154,6 +208,10 @@ pub(super) fn read_index(store: &dyn Store, pack: &GitPack) -> Result<Index> {
 }
 
 fn is_ref_name(name: &str) -> bool {
-    let plain = name.starts_with("refs/") && !name.starts_with(PINNED) && name.len() < 4096;
+    !name.starts_with(PINNED) && is_valid_name(name)
+}
+
+fn is_valid_name(name: &str) -> bool {
+    let plain = name.starts_with("refs/") && name.len() < 4096;
     plain && !name.contains('\0') && git2::Reference::is_valid_name(name)
 }

@@ -76,6 +76,12 @@ impl Selection {
             lost: Vec::new(),
             environments: std::mem::take(&mut reader.provenance.environments),
             ignore: settings.ignore.clone(),
+            listings: inputs
+                .listings
+                .iter()
+                .map(|(path, files)| (path.clone(), files.keys().cloned().collect()))
+                .collect(),
+            features: reader.provenance.features.iter().map(|&feature| feature.to_owned()).collect(),
             site: settings.site.clone(),
             image_url: settings.image_url.clone().filter(|_| reader.provenance.uses_image_url),
             variables: inputs.variables.subset(&variables, &BTreeSet::new()),

@@ -66,6 +66,7 @@ pub(crate) fn lock(plan: &Plan) -> Lock {
             Want::Git(git::Want { location, reference }) => {
                 let pin = ReferencePin {
                     commit: commit(&location, &reference),
+                    tag: None,
                     name: None,
                     archives: BTreeMap::new(),
                 };

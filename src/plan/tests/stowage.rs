@@ -22,7 +22,7 @@ fn a_wrong_key_or_shape_is_refused_with_what_is_known() {
         ("stowage: one", "write `stowage: 1`"),
         ("stowage: 1\nimage: [a:1]", "known keys are stowage, images,"),
         ("stowage: 1\napt: {package: [a]}", "known keys are sources, packages"),
-        ("stowage: 1\nfiles: [{url: 'http://a/b', sum: x}]", "known keys are url, checksum"),
+        ("stowage: 1\nfiles: [{url: 'http://a/b', sum: x}]", "known keys are url, path, checksum"),
         ("stowage: 1\nimages: a:1", "a list is expected"),
         ("stowage: 1\nimages: [a:1]\nimages: [b:1]", "written twice"),
         ("stowage: 1\ninclude: [gone]", "gone is missing"),

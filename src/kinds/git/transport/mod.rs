@@ -108,6 +108,8 @@ impl SmartSubtransport for Link {
 pub(crate) struct Refs {
     /// By full name. An annotated tag is given as what it points to.
     pub tips: BTreeMap<String, Oid>,
+    /// The annotated tags themselves, by full name.
+    pub tags: BTreeMap<String, Oid>,
     /// The branch that HEAD names.
     pub head: Option<String>,
     /// It may give a commit that is no tip.
@@ -140,10 +142,15 @@ impl<'a> Remote<'a> {
 
     pub(crate) fn refs(&mut self) -> Result<Refs> {
         let (mut tips, mut head) = (BTreeMap::new(), None);
+        let mut tags = BTreeMap::new();
         self.converse(u32::MAX, |connection| {
             for entry in connection.list()? {
                 // What a tag points to is listed after the tag, and takes its place.
-                tips.insert(entry.name().trim_end_matches("^{}").to_owned(), entry.oid());
+                let name = entry.name().trim_end_matches("^{}");
+                if let Some(tag) = tips.insert(name.to_owned(), entry.oid()).filter(|_| name != entry.name())
+                {
+                    tags.insert(name.to_owned(), tag);
+                }
                 if entry.name() == "HEAD" {
                     head = entry.symref_target().map(str::to_owned);
                 }
@@ -152,6 +159,7 @@ impl<'a> Remote<'a> {
         })?;
         Ok(Refs {
             tips,
+            tags,
             head,
             gives_by_id: self.is_local() || self.link.findings.lock().unwrap().gives_by_id,
         })

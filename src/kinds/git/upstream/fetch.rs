@@ -7,7 +7,8 @@ use crate::{
     base::{Error, Result},
     cache::Cache,
     kinds::git::{
-        pins::ReferencePin,
+        object::Id,
+        pins::{ReferencePin, full_names},
         transport::{Refs, Remote},
     },
     net::Net,
@@ -17,7 +18,8 @@ use crate::{
 const ATTEMPTS_BY_ID: u32 = 4;
 /// A shorter run of hex digits is too likely to become the name of a branch or tag to be settled for good.
 const SETTLED_DIGITS: usize = 7;
-const WIDER: [&[&str]; 2] = [&["refs/heads/*:refs/heads/*", "refs/tags/*:refs/tags/*"], &["refs/*:refs/*"]];
+pub(super) const BRANCHES_AND_TAGS: &[&str] = &["refs/heads/*:refs/heads/*", "refs/tags/*:refs/tags/*"];
+const WIDER: [&[&str]; 2] = [BRANCHES_AND_TAGS, &["refs/*:refs/*"]];
 
 /// A reference, and what is known of it so far.
 struct Sought<'a> {
@@ -59,6 +61,20 @@ pub(crate) fn find(
     Ok(recalled.into_iter().filter_map(|pin| pin.map(Ok).or_else(|| fetched.next())).collect())
 }
 
+/// Makes sure that the replica holds these objects, of any kind, with all that they lead to.
+pub(super) fn hold(net: &Net, cache: &Cache, address: &str, replica: &Replica, ids: &[Id]) -> Result<()> {
+    let objects = replica.repository.odb()?;
+    let is_here = |id: &String| full_id(id).is_some_and(|id| objects.exists(id));
+    let lacking: Vec<_> = ids.iter().map(Id::to_string).filter(|id| !is_here(id)).collect();
+    for (id, found) in lacking.iter().zip(find(net, cache, address, replica, &lacking)?) {
+        // What is no commit gives an error although it has arrived.
+        if !is_here(id) {
+            found?;
+        }
+    }
+    Ok(())
+}
+
 fn fetch(remote: &mut Remote, replica: &Replica, references: &[&str]) -> Result<Vec<Result<ReferencePin>>> {
     let refs = remote.refs()?;
     let sought: Vec<_> = references.iter().map(|text| Sought::new(text, &refs)).collect();
@@ -68,8 +84,9 @@ fn fetch(remote: &mut Remote, replica: &Replica, references: &[&str]) -> Result<
         remote.download(refspecs, attempts)
     };
 
-    let tip =
-        |one: &Sought| refs.tips.iter().find(|(_, id)| one.id == Some(**id)).map(|(name, _)| name.clone());
+    let tip = |one: &Sought| {
+        refs.tips.iter().chain(&refs.tags).find(|(_, id)| one.id == Some(**id)).map(|(name, _)| name.clone())
+    };
     let by_name: Vec<_> = lacking().filter_map(tip).collect();
     let mut trouble = if by_name.is_empty() { Ok(()) } else { download(&by_name, u32::MAX) };
     if refs.gives_by_id && trouble.is_ok() {
@@ -99,9 +116,7 @@ impl<'a> Sought<'a> {
         if let Some(id) = full_id(text) {
             return Ok(Self { text, name: None, id: Some(id) });
         }
-        let names = ["", "refs/", "refs/tags/", "refs/heads/", "refs/remotes/"]
-            .map(|prefix| format!("{prefix}{text}"));
-        match names.into_iter().find_map(|name| Some((*refs.tips.get(&name)?, name))) {
+        match full_names(text).find_map(|name| Some((*refs.tips.get(&name)?, name))) {
             Some((id, name)) if name == "HEAD" => Ok(Self { text, name: refs.head.clone(), id: Some(id) }),
             Some((id, name)) => Ok(Self { text, name: Some(name), id: Some(id) }),
             None if is_hex(text) && (4..40).contains(&text.len()) => Ok(Self { text, name: None, id: None }),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{chart::Chart, fetch, replica::Replica};
+use super::{chart::Chart, fetch, replica::Replica, sets::Search};
 use crate::{
     base::{Blob, Cause, Class, Error, Problem, Result, blocking},
     cache::Cache,
@@ -12,6 +12,7 @@ use crate::{
             object::{Id, incomplete},
             pack::{self, Bases, Objects, on_worker},
             pins::{GitPack, GitPin, ReferencePin, Want},
+            ref_set::RefSet,
         },
         label::Label,
         need::{Failure, Need, Outcome, Trouble},
@@ -35,14 +36,24 @@ pub(crate) async fn resolve(
 ) -> Outcome<GitPin> {
     let mut outcome = Outcome::<GitPin>::default();
     let mut wanted = Vec::new();
+    let mut sets = Vec::new();
     for need in needs {
         let locked = pinned.and_then(|pin| pin.references.get(&need.want.reference));
-        if pinned.is_some() && locked.is_none() {
+        if pinned.is_some_and(|pin| !pin.holds(&need.want.reference)) {
             let error = Error::input("it is not in the lock").hint("run `stowage lock` again");
             outcome.trouble.failures.push(Failure::of(Label::Git, need, error));
+        } else if let Some(set) = RefSet::of(&need.want.reference) {
+            sets.push((need, set));
         } else {
             wanted.push(Wanted { need: need.clone(), locked: locked.cloned() });
         }
+    }
+
+    if !sets.is_empty() {
+        resolve_sets(Origin::new(upstream, location), &sets, pinned, &mut outcome).await;
+    }
+    if wanted.is_empty() {
+        return outcome;
     }
 
     let (origin, list) = (Origin::new(upstream, location), wanted.clone());
@@ -60,6 +71,30 @@ pub(crate) async fn resolve(
     outcome
 }
 
+async fn resolve_sets(
+    origin: Origin,
+    sets: &[(&Need<Want>, RefSet)],
+    pinned: Option<&GitPin>,
+    outcome: &mut Outcome<GitPin>,
+) {
+    let list: Vec<_> = sets.iter().map(|(_, set)| set.clone()).collect();
+    let pinned = pinned.cloned();
+    let results = blocking(move || origin.resolve_sets(&list, pinned.as_ref())).await;
+    let results = results.unwrap_or_else(|error| vec![Err(error); sets.len()]);
+    for ((need, _), result) in sets.iter().zip(results) {
+        match result {
+            Ok(ResolvedSet { pin, doubts }) => {
+                outcome.pins.add_sets(pin);
+                for doubt in doubts {
+                    let doubt = Problem::doubt(Cause::NotCarried, format!("{}: {doubt}", need.want.location));
+                    outcome.trouble.warnings.push(doubt.at(need.place()));
+                }
+            }
+            Err(error) => outcome.trouble.failures.push(Failure::of(Label::Git, need, error)),
+        }
+    }
+}
+
 /// Writes a pack and its index into the cache. Their bytes follow from the commits of `pin` and `base` alone.
 ///
 /// The history behind those commits of `base` that lead to a pinned one is left out.
@@ -70,7 +105,7 @@ pub(crate) async fn pack(
     base: Option<&GitPin>,
 ) -> Result<GitPack> {
     let (origin, tips, held) =
-        (Origin::new(upstream, location), commits(pin)?, base.map(commits).transpose()?);
+        (Origin::new(upstream, location), pin.tips()?, base.map(GitPin::tips).transpose()?);
     blocking(move || origin.pack(&tips, &held.unwrap_or_default()))
         .await
         .map_err(|error| error.about(location))
@@ -112,6 +147,13 @@ struct Resolved {
     trouble: Trouble,
 }
 
+#[derive(Clone)]
+struct ResolvedSet {
+    pin: GitPin,
+    /// What its refs need that is not in the repository.
+    doubts: Vec<String>,
+}
+
 /// One location, and all that a blocking thread needs to work on it.
 struct Origin {
     net: Net,
@@ -135,13 +177,38 @@ impl Origin {
         self.cache.find(blob.digest).is_ok_and(|found| found == Some(blob))
     }
 
-    fn resolve(&self, wanted: &[Wanted], archives: bool) -> Result<Vec<Result<Resolved>>> {
+    /// A replica that is sound. `is_locked` is whether old commits are wanted, which upstream may have dropped.
+    fn open_for_fetching(&self, is_locked: bool) -> Result<Replica> {
         let mut replica = self.open()?;
         replica.heal()?;
-        let afresh = !self.net.settings().offline && wanted.iter().all(|one| one.locked.is_none());
-        if afresh && replica.indexes()?.len() > MOST_PACKS {
+        if !self.net.settings().offline && !is_locked && replica.indexes()?.len() > MOST_PACKS {
             replica.empty()?;
         }
+        Ok(replica)
+    }
+
+    fn resolve_sets(&self, sets: &[RefSet], pinned: Option<&GitPin>) -> Result<Vec<Result<ResolvedSet>>> {
+        let replica = self.open_for_fetching(pinned.is_some())?;
+        let search = Search { net: &self.net, cache: &self.cache, address: &self.address, replica: &replica };
+        let pins = match pinned {
+            Some(pinned) => sets
+                .iter()
+                .map(|set| pinned.only(set).and_then(|pin| search.take(&pin).map(|()| pin)))
+                .collect(),
+            None => search.find(sets)?,
+        };
+        let examine = |pin: GitPin| {
+            let elsewhere = search.kept_elsewhere(&pin).into_iter();
+            let doubts = elsewhere
+                .map(|(what, name)| format!("{name} has {what}, whose content is not carried"))
+                .collect();
+            ResolvedSet { pin, doubts }
+        };
+        Ok(pins.into_iter().map(|pin| pin.map(examine)).collect())
+    }
+
+    fn resolve(&self, wanted: &[Wanted], archives: bool) -> Result<Vec<Result<Resolved>>> {
+        let replica = self.open_for_fetching(wanted.iter().any(|one| one.locked.is_some()))?;
         let text = |one: &Wanted| match &one.locked {
             Some(locked) => Ok(locked.commit.parse::<Id>()?.to_string()),
             None => Ok(one.need.want.reference.clone()),
@@ -233,22 +300,14 @@ impl Origin {
 
     /// Runs `work` on a replica that holds `commits`, and once more if the replica turns out to be damaged.
     fn with_commits<T>(&self, commits: &[Id], work: impl Fn(&mut Replica) -> Result<T>) -> Result<T> {
-        let commits: Vec<_> = commits.iter().map(Id::to_string).collect();
         let attempt = |replica: &mut Replica| {
-            fetch::find(&self.net, &self.cache, &self.address, replica, &commits)?
-                .into_iter()
-                .try_for_each(|pin| pin.map(drop))?;
+            fetch::hold(&self.net, &self.cache, &self.address, replica, commits)?;
             work(replica)
         };
         let mut replica = self.open()?;
         attempt(&mut replica)
             .or_else(|error| if replica.heal()? { attempt(&mut replica) } else { Err(error) })
     }
-}
-
-fn commits(pin: &GitPin) -> Result<Vec<Id>> {
-    let ids = pin.references.values().map(|reference| reference.commit.parse());
-    Ok(Vec::from_iter(ids.collect::<Result<BTreeSet<Id>>>()?))
 }
 
 /// Another version may write other bytes, and what a run writes must not depend on the cache.

@@ -1,0 +1,22 @@
+# What Stowage carries across the gap. `stowage plan stowage.yaml` lists it, and
+# `stowage bundle stowage.yaml` fetches it. Paths are relative to this file.
+# `stowage generate schema` prints a JSON Schema for your editor.
+stowage: 1
+
+images:
+  - alpine:3
+
+# git:
+#   - url: https://git.example/platform
+#     refs: [main, "v1.*"]                 # every branch and tag, by default
+
+# files:
+#   - url: https://downloads.example/tool.tar.gz
+#     checksum: https://downloads.example/SHA256SUMS   # or sha256:HEX
+#   - path: scripts/
+
+# apt:
+#   sources: [site.sources]
+#   packages: [socat]
+
+# include: [clusters/edge]                 # other documents, of any kind
