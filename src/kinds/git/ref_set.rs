@@ -78,3 +78,24 @@ impl fmt::Display for RefSet {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_range_takes_only_the_tags_whose_versions_lie_in_it() {
+        let set = RefSet::Semver(">=1.2 <2".to_owned());
+        assert_eq!(RefSet::of(&set.to_string()).as_ref(), Some(&set));
+        let matches = set.matcher(None).unwrap();
+        let mut names = vec![
+            "refs/tags/v1.2.0",
+            "refs/tags/1.10.1",
+            "refs/tags/v1.3.0-rc.1",
+            "refs/tags/v2.0.0",
+            "refs/heads/1.5.0",
+        ];
+        names.retain(|name| matches(name));
+        assert_eq!(names, ["refs/tags/v1.2.0", "refs/tags/1.10.1"]);
+    }
+}

@@ -102,7 +102,14 @@ impl Editor<'_> {
         let stays = |entry: &Entry| !changes.is_removed(&entry.value);
         let added = changes.additions(node);
         let Some(first) = written.iter().find(|entry| stays(entry)) else {
-            if !written.is_empty() || added.count() > 0 {
+            let added: Vec<_> = added.collect();
+            if let ([old], [(key, value @ Intended::Text(text))]) = (&written[..], &added[..])
+                && !text.contains('\n')
+            {
+                // One entry takes the other's place, so the map keeps its style.
+                let extent = self.extent(old);
+                self.edits.push((extent.clone(), self.entry(key, value, extent.start, map.flow)));
+            } else if !written.is_empty() || !added.is_empty() {
                 let ends = written.first().zip(written.last()).filter(|_| !map.flow);
                 let span =
                     ends.map_or(node.span(), |(first, last)| self.extent(first).start..self.extent(last).end);

@@ -75,9 +75,12 @@ fn local_files_of_any_size_are_served_and_are_not_read_as_documents() {
     let rewritten = home.read("out0/stowage.yaml");
     let urls: Vec<_> = rewritten
         .lines()
-        .filter_map(|line| Some(line.split_once("url: ")?.1.trim_matches(['}', '"', '\''])))
+        .filter_map(|line| Some(line[line.find("http:")?..].trim_end_matches(['}', '"'])))
         .collect();
-    assert!(urls.len() == 2 && !rewritten.contains("path"), "{rewritten}");
+    assert!(
+        urls.len() == 2 && rewritten.contains("\n  - url: ") && !rewritten.contains("path"),
+        "{rewritten}"
+    );
     home.ok(&format!("curl -fsS {}deep/a%20b%231.yaml", urls[0])).says("{{ not: [yaml");
     home.sh(&format!("curl -fsS {} | cmp - disk.raw", urls[1]));
 }

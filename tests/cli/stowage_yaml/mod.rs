@@ -21,7 +21,7 @@ fn init_writes_a_file_that_plans_and_never_replaces_one() {
 
 #[test]
 fn apt_installs_through_the_rewritten_sources_file() {
-    let (archive, home) = (Archive::with(&["tool 1.0"]), Home::new());
+    let (archive, home) = (Archive::with(&["tool 1.0 amd64"]), Home::new());
     let url = &archive.server.url;
     home.write(
         "apt/site.sources",
@@ -36,7 +36,7 @@ fn apt_installs_through_the_rewritten_sources_file() {
     home.write("other/stowage.yaml", "stowage: 1\napt: {sources: [site.list], packages: [tool]}\n");
     home.ok("stowage lock other/stowage.yaml");
     drop(archive);
-    home.run("stowage bundle other -o other.tar.zst").exits(1).says("key.asc");
+    home.run("stowage bundle other -o keyless.tar.zst").exits(1).says("key.asc");
 
     let served = home.serve("site.tar.zst");
     home.ok(&format!("stowage rewrite site.tar.zst site -o inside --registry {}", served.host));
