@@ -114,7 +114,7 @@ impl Command {
             Self::Plan(request) => {
                 // A script finds the list in the JSON even if the documents cannot be read.
                 console.record("artifacts", serde_json::json!([]));
-                results::plan(console, ops::plan::run(session, request)?)?
+                results::plan(console, ops::plan::run(session, request).await?)?
             }
             Self::Lock(request) => results::lock(console, &ops::lock::run(session, request).await?),
             Self::Bundle(request) => results::bundle(console, &ops::bundle::run(session, request).await?),
@@ -134,10 +134,11 @@ impl Command {
             Self::Mirror(request) => results::mirror(console, &ops::mirror::run(session, request).await?),
             Self::Diff(request) => results::diff(console, &ops::diff::run(request)?),
             Self::Inventory(request) => {
-                let to_stdout = request.output.is_none();
+                let output = request.output.clone();
                 let inventory = ops::inventory::run(session, request)?;
-                if to_stdout {
-                    console.raw(&to_json(&inventory));
+                match output {
+                    Some(path) => console.record("inventory", path.to_string_lossy()),
+                    None => console.raw(&to_json(&inventory)),
                 }
                 Status::Done
             }

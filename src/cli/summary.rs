@@ -82,6 +82,10 @@ pub(crate) fn manifests(console: &Console, written: &WrittenManifests) {
     let folder = &written.folder;
     console.record("manifests", folder.to_string_lossy());
     console.print(format!("rewritten documents: {}", folder.display()));
+    if !written.commands.is_empty() {
+        console.record("commands", &written.commands);
+        console.print(format!("install from that folder with:\n  {}", written.commands.join("\n  ")));
+    }
     if let Some(list) = &written.discovered {
         console.print(format!(
             "no document points at the discovered images: set them in the charts' values as {} lists, or give the nodes the configuration in {}",
@@ -90,6 +94,17 @@ pub(crate) fn manifests(console: &Console, written: &WrittenManifests) {
         ));
     }
     warn_if_beside(console, &written.asked, folder);
+}
+
+/// Names the first few of the files that a bundle was made from and does not carry.
+pub(crate) fn left_behind(console: &Console, files: &[String]) {
+    let mut names = files[..files.len().min(EXCUSES_SHOWN)].join(", ");
+    if files.len() > EXCUSES_SHOWN {
+        names += &format!(" and {} more, which --json lists", files.len() - EXCUSES_SHOWN);
+    }
+    let message = format!("the bundle does not carry these files, as no reference needs them: {names}");
+    let hint = "deploy the site's own copies too, or give them all: stowage rewrite BUNDLE DOC... -o DIR";
+    console.problem(Problem::warning(message).hint(hint));
 }
 
 pub(crate) fn warn_if_beside(console: &Console, asked: &Path, written: &Path) {

@@ -17,8 +17,9 @@ mod tosca;
 pub(crate) mod writing;
 
 pub(crate) use self::{
-    chart_images::{ChartImages, images_in_manifests, images_in_values},
+    chart_images::images_in_values,
     family::{Claim, Family, Scope},
+    kubernetes::{Sightings, sightings, sightings_in_text},
 };
 use crate::text::{
     source::{Format, Source},

@@ -1,5 +1,6 @@
 //! A run that ends in a bundle. Blobs go to their places in it while others are still downloading.
 
+use crate::kinds::Target;
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
     os::unix::fs::MetadataExt,
@@ -27,6 +28,7 @@ pub(crate) struct BundleOptions {
     /// The level of `--compact`.
     pub compact: Option<u8>,
     pub serial: Option<u64>,
+    pub target: Target,
 }
 
 /// A bundle with its first sections in place.
@@ -47,7 +49,8 @@ pub(crate) async fn draft_bundle(
     let destination =
         Destination { download: true, base: base.clone(), registries: Vec::new(), events: early };
     let placing = blocking(move || place_early(writer, &received, &cache, base.as_deref()));
-    let (gathered, writer) = tokio::try_join!(async { Ok(job.gather(destination).await) }, placing)?;
+    let (gathered, writer) =
+        tokio::try_join!(async { Ok(job.gather(destination, &options.target).await) }, placing)?;
     Ok((gathered, Drafted { writer, options }))
 }
 
@@ -85,10 +88,11 @@ fn place_early(
 
 /// What `Event::Section` gives in a run where nothing fails.
 fn sections(pins: &Pins) -> Vec<BTreeSet<Blob>> {
-    let early = pins
-        .images
-        .values()
-        .filter(|pin| pin.discovered_in.is_none() && !matches!(pin.change, Some(Change::ConvertedFrom(_))));
+    let early = pins.images.values().filter(|pin| {
+        pin.discovered_in.is_none()
+            && !pin.is_rendered
+            && !matches!(pin.change, Some(Change::ConvertedFrom(_)))
+    });
     let manifests = pins.manifests.under(early.map(|pin| pin.digest));
     let images = manifests.iter().flat_map(|(_, manifest)| manifest.blobs.iter().copied()).collect();
     std::iter::once(images).chain(pins.downloads()).collect()

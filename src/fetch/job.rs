@@ -1,6 +1,8 @@
 //! From a plan to a release: settling the needs, running them, and describing the result.
 
 use crate::base::Store;
+use crate::oci::ImageRef;
+use crate::{kinds::Target, release::RENDERING, render::Helm};
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
@@ -8,7 +10,14 @@ use std::{
 
 use futures_util::future::{join_all, try_join_all};
 
-use super::{charts, destination::Destination, images, options::Options, run::Run};
+use super::{
+    chart_images::ChartWork,
+    destination::Destination,
+    images,
+    installations::{self, Schedule},
+    options::Options,
+    run::Run,
+};
 use crate::{
     base::{Class, Doubt, Error, LeftOut, Problem, Result, blocking},
     kinds::{
@@ -30,6 +39,10 @@ pub(crate) struct Job {
     pub options: Arc<Options>,
     pub plan: Plan,
     pub problems: Vec<Problem>,
+    documents: Documents,
+    schedule: Schedule,
+    /// Absent if nothing is to be rendered.
+    helm: Option<Arc<Helm>>,
     registries: Sources,
     needs: Vec<Need>,
     left_out: BTreeSet<LeftOut>,
@@ -57,6 +70,9 @@ impl Job {
         let plan = plan_with_imports(&upstream, &options, documents).await?;
         let problems = plan.problems.clone();
         let mut job = Self {
+            documents: documents.clone(),
+            schedule: Schedule::default(),
+            helm: None,
             registries: Sources::new(&upstream),
             upstream,
             options: Arc::new(options),
@@ -70,6 +86,7 @@ impl Job {
             let followed = job.followed().await;
             job.select(followed);
             job.review();
+            job.schedule_renderings();
         }
         Ok(job)
     }
@@ -130,6 +147,21 @@ impl Job {
         }
     }
 
+    fn schedule_renderings(&mut self) {
+        self.schedule = Schedule::of(&self.plan, &self.options);
+        let (errors, doubts): (Vec<_>, Vec<_>) =
+            self.schedule.problems.drain(..).partition(Problem::is_error);
+        self.problems.extend(errors);
+        self.trouble.warnings.extend(doubts);
+        let renders_bare = self.options.render && self.takes(Group::Charts);
+        if renders_bare || !self.schedule.to_render.is_empty() {
+            match Helm::find(&self.options.cluster) {
+                Ok(helm) => self.helm = Some(Arc::new(helm)),
+                Err(error) => self.problems.push(error.into()),
+            }
+        }
+    }
+
     fn orders(&self) -> Orders<'_> {
         Orders {
             upstream: &self.upstream,
@@ -155,7 +187,7 @@ impl Job {
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.needs.is_empty() && self.trouble.failures.is_empty()
+        self.needs.is_empty() && !self.schedule.takes_any && self.trouble.failures.is_empty()
     }
 
     /// Whether anything that it takes is served outside the registry.
@@ -167,16 +199,24 @@ impl Job {
         })
     }
 
-    pub(crate) async fn gather(&self, destination: Destination) -> Gathered {
+    pub(crate) async fn gather(&self, destination: Destination, target: &Target) -> Gathered {
         let run = Arc::new(Run::new(&self.upstream, &self.registries, &self.options, destination));
         run.note(self.trouble.clone());
         let of = |group| self.needs.iter().filter(|need| need.group() == group).cloned().collect::<Vec<_>>();
         let named = self.plan.needs.iter().chain(&self.needs).map(|need| need.want.clone()).collect();
         let orders = self.orders();
-        let (downloaded, (), ()) = tokio::join!(
+        let charts = ChartWork {
+            run: &run,
+            plan: &self.plan,
+            schedule: &self.schedule,
+            helm: self.helm.as_ref(),
+            target,
+            named,
+        };
+        let (downloaded, (), renderers) = tokio::join!(
             orders.fetch(&run.destination),
             images::take_named(&run, of(Group::Images)),
-            charts::take(&run, of(Group::Charts), &named),
+            charts.take(of(Group::Charts)),
         );
         run.note(downloaded.trouble);
 
@@ -185,12 +225,32 @@ impl Job {
         lock.pins.take_downloaded(downloaded.pins);
         lock.pins.files.extend(chart_archives);
         lock.left_out.extend(self.left_out.iter().cloned());
+        // A shard holds too few of the images to rewrite anything.
+        if !self.options.selection.is_shard() {
+            if !renderers.is_empty() {
+                installations::prove(&run, &self.documents, &self.plan, &renderers, target, &mut lock).await;
+            }
+            let must_move =
+                |image: &ImageRef| !self.options.node_mirrors && lock.pins.images.contains_key(image);
+            for installation in &self.plan.installations {
+                if let Some(pin) =
+                    lock.renderings.as_ref().and_then(|all| all.installations.get(&installation.key))
+                {
+                    run.note(installations::judge(installation, pin, must_move, run.destination.download));
+                }
+            }
+        }
         let Trouble { mut failures, warnings } = std::mem::take(&mut *run.trouble.lock().unwrap());
         failures.extend(self.unaccounted(&lock, &failures));
         failures.sort_by(|a, b| (&a.place, &a.name).cmp(&(&b.place, &b.name)));
         for failure in &failures {
             // An error's text can name a remap, which a lock must not hold.
-            lock.left_out.insert(LeftOut::gap(failure.kind, failure.name.clone(), "it could not be fetched"));
+            let reason = if failure.kind == RENDERING {
+                "it will not deploy from the mirror"
+            } else {
+                "it could not be fetched"
+            };
+            lock.left_out.insert(LeftOut::gap(failure.kind, failure.name.clone(), reason));
         }
 
         let doubts = self.plan.doubts(self.plan.problems.iter().chain(&warnings));

@@ -1,6 +1,7 @@
 //! What a run takes, and how.
 
 use super::selection::Selection;
+use crate::render::Cluster;
 use crate::{
     base::{Error, Excuse, Result},
     kinds::{
@@ -22,6 +23,10 @@ pub(crate) struct Options {
     pub chart_archives: bool,
     pub discover: bool,
     pub render: bool,
+    pub no_render: bool,
+    pub cluster: Cluster,
+    /// Whether the nodes use the generated mirror configuration.
+    pub node_mirrors: bool,
     /// Every doubt is a gap.
     pub strict: bool,
     pub follow: Vec<Follow>,
@@ -32,6 +37,14 @@ pub(crate) struct Options {
 impl Options {
     pub(super) fn pins(&self) -> Option<&Pins> {
         self.pinned.as_ref().map(|lock| &lock.pins)
+    }
+
+    /// Whether installations are rendered, now or when the lock was made.
+    pub(crate) fn renders(&self) -> bool {
+        match &self.pinned {
+            Some(lock) => lock.renderings.as_ref().is_some_and(|all| !all.installations.is_empty()),
+            None => !self.no_render,
+        }
     }
 
     /// Fetches a file that is needed before the others, or that holds a chart.

@@ -13,7 +13,7 @@ use super::{
 };
 pub use crate::release::Presence;
 use crate::{
-    base::{Class, Place, Result},
+    base::{Cause, Class, Place, Problem, Result, count},
     plan::Documents,
     release::Lookup,
     setting::settings,
@@ -65,8 +65,14 @@ pub fn run(session: &Session, request: Request) -> Result<Checked> {
     let catalog = request.input.open(session)?.content.catalog()?;
     let carried = carried_documents(catalog.active(), &*catalog.store)?;
     // Nothing is bundled here, so there is nothing to withhold.
-    let plan =
+    let mut plan =
         Documents::load_like(&request.documents, &request.reading.for_documents(true)?, &carried)?.read();
+    if let Some(first) = plan.installations.first() {
+        let message = format!("the images of {} are not checked", count(plan.installations.len(), "chart"));
+        let doubt = Problem::doubt(Cause::Unread, message).at(first.place.clone());
+        plan.problems
+            .push(doubt.hint("give `stowage check` what `helm template` prints, or the cluster's pods"));
+    }
     session.stop_on_errors(plan.problems.clone(), Class::Input, "nothing was checked")?;
 
     let destination = request.addresses.destination()?;

@@ -1,6 +1,7 @@
 //! The steps that `lock`, `bundle` and `mirror` share: the checks before anything is fetched, and the judgement
 //! on what was.
 
+use crate::plan::Settings;
 use std::path::PathBuf;
 
 use super::{
@@ -47,7 +48,9 @@ impl Prepared {
         let options = fetching.options(shard)?;
         let schema = load_schema(&reading.schema)?;
         let remaps = fetching.remaps()?;
-        let mut documents = Documents::load(paths, &reading.for_documents(fetching.carry_secrets)?)?;
+        let settings =
+            Settings { renders: options.renders(), ..reading.for_documents(fetching.carry_secrets)? };
+        let mut documents = Documents::load(paths, &settings)?;
         session.stop_on_errors(schema_errors(schema.as_ref(), &documents), Class::Input, NOTHING_FETCHED)?;
 
         let upstream = Upstream::new(session.upstream_net(), session.cache()?, remaps);

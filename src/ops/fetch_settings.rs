@@ -1,5 +1,6 @@
 //! The settings that choose what a run takes.
 
+use crate::render::Cluster;
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
@@ -48,12 +49,24 @@ settings! {
         /// How charts from git travel [default: git]
         #[arg(long, value_name = "FORM")]
         pub charts: Option<ChartForm> => file,
-        /// Also take the images that only a chart's own values name
+        /// Also take the images of the charts that come with no values
         #[arg(long)]
         pub discover: bool => file,
-        /// Also look for images with `helm template`
+        /// Find those images by rendering the charts with their own values
         #[arg(long)]
         pub render: bool => file,
+        /// Do not run helm. Each chart that has values is then a doubt
+        #[arg(long, conflicts_with = "render")]
+        pub no_render: bool => file,
+        /// The Kubernetes version that charts are rendered for [default: helm's]
+        #[arg(long, value_name = "VERSION")]
+        pub kube_version: Option<String> => file,
+        /// The APIs that charts may count on, besides Kubernetes' own
+        #[arg(long, value_delimiter = ',', value_name = "GROUP/VERSION")]
+        pub api_versions: Vec<String> => file,
+        /// The nodes use the generated mirror configuration, so an image that a chart cannot move is no gap
+        #[arg(long)]
+        pub node_mirrors: bool => file,
         /// Count every doubt as a gap
         #[arg(long)]
         pub strict: bool => file,
@@ -128,7 +141,13 @@ impl FetchSettings {
             attachments: !self.no_attachments,
             chart_archives: self.charts == Some(ChartForm::Tar),
             discover: self.discover,
-            render: self.render,
+            render: self.render && !self.no_render,
+            no_render: self.no_render,
+            cluster: Cluster {
+                kube_version: self.kube_version.clone(),
+                api_versions: self.api_versions.clone(),
+            },
+            node_mirrors: self.node_mirrors,
             strict: self.strict,
             follow: self.follow.clone(),
             signature_rules: rules.collect::<Result<_>>()?,

@@ -10,7 +10,7 @@ use crate::{
     base::{Blob, Class, Error, Result, check_relative, durable::Mode},
     bundle::volume_path,
     families::writing::Mirror,
-    kinds::{Target, image::DISCOVERED},
+    kinds::{History, Target, image::DISCOVERED},
     oci::Naming,
     plan::{Documents, Plan, rewrite},
     release::Release,
@@ -32,6 +32,8 @@ pub struct WrittenManifests {
     pub asked: PathBuf,
     /// The list of the images that were discovered in charts, if there are any.
     pub discovered: Option<PathBuf>,
+    /// What installs the charts, when it is run in `folder`.
+    pub commands: Vec<String>,
 }
 
 /// Rewritten documents and node configuration.
@@ -42,6 +44,8 @@ pub(crate) struct Manifests {
     modes: HashMap<String, Mode>,
     carried: Vec<Blob>,
     incomplete: bool,
+    commands: Vec<String>,
+    pins: History,
 }
 
 /// The modes of the documents that were read from this machine, by the paths of their outputs.
@@ -100,6 +104,13 @@ impl Rewriter {
             session.tell(Event::FlatNames);
         }
         let mut modes = input_modes(plan);
+        for (path, origins) in &rewritten.made_from {
+            if let Some(mode) =
+                origins.iter().filter_map(|origin| modes.get(origin).copied()).reduce(Mode::within)
+            {
+                modes.insert(path.clone(), mode);
+            }
+        }
         for (path, text) in release.sections().client_files(target)? {
             modes.insert(path.clone(), Mode::USUAL);
             if rewritten.files.insert(path.clone(), text.into_bytes()).is_some() {
@@ -109,15 +120,13 @@ impl Rewriter {
             }
         }
         rewritten.files.keys().try_for_each(|path| check_relative(path))?;
-        let lacks_secret = plan
-            .sources
-            .iter()
-            .any(|source| rewritten.files.contains_key(&format!("{}.incomplete", source.path)));
         Ok(Manifests {
             files: rewritten.files,
+            commands: rewritten.commands,
             modes,
             carried: release.contents.documents.values().copied().collect(),
-            incomplete: lacks_secret || partial::is_incomplete(&release.lock),
+            incomplete: partial::is_incomplete(&release.lock),
+            pins: release.lock.pins.history(),
         })
     }
 }
@@ -126,6 +135,11 @@ impl Manifests {
     /// Refuses unless every file may be written.
     pub(crate) fn check(&self, folder: &OutputFolder) -> Result<()> {
         self.files.iter().try_for_each(|(path, bytes)| folder.claim(path, Some(bytes)))
+    }
+
+    /// For documents that lack a secret, or of which one is lost.
+    pub(crate) fn mark_incomplete(&mut self) {
+        self.incomplete = true;
     }
 
     pub(crate) fn is_incomplete(&self) -> bool {
@@ -146,10 +160,11 @@ impl Manifests {
         let mode = |path: &String| self.modes.get(path).copied().unwrap_or(carried);
         let files: Vec<_> =
             self.files.iter().map(|(path, bytes)| (&path[..], &bytes[..], mode(path))).collect();
-        folder.write(&files, !self.incomplete)?;
+        folder.write(&files, !self.incomplete, &self.pins)?;
         Ok(WrittenManifests {
             folder: folder.path().to_owned(),
             asked: folder.asked().to_owned(),
+            commands: self.commands.clone(),
             discovered: self.files.contains_key(DISCOVERED).then(|| folder.path().join(DISCOVERED)),
         })
     }

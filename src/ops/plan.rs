@@ -1,5 +1,7 @@
 //! Lists what the documents name, and what is wrong with them, with no network.
 
+use crate::plan::Settings;
+use crate::{fetch::render_local, kinds::Upstream};
 use std::{collections::BTreeSet, path::PathBuf};
 
 use super::{
@@ -36,11 +38,16 @@ pub struct Planned {
     pub status: Result<Status>,
 }
 
-pub fn run(session: &Session, request: Request) -> Result<Planned> {
+pub async fn run(session: &Session, request: Request) -> Result<Planned> {
     let request = session.with_file(request)?;
-    let documents = Documents::load(&request.documents, &request.reading.for_documents(false)?)?;
+    let settings = Settings { renders: !request.fetching.no_render, ..request.reading.for_documents(false)? };
+    let documents = Documents::load(&request.documents, &settings)?;
     let schema = load_schema(&request.reading.schema)?;
     let mut plan = documents.plan();
+    if count_errors(&plan.problems) == 0 && plan.installations.iter().any(|one| one.chart.want().is_none()) {
+        let upstream = Upstream::new(session.upstream_net(), session.cache()?, Vec::new());
+        render_local(&upstream, request.fetching.options(None)?, &mut plan).await;
+    }
     let selection = request.fetching.selection(None)?;
     let mut left_out: BTreeSet<_> = plan.ignored.iter().cloned().map(LeftOut::ignored).collect();
     for need in std::mem::take(&mut plan.needs) {

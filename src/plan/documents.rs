@@ -39,6 +39,8 @@ pub(crate) struct Settings {
     pub vars_files: Vec<PathBuf>,
     /// Where a fleet's disk images are, with `{name}` in it.
     pub image_url: Option<String>,
+    /// Whether installations are rendered.
+    pub renders: bool,
 }
 
 /// The loaded input files.
@@ -70,7 +72,11 @@ impl Documents {
     /// The documents that a bundle carries. Touches no disk.
     pub(crate) fn from_carried(carried: &Carried) -> Result<Self> {
         let reading = Reading::of(carried)?;
-        let settings = Settings { image_url: reading.image_url.clone(), ..Settings::default() };
+        let settings = Settings {
+            image_url: reading.image_url.clone(),
+            renders: reading.renders,
+            ..Settings::default()
+        };
         let sources = reading.sources(carried)?;
         Ok(Self {
             lost_files: reading.lost_files()?,
@@ -90,6 +96,7 @@ impl Documents {
         });
         let settings = Settings {
             site: settings.site.clone().or(reading.site.clone()),
+            renders: reading.renders,
             image_url: settings.image_url.clone().or(reading.image_url.clone()),
             ignore: [&settings.ignore[..], &reading.ignore].concat(),
             ..settings.clone()
@@ -182,6 +189,7 @@ impl Documents {
             ignored: &self.ignore.values(&self.sources),
             site: self.settings.site.as_deref(),
             image_url: self.settings.image_url.as_deref(),
+            renders: self.settings.renders,
         }))
     }
 
@@ -276,6 +284,18 @@ impl Documents {
             }
         }
         Ok(())
+    }
+
+    /// The same documents, with the content that a rewrite gave them.
+    pub(crate) fn rewritten(&self, files: &BTreeMap<String, Vec<u8>>) -> Self {
+        let mut documents = self.clone();
+        for (index, source) in documents.sources.iter_mut().enumerate() {
+            if let Some(bytes) = files.get(&source.path).filter(|bytes| **bytes != source.bytes) {
+                let new = Source::new(source.name.clone(), source.path.clone(), source.role, bytes.clone());
+                *source = Arc::new(new.parsed(index, &self.variables, format_of));
+            }
+        }
+        documents
     }
 
     fn push(&mut self, source: Source) {

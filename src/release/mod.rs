@@ -5,7 +5,9 @@ mod contents;
 mod diff;
 mod lock;
 mod lookup;
+pub(crate) mod overrides;
 mod pinned;
+mod renderings;
 mod verdict;
 mod web;
 
@@ -16,5 +18,6 @@ pub(crate) use lock::{Lock, repositories};
 pub(crate) use lookup::Lookup;
 pub use lookup::Presence;
 pub(crate) use pinned::Release;
+pub(crate) use renderings::{Fingerprint, InstallationPin, RENDERING, Renderings, Use};
 pub(crate) use verdict::{Verdict, unreachable};
 pub(crate) use web::Web;

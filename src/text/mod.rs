@@ -9,4 +9,5 @@ pub(crate) mod lines;
 pub(crate) mod secrets;
 pub(crate) mod source;
 pub(crate) mod span;
+pub(crate) mod values;
 pub(crate) mod yaml;

@@ -11,7 +11,10 @@ fn chart(home: &Home, name: &str, version: &str, image: &str, more: &str) {
         &format!("{name}/Chart.yaml"),
         format!("apiVersion: v2\nname: {name}\nversion: {version}\nappVersion: '{tag}'\n{more}"),
     );
-    home.write(&format!("{name}/values.yaml"), format!("image:\n  repository: {repository}\n  tag: ''\n"));
+    home.write(
+        &format!("{name}/values.yaml"),
+        format!("image:\n  repository: {repository}\n  tag: '{tag}'\n"),
+    );
     let image = "      image: {{ .Values.image.repository }}:{{ .Chart.AppVersion }}\n";
     home.write(&format!("{name}/templates/pod.yaml"), format!("{POD}{image}"));
 }

@@ -104,7 +104,7 @@ fn nginx_publishes_the_files_and_no_document_or_lock() {
     assert_eq!(file_at(&format!("http://127.0.0.1:{port}"), "first"), b"first");
     assert_eq!(
         home.sh("find site/public/ -type f -perm -o+r | wc -l; find site/public/ -type f | wc -l").stdout,
-        "2\n2\n"
+        "3\n3\n"
     );
 }
 
@@ -154,7 +154,7 @@ fn pruning_a_site_spares_shared_content_the_active_release_and_other_files() {
     assert_eq!(held(), [true; 3]);
     home.ok("stowage prune site --keep 0 --yes");
     assert_eq!(held(), [true, false, false]);
-    home.sh("$STOWAGE verify site; cat site/blobs/mine site/notes; test $(ls site/public/files | wc -l) = 1");
+    home.sh("$STOWAGE verify site; cat site/blobs/mine site/notes; test $(ls site/public/files | grep -cE '^[0-9a-f]{64}$') = 1");
 }
 
 #[test]
@@ -302,4 +302,14 @@ fn a_partial_release_leaves_in_use_what_the_one_before_it_supplies() {
         (1, &nights.images[0].digest().into())
     );
     home.ok("stowage load next.tar.zst --into site");
+}
+
+#[test]
+fn an_inventory_that_goes_to_a_file_is_still_reported_as_json() {
+    let (home, web) = (Home::new(), Web::start(|_| Answer::new(200, "content")));
+    home.write("v.yaml", naming(&[""; 0], &[&format!("{}/file", web.url)]));
+    home.sh("$STOWAGE bundle v.yaml -o b.tar.zst; $STOWAGE load b.tar.zst --into site");
+    let report = home.ok("stowage inventory site -o site.inventory --json").json();
+    assert_eq!(report["inventory"], "site.inventory");
+    assert_eq!(report["status"], "done");
 }

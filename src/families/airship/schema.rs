@@ -18,7 +18,12 @@ pub(crate) fn is_secret(root: &Node) -> bool {
         root.text_at("data").is_some_and(|data| data.trim_start().starts_with("-----BEGIN PGP PUBLIC KEY"));
     let encrypted =
         root.get("metadata").and_then(|metadata| metadata.text_at("storagePolicy")) == Some("encrypted");
-    let by_kind =
-        matches!(kind, "Passphrase" | "PeglegManagedDocument" | "Certificate" | "CertificateAuthority");
-    is_deckhand(root) && (encrypted || by_kind || kind.ends_with("Key")) && !(public && kind == "PublicKey")
+    let by_kind = is_secret_kind(root.text_at("schema").unwrap_or_default());
+    is_deckhand(root) && (encrypted || by_kind) && !(public && kind == "PublicKey")
+}
+
+pub(crate) fn is_secret_kind(schema: &str) -> bool {
+    let kind = schema.rsplit('/').nth(1).unwrap_or_default();
+    matches!(kind, "Passphrase" | "PeglegManagedDocument" | "Certificate" | "CertificateAuthority")
+        || kind.ends_with("Key")
 }

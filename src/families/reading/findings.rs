@@ -1,12 +1,13 @@
 //! What the families find in the documents.
 
+use super::installation::Installation;
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
     sync::Arc,
 };
 
 use crate::{
-    base::{Place, Problem, SecretUrl},
+    base::{Links, Place, Problem},
     families::writing::{Form, RepositoryForm},
     kinds::{Declared, Need, Want},
     text::yaml::Id,
@@ -17,11 +18,13 @@ pub(crate) struct Findings {
     pub needs: BTreeMap<Want, Need>,
     pub usages: Vec<Usage>,
     pub declared: Declared,
+    pub installations: Vec<Installation>,
+    /// The files whose charts are installations if they are deployed at all, by name.
+    pub files_with_installations: HashSet<String>,
     pub repository_usages: Vec<RepositoryUsage>,
     /// Errors, warnings and doubts.
     pub problems: Vec<Problem>,
-    /// The URLs that were written with a token, by their form without it.
-    pub tokens: BTreeMap<String, SecretUrl>,
+    pub tokens: Links,
     /// The `FILE#PATH` of each ignored value that a family would have looked at.
     pub excused: BTreeSet<Arc<str>>,
     /// How often that happened.

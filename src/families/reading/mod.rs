@@ -1,9 +1,11 @@
 //! What a family reads with: the inputs, the checks of each reference, and the record of what was found.
 
+pub(crate) mod chart_sources;
 mod findings;
 pub(crate) mod images;
 mod includes;
 mod inputs;
+mod installation;
 mod provenance;
 mod reader;
 
@@ -14,3 +16,4 @@ pub(crate) use self::{
     provenance::{Link, Provenance},
     reader::Reader,
 };
+pub(crate) use installation::{Chart, ChartOrigin, Deployer, Installation};

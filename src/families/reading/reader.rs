@@ -1,5 +1,6 @@
 //! What a family reads values through. It renders and checks each one, honours `--ignore`, and records the result.
 
+use super::installation::Installation;
 use std::{collections::HashMap, fmt, sync::Arc};
 
 use super::{
@@ -139,6 +140,20 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// The text of a scalar that holds references among other words. Braces in it are some other program's.
+    pub(crate) fn verbatim<'c>(&mut self, at: &'c Cursor) -> Option<&'c str> {
+        if self.passes_over(at) {
+            return None;
+        }
+        self.provenance.texts.push(at.node.clone());
+        at.text()
+    }
+
+    /// Whether the variables fill every placeholder in a scalar.
+    pub(crate) fn can_render(&self, at: &Cursor) -> bool {
+        at.text().is_some_and(|text| self.inputs.variables.render(text, &mut Default::default()).is_ok())
+    }
+
     fn render(&mut self, at: &Cursor, text: &str) -> Result<String, String> {
         let source = self.inputs.source_of(at);
         let variables = self.inputs.variables;
@@ -263,13 +278,26 @@ impl<'a> Reader<'a> {
         name: String,
         version: String,
         form: impl Form + 'static,
-    ) {
-        self.add(at, Want::Helm(helm::Want { repository, name, version }), form);
+    ) -> Want {
+        self.add(at, Want::Helm(helm::Want { repository, name, version }), form).want.clone()
     }
 
     /// For an artifact that keeps its name, as a package does. It is its repository that moves.
     pub(crate) fn add_unchanged(&mut self, at: &Cursor, want: Want) {
         self.add(at, want, Unchanged);
+    }
+
+    pub(crate) fn add_installation(&mut self, at: &Cursor, installation: Installation) {
+        if self.passes_over(at) {
+            return;
+        }
+        match self.findings.installations.iter().find(|other| other.key == installation.key) {
+            Some(other) => {
+                let message = format!("{} is installed here and at {}", other.key, other.place);
+                self.report(at, Problem::error(message).hint("give one of them another name"));
+            }
+            None => self.findings.installations.push(installation),
+        }
     }
 
     pub(crate) fn add_repository(&mut self, place: Place, form: impl RepositoryForm + 'static) {
@@ -323,16 +351,6 @@ impl<'a> Reader<'a> {
         self.check_url(at, text, schemes)
     }
 
-    pub(crate) fn git_location(&mut self, at: &Cursor) -> Option<String> {
-        let text = self.text(at)?;
-        let account =
-            text.split_once('@').filter(|(user, rest)| !user.contains([':', '/']) && rest.contains(':'));
-        if account.is_some() && !text.starts_with('-') && !text.contains(char::is_whitespace) {
-            return Some(text);
-        }
-        self.check_url(at, text, &["https", "http", "ssh", "git"])
-    }
-
     pub(crate) fn check_url(&mut self, at: &Cursor, text: String, schemes: &[&str]) -> Option<String> {
         if has_credentials(&text) {
             return self.credentials(at);
@@ -340,9 +358,13 @@ impl<'a> Reader<'a> {
         let good = url::Url::parse(&text).is_ok_and(|url| schemes.contains(&url.scheme()) && url.has_host());
         if good && text.contains("://") && !text.contains(char::is_control) {
             let public = without_tokens(&text);
-            if public != text {
-                self.findings.tokens.entry(public.clone()).or_insert(SecretUrl::new(text));
-            }
+            let place = self.place(at);
+            self.findings
+                .tokens
+                .entry(public.clone())
+                .or_default()
+                .entry(SecretUrl::new(text))
+                .or_insert(place);
             return Some(public);
         }
         // Text that fails to parse may still hold a password.
@@ -409,7 +431,6 @@ impl<'a> Reader<'a> {
 
     /// Includes a YAML file as data, and gives its index. Its source has its documents, and none if it is empty. No
     /// family is offered them, and no placeholder in them is filled. It travels whole, but for its secrets.
-    #[allow(dead_code)]
     pub(crate) fn include_data(&mut self, at: &Cursor, path: &str) -> Option<usize> {
         if self.files.get(path) == Some(&(at.id().file as usize)) {
             return self.error(at, "the file names itself", "put the values in a file of their own");
@@ -424,7 +445,6 @@ impl<'a> Reader<'a> {
 
     /// Includes every file under a folder, and gives their indexes in the order of their paths. They are never
     /// read as documents, and travel unchanged. One that is also included as data stays data.
-    #[allow(dead_code)]
     pub(crate) fn include_folder(&mut self, at: &Cursor, path: &str) -> Option<Vec<usize>> {
         self.ask_for_folder(at, path, Role::Verbatim)?;
         let mut files = Vec::new();

@@ -2,7 +2,10 @@
 
 use super::shape::{Field, Shape};
 use crate::{
-    families::{reading::Reader, writing::Whole},
+    families::{
+        reading::{Reader, chart_sources::git_location},
+        writing::Whole,
+    },
     kinds::git::RefSet,
     text::yaml::Cursor,
 };
@@ -29,7 +32,7 @@ pub(super) fn read(reader: &mut Reader, repositories: &Cursor) {
 
 fn repository(reader: &mut Reader, entry: &Cursor) -> Option<()> {
     let url = entry.at("url").unwrap_or_else(|| entry.clone());
-    let location = reader.git_location(&url)?;
+    let location = git_location(reader, &url)?;
     let form = || Whole(url.node.clone());
     let Some(refs) = entry.at("refs") else {
         return reader.add_git_refs(&url, location, &RefSet::all(), form());

@@ -1,6 +1,7 @@
 //! `stowage.yaml`, the plain way to say what is wanted. Each top-level key is a [`Section`], in a file of its own.
 
 mod apt;
+mod charts;
 mod files;
 mod git;
 mod images;
@@ -36,6 +37,7 @@ struct Section {
 
 const SECTIONS: &[Section] = &[
     Section { key: "images", read: images::read, shape: images::SHAPE },
+    Section { key: "charts", read: charts::read, shape: charts::SHAPE },
     Section { key: "git", read: git::read, shape: git::SHAPE },
     Section { key: "files", read: files::read, shape: files::SHAPE },
     Section { key: "apt", read: apt::read, shape: apt::SHAPE },

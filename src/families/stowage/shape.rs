@@ -13,7 +13,6 @@ pub(super) enum Shape {
     /// A map with these keys and no others.
     Map(&'static str, &'static [Field]),
     /// A map whose keys are the user's, with values of any shape.
-    #[allow(dead_code)]
     OpenMap(&'static str),
     /// No two of these are both text, both lists or both maps.
     Either(&'static [Shape]),

@@ -6,6 +6,12 @@ stowage: 1
 images:
   - alpine:3
 
+# charts:
+#   - repository: https://charts.example
+#     name: shop
+#     version: ^1.2
+#     values: [prod.yaml]
+
 # git:
 #   - url: https://git.example/platform
 #     refs: [main, "v1.*"]                 # every branch and tag, by default

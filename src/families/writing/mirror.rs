@@ -1,5 +1,10 @@
 //! Where each artifact is found at the target. Rewriting sees the lock and the target's addresses only here.
 
+use crate::release::RENDERING;
+use crate::{
+    release::{InstallationPin, Renderings, overrides},
+    text::values::Setting,
+};
 use std::collections::{BTreeMap, HashSet};
 
 use crate::{
@@ -13,6 +18,7 @@ use crate::{
 pub(crate) struct Mirror<'a> {
     sections: Sections<'a>,
     target: &'a Target,
+    pub renderings: Option<&'a Renderings>,
     /// By kind and name.
     left_out: HashSet<(&'a str, &'a str)>,
 }
@@ -46,15 +52,38 @@ pub(crate) struct SignedRepository<'a> {
     pub public_key: &'a str,
 }
 
+impl EarlierNames {
+    pub(crate) fn has_any(&self) -> bool {
+        self.0.values().any(|meaning| matches!(meaning, Meaning::Pinned(_)))
+    }
+}
+
 impl<'a> Mirror<'a> {
     pub(crate) fn new(lock: &'a Lock, sealed: &'a Sealed, target: &'a Target) -> Self {
         let left_out = lock.left_out.iter().map(|left| (left.kind.as_str(), left.name.as_str())).collect();
-        Self { sections: Sections { pins: &lock.pins, sealed, naming: target.naming }, target, left_out }
+        Self {
+            sections: Sections { pins: &lock.pins, sealed, naming: target.naming },
+            target,
+            renderings: lock.renderings.as_ref(),
+            left_out,
+        }
     }
 
     /// Whether the release leaves the want out, so that its references stay upstream.
     pub(crate) fn is_left_out(&self, want: &Want) -> bool {
         self.left_out.contains(&(want.label().as_str(), want.to_string().as_str()))
+    }
+
+    /// Whether the installation could not be rendered.
+    pub(crate) fn has_rendering_gap(&self, key: &str) -> bool {
+        self.left_out.contains(&(RENDERING, key))
+    }
+
+    /// The settings that point an installation's images here.
+    pub(crate) fn settings(&self, pin: &InstallationPin, values: &serde_json::Value) -> Vec<Setting> {
+        let at_mirror =
+            |image: &ImageRef| Some(self.sections.pins.images.get(image)?.at_target(image, self.target));
+        overrides::settings(&pin.overrides, values, pin.naming, at_mirror)
     }
 
     pub(crate) fn earlier_names(&self, needs: &[Need]) -> EarlierNames {
@@ -96,7 +125,8 @@ impl<'a> Mirror<'a> {
         if self.sections.pins.holds(named) {
             return Ok(None);
         }
-        git::moved_archive(&self.sections.pins.git, &file.url).map(|path| self.target.url(&path)).transpose()
+        let moved = git::moved_archive(&self.sections.pins.git, &file.url, &self.target.history);
+        moved.map(|path| self.target.url(&path)).transpose()
     }
 
     /// The copy of the archive that the plan calls `name` and a document has at `url`. `None` if the archive stays
@@ -147,6 +177,17 @@ impl Mirrored<'_> {
     /// The URL of another path in the web tree.
     pub(crate) fn url_of(&self, path: &str) -> Result<String> {
         self.target.url(path)
+    }
+
+    /// The version that a chart is pinned at, if the document says anything else, such as a range.
+    pub(crate) fn other_chart_version(&self) -> Result<Option<&str>> {
+        let Want::Helm(named) = self.named else { return Err(self.is_not("a chart")) };
+        let pinned = self.sections.pins.charts[&self.pinned.to_string()].listed_version();
+        Ok((pinned != named.version).then_some(pinned))
+    }
+
+    pub(crate) fn is_plain_http(&self) -> bool {
+        self.target.registry.plain_http
     }
 
     /// A file's digest and size.

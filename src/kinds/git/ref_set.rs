@@ -9,6 +9,8 @@ use crate::{
     kinds::version::Range,
 };
 
+type Matcher = Box<dyn Fn(&str) -> bool>;
+
 /// As a want's reference it is spelled with a colon, which no name of a ref can have.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum RefSet {
@@ -35,7 +37,7 @@ impl RefSet {
     }
 
     /// A test of full ref names. `head` is the branch that `HEAD` means.
-    pub fn matcher(&self, head: Option<&str>) -> Result<Box<dyn Fn(&str) -> bool>> {
+    pub fn matcher(&self, head: Option<&str>) -> Result<Matcher> {
         Ok(match self {
             Self::Matching(pattern) if pattern == "HEAD" => {
                 let head = head.map(str::to_owned);

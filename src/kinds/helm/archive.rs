@@ -1,5 +1,6 @@
 //! Reading what Stowage needs from a chart's archive: the metadata and values of it and its subcharts.
 
+use crate::kinds::version;
 use std::{
     collections::BTreeMap,
     io::{BufRead, BufReader, Read},
@@ -29,12 +30,6 @@ pub(crate) struct Dependency {
     pub name: String,
     pub version: String,
     pub repository: String,
-}
-
-impl Chart {
-    pub(crate) fn field(&self, name: &str) -> Option<&str> {
-        self.metadata.get(name)?.as_str()
-    }
 }
 
 /// The tar inside an archive, which `type: tar` sources give in any of the forms that Armada opens.
@@ -132,18 +127,32 @@ fn describe(folder: &str, files: &BTreeMap<String, Vec<u8>>, charts: &mut Vec<Ch
     {
         let at = charts.len();
         describe(&format!("{below}{name}/"), files, charts)?;
-        held.push(charts[at].field("name").unwrap_or(name).to_owned());
+        held.push(charts[at].metadata.get("name").and_then(Value::as_str).unwrap_or(name).to_owned());
     }
-    // A lock file has exact versions, so it comes first.
-    for name in ["Chart.lock", "requirements.lock", "Chart.yaml", "requirements.yaml"] {
-        if let Some(all) = parsed(name)?["dependencies"].as_array() {
-            let dependencies = all.iter().map(|declared| {
+    let listed = |names: [&str; 2]| -> Result<Vec<Dependency>> {
+        let mut all = Vec::new();
+        for name in names {
+            for declared in parsed(name)?["dependencies"].as_array().into_iter().flatten() {
                 let [name, version, repository] = ["name", "version", "repository"]
                     .map(|key| declared[key].as_str().unwrap_or_default().to_owned());
-                Dependency { name, version, repository }
-            });
-            charts[own].absent = dependencies.filter(|dependency| !held.contains(&dependency.name)).collect();
-            break;
+                all.push(Dependency { name, version, repository });
+            }
+        }
+        Ok(all)
+    };
+    // A lock file has exact versions, and may still name what is no longer declared.
+    let locked = listed(["Chart.lock", "requirements.lock"])?;
+    for mut dependency in listed(["Chart.yaml", "requirements.yaml"])? {
+        let fits = |exact: &&Dependency| {
+            exact.name == dependency.name
+                && version::choose(std::slice::from_ref(&exact.version), &dependency.version).is_ok()
+        };
+        if let Some(exact) = locked.iter().find(fits) {
+            dependency.version.clone_from(&exact.version);
+            dependency.repository.clone_from(&exact.repository);
+        }
+        if !held.contains(&dependency.name) {
+            charts[own].absent.push(dependency);
         }
     }
     Ok(())

@@ -20,6 +20,9 @@ pub struct ImagePin {
     /// The chart whose values name it, when no document does.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub discovered_in: Option<String>,
+    /// Whether an installation's rendering names it, and no document does.
+    #[serde(default, rename = "rendered", skip_serializing_if = "std::ops::Not::not")]
+    pub is_rendered: bool,
 }
 
 /// Why a digest differs from upstream's, which it gives.
@@ -34,7 +37,13 @@ pub enum Change {
 
 impl ImagePin {
     pub fn new(digest: Digest) -> Self {
-        Self { digest, change: None, endorsements: Endorsements::default(), discovered_in: None }
+        Self {
+            digest,
+            change: None,
+            endorsements: Endorsements::default(),
+            discovered_in: None,
+            is_rendered: false,
+        }
     }
 
     pub fn upstream_digest(&self) -> Digest {

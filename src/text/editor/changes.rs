@@ -13,7 +13,7 @@ use crate::{
 pub(crate) struct Changes {
     set: HashMap<Id, Intended>,
     /// By the map that gains them.
-    added: HashMap<Id, IndexMap<&'static str, Intended>>,
+    added: HashMap<Id, IndexMap<String, Intended>>,
     /// The values of the entries that go.
     removed: HashSet<Id>,
     files: HashSet<u32>,
@@ -33,6 +33,31 @@ pub(crate) enum Intended {
 impl Intended {
     pub(crate) fn text(text: &str) -> Self {
         Self::Text(text.trim_end_matches('\n').to_owned())
+    }
+
+    pub(crate) fn of_json(value: &serde_json::Value) -> Self {
+        match value {
+            serde_json::Value::String(text) => Self::Text(text.clone()),
+            serde_json::Value::Array(items) => Self::List(items.iter().map(Self::of_json).collect()),
+            serde_json::Value::Object(map) => {
+                Self::Map(map.iter().map(|(key, value)| (key.clone(), Self::of_json(value))).collect())
+            }
+            other => Self::Typed(other.to_string()),
+        }
+    }
+
+    /// Joins maps. Two other values must be the same.
+    fn join(&mut self, other: Self) -> Result<()> {
+        match (self, other) {
+            (Self::Map(entries), Self::Map(more)) => {
+                for (key, value) in more {
+                    entries.entry(key).or_insert_with(|| value.clone()).join(value)?;
+                }
+                Ok(())
+            }
+            (own, other) if *own == other => Ok(()),
+            _ => Err(clash()),
+        }
     }
 
     fn of(scalar: &Scalar) -> Self {
@@ -61,18 +86,22 @@ impl Changes {
         }
     }
 
-    /// `node` is a scalar or an empty list.
-    fn replace(&mut self, node: &Node, value: Intended) -> Result<()> {
-        self.touch(node)?;
-        if *self.set.entry(node.id()).or_insert_with(|| value.clone()) == value {
-            Ok(())
-        } else {
-            Err(clash())
+    /// As `set`, but a quoted scalar keeps the line ends that close `text`. A block's header keeps its own.
+    pub(crate) fn set_with_line_ends(&mut self, node: &Node, text: &str) -> Result<()> {
+        match node.scalar().map(|scalar| scalar.style) {
+            Some(Style::Literal | Style::Folded) => self.set(node, text),
+            _ => self.replace(node, Intended::Text(text.to_owned())),
         }
     }
 
+    /// `node` is a scalar or an empty list.
+    pub(crate) fn replace(&mut self, node: &Node, value: Intended) -> Result<()> {
+        self.touch(node)?;
+        self.set.entry(node.id()).or_insert_with(|| value.clone()).join(value)
+    }
+
     /// Sets a key of a map. It is added if it is absent, or if it is inherited and its owner needs another value.
-    pub(crate) fn put(&mut self, map: &Node, key: &'static str, value: Intended) -> Result<()> {
+    pub(crate) fn put(&mut self, map: &Node, key: &str, value: Intended) -> Result<()> {
         if let Some(entry) = map
             .map()
             .and_then(|map| map.entries.get(key))
@@ -83,13 +112,22 @@ impl Changes {
                 return outcome;
             }
         }
-        self.touch(map)?;
-        let known = self.added.entry(map.id()).or_default().entry(key).or_insert_with(|| value.clone());
-        if *known == value { Ok(()) } else { Err(clash()) }
+        self.add(map, key, value)
     }
 
-    pub(crate) fn put_text(&mut self, map: &Node, key: &'static str, text: &str) -> Result<()> {
+    pub(crate) fn put_text(&mut self, map: &Node, key: &str, text: &str) -> Result<()> {
         self.put(map, key, Intended::text(text))
+    }
+
+    /// Adds a key to a map, whatever else the map has been given under that key.
+    pub(crate) fn add(&mut self, map: &Node, key: &str, value: Intended) -> Result<()> {
+        self.touch(map)?;
+        self.added
+            .entry(map.id())
+            .or_default()
+            .entry(key.to_owned())
+            .or_insert_with(|| value.clone())
+            .join(value)
     }
 
     fn touch(&mut self, node: &Node) -> Result<()> {
@@ -121,8 +159,8 @@ impl Changes {
         self.removed.contains(&node.id())
     }
 
-    pub(crate) fn additions(&self, map: &Node) -> impl Iterator<Item = (&'static str, &Intended)> {
-        self.added.get(&map.id()).into_iter().flatten().map(|(key, value)| (*key, value))
+    pub(crate) fn additions(&self, map: &Node) -> impl Iterator<Item = (&str, &Intended)> {
+        self.added.get(&map.id()).into_iter().flatten().map(|(key, value)| (key.as_str(), value))
     }
 
     pub(crate) fn intended(&self, node: &Node) -> Intended {

@@ -23,6 +23,11 @@ fn fits_plain(text: &str, in_flow: bool) -> bool {
         && !is_ambiguous(text)
 }
 
+/// Whether `|-` would read back as the same text.
+fn fits_block(text: &str) -> bool {
+    !text.is_empty() && text.trim() == text
+}
+
 /// The lines of a block scalar, from the first one's text to the last one's end.
 pub(crate) fn block(text: &str, style: Style, indent: &str, line_end: &str) -> String {
     let mut out = String::new();
@@ -37,6 +42,30 @@ pub(crate) fn block(text: &str, style: Style, indent: &str, line_end: &str) -> S
         after_text = !line.is_empty();
     }
     out
+}
+
+/// The lines of a block scalar as they are `written`, if `new` differs from `old` only within words. This keeps
+/// the author's folds and indentation.
+pub(crate) fn reworded(written: &str, old: &str, new: &str) -> Option<String> {
+    let is_space = |c: char| c.is_ascii_whitespace();
+    let layout = |text: &str| -> Vec<(bool, Option<char>)> {
+        let pieces = text.trim_end_matches('\n').split_inclusive(is_space);
+        pieces
+            .map(|piece| (piece.starts_with(is_space), piece.chars().last().filter(|c| is_space(*c))))
+            .collect()
+    };
+    if layout(old) != layout(new) || !written.split_ascii_whitespace().eq(old.split_ascii_whitespace()) {
+        return None;
+    }
+    let (mut out, mut words) = (String::new(), new.split_ascii_whitespace());
+    for piece in written.split_inclusive(is_space) {
+        let length = piece.trim_end_matches(is_space).len();
+        if length > 0 {
+            out += words.next()?;
+        }
+        out += &piece[length..];
+    }
+    Some(out)
 }
 
 /// Any value on one line, in a form that is JSON too.
@@ -60,12 +89,23 @@ pub(crate) fn flow_entry(key: &str, value: &Intended) -> String {
 
 /// An entry of a block map whose keys stand at `indent`, with no line end after it.
 pub(crate) fn block_entry(key: &str, value: &Intended, indent: &str, line_end: &str) -> String {
+    let key = scalar(key, Style::Plain, false);
     match value {
-        Intended::Text(text) if text.contains('\n') => {
+        Intended::Map(entries) if !entries.is_empty() => {
+            let indent = format!("{indent}  ");
+            let lines = entries.iter().map(|(key, value)| {
+                format!("{line_end}{indent}{}", block_entry(key, value, &indent, line_end))
+            });
+            format!("{key}:{}", lines.collect::<String>())
+        }
+        Intended::Text(text) if fits_block(text) && text.contains('\n') => {
             let indent = format!("{indent}  ");
             format!("{key}: |-{line_end}{indent}{}", block(text, Style::Literal, &indent, line_end))
         }
-        Intended::List(items) if let [Intended::Text(text)] = &items[..] => {
+        Intended::List(items)
+            if let [Intended::Text(text)] = &items[..]
+                && fits_block(text) =>
+        {
             let inner = format!("{indent}    ");
             format!(
                 "{key}:{line_end}{indent}  - |-{line_end}{inner}{}",

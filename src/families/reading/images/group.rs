@@ -7,19 +7,18 @@ use super::{
 use crate::{
     base::Cause,
     families::reading::reader::Reader,
+    oci::ImageRef,
     text::yaml::{Cursor, Node},
 };
 
 /// What a group falls back on, or yields to.
 #[derive(Clone, Default)]
-pub(crate) struct Defaults<'a> {
-    /// Stands in for an empty tag.
-    pub tag: Option<&'a str>,
+pub(crate) struct Defaults {
     /// The chart's `global`.
     pub global: Option<Cursor>,
 }
 
-impl Defaults<'_> {
+impl Defaults {
     /// By convention it overrides every `registry`.
     pub(crate) fn registry(&self) -> Option<Cursor> {
         let global = self.global.as_ref()?;
@@ -30,6 +29,8 @@ impl Defaults<'_> {
 /// `REGISTRY/FOLDER/NAME:TAG@DIGEST`.
 pub(crate) struct Group {
     registry: Option<Cursor>,
+    /// A `registry` with no value. The chart may have a default for it, which would go before a host in the name.
+    empty_registry: Option<Node>,
     folder: Option<Cursor>,
     pub name: Cursor,
     tag: Option<Cursor>,
@@ -48,6 +49,11 @@ fn first(at: &Cursor, keys: &[&str]) -> Option<Cursor> {
 
 fn text(node: &Node) -> &str {
     node.text().unwrap_or_default()
+}
+
+/// A `sha` holds the hex alone.
+fn with_digest(name: &str, digest: &str) -> String {
+    format!("{name}@{}{digest}", if digest.contains(':') { "" } else { "sha256:" })
 }
 
 fn digest_of(at: &Cursor) -> Option<Node> {
@@ -137,7 +143,7 @@ impl Group {
     }
 
     fn new(name: Cursor, tag: Option<Cursor>) -> Self {
-        Self { registry: None, folder: None, name, tag, digest: None, renames: false }
+        Self { registry: None, empty_registry: None, folder: None, name, tag, digest: None, renames: false }
     }
 
     /// `named` is whether the keys that led to `at` say that it is an image.
@@ -165,7 +171,9 @@ impl Group {
             return Some(Self { folder: Some(hub), ..Self::new(image.clone(), tag) });
         }
         let group = keys.with_repository(at, named).or_else(|| keys.without_repository())?;
-        Some(Self { tag, digest, ..group })
+        let is_empty = |node: &&Node| node.is_null() || node.text() == Some("");
+        let empty_registry = at.get("registry").filter(is_empty).cloned();
+        Some(Self { tag, digest, empty_registry, ..group })
     }
 
     /// A string whose other parts have keys that start as its own does, such as `imageTag` beside `image`.
@@ -199,6 +207,41 @@ impl Group {
             group.folder = beside("Repository").filter(|_| repository.is_none());
         }
         Some(group)
+    }
+
+    pub(crate) fn is_renamed(&self) -> bool {
+        self.renames || self.name.key() == "newName"
+    }
+
+    /// The scalar that holds the start of the name.
+    pub(crate) fn start(&self) -> &Cursor {
+        self.registry.as_ref().or(self.folder.as_ref()).unwrap_or(&self.name)
+    }
+
+    pub(crate) fn scalars(&self) -> impl Iterator<Item = &Node> {
+        let parts = [self.registry.as_ref(), self.folder.as_ref(), Some(&self.name), self.tag.as_ref()];
+        parts.into_iter().flatten().map(|part| &part.node).chain(&self.digest)
+    }
+
+    /// The parts as they stand, joined, if they make a whole reference. `at` is the map.
+    pub(crate) fn written(&self, at: &Cursor, defaults: &Defaults) -> Option<String> {
+        let is_hosted = has_host(&format!("{}/", text(self.start()))) && at.get("registry").is_none();
+        let global = defaults.registry().filter(|_| !self.renames && !is_hosted);
+        let parts = [global.as_ref().or(self.registry.as_ref()), self.folder.as_ref(), Some(&self.name)];
+        let parts: Vec<_> =
+            parts.into_iter().flatten().map(|part| text(part).trim_end_matches('/')).collect();
+        let mut name = parts.join("/");
+        match self.tag.as_ref().map(|tag| text(tag)) {
+            Some(tag) if tag.starts_with("sha256:") => name = format!("{name}@{tag}"),
+            Some(tag) if !is_complete(&name) => name = format!("{name}:{tag}"),
+            _ => {}
+        }
+        if let Some(digest) =
+            self.digest.as_ref().map(text).filter(|it| !it.is_empty() && !name.contains('@'))
+        {
+            name = with_digest(&name, digest);
+        }
+        (is_complete(&name) && name.parse::<ImageRef>().is_ok()).then_some(name)
     }
 
     /// `at` is the map.
@@ -237,7 +280,7 @@ impl Group {
         let tag = reader.optional_text(tag_at.as_ref())?;
         let digest = reader.optional_text(digest_at.as_ref().map(|it| at.beside("digest", it)).as_ref())?;
         let complete = is_complete(&name);
-        match tag.as_deref().or(defaults.tag.filter(|_| digest.is_none())) {
+        match tag.as_deref() {
             Some(tag) if !complete => name = format!("{name}:{tag}"),
             None if !complete && digest.is_none() => {
                 let hint = "set the tag to the version that the chart would choose";
@@ -265,7 +308,7 @@ impl Group {
             return None;
         }
         if let Some(digest) = digest.filter(|_| !name.contains('@')) {
-            name = format!("{name}@{}{digest}", if digest.contains(':') { "" } else { "sha256:" });
+            name = with_digest(&name, &digest);
         }
         let image = reader.parse_image(&self.name, &name)?;
         let kept = prefix.filter(|_| keeps_name).and_then(|prefix| {
@@ -274,7 +317,7 @@ impl Group {
             Some(image.repository.splitn(folders + 1, '/').last().filter(|_| prefix_is_host)?.to_owned())
         });
         let parts = ImageParts {
-            registry: registry.map(|registry| registry.node),
+            registry: registry.map(|registry| registry.node).or(self.empty_registry),
             kept,
             folder: self.folder.map(|folder| folder.node),
             repository: self.name.node.clone(),
