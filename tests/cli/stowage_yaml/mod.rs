@@ -36,7 +36,7 @@ fn apt_installs_through_the_rewritten_sources_file() {
     home.write("other/stowage.yaml", "stowage: 1\napt: {sources: [site.list], packages: [tool]}\n");
     home.ok("stowage lock other/stowage.yaml");
     drop(archive);
-    home.run("stowage bundle other -o keyless.tar.zst").exits(1).says("key.asc");
+    home.run("stowage bundle other -o keyless.tar.zst").exits(2).says("key.asc");
 
     let served = home.serve("site.tar.zst");
     home.ok(&format!("stowage rewrite site.tar.zst site -o inside --registry {}", served.host));
