@@ -35,6 +35,12 @@ pub(super) async fn find(
         match helm.zip(shelf.with_dependencies(key)) {
             // A dependency is rendered inside the chart that needs it.
             Some(_) if chart.is_dependency => Ok(BTreeSet::new()),
+            // A source may be a repository of something else, which has no rendering to fail.
+            Some(_) if chart.charts.iter().all(|part| part.metadata.get("name").is_none()) => {
+                let message = format!("{} holds no chart, so it was not rendered", chart.name);
+                run.warn(Problem::doubt(Cause::Unread, message).at(chart.place.clone()));
+                in_own_files(run, chart)
+            }
             Some((helm, archive)) => {
                 rendered(run, chart, Subject::new(helm, &run.upstream.cache, archive)).await
             }

@@ -1,7 +1,7 @@
 //! Whole repositories, with git as the judge.
 
 use crate::{
-    git::peers::{Source, git, served_path},
+    git::peers::{Source, git, name_charts, served_path},
     support::{Home, Web},
 };
 
@@ -129,4 +129,12 @@ fn content_that_is_kept_outside_the_repository_is_a_doubt() {
     ]);
     name(&home, &source, "");
     home.ok("stowage bundle stowage.yaml -o site.tar.zst").says("has submodules").says("has LFS files");
+}
+
+#[test]
+fn a_repository_that_is_no_chart_does_not_stop_discovery() {
+    let (source, home) = (repository(), Home::new());
+    name(&home, &source, "");
+    name_charts(&home, &source.url, &["master"]);
+    home.ok("stowage bundle stowage.yaml versions.yaml --discover -o site.tar.zst").says("holds no chart");
 }
