@@ -39,7 +39,8 @@ pub struct ChartProof {
 impl ChartProof {
     fn of(lock: &Lock) -> Self {
         let Some(renderings) = &lock.renderings else {
-            let has_charts = !lock.pins.charts.is_empty() || !lock.pins.git.is_empty();
+            let has_charts =
+                !lock.pins.charts.is_empty() || lock.pins.git.values().any(|pin| !pin.references.is_empty());
             return Self { without_values: (!has_charts).then_some(0), ..Self::default() };
         };
         Self {
