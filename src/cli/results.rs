@@ -106,6 +106,9 @@ pub(crate) fn verify(console: &Console, verified: &Verified) -> Status {
         format!("{state}, but {verdict}")
     } else if let Checked::DeltaAlone { base } = checked {
         format!("{state}; it is a delta on {base}, which --base would check it against; with that, {verdict}")
+    } else if !verdict.doubts.is_empty() {
+        // A script that looks for "intact and complete" must not find it beside a doubt.
+        format!("{state}; {verdict}")
     } else {
         format!("{state} and {verdict}")
     };

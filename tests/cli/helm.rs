@@ -118,6 +118,7 @@ fn a_dependency_that_a_chart_does_not_hold_travels_beside_it() {
         "thin/values.yaml",
         "image: {repository: registry.example/app, tag: '1', variant: distroless}\n",
     );
+    home.write("thin/files/charts/sample.tgz", "no archive");
     home.sh("tar czf www/thin-1.0.0.tgz thin; helm repo index www");
     home.write("v.yaml", catalogue(&web.url, &[("thin", "1.0.0")]));
     home.ok("stowage bundle v.yaml")

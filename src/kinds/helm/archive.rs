@@ -71,6 +71,12 @@ fn folder(path: &str) -> String {
     path.split('/').filter(|part| !matches!(*part, "" | ".")).map(|part| format!("{part}/")).collect()
 }
 
+/// Whether the folder is a chart's `charts/`, and not one of that name among the chart's other files.
+fn holds_subcharts(folder: &str) -> bool {
+    folder.ends_with("charts/")
+        && !folder.split('/').skip(1).any(|name| matches!(name, "files" | "templates" | "tests"))
+}
+
 /// A packaged subchart is opened as if it were a folder under `charts/`.
 fn collect(
     content: Box<dyn Read + '_>,
@@ -91,7 +97,7 @@ fn collect(
         let (parent, name) = path.rsplit_once('/').unwrap_or(("", &path));
         let parent = format!("{under}{}", folder(parent));
         if name.ends_with(".tgz")
-            && parent.ends_with("charts/")
+            && holds_subcharts(&parent[under.len()..])
             && depth < DEEPEST
             && entry.header().entry_type().is_file()
         {
