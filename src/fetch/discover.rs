@@ -10,7 +10,7 @@ use super::{
     run::Run,
 };
 use crate::{
-    base::{Cause, Error, LeftOut, Place, Problem, Result},
+    base::{Cause, Class, Error, LeftOut, Place, Problem, Result},
     families::images_in_values,
     kinds::{Failure, Label, Need, Want},
     oci::ImageRef,
@@ -27,8 +27,16 @@ pub(super) async fn find(
     helm: Option<&Arc<Helm>>,
     is_bare: impl Fn(&ChartKey) -> bool,
 ) -> Users {
-    for (_, Unopened { name, place, error }) in shelf.unopened.iter().filter(|(key, _)| is_bare(key)) {
-        report_unread(run, name, place, error.clone());
+    for (key, Unopened { name, place, error }) in shelf.unopened.iter().filter(|(key, _)| is_bare(key)) {
+        // The top of a repository may be something other than a chart, which --discover has no reason to refuse.
+        if matches!(key, (Some(Want::Git(_)), Some(subpath)) if subpath == ".")
+            && error.class == Class::Missing
+        {
+            let doubt = Problem::doubt(Cause::Unread, format!("{name} could not be looked into"));
+            run.warn(doubt.at(place.clone()).hint(error.clone().about("cannot look for its images")));
+        } else {
+            report_unread(run, name, place, error.clone());
+        }
     }
     let bare: Vec<_> = shelf.opened.iter().filter(|(key, _)| is_bare(key)).collect();
     let found = futures_util::future::join_all(bare.iter().map(|(key, chart)| async move {

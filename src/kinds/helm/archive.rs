@@ -61,7 +61,7 @@ pub(crate) fn read(content: impl Read, subpath: Option<&str>) -> Result<Vec<Char
     let mut charts = Vec::new();
     let top = top.filter(|top| files.contains_key(&format!("{top}Chart.yaml")));
     let absent =
-        || Error::failed(format!("it holds no {}Chart.yaml", subpath.map(folder).unwrap_or_default()));
+        || Error::missing(format!("it holds no {}Chart.yaml", subpath.map(folder).unwrap_or_default()));
     describe(&top.ok_or_else(absent)?, &files, &mut charts)?;
     Ok(charts)
 }

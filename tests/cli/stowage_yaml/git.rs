@@ -2,7 +2,7 @@
 
 use crate::{
     git::peers::{Source, git, served_path},
-    support::{Home, Web},
+    support::{Home, Web, versions},
 };
 
 /// Two branches, of which the default is neither `main` nor `master`, and every kind of tag.
@@ -129,4 +129,14 @@ fn content_that_is_kept_outside_the_repository_is_a_doubt() {
     ]);
     name(&home, &source, "");
     home.ok("stowage bundle stowage.yaml -o site.tar.zst").says("has submodules").says("has LFS files");
+}
+
+#[test]
+fn a_repository_that_is_no_chart_does_not_stop_discovery() {
+    let (source, home) = (repository(), Home::new());
+    name(&home, &source, "");
+    let chart = format!("{{type: git, location: '{}', reference: master, subpath: .}}", source.url);
+    home.write("versions.yaml", versions(&format!("  charts:\n    config: {chart}\n")));
+    home.ok("stowage bundle stowage.yaml versions.yaml --discover -o site.tar.zst")
+        .says("holds no Chart.yaml");
 }
