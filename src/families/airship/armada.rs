@@ -156,7 +156,8 @@ fn install(reader: &mut Reader, name: &str, document: &Document, chart: Chart, p
 
 /// Gathers the values that are about images. A substitution may have brought them from any document.
 fn overridable(node: &Node, under_images: bool, found: &mut Vec<Node>) {
-    for (key, child) in node.entries() {
+    // OpenStack has a service that is called `image`.
+    for (key, child) in node.entries().filter(|(key, _)| *key != "endpoints") {
         let is_about = under_images || is_about_images(key);
         let may_be_secret = has_hint(key) && child.scalar().is_some();
         if is_about && !may_be_secret && child.id().serial > 0 {
