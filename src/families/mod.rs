@@ -19,7 +19,7 @@ pub(crate) mod writing;
 pub(crate) use self::{
     chart_images::images_in_values,
     family::{Claim, Family, Scope},
-    kubernetes::{Sightings, sightings, sightings_in_text},
+    kubernetes::{Sighting, Sightings, sightings, sightings_in_text},
 };
 use crate::text::{
     source::{Format, Source},

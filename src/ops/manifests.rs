@@ -1,5 +1,7 @@
 //! The rewritten documents and node configuration of a run, each with the mode that it is to have.
 
+use crate::base::Doubt;
+use std::collections::BTreeSet;
 use std::{
     collections::{BTreeMap, HashMap},
     path::{Path, PathBuf},
@@ -44,6 +46,8 @@ pub(crate) struct Manifests {
     modes: HashMap<String, Mode>,
     carried: Vec<Blob>,
     incomplete: bool,
+    /// About documents that differ from the release's own.
+    pub doubts: BTreeSet<Doubt>,
     commands: Vec<String>,
     pins: History,
 }
@@ -99,6 +103,8 @@ impl Rewriter {
                 }
             }
         }
+        let doubts = plan.doubts(&rewritten.problems);
+        rewritten.problems.retain(|problem| problem.doubt.is_none());
         session.stop_on_errors(rewritten.problems, Class::Input, "nothing was written")?;
         if target.naming == Naming::Flat && !release.lock.pins.images.is_empty() {
             session.tell(Event::FlatNames);
@@ -122,6 +128,7 @@ impl Rewriter {
         rewritten.files.keys().try_for_each(|path| check_relative(path))?;
         Ok(Manifests {
             files: rewritten.files,
+            doubts,
             commands: rewritten.commands,
             modes,
             carried: release.contents.documents.values().copied().collect(),

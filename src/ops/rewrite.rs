@@ -101,9 +101,11 @@ pub fn run(session: &Session, request: Request) -> Result<Rewritten> {
     let folder =
         OutputFolder::for_result_without(&request.output, manifests.is_incomplete(), &left_behind, guard)?;
     let lacks_documents = lacks_values || folder.path() != folder.asked();
+    let doubts = std::mem::take(&mut manifests.doubts);
     let manifests = manifests.write(&folder, manifests.carried_mode(&request.input.path))?;
 
-    let verdict = Verdict::of(&release, &*store)?;
+    let mut verdict = Verdict::of(&release, &*store)?;
+    verdict.doubts.extend(doubts);
     let status = if lacks_documents { Status::Incomplete } else { Status::of_verdict(&verdict) };
     Ok(Rewritten { status, manifests, set_aside, left_behind, lacks_documents, verdict })
 }

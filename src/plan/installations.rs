@@ -30,9 +30,9 @@ pub(super) fn write_all(
             .any(|chart| chart.want().is_some_and(|want| mirror.is_left_out(want)));
         let change = match pin {
             _ if are_copies => None,
-            // Documents that were rewritten before hold another mirror's overrides.
-            Some(_) if earlier.has_any() => None,
-            Some(pin) => change(installation, pin),
+            // Values that a rewrite has edited hold another mirror's overrides.
+            Some(_) if earlier.has_any() && installation.form.edits_the_values() => None,
+            Some(pin) => change(installation, pin, earlier.has_any()),
             None if pins.is_none() || stays_upstream || mirror.has_rendering_gap(&installation.key) => None,
             None => Some(
                 Problem::error(format!("{} was not rendered for this release", installation.key)).hint(AGAIN),
@@ -59,9 +59,9 @@ pub(super) fn write_all(
 const AGAIN: &str = "make a new bundle from these documents";
 
 /// How a site's own copy differs from what was rendered.
-fn change(installation: &Installation, pin: &InstallationPin) -> Option<Problem> {
+fn change(installation: &Installation, pin: &InstallationPin, was_rewritten: bool) -> Option<Problem> {
     let (now, key) = (installation.fingerprint(), &installation.key);
-    if now == pin.inputs {
+    if now.values == pin.inputs.values && (was_rewritten || now.chart == pin.inputs.chart) {
         None
     } else if now.images == pin.inputs.images {
         let message = format!("the values of {key} have changed since it was rendered");

@@ -101,7 +101,12 @@ pub(crate) fn replace_names(text: &str, mut replace: impl FnMut(&str) -> Option<
         LazyLock::new(|| Regex::new(r"(?-u)[A-Za-z0-9][\w.:/@-]*").expect("a valid pattern"));
     let replaced = WORD.replace_all(text, |word: &regex::Captures| {
         let name = name_part(&word[0]);
-        let is_reference = name.contains('/') || word[0].len() > name.len() + 1;
+        let (before, after) =
+            (&text[..word.get_match().start()], &text[word.get_match().start() + name.len()..]);
+        let has_tag = after.starts_with([':', '@'])
+            && after[1..].starts_with(|c: char| c.is_alphanumeric() || c == '{');
+        let is_reference =
+            name.contains('/') || has_tag || before.trim_end_matches([' ', '"', '\'']).ends_with("image:");
         match replace(name).filter(|_| is_reference) {
             Some(new) => new + &word[0][name.len()..],
             None => word[0].to_owned(),

@@ -50,7 +50,9 @@ pub struct InstallationPin {
 /// Tells whether an installation has changed. No secret goes into it, so it cannot be used to guess one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fingerprint {
-    pub all: Digest,
+    /// With the names of the release and the namespace.
+    pub chart: Digest,
+    pub values: Digest,
     /// Of the values that are about images.
     pub images: Digest,
 }

@@ -125,7 +125,9 @@ fn names_a_start(path: &[Step], global: bool) -> bool {
     let in_group = path.len() > 1 && is_about_images(path[path.len() - 2].key());
     let is_registry =
         key == "hub" || ["registry", "registryoverride", "imageprefix"].iter().any(|end| key.ends_with(end));
-    let is_name = ["image", "imageoverride", "imagerepository"].iter().any(|end| key.ends_with(end))
+    let is_name = ["image", "imagename", "imageref", "imageoverride", "imagerepository"]
+        .iter()
+        .any(|end| key.ends_with(end))
         || in_group && matches!(&key[..], "repository" | "repo" | "override");
     is_registry || is_name && !global
 }

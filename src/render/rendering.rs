@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 use super::chart::{FIRST_PROBE, LAST_PROBE};
 use crate::{
     base::Cause,
-    families::{Sightings, sightings, sightings_in_text},
+    families::{Sighting, Sightings, sightings, sightings_in_text},
     oci::ImageRef,
     text::{
         values,
@@ -95,6 +95,9 @@ impl Rendering {
             return;
         }
         self.add_sightings(template, object, sightings(root));
+        if root.text_at("kind") == Some("Secret") {
+            self.add_sightings(template, object, in_secret(root));
+        }
         self.add_fields(template, &mut String::new(), root, root.text_at("kind") == Some("Secret"));
     }
 
@@ -142,6 +145,33 @@ impl Rendering {
             *counts.entry(word.to_owned()).or_default() += 1;
         }
     }
+}
+
+/// The images in the YAML and JSON files of a Secret. Any word there may be a password, so only an image's own key counts.
+fn in_secret(secret: &Node) -> Sightings {
+    let mut found = Sightings { images: Vec::new(), suspicions: Vec::new() };
+    for (section, entries) in
+        secret.entries().filter(|(section, _)| matches!(*section, "data" | "stringData"))
+    {
+        for (name, text) in entries.entries().filter_map(|(name, value)| Some((name, value.text()?))) {
+            let bytes = if section == "data" {
+                STANDARD.decode(text.trim()).unwrap_or_default()
+            } else {
+                text.into()
+            };
+            for root in yaml::parse_bytes(&bytes).unwrap_or_default() {
+                let has_own_key = |sighting: &Sighting| sighting.path.to_ascii_lowercase().ends_with("image");
+                for sighting in sightings(&root).images.into_iter().filter(has_own_key) {
+                    found.images.push(Sighting {
+                        path: format!("{name} {}", sighting.path),
+                        is_certain: false,
+                        ..sighting
+                    });
+                }
+            }
+        }
+    }
+    found
 }
 
 /// Each starts with its template's name, on a line of its own.

@@ -11,7 +11,7 @@ mod words;
 
 pub(crate) use self::{
     manifest::read,
-    sightings::{Sightings, sightings, sightings_in_text},
+    sightings::{Sighting, Sightings, sightings, sightings_in_text},
 };
 use super::{
     family::{Claim, Family, Scope},

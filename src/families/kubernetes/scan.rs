@@ -264,7 +264,9 @@ impl Scan {
             // With no tag beside it, the operator passes it on as it is.
             Verdict::Untagged if label == Label::Image || has_host(text) => self.whole(at),
             // It may be a cloud's disk, or a name that the operator completes.
-            Verdict::Other if is_url || label == Label::Image && text != "auto" && !text.contains("://") => {
+            Verdict::Other | Verdict::Bare
+                if is_url || label == Label::Image && text != "auto" && !text.contains("://") =>
+            {
                 self.found.push(Found::Unreadable { at: at.clone(), is_workload: false });
             }
             _ => return false,
@@ -322,6 +324,9 @@ impl Scan {
                 Mention::Image(range) => {
                     let written = text[range.clone()].to_owned();
                     Found::Text { at, range, written, is_certain: !surroundings.is_free_text }
+                }
+                Mention::Likely(range) => {
+                    Found::Text { at, written: text[range.clone()].to_owned(), range, is_certain: false }
                 }
                 Mention::Suspicion(cause, message) => Found::Suspicion { at, cause, message },
             });

@@ -92,7 +92,7 @@ pub(crate) fn sightings_in_text(document: &str) -> Sightings {
     let surroundings = Surroundings { label: Label::None, is_free_text: true, is_command: false };
     for mention in text::mentions(document, surroundings) {
         match mention {
-            text::Mention::Image(range) => {
+            text::Mention::Image(range) | text::Mention::Likely(range) => {
                 all.add(String::new(), document[range].to_owned(), !is_test && kind != "ConfigMap");
             }
             text::Mention::Suspicion(cause, message) if !is_test => {

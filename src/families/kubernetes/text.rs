@@ -1,5 +1,6 @@
 //! Finds images in text: an argument, a shell line, a table, or a file inside a ConfigMap.
 
+use crate::release::overrides::name_part;
 use std::ops::Range;
 
 use super::{
@@ -20,6 +21,8 @@ pub(super) struct Surroundings {
 
 pub(super) enum Mention {
     Image(Range<usize>),
+    /// Only its shape says that it is one.
+    Likely(Range<usize>),
     Suspicion(Cause, String),
 }
 
@@ -146,11 +149,13 @@ impl Word<'_> {
         let image = Some(Mention::Image(start..start + word.len()));
         match judge(word, label) {
             Verdict::Image => image,
-            Verdict::Likely if !surroundings.is_free_text => image,
+            Verdict::Likely if !surroundings.is_free_text => Some(Mention::Likely(start..start + word.len())),
             _ if self.is_container && is_container_image(word) => image,
-            Verdict::Likely | Verdict::Unclear => unclear(format!("{word} may be an image")),
-            Verdict::Untagged if surroundings.is_free_text && label != Label::Image => None,
-            Verdict::Untagged => unclear(format!("{word} may be an image, and has no tag")),
+            Verdict::Likely => unclear(format!("{word} may be an image")),
+            // What follows the colon may be a password.
+            Verdict::Unclear => unclear(format!("{} may be an image", name_part(word))),
+            Verdict::Untagged | Verdict::Bare if surroundings.is_free_text && label != Label::Image => None,
+            Verdict::Untagged | Verdict::Bare => unclear(format!("{word} may be an image, and has no tag")),
             Verdict::Other => None,
         }
     }

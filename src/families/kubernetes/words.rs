@@ -49,6 +49,8 @@ pub(super) enum Verdict {
     Unclear,
     /// A name to which a program may add a tag.
     Untagged,
+    /// One plain word under an image's key.
+    Bare,
     Other,
 }
 
@@ -64,6 +66,7 @@ pub(super) fn judge(word: &str, label: Label) -> Verdict {
         return match label {
             Label::NamesImage | Label::Image if is_stand_in && !word.contains('/') => Verdict::Image,
             Label::NamesImage | Label::Image if word.contains('/') => Verdict::Untagged,
+            Label::NamesImage | Label::Image if is_plain_name(word) => Verdict::Bare,
             Label::MentionsImage if has_host(word) && is_registry(&image.registry) => Verdict::Untagged,
             _ => Verdict::Other,
         };
@@ -74,16 +77,21 @@ pub(super) fn judge(word: &str, label: Label) -> Verdict {
     } else if has_host(word) {
         let is_taint = ["NoSchedule", "NoExecute"].iter().any(|effect| tag.ends_with(effect));
         // `team.example/tier:gold` is a label and its value.
-        let may_be_label = !image.repository.contains('/') && !is_version(tag);
+        let may_be_label = !is_release_tag(tag);
         match label {
             Label::NamesImage | Label::Image => Verdict::Image,
-            _ if is_taint || !is_registry(&image.registry) => Verdict::Other,
+            _ if is_taint
+                || !is_registry(&image.registry)
+                || !image.repository.contains(char::is_alphabetic) =>
+            {
+                Verdict::Other
+            }
             Label::None if may_be_label => Verdict::Unclear,
             _ => Verdict::Image,
         }
     } else if word.contains('/') {
         match label {
-            Label::None if is_port(tag) || !is_version(tag) || !name.contains(char::is_alphabetic) => {
+            Label::None if is_port(tag) || !is_release_tag(tag) || !name.contains(char::is_alphabetic) => {
                 Verdict::Other
             }
             Label::None => Verdict::Likely,
@@ -119,6 +127,22 @@ pub(super) fn is_registry(host: &str) -> bool {
 fn is_version(tag: &str) -> bool {
     let moving = ["latest", "stable", "main", "master", "edge", "nightly", "alpine", "slim"];
     tag.contains(|c: char| c.is_ascii_digit()) || moving.iter().any(|name| tag.ends_with(name))
+}
+
+/// Whether it can hardly be anything but a tag. `DOMAIN/USER:PASSWORD` has the shape of an image too.
+fn is_release_tag(tag: &str) -> bool {
+    let is_lower_case = !tag.contains(|c: char| c.is_ascii_uppercase()) || tag.starts_with("RELEASE.");
+    let is_number = |part: &str| part.trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit());
+    let has_no_digit = !tag.contains(|c: char| c.is_ascii_digit());
+    is_lower_case && is_version(tag) && (has_no_digit || tag.split(['-', '_', '.']).any(is_number))
+}
+
+fn is_plain_name(word: &str) -> bool {
+    let settings = ["true", "false", "yes", "null", "nil", "none", "auto", "default", "url", "string"];
+    word.len() > 2
+        && word.starts_with(|c: char| c.is_ascii_lowercase())
+        && !word.contains('.')
+        && !settings.contains(&word)
 }
 
 /// As in `NAMESPACE/SERVICE:PORT`. Major versions are smaller than the ports in common use.

@@ -69,12 +69,19 @@ pub(crate) fn local(reader: &mut Reader, at: &Cursor, path: &str) -> Option<(Cha
         };
         name = name.or(metadata["name"].as_str().map(str::to_owned));
         for declared in [Some(metadata), read("requirements.yaml")].into_iter().flatten() {
-            let urls = declared["dependencies"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .filter_map(|one| one["repository"].as_str());
-            folders.extend(urls.filter_map(|url| join_relative(&folder, url.strip_prefix("file://")?)));
+            for dependency in declared["dependencies"].as_array().into_iter().flatten() {
+                let held = join_relative(
+                    &folder,
+                    &format!("charts/{}", dependency["name"].as_str().unwrap_or_default()),
+                )
+                .unwrap_or_default();
+                let is_it =
+                    |rest: &str| rest == "/Chart.yaml" || rest.starts_with('-') && rest.ends_with(".tgz");
+                if !own.iter().any(|&index| sources[index].path.strip_prefix(&held).is_some_and(is_it)) {
+                    let path = dependency["repository"].as_str().and_then(|url| url.strip_prefix("file://"));
+                    folders.extend(path.and_then(|path| join_relative(&folder, path)));
+                }
+            }
         }
         files.extend(own.into_iter().map(|index| (&sources[index].path, index)));
     }

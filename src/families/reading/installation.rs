@@ -12,7 +12,7 @@ use crate::{
     release::Fingerprint,
     text::{
         source::Source,
-        values::{self, Step, is_about_images},
+        values::{self, Step},
     },
 };
 
@@ -92,38 +92,63 @@ impl Installation {
     pub(crate) fn fingerprint(&self) -> Fingerprint {
         let (mut all, mut about_images) = (Vec::new(), Vec::new());
         values::each_scalar(&self.values, &mut |path, value| {
-            let shown = if self.may_be_secret(path, value) { "?".to_owned() } else { value.to_string() };
-            let line = format!("{} {shown}\n", values::dotted(path));
-            let names_image = |step: &Step| is_about_images(step.key()) || step.key() == "tag";
-            if path.iter().rev().take(3).any(names_image) && !line.to_ascii_lowercase().contains("pull") {
-                about_images.push(line.clone());
+            let is_part = is_part_of_image(path);
+            let mentions: String =
+                value.as_str().unwrap_or_default().lines().filter(|line| IMAGE_LINE.is_match(line)).collect();
+            let shown = if is_part || !self.may_be_secret(path, value) {
+                value.to_string()
+            } else {
+                mentions.clone()
+            };
+            let name = values::dotted(path);
+            all.push(format!("{name} {shown}\n"));
+            if is_part || !mentions.is_empty() {
+                about_images.push(format!("{name} {}\n", if is_part { &shown } else { &mentions }));
             }
-            all.push(line);
         });
-        all.push(json!([self.chart.identity(), self.release, self.namespace]).to_string());
         let digest = |mut lines: Vec<String>| {
             lines.sort();
             Digest::of(lines.concat().as_bytes())
         };
-        Fingerprint { all: digest(all), images: digest(about_images) }
+        let chart = json!([self.chart.identity(), self.release, self.namespace]);
+        Fingerprint {
+            chart: Digest::of(chart.to_string().as_bytes()),
+            values: digest(all),
+            images: digest(about_images),
+        }
     }
 
-    /// Released locks hold fingerprints, so this rule must never change. That is why it is not the one by which
-    /// secrets are withheld. It errs on the side of leaving a value out.
     fn may_be_secret(&self, path: &[Step], value: &Json) -> bool {
-        static HINT: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(
-                r"(?i-u)pass|pwd|secret|token|key|cred|auth|salt|seed|nonce|licen|dsn|webhook|://[\w.:%+-]+@",
-            )
-            .expect("a valid pattern")
-        });
-        let is_image = path.len() > 2 && path[path.len() - 3].key() == "images";
-        if value.is_boolean() || value.is_null() || value == "" || is_image {
+        if value.is_boolean() || value.is_null() || value == "" {
             return false;
         }
         let parent = values::get(&self.values, &path[..path.len().saturating_sub(1)]);
         let name = parent.and_then(|parent| parent["name"].as_str());
         let keys = path.iter().rev().take(3).map(Step::key);
-        keys.chain(name).chain(value.as_str()).any(|text| HINT.is_match(text))
+        keys.chain(name).chain(value.as_str()).any(|text| SECRET_HINT.is_match(text))
     }
+}
+
+// Released locks hold fingerprints, so the rules below must never change. That is why they are not those by which
+// images are found and secrets are withheld.
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("a valid pattern")
+}
+
+static SECRET_HINT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i-u)pass|pwd|secret|token|key|cred|auth|salt|seed|nonce|licen|dsn|webhook|://[\w.:%+-]+@")
+});
+
+/// A line of a longer text, or an argument, that gives an image.
+static IMAGE_LINE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?i)^[ \w"-]*image"?[:=][^,]+$"#));
+
+/// Whether the value is an image or a part of one's name, whatever the keys above it are called.
+fn is_part_of_image(path: &[Step]) -> bool {
+    static PATH: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?i-u)(?:(?:image|img)s?(?:_?name|_?ref|\[\d+\]|\.(?:tags\.[\w-]+|name|override|repo|sha|suffix|variant|version))?|registry|repository|digest|tag|\bhub)$",
+        )
+    });
+    PATH.is_match(&values::dotted(path))
 }

@@ -228,6 +228,10 @@ struct ValuesFile {
 }
 
 impl ValuesForm for ValuesFile {
+    fn edits_the_values(&self) -> bool {
+        false
+    }
+
     fn write(&self, overrides: &Overrides, output: &mut Output) -> Result<()> {
         let mut files = Vec::new();
         for (number, layer) in (1..).zip(&self.layers) {
@@ -243,7 +247,10 @@ impl ValuesForm for ValuesFile {
             }
         }
         let last = values::layer(overrides.values, overrides.settings);
-        let path = format!("values/{}.yaml", overrides.key);
+        let mut path = format!("values/{}.yaml", overrides.key);
+        if output.sources.iter().any(|source| source.path.trim_end_matches(".incomplete") == path) {
+            path = format!("values/{}-mirror.yaml", overrides.key);
+        }
         let made_from = self.layers.iter().map(|layer| layer.file).collect();
         output.files.insert(path.clone(), NewFile { text: editor::new_file(&last), made_from });
         output.layers.insert(overrides.key.to_owned(), last);

@@ -28,6 +28,11 @@ pub(crate) struct Overrides<'a> {
 pub(crate) trait ValuesForm: Debug + Send + Sync {
     /// Makes the settings, in the layer that wins.
     fn write(&self, overrides: &Overrides, output: &mut Output) -> Result<()>;
+
+    /// False if the overrides go to a file that the documents do not name.
+    fn edits_the_values(&self) -> bool {
+        true
+    }
 }
 
 /// The values are under `key` in a map of the documents. Each is changed in the file that holds it.

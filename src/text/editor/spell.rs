@@ -112,7 +112,24 @@ pub(crate) fn block_entry(key: &str, value: &Intended, indent: &str, line_end: &
                 block(text, Style::Literal, &inner, line_end)
             )
         }
+        Intended::List(items) if items.iter().any(|item| matches!(item, Intended::Map(_))) => {
+            let lines = items.iter().map(|item| {
+                format!("{line_end}{indent}  - {}", block_item(item, &format!("{indent}    "), line_end))
+            });
+            format!("{key}:{}", lines.collect::<String>())
+        }
         Intended::Text(text) => format!("{key}: {}", scalar(text, Style::Plain, false)),
         _ => format!("{key}: {}", flow(value)),
+    }
+}
+
+/// What follows a list's dash. A map's keys stand at `indent`.
+fn block_item(item: &Intended, indent: &str, line_end: &str) -> String {
+    match item {
+        Intended::Map(entries) if !entries.is_empty() => {
+            let lines = entries.iter().map(|(key, value)| block_entry(key, value, indent, line_end));
+            lines.collect::<Vec<_>>().join(&format!("{line_end}{indent}"))
+        }
+        _ => flow(item),
     }
 }

@@ -30,7 +30,9 @@ fn values_that_have_changed_since_the_rendering_are_not_passed_over() {
     home.run("stowage bundle stowage.yaml --lock stowage.lock")
         .exits(2)
         .says("have changed since the lock was made");
-    home.ok("stowage rewrite out.tar.zst stowage.yaml -o there").says("the values of shop have changed");
+    home.ok("stowage rewrite out.tar.zst stowage.yaml -o there")
+        .says("the values of shop have changed")
+        .says("; 1 doubt");
     home.write("site.yaml", "image: {tag: '8'}\n");
     home.run("stowage rewrite out.tar.zst stowage.yaml -o there")
         .exits(2)
@@ -85,4 +87,31 @@ fn only_images_renders_the_chart_and_leaves_it_behind() {
         shop.registry.host
     ));
     assert_eq!(home.pull(&format!("{}/copy/{APP}", shop.registry.host)), Image::new(&[1]).digest());
+}
+
+#[test]
+fn a_changed_image_is_seen_beside_words_that_suggest_a_secret_and_in_rewritten_documents() {
+    let shop = Shop::new(
+        &[APP, "two.example/proxy:1"],
+        APP_VALUES,
+        &[JOINED, "{{ (first .Values.auth.sidecars).image }}"],
+    );
+    let home = &shop.home;
+    home.write("site.yaml", "auth: {sidecars: [{name: oauth2-proxy, image: 'two.example/proxy:1'}]}\n");
+    home.sh("helm package shop -d www; helm repo index www");
+    let web = Web::folder(home.path("www"));
+    home.write(
+        "stowage.yaml",
+        format!("stowage: 1\ncharts: [{{repository: '{}', name: shop, values: [site.yaml]}}]\n", web.url),
+    );
+    home.sh("$STOWAGE lock stowage.yaml; $STOWAGE bundle stowage.yaml -o out.tar.zst");
+    home.ok("stowage rewrite out.tar.zst out/stowage.yaml -o same --registry localhost:7000")
+        .says("complete: 1 chart");
+    home.sh("sed -i s/proxy:1/proxy:2/ site.yaml out/site.yaml");
+    home.run("stowage bundle stowage.yaml --lock stowage.lock")
+        .exits(2)
+        .says("have changed since the lock was made");
+    home.run("stowage rewrite out.tar.zst out/stowage.yaml -o there")
+        .exits(2)
+        .says("the images in the values of shop");
 }

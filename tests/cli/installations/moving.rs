@@ -78,7 +78,11 @@ fn a_suffix_a_list_a_text_and_a_value_that_only_a_template_knows_are_moved() {
     let shop = Shop::new(&images, values, &templates);
     shop.home.write("shop/templates/extra.yaml", "apiVersion: v1\nkind: Pod\nmetadata: {name: e}\nspec:\n  containers:\n{{ .Values.extra | indent 4 }}\n");
     shop.deploys("", &images);
-    assert!(shop.home.read("out/values/shop.yaml").contains(r#""port": 1"#));
+    assert!(
+        shop.home
+            .read("out/values/shop.yaml")
+            .contains("    image: mirror.example/two.example/side:1\n    port: 1\n")
+    );
 }
 
 #[test]
@@ -206,4 +210,46 @@ fn a_chart_cannot_read_a_file_outside_its_archive() {
     let web = Web::folder(home.path("www"));
     home.write("stowage.yaml", format!("stowage: 1\ncharts: [{{repository: '{}', name: shop}}]\n", web.url));
     assert!(!shop.bundle("--web https://mirror.example").exits(0).mentions("outside:1"));
+}
+
+#[test]
+fn an_image_in_a_secrets_file_an_empty_image_name_and_a_bare_name_in_a_text_are_moved() {
+    let values = "user: {image: {name: two.example/notebook, tag: '1'}, password: a/b:1}\nimageName: ''\nextra: '- image: alpine'\n";
+    let images = ["two.example/notebook:1", APP, "docker.io/library/alpine:latest"];
+    let templates = [
+        "{{ .Values.imageName | default `one.example/team/app:7` }}",
+        "{{ (first (fromYamlArray .Values.extra)).image }}",
+    ];
+    let shop = Shop::new(&images, values, &templates);
+    let secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\ndata: {values.yaml: {{ pick .Values `user` | toYaml | b64enc }} }\n";
+    shop.home.write("shop/templates/secret.yaml", secret);
+    shop.deploys("", &[APP, "docker.io/library/alpine"]).says("complete: 1 chart rendered, 3 images");
+    assert!(shop.home.read("out/values/shop.yaml").contains("name: mirror.example/two.example/notebook\n"));
+}
+
+#[test]
+fn an_unlabelled_word_with_the_shape_of_an_image_stops_nothing_and_a_password_is_never_asked_for() {
+    let shop = Shop::new(&[APP], APP_VALUES, &[JOINED]);
+    let more = "      args: [-u, 'corp/svc:Hunter2Sekr3t', '10.0.0.0/8:443', 'two.example/team/model:Q4_K_M', 'team/absent:1']\n      \
+                env: [{name: INIT_IMAGE, value: busybox}]\n";
+    shop.home.write("shop/templates/pods.yaml", pod("p", JOINED) + more);
+    let run = shop
+        .deploys("-vv", &[APP])
+        .says("two.example/team/model may be an image")
+        .says("busybox may be an image")
+        .says("team/absent:1, which upstream does not give");
+    assert!(!run.mentions("Hunter2") && !run.mentions("10.0.0.0"));
+}
+
+#[test]
+fn a_vendored_dependency_and_a_values_file_named_for_the_release_are_no_obstacle() {
+    let shop = Shop::new(&[APP], APP_VALUES, &[JOINED]);
+    let home = &shop.home;
+    home.write("shop/charts/kit/Chart.yaml", "apiVersion: v2\nname: kit\nversion: 1.0.0\ntype: library\n");
+    home.sh(
+        "echo 'dependencies: [{name: kit, version: 1.0.0, repository: \"file://../kit\"}]' >>shop/Chart.yaml",
+    );
+    home.write("values/shop.yaml", "replicas: 2\n");
+    home.write("stowage.yaml", "stowage: 1\ncharts: [{path: shop, values: [values/shop.yaml]}]\n");
+    shop.bundle("").exits(0).says("-f values/shop.yaml -f values/shop-mirror.yaml");
 }
