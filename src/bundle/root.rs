@@ -12,7 +12,8 @@ use crate::{
 };
 
 pub(crate) const FORMAT: u32 = 1;
-const FEATURES: &[&str] = &["compact", "delta", "doubts", "listed-versions", "renderings"];
+const FEATURES: &[&str] =
+    &["compact", "delta", "doubts", "listed-versions", "renderings", "python", "models"];
 /// Keeps all arithmetic on sizes far from overflow.
 const LARGEST_BLOB: u64 = 1 << 44;
 

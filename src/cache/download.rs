@@ -1,5 +1,6 @@
 //! Bringing content from a URL into the cache.
 
+mod direct;
 mod format;
 mod latest;
 

@@ -25,6 +25,9 @@ pub(crate) fn contents(console: &Console, lock: &Lock, artifacts: &[Artifact]) {
         if artifact.kind == Label::File && artifact.assurance == Assurance::FirstUse {
             console.print(format!("pinned on first use, with no checksum: {}", artifact.name));
         }
+        for caution in &artifact.cautions {
+            console.print(format!("{}: {caution}", artifact.name));
+        }
     }
     left_out(console, &lock.left_out);
     let verdict = Verdict::of_lock(lock);

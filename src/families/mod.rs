@@ -11,6 +11,7 @@ mod fleet;
 mod helm_values;
 mod image_list;
 mod kubernetes;
+mod python;
 pub(crate) mod reading;
 mod stowage;
 mod tosca;
@@ -35,12 +36,13 @@ pub(crate) static FAMILIES: &[&dyn Family] = &[
     &helm_values::HelmValues { hint_for_unknown: WHAT_IS_READ },
     &image_list::ImageList,
     &kubernetes::Kubernetes,
+    &python::PythonLocks,
     &stowage::Stowage,
     &tosca::Tosca,
 ];
 
 const WHAT_IS_READ: &str = "Stowage reads stowage.yaml, Airship, Kubernetes, Compose, TOSCA and fleet documents, Helm values \
-                            that name images, and lists of images; give a variables file with --vars";
+                            that name images, lists of images and Python lock files; give a variables file with --vars";
 
 /// The format of a file that some family knows not to be YAML.
 pub(crate) fn format_of(source: &Source, text: &str) -> Option<Format> {

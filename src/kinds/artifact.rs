@@ -20,10 +20,18 @@ pub struct Artifact {
     /// Anything else that a reader should know, such as a conversion.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub licence: Option<String>,
+    /// What an approver should weigh, such as pickled weights.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub cautions: Vec<String>,
     /// Of all its blobs, shared ones included. A lock alone does not know a git repository's size.
     pub size: u64,
     #[serde(skip)]
     pub blobs: BTreeSet<Blob>,
+    /// Its paths in an exported folder, where those are not its paths in the served tree.
+    #[serde(skip)]
+    pub files: Vec<(String, Blob)>,
 }
 
 /// What vouched for an artifact when it was fetched.
@@ -59,8 +67,11 @@ impl Artifact {
             origin: origin.to_owned(),
             assurance,
             notes: Vec::new(),
+            licence: None,
+            cautions: Vec::new(),
             size: 0,
             blobs: BTreeSet::new(),
+            files: Vec::new(),
         }
     }
 
@@ -71,6 +82,15 @@ impl Artifact {
         }
         if !endorsements.attachments.is_empty() {
             self.notes.push(format!("signatures and attestations: {}", endorsements.attachments.len()));
+        }
+        self
+    }
+
+    #[must_use]
+    pub fn with_file(mut self, path: String, blob: Blob) -> Self {
+        self.files.push((path, blob));
+        if self.blobs.insert(blob) {
+            self.size += blob.size;
         }
         self
     }

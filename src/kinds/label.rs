@@ -12,6 +12,8 @@ pub enum Label {
     Helm,
     File,
     Package,
+    Python,
+    Model,
 }
 
 impl Label {
@@ -23,6 +25,8 @@ impl Label {
             Self::Helm => "helm",
             Self::File => "file",
             Self::Package => "package",
+            Self::Python => "python",
+            Self::Model => "model",
         }
     }
 
@@ -31,6 +35,7 @@ impl Label {
         match self {
             Self::Git => "commit",
             Self::Helm => "Helm chart",
+            Self::Python => "Python package",
             _ => self.as_str(),
         }
     }
@@ -43,6 +48,8 @@ impl Label {
             Self::Helm => "Helm charts",
             Self::File => "files",
             Self::Package => "packages",
+            Self::Python => "Python packages",
+            Self::Model => "models",
         }
     }
 
@@ -52,6 +59,8 @@ impl Label {
             Self::Git | Self::Helm => Group::Charts,
             Self::File => Group::Files,
             Self::Package => Group::Packages,
+            Self::Python => Group::Python,
+            Self::Model => Group::Models,
         }
     }
 }
@@ -70,4 +79,6 @@ pub enum Group {
     Charts,
     Files,
     Packages,
+    Python,
+    Models,
 }

@@ -1,6 +1,9 @@
 //! The one list of kinds, and what is asked of all of them together.
 
-use super::{apt, dispatch::kinds, file, git, helm, history::History, image, label::Group, need::Failure};
+use super::{
+    apt, dispatch::kinds, file, git, helm, history::History, image, label::Group, model, need::Failure,
+    python,
+};
 use crate::{
     base::{Digest, Error, Excuse},
     oci::{Manifests, Repositories},
@@ -17,6 +20,8 @@ kinds! {
     downloaded {
         File(file::Files) in files,
         Package(apt::Apt) in apt,
+        Python(python::Python) in python,
+        Model(model::Models) in models,
     }
 }
 
@@ -61,6 +66,7 @@ impl Pins {
         self.images.iter().for_each(|(image, pin)| history.add(pin.digest, image));
         self.files.iter().for_each(|(url, pin)| history.add(pin.blob.digest, url));
         self.charts.iter().for_each(|(name, pin)| history.add(pin.listed_version(), name));
+        self.models.iter().for_each(|(name, pin)| history.add(&pin.commit, name));
         git::add_to_history(&self.git, &mut history);
         history
     }

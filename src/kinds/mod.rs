@@ -5,6 +5,8 @@ pub(crate) mod file;
 pub(crate) mod git;
 pub(crate) mod helm;
 pub(crate) mod image;
+pub(crate) mod model;
+pub(crate) mod python;
 
 mod artifact;
 mod component;
@@ -31,5 +33,5 @@ pub(crate) use list::{Declared, Need, Options, Orders, Pins, Sealed, Sections, S
 pub(crate) use need::{Failure, Outcome, Trouble};
 pub(crate) use remap::Remap;
 pub(crate) use target::Target;
-pub(crate) use tree::{Resource, Stability, Tree};
+pub(crate) use tree::{Resource, Served, Stability, Tree};
 pub(crate) use upstream::Upstream;

@@ -61,6 +61,8 @@ pub struct Tree {
     indexes: BTreeMap<String, String>,
     /// The paths that were refused, each with the reason.
     clashes: BTreeMap<String, String>,
+    /// By folder, the headers of a 404 for a path under it.
+    absences: BTreeMap<String, Vec<(&'static str, String)>>,
 }
 
 impl Tree {
@@ -82,6 +84,17 @@ impl Tree {
         let path = format!("{folder}/{name}");
         self.indexes.insert(folder.to_owned(), path.clone());
         self.add(path, file);
+    }
+
+    /// Gives headers to the 404 for any path under `folder`. The deepest such folder decides.
+    pub fn explain_absence(&mut self, folder: String, headers: Vec<(&'static str, String)>) {
+        self.absences.insert(folder, headers);
+    }
+
+    /// The headers of the 404 for `path`.
+    pub fn absence(&self, path: &str) -> &[(&'static str, String)] {
+        let mut folders = path.rmatch_indices('/').map(|(end, _)| &path[..end]);
+        folders.find_map(|folder| self.absences.get(folder)).map_or(&[], Vec::as_slice)
     }
 
     /// The file that is at `path`, lies under it, or stands where it needs a folder.

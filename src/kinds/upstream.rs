@@ -1,12 +1,15 @@
 //! How upstream is reached: the network, the cache, the remaps and the documents' tokens.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex},
+};
 
 use super::remap::{self, Remap};
 use crate::{
     base::{Links, Place, Result, SecretUrl},
     cache::Cache,
-    net::{Net, Request, parse_url},
+    net::{Authority, Net, Request, parse_url},
 };
 
 /// Cheap to clone.
@@ -16,11 +19,13 @@ pub struct Upstream {
     pub cache: Cache,
     remaps: Arc<[Remap]>,
     tokens: Arc<Mutex<Links>>,
+    /// By the start of the URLs that each is for.
+    authorities: Arc<Mutex<BTreeMap<String, Arc<dyn Authority>>>>,
 }
 
 impl Upstream {
     pub fn new(net: Net, cache: Cache, remaps: Vec<Remap>) -> Self {
-        Self { net, cache, remaps: remaps.into(), tokens: Arc::default() }
+        Self { net, cache, remaps: remaps.into(), tokens: Arc::default(), authorities: Arc::default() }
     }
 
     /// Where a URL, a git location or an image's `HOST/REPOSITORY` is really fetched from.
@@ -31,6 +36,10 @@ impl Upstream {
     /// Takes the tokens that the documents give, by the URL that each belongs to.
     pub fn add_tokens(&self, tokens: &Links) {
         self.tokens.lock().unwrap().extend(tokens.clone());
+    }
+
+    pub fn add_authority(&self, prefix: String, authority: Arc<dyn Authority>) {
+        self.authorities.lock().unwrap().insert(prefix, authority);
     }
 
     /// A GET of the URL, with its token and remapped.
@@ -48,6 +57,9 @@ impl Upstream {
     }
 
     fn request(&self, url: &str) -> Result<Request> {
-        Ok(Request::get(parse_url(&self.remapped(url))?))
+        let url = self.remapped(url);
+        let authorities = self.authorities.lock().unwrap();
+        let authority = authorities.iter().find(|(prefix, _)| url.starts_with(*prefix));
+        Ok(Request { authority: authority.map(|(_, it)| it.clone()), ..Request::get(parse_url(&url)?) })
     }
 }

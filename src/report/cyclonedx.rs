@@ -73,9 +73,10 @@ fn component(number: usize, artifact: &Artifact, described: &Component) -> Value
         property("verified-by", artifact.assurance.label()),
     ];
     properties.extend(artifact.notes.iter().map(|note| property("note", note)));
+    properties.extend(artifact.cautions.iter().map(|caution| property("caution", caution)));
     properties
         .extend(described.properties.iter().map(|(name, value)| json!({ "name": name, "value": value })));
-    json!({
+    let mut component = json!({
         "bom-ref": format!("artifact-{number}"),
         "type": described.class,
         "name": described.name,
@@ -84,5 +85,10 @@ fn component(number: usize, artifact: &Artifact, described: &Component) -> Value
         "hashes": [hash],
         "externalReferences": Vec::from_iter(source),
         "properties": properties,
-    })
+    });
+    if let Some(licence) = &artifact.licence {
+        // An `id` must be spelled as in SPDX's list, and publishers write what they like.
+        component["licenses"] = json!([{ "license": { "name": licence } }]);
+    }
+    component
 }

@@ -152,7 +152,8 @@ async fn route(server: &Server, request: Request) -> Result<Response> {
         return Ok("ok\n".into_response());
     }
     let Some(file) = view.web.tree.get(&path) else {
-        return Ok((StatusCode::NOT_FOUND, "not found\n").into_response());
+        let headers = axum::response::AppendHeaders(view.web.tree.absence(&path).to_vec());
+        return Ok((StatusCode::NOT_FOUND, headers, "not found\n").into_response());
     };
     let mut response = match &file.resource {
         Resource::Blob(blob) => view.content.respond(*blob, &parts, content::Client::Trusting)?,

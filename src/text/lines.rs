@@ -68,3 +68,28 @@ pub(crate) fn blocks(text: &str, file: u32) -> Node {
         maps.collect()
     })
 }
+
+/// A list with an item for each line, together with those that a final `\` joins to it. A comment starts with a `#`
+/// that begins a word.
+pub(crate) fn continued(text: &str, file: u32) -> Node {
+    let offset = |part: &str| part.as_ptr().addr() - text.as_ptr().addr();
+    root(text, file, |slices| {
+        let mut items = Vec::new();
+        let mut open: Option<(usize, Range<usize>)> = None;
+        for (number, line) in lines(text).chain([(0, &text[text.len()..])]) {
+            let mut marks = line.match_indices('#').map(|(at, _)| at);
+            let comment = marks.find(|&at| at == 0 || line[..at].ends_with([' ', '\t']));
+            let line = line[..comment.unwrap_or(line.len())].trim_end();
+            if !line.is_empty() {
+                let (_, span) = open.get_or_insert((number, offset(line)..0));
+                span.end = offset(line) + line.len();
+            }
+            if !line.ends_with('\\')
+                && let Some((first, span)) = open.take()
+            {
+                items.push(slices.scalar(first, &text[span]));
+            }
+        }
+        items
+    })
+}

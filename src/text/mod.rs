@@ -9,5 +9,6 @@ pub(crate) mod lines;
 pub(crate) mod secrets;
 pub(crate) mod source;
 pub(crate) mod span;
+pub(crate) mod toml;
 pub(crate) mod values;
 pub(crate) mod yaml;

@@ -11,6 +11,7 @@ mod reader;
 
 pub(crate) use self::{
     findings::{RepositoryUsage, Usage},
+    includes::Absent,
     inputs::Inputs,
     provenance::{Link, Provenance},
     reader::Reader,

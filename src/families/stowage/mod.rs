@@ -5,6 +5,8 @@ mod charts;
 mod files;
 mod images;
 mod include;
+mod models;
+mod python;
 mod shape;
 
 use self::shape::{Field, Shape};
@@ -33,6 +35,8 @@ const SECTIONS: &[Section] = &[
     Section { key: "charts", read: charts::read, shape: charts::SHAPE },
     Section { key: "files", read: files::read, shape: files::SHAPE },
     Section { key: "apt", read: apt::read, shape: apt::SHAPE },
+    Section { key: "python", read: python::read, shape: python::SHAPE },
+    Section { key: "models", read: models::read, shape: models::SHAPE },
     Section { key: "include", read: include::read, shape: include::SHAPE },
 ];
 

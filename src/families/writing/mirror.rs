@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use crate::{
     base::{Blob, Error, Result},
-    kinds::{Label, Meaning, Need, Sealed, Sections, Target, Want, apt, git},
+    kinds::{Label, Meaning, Need, Sealed, Sections, Target, Want, apt, git, python},
     oci::ImageRef,
     release::Lock,
 };
@@ -128,6 +128,12 @@ impl<'a> Mirror<'a> {
         moved.map(|path| self.target.url(&path)).transpose()
     }
 
+    /// The Python packages and where they are served, unless the release has none.
+    pub(crate) fn python(&self) -> Option<(&python::Pins, &Target)> {
+        let pins = &self.sections.pins.python;
+        (!pins.wants.is_empty()).then_some((pins, self.target))
+    }
+
     /// The copy of the archive that the plan calls `name` and a document has at `url`. `None` if the archive stays
     /// upstream, as it does when the release has no packages.
     pub(crate) fn apt_archive(&self, name: &str, url: &str) -> Result<Option<SignedRepository<'a>>> {
@@ -182,6 +188,15 @@ impl Mirrored<'_> {
 
     pub(crate) fn is_plain_http(&self) -> bool {
         self.target.registry.plain_http
+    }
+
+    /// A model's revision. What was written as a commit stays one.
+    pub(crate) fn model_revision(&self) -> Result<String> {
+        let Want::Model(model) = &self.pinned else { return Err(self.is_not("a model")) };
+        if *self.named == self.pinned {
+            return self.address();
+        }
+        Ok(self.sections.pins.models[&model.to_string()].commit.clone())
     }
 
     /// A file's digest and size.

@@ -7,8 +7,12 @@ use std::{
 
 use super::splices::Splices;
 use crate::{
-    base::Problem,
-    text::{editor::Changes, source::Source, yaml::Node},
+    base::{Error, Problem, Result},
+    text::{
+        editor::{self, Changes},
+        source::Source,
+        yaml::Node,
+    },
 };
 
 pub(crate) struct Output<'a> {
@@ -54,6 +58,21 @@ impl<'a> Output<'a> {
             sources,
             referring,
         }
+    }
+
+    /// The text of the file that holds `node`, as it was read.
+    pub(crate) fn original_text(&self, node: &Node) -> &str {
+        self.sources[node.id().file as usize].written()
+    }
+
+    /// The same with the changes that have been asked for.
+    pub(crate) fn text_so_far(&self, node: &Node) -> Result<String> {
+        let edited = editor::edit(&self.sources[node.id().file as usize], &self.changes);
+        edited.map(|edited| edited.text).map_err(|_| Error::input("its references cannot be changed safely"))
+    }
+
+    pub(crate) fn replace_text(&mut self, node: &Node, text: String) {
+        self.replaced.insert(node.id().file as usize, text.into_bytes());
     }
 
     /// The mirror serves an import byte for byte. One that has references of its own would then lead out of

@@ -90,6 +90,7 @@ pub(crate) fn lock(plan: &Plan) -> Lock {
             Want::File(file::Want { url }) => {
                 drop(lock.pins.files.insert(url, FilePin { blob, checksums: need.checksums.clone() }))
             }
+            Want::Python(_) | Want::Model(_) => unreachable!("the tests of the command line cover these"),
             Want::Package(argument) => {
                 lock.pins.apt.get_or_insert_with(AptPin::default).requested.insert(argument.to_string());
             }

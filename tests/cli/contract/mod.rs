@@ -9,6 +9,8 @@ pub mod git;
 pub mod helm;
 pub mod image;
 mod journey;
+pub mod model;
+pub mod python;
 
 use crate::support::{Home, versions};
 

@@ -1,0 +1,119 @@
+//! Has `uv pip compile` pin requirements that leave versions or dependencies open.
+
+use std::{collections::BTreeSet, io::ErrorKind, process::Stdio, time::Duration};
+
+use super::{
+    host::Host,
+    pins::Want,
+    project::{Entry, Index, Marker, Project, Source, parse_requirement},
+};
+use crate::{
+    base::{Error, Result},
+    kinds::upstream::Upstream,
+};
+
+const TIME_LIMIT: Duration = Duration::from_secs(600);
+/// All that uv sees of the environment: what it takes to reach an index.
+const PASSED_ON: [&str; 9] = [
+    "PATH",
+    "HOME",
+    "NETRC",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "ALL_PROXY",
+    "NO_PROXY",
+];
+
+/// The project with every package pinned for one host. `indexes` end with the main one.
+pub(super) async fn pinned(
+    upstream: &Upstream,
+    project: &Project,
+    indexes: &[Index],
+    host: &Host,
+) -> Result<Project> {
+    let requirements = project.requirements.clone().unwrap_or_default().join("\n");
+    let constraints = project.constraints.join("\n");
+    let urls: Vec<_> = indexes.iter().map(|index| &index.url).collect();
+    let key = format!("python requirements {requirements} within {constraints} for {host} from {urls:?}");
+    let run = run(upstream, &requirements, &constraints, indexes, host);
+    let output: String = upstream.cache.remembering(&upstream.net, &key, run).await?;
+
+    let is_direct = |entry: &&Entry| !matches!(entry.source, Source::Index { .. });
+    let mut entries: Vec<_> = project.entries.iter().filter(is_direct).cloned().collect();
+    let direct: BTreeSet<_> = entries.iter().map(|entry| entry.want.name.clone()).collect();
+    for line in output.lines().filter(|line| line.contains("==")) {
+        let requirement = parse_requirement(line)?;
+        let name = requirement.name.to_string();
+        let versions = requirement.version_or_url.map(|it| it.to_string()).unwrap_or_default();
+        if !direct.contains(&name) {
+            entries.push(Entry {
+                want: Want { name, versions, index: None },
+                source: Source::Index { url: None, hashes: BTreeSet::new() },
+                marker: Marker::ALWAYS,
+                extras: requirement.extras.iter().map(ToString::to_string).collect(),
+                dependencies: Vec::new(),
+            });
+        }
+    }
+    Ok(Project { entries, ..project.clone() })
+}
+
+async fn run(
+    upstream: &Upstream,
+    requirements: &str,
+    constraints: &str,
+    indexes: &[Index],
+    host: &Host,
+) -> Result<String> {
+    let folder = tempfile::tempdir_in(upstream.cache.scratch())?;
+    fs_err::write(folder.path().join("requirements.in"), requirements)?;
+    fs_err::write(folder.path().join("constraints.txt"), constraints)?;
+    let (version, platform) = host.for_uv();
+    let mut uv = tokio::process::Command::new("uv");
+    uv.args(["pip", "compile", "requirements.in", "--constraint", "constraints.txt", "--quiet"]);
+    // Building a package would run its code.
+    uv.args(["--no-build", "--no-config", "--no-cache", "--no-python-downloads"]);
+    uv.args(["--no-header", "--no-annotate", "--no-strip-extras"]);
+    uv.args(["--python-version", &version, "--python-platform", &platform]);
+    for index in indexes {
+        let flag = match index {
+            Index { is_flat: true, .. } => "--find-links",
+            Index { folder: Some(_), .. } => "--index",
+            Index { folder: None, .. } => "--default-index",
+        };
+        uv.arg(format!("{flag}={}", upstream.remapped(&index.url)));
+    }
+    // With no main index, uv would ask its own usual one.
+    if indexes.iter().all(|index| index.folder.is_some()) {
+        match indexes.iter().rfind(|index| !index.is_flat) {
+            Some(index) => uv.arg(format!("--default-index={}", upstream.remapped(&index.url))),
+            None => uv.arg("--no-index"),
+        };
+    }
+    let is_passed_on =
+        |name: &std::ffi::OsStr| PASSED_ON.iter().any(|known| name.eq_ignore_ascii_case(known));
+    uv.env_clear()
+        .envs(std::env::vars_os().filter(|(name, _)| is_passed_on(name)))
+        .env("UV_SYSTEM_CERTS", "1");
+    uv.current_dir(folder.path()).stdin(Stdio::null()).kill_on_drop(true);
+
+    let output = match tokio::time::timeout(TIME_LIMIT, uv.output()).await {
+        Ok(Ok(output)) => output,
+        Ok(Err(cause)) if cause.kind() == ErrorKind::NotFound => {
+            return Err(Error::missing(
+                "the requirements leave versions open, and uv is not here to pin them",
+            )
+            .hint("install it with `pip install uv`, or give a lock file"));
+        }
+        Ok(Err(cause)) => return Err(Error::failed(cause).about("uv")),
+        Err(_) => return Err(Error::failed(format!("uv took over {} seconds", TIME_LIMIT.as_secs()))),
+    };
+    if !output.status.success() {
+        let said = String::from_utf8_lossy(&output.stderr);
+        return Err(Error::failed(format!("uv cannot pin the requirements for {host}: {}", said.trim()))
+            .hint("only wheels are considered here; for a source package, give a lock file"));
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}

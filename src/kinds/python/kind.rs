@@ -1,0 +1,184 @@
+//! Python packages as a kind.
+
+use std::collections::BTreeSet;
+
+use super::{
+    pins::{Pins, Want, index_path},
+    project::{Declared, Source, parse_requirement},
+    publish, resolve,
+    settings::PythonSettings,
+};
+use crate::{
+    base::{Blob, Cause, LeftOut, Problem, Result, Store, path_segment},
+    cache::Cache,
+    kinds::{
+        artifact::{Artifact, Assurance},
+        component::{Bill, Component, last_segment, purl},
+        downloaded::{Download, Downloaded, Order},
+        kind::{ClientFiles, Kind, Meaning, Mirrored, Section},
+        label::Label,
+        need::Outcome,
+        target::Target,
+        tree::Tree,
+    },
+    pgp::SigningKey,
+};
+
+pub struct Python;
+
+impl Kind for Python {
+    const LABEL: Label = Label::Python;
+
+    type Want = Want;
+    type Pins = Pins;
+    type Sealed = ();
+
+    fn bare_name(want: &Want) -> String {
+        want.name.clone()
+    }
+
+    fn holds(pins: &Pins, want: &Want) -> bool {
+        pins.wants.contains(&want.to_string())
+    }
+
+    fn held(pins: &Pins) -> Vec<String> {
+        pins.wants.iter().cloned().collect()
+    }
+
+    fn features(pins: &Pins) -> Vec<&'static str> {
+        if *pins == Pins::default() { Vec::new() } else { vec!["python"] }
+    }
+
+    fn artifacts(section: &Section<Self>) -> Vec<Artifact> {
+        let mut all = Vec::new();
+        for package in section.pins.packages.values() {
+            for file in &package.files {
+                let assurance = Assurance::pinned_if(file.locked);
+                let folder = file.index.as_ref().map(|index| format!("{index}/")).unwrap_or_default();
+                let mut artifact =
+                    Artifact::new(Self::LABEL, &package.name, &package.version, &file.url, assurance)
+                        .with_file(format!("python/{folder}{}", path_segment(&file.name)), file.blob);
+                artifact.licence = package.licence.clone();
+                if !file.name.ends_with(".whl") {
+                    artifact.notes.push("a source package, which each host builds".to_owned());
+                }
+                if let Some(reason) = &file.yanked {
+                    artifact
+                        .cautions
+                        .push(format!("yanked by its publisher. {reason}").trim_end().to_owned());
+                }
+                all.push(artifact);
+            }
+        }
+        all
+    }
+
+    fn metadata(_: &Section<Self>) -> Vec<(String, Blob)> {
+        Vec::new()
+    }
+
+    fn bill(_: &Section<Self>, artifacts: &[Artifact]) -> Bill {
+        let component = |package: &Artifact| {
+            let file = package.files.first();
+            let name = file.map_or("", |(path, _)| last_segment(path));
+            let purl = purl("pypi", &package.name, &package.pin, &[("file_name", name)]);
+            Component {
+                sha256: file.map(|(_, blob)| blob.digest),
+                ..Component::new("library", package, purl)
+            }
+        };
+        artifacts.iter().map(component).collect()
+    }
+
+    fn publish(sections: &[Section<Self>], tree: &mut Tree) -> Result<()> {
+        publish::publish(sections.iter().map(|section| section.pins), tree);
+        Ok(())
+    }
+
+    fn check(_: &Section<Self>, _: &dyn Store) -> Result<()> {
+        Ok(())
+    }
+
+    fn unreachable(section: &Section<Self>, mirror: &Mirrored) -> Vec<LeftOut> {
+        let mut gaps = Vec::new();
+        for (key, package) in &section.pins.packages {
+            for file in &package.files {
+                let page = format!("{}/{}", index_path(file.index.as_deref()), package.name);
+                let unlisted = mirror.tree.get(&page).is_none().then(|| format!("{page} is not served"));
+                if let Some(fault) = mirror.tree.fault(&file.path(), file.blob).or(unlisted) {
+                    gaps.push(LeftOut::gap(Self::LABEL.as_str(), key.clone(), &fault));
+                }
+            }
+        }
+        gaps
+    }
+
+    fn address(_: &Section<Self>, want: &Want, target: &Target) -> Result<String> {
+        target.url(&index_path(want.index.as_deref()))
+    }
+
+    /// A want is the same before and after a rewrite.
+    fn meanings(_: &Section<Self>, wants: &[&Want], _: &Target) -> Vec<Meaning<Want>> {
+        vec![Meaning::Upstream; wants.len()]
+    }
+
+    fn client_files(section: &Section<Self>, target: &Target) -> Result<ClientFiles> {
+        if section.pins.wants.is_empty() { Ok(ClientFiles::new()) } else { publish::client_files(target) }
+    }
+}
+
+impl Downloaded for Python {
+    /// The proof reads the wheels, but with `--lock` they are plain downloads, which a delta's base spares.
+    const PINS_BY_DOWNLOADING: bool = false;
+    const SIGNS: bool = false;
+
+    type Settings = PythonSettings;
+    type Declared = Declared;
+
+    fn review(order: &Order<Self>, _: bool) -> Vec<Problem> {
+        let mut problems = Vec::new();
+        let carried: BTreeSet<_> = order.needs.iter().map(|need| &need.want.name[..]).collect();
+        for project in order.declared.projects.iter().filter(|_| !order.needs.is_empty()) {
+            let searches =
+                project.entries.iter().any(|it| matches!(it.source, Source::Index { url: None, .. }));
+            if order.pinned.is_none() && searches && resolve::indexes(order, project).is_empty() {
+                let problem = Problem::error(format!("{} names no Python index", project.path));
+                problems
+                    .push(problem.hint("give one with --python-index URL, or as `index` in stowage.yaml"));
+            }
+            for host in resolve::named_hosts(order, project) {
+                if order.pinned.is_some_and(|pins| !pins.hosts.contains(&host.to_string())) {
+                    let problem = Problem::error(format!("the lock has no Python packages for {host}"));
+                    problems.push(problem.hint("make the lock again with `stowage lock`"));
+                }
+            }
+            for (text, place) in &project.build_requires {
+                if parse_requirement(text).is_ok_and(|it| !carried.contains(it.name.as_ref())) {
+                    let message = format!("the project itself is built with {text}, which no lock names");
+                    let hint = "name it in a requirements file, or install only the project's dependencies";
+                    problems.push(Problem::doubt(Cause::NotCarried, message).at(place.clone()).hint(hint));
+                }
+            }
+        }
+        problems
+    }
+
+    async fn resolve(order: &Order<'_, Self>) -> Outcome<Pins> {
+        resolve::resolve(order).await
+    }
+
+    fn downloads(pins: &Pins) -> Vec<Download> {
+        let files = pins.packages.values().flat_map(|package| &package.files);
+        files
+            .map(|file| Download { name: file.name.clone(), blob: file.blob, url: Ok(file.url.clone()) })
+            .collect()
+    }
+
+    fn seal(_: &Pins, _: Option<&SigningKey>, _: &Cache) -> Result<()> {
+        Ok(())
+    }
+
+    fn signer((): &()) -> Option<&str> {
+        None
+    }
+}

@@ -1,0 +1,82 @@
+//! What could not be installed inside the gap is a gap before the media leaves.
+
+use super::index::Index;
+use crate::support::*;
+
+#[test]
+fn a_missing_dependency_is_a_gap_that_the_lock_keeps() {
+    let (home, index) = (Home::new(), Index::start());
+    let app =
+        index.add("app-1", &["Requires-Dist: web[tls] (>=2)", "Requires-Dist: colours; os_name == 'nt'"]);
+    let web = index
+        .add("web-2", &["Requires-Dist: crypt>=3; extra == 'tls'", "Requires-Dist: docs; extra == 'docs'"]);
+    let lines = format!("-i {}\napp==1 --hash={app}\nweb==2 --hash={web}\n", index.url);
+    home.write("requirements.txt", &lines);
+    let refused = home.run("stowage bundle requirements.txt").exits(1).says("crypt>=3: web==2 needs it");
+    assert!(!refused.mentions("colours") && !refused.mentions("docs"));
+    home.run("stowage lock requirements.txt --keep-going -o gap.lock").exits(3);
+    home.run("stowage bundle requirements.txt --lock gap.lock").exits(1).says("crypt>=3");
+
+    home.write("requirements.txt", format!("{lines}crypt==2 --hash={}\n", index.add("crypt-2", &[])));
+    home.run("stowage bundle requirements.txt").exits(1).says("crypt>=3");
+    home.ok("stowage bundle requirements.txt --skip crypt").says("complete for what was selected");
+}
+
+#[test]
+fn pins_without_hashes_get_their_dependencies_as_pip_would_give_them() {
+    let (home, index) = (Home::new(), Index::start());
+    index.add("app-1", &["Requires-Dist: web"]);
+    index.add("web-2", &[]);
+    home.write("requirements.txt", format!("-i {}\napp==1\n", index.url));
+    home.ok("stowage lock requirements.txt").says("2 Python packages");
+    Run::of(
+        home.command("stowage lock requirements.txt")
+            .env("PATH", "")
+            .args(["--python-for", "cp312-win_amd64"]),
+    )
+    .exits(1)
+    .says("web: app==1 needs it")
+    .says("pip install uv");
+}
+
+#[test]
+fn a_package_for_another_python_or_platform_is_a_gap() {
+    let (home, index) = (Home::new(), Index::start());
+    let new = index.add("new-1", &["Requires-Python: >=3.13"]);
+    let native = index.add("native-1-cp312-cp312-win_amd64.whl", &[]);
+    home.write(
+        "requirements.txt",
+        format!("-i {}\nnew==1 --hash={new}\nnative==1 --hash={native}\n", index.url),
+    );
+    home.run("stowage lock requirements.txt --python-for cp312-manylinux_2_28_x86_64")
+        .exits(1)
+        .says("Python >=3.13: new==1 needs it")
+        .says("no wheel for cp312-manylinux_2_28_x86_64");
+}
+
+#[test]
+fn a_source_package_is_a_gap_until_its_back_end_travels_too() {
+    let (home, index) = (Home::new(), Index::start());
+    home.write("old-1/PKG-INFO", "Metadata-Version: 2.1\nName: old\nVersion: 1\n");
+    home.write(
+        "old-1/pyproject.toml",
+        "[build-system]\nrequires = ['maker>=2']\nbuild-backend = 'back'\nbackend-path = ['.']\n",
+    );
+    home.write("old-1/old-1-py3-none-any.whl", super::index::wheel("old-1-py3-none-any.whl", &[], b""));
+    home.write(
+        "old-1/back.py",
+        "import maker, shutil\ndef build_wheel(folder, *_, **__):\n    return shutil.copy('old-1-py3-none-any.whl', folder).split('/')[-1]\n",
+    );
+    home.ok("tar czf old.tgz old-1");
+    let hash = index.put("old-1.tar.gz", &home.bytes("old.tgz"));
+    index.add("maker-2", &[]);
+    home.write("requirements.txt", format!("-i {}\nold==1 --hash={hash}\n", index.url));
+    home.run("stowage bundle requirements.txt").exits(1).says("maker>=2").says("cannot be built without it");
+
+    home.write("build-requirements.txt", format!("-i {}\nmaker==2\n", index.url));
+    home.ok("stowage bundle requirements.txt build-requirements.txt -o b.tar.zst");
+    drop(index);
+    let served = home.serve("b.tar.zst");
+    home.ok(&format!("stowage rewrite b.tar.zst -o out --registry {}", served.host));
+    home.sh("pip install --target site -r out/requirements.txt; test -d site/old");
+}

@@ -1,0 +1,6 @@
+//! Python packages, installed by pip, uv and Poetry.
+
+mod choosing;
+mod closure;
+pub mod index;
+mod installing;
