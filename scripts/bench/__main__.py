@@ -5,9 +5,10 @@
 It needs Linux, Python 3.11 and an otherwise idle machine, and for most shapes:
 
   apt-get install docker-registry git curl openssl zstd time apt-utils gnupg xz-utils
-  micromamba create -p ~/peers -c conda-forge crane skopeo go && PATH=$PATH:~/peers/bin
+  micromamba create -p ~/peers -c conda-forge crane skopeo go uv pip huggingface_hub
+  PATH=$PATH:~/peers/bin
 
-Inputs are built on first use and kept. Only `packages` and `compaction` download theirs.
+Inputs are built on first use and kept. Only `packages`, `python`, `model` and `compaction` download theirs.
 """
 
 import argparse
@@ -26,6 +27,7 @@ import packages
 import pulls
 import report
 import transfers
+import wheels
 from harness import Bench, BenchError, Shape
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -37,6 +39,9 @@ SHAPES: dict[str, Shape] = {
     "huge": transfers.huge,
     "git": history.shape,
     "packages": packages.shape,
+    "python": wheels.python,
+    "model": wheels.model,
+    "model-large": wheels.large_model,
     "pulls": pulls.shape,
     "commands": offline.usual,
     "commands-x10": offline.tenfold,
