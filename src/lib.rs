@@ -10,6 +10,7 @@ mod base;
 mod bundle;
 mod cache;
 mod compact;
+mod export;
 mod families;
 mod fetch;
 mod kinds;

@@ -39,6 +39,11 @@ pub(crate) enum Command {
     /// Upload images and OCI charts to a registry, and say what else still has to be served
     #[command(after_help = "Example:\n  stowage push site.tar.zst --registry harbor.site.example/mirror")]
     Push(ops::push::Request),
+    /// Write everything as a plain folder with a SHA256SUMS, or images as one archive for ctr, k3s and docker load
+    #[command(
+        after_help = "Example:\n  stowage export site.tar.zst -o scan/\n  stowage export site.tar.zst -o images.tar --select 'registry.example/shop/*'"
+    )]
+    Export(ops::export::Request),
     /// Serve images, git, charts, apt and files on one port, read-only
     #[command(after_help = "Example:\n  stowage serve site.tar.zst --listen 0.0.0.0:5000")]
     Serve(ops::serve::Request),
@@ -107,6 +112,7 @@ impl Command {
             Self::Inspect(inspect) => inspect.run(session, console)?,
             Self::Rewrite(request) => results::rewrite(console, ops::rewrite::run(session, request)?),
             Self::Push(request) => results::push(console, &ops::push::run(session, request).await?),
+            Self::Export(request) => results::export(console, &ops::export::run(session, request)?),
             Self::Serve(request) => {
                 let listening = ops::serve::run(session, request).await?;
                 results::serve(console, &listening);

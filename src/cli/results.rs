@@ -13,6 +13,7 @@ use crate::{
         Status,
         bundle::Bundled,
         diff::Diff,
+        export::Exported,
         lock::Locked,
         mirror::Mirrored,
         plan::Planned,
@@ -68,6 +69,21 @@ fn need_as_json(need: &Need) -> Value {
 fn need_as_row(need: &Need) -> [String; 2] {
     let checksums: String = need.checksums.iter().map(|checksum| format!("  {checksum}")).collect();
     [need.want.label().to_string(), format!("{}{checksums}", need.want)]
+}
+
+pub(crate) fn export(console: &Console, exported: &Exported) -> Status {
+    let Exported { path, artifacts, files, verdict, .. } = exported;
+    console.record("output", path.to_string_lossy());
+    console.record("artifacts", artifacts);
+    console.record("size", exported.size);
+    console.print(tally(artifacts.iter().map(|artifact| artifact.kind)));
+    console.print(format!(
+        "exported: {} ({}, {})",
+        path.display(),
+        count(*files, "file"),
+        size(exported.size)
+    ));
+    summary::conclude(console, verdict)
 }
 
 pub(crate) fn lock(console: &Console, locked: &Locked) -> Status {

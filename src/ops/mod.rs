@@ -6,6 +6,7 @@
 
 pub mod bundle;
 pub mod diff;
+pub mod export;
 pub mod inspect;
 pub mod inventory;
 pub mod load;

@@ -122,7 +122,7 @@ fn check_restored(
 }
 
 /// The releases of the bases. A delta's git history counts only once its own base has been found.
-fn releases_with_whole_history(bases: &[BundleOrSite]) -> Result<Vec<Arc<Release>>> {
+pub(super) fn releases_with_whole_history(bases: &[BundleOrSite]) -> Result<Vec<Arc<Release>>> {
     let mut whole = Vec::new();
     let mut pending = Vec::new();
     for base in bases {

@@ -7,6 +7,7 @@ mod bounds;
 mod bundle;
 mod contract;
 mod credentials;
+mod export;
 mod fixtures;
 mod git;
 mod helm;
