@@ -12,8 +12,18 @@ use crate::{
 };
 
 pub(crate) const FORMAT: u32 = 1;
-const FEATURES: &[&str] =
-    &["compact", "delta", "doubts", "listed-versions", "renderings", "python", "models"];
+const FEATURES: &[&str] = &[
+    "compact",
+    "delta",
+    "doubts",
+    "git-refs",
+    "listed-versions",
+    "local-files",
+    "models",
+    "python",
+    "renderings",
+    "stowage-yaml",
+];
 /// Keeps all arithmetic on sizes far from overflow.
 const LARGEST_BLOB: u64 = 1 << 44;
 

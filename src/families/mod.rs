@@ -13,7 +13,7 @@ mod image_list;
 mod kubernetes;
 mod python;
 pub(crate) mod reading;
-mod stowage;
+pub(crate) mod stowage;
 mod tosca;
 pub(crate) mod writing;
 

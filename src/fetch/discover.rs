@@ -10,7 +10,7 @@ use super::{
     run::Run,
 };
 use crate::{
-    base::{Cause, Error, LeftOut, Place, Problem, Result},
+    base::{Cause, Class, Error, LeftOut, Place, Problem, Result},
     families::images_in_values,
     kinds::{Failure, Label, Need, Want},
     oci::ImageRef,
@@ -27,14 +27,28 @@ pub(super) async fn find(
     helm: Option<&Arc<Helm>>,
     is_bare: impl Fn(&ChartKey) -> bool,
 ) -> Users {
-    for (_, Unopened { name, place, error }) in shelf.unopened.iter().filter(|(key, _)| is_bare(key)) {
-        report_unread(run, name, place, error.clone());
+    for (key, Unopened { name, place, error }) in shelf.unopened.iter().filter(|(key, _)| is_bare(key)) {
+        // The top of a repository may be something other than a chart, which --discover has no reason to refuse.
+        if matches!(key, (Some(Want::Git(_)), Some(subpath)) if subpath == ".")
+            && error.class == Class::Missing
+        {
+            let doubt = Problem::doubt(Cause::Unread, format!("{name} could not be looked into"));
+            run.warn(doubt.at(place.clone()).hint(error.clone().about("cannot look for its images")));
+        } else {
+            report_unread(run, name, place, error.clone());
+        }
     }
     let bare: Vec<_> = shelf.opened.iter().filter(|(key, _)| is_bare(key)).collect();
     let found = futures_util::future::join_all(bare.iter().map(|(key, chart)| async move {
         match helm.zip(shelf.with_dependencies(key)) {
             // A dependency is rendered inside the chart that needs it.
             Some(_) if chart.is_dependency => Ok(BTreeSet::new()),
+            // A source may be a repository of something else, which has no rendering to fail.
+            Some(_) if chart.charts.iter().all(|part| part.metadata.get("name").is_none()) => {
+                let message = format!("{} holds no chart, so it was not rendered", chart.name);
+                run.warn(Problem::doubt(Cause::Unread, message).at(chart.place.clone()));
+                in_own_files(run, chart)
+            }
             Some((helm, archive)) => {
                 rendered(run, chart, Subject::new(helm, &run.upstream.cache, archive)).await
             }
@@ -103,7 +117,7 @@ pub(super) fn choose(run: &Run, mut users: Users, takes: impl Fn(&ImageRef) -> b
     let locked: BTreeMap<_, _> =
         locked.filter_map(|(image, pin)| Some((image, pin.discovered_in.as_ref()?))).collect();
     for (&image, &chart) in &locked {
-        users.entry(image.clone()).or_insert((chart.clone(), None));
+        users.entry(image.clone()).or_default().0.clone_from(chart);
     }
     let (mut taken, mut unnamed) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
     for (image, (chart, place)) in users.into_iter().filter(|(image, _)| !takes(image)) {

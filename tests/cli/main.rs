@@ -5,6 +5,7 @@
 mod apt;
 mod bounds;
 mod bundle;
+mod check;
 mod contract;
 mod credentials;
 mod export;
@@ -27,6 +28,7 @@ mod secrets;
 mod serve;
 mod signatures;
 mod site;
+mod stowage_yaml;
 mod support;
 mod transcripts;
 mod trust;

@@ -1,6 +1,7 @@
 //! Models as a kind.
 
 use super::{
+    Models,
     choose::is_pickle,
     pins::{Declared, ModelPin, Pins, Want, file_url, is_git_id},
     publish::{self, FOLDER, file_path},
@@ -24,8 +25,6 @@ use crate::{
     net::parse_url,
     pgp::SigningKey,
 };
-
-pub struct Models;
 
 impl Kind for Models {
     const LABEL: Label = Label::Model;

@@ -9,5 +9,6 @@ mod resolve;
 mod settings;
 
 pub(crate) use choose::globs;
-pub(crate) use kind::Models;
 pub(crate) use pins::Want;
+
+pub struct Models;

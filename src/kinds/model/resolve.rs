@@ -6,9 +6,9 @@ use futures_util::future::{join_all, try_join_all};
 use serde_json::Value;
 
 use super::{
+    Models,
     choose::choose,
     hub::{self, Hub, Listed},
-    kind::Models,
     pins::{FilePin, ModelPin, Pins, Want, is_name},
 };
 use crate::{

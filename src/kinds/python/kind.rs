@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{
+    Python,
     pins::{Pins, Want, index_path},
     project::{Declared, Source, parse_requirement},
     publish, resolve,
@@ -23,8 +24,6 @@ use crate::{
     },
     pgp::SigningKey,
 };
-
-pub struct Python;
 
 impl Kind for Python {
     const LABEL: Label = Label::Python;

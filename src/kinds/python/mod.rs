@@ -14,8 +14,9 @@ mod publish;
 mod resolve;
 mod settings;
 
-pub(crate) use kind::Python;
 pub(crate) use pins::{Pins, Want, file_path, index_folder, index_path, is_mirrored_index, links_path};
 pub(crate) use project::{
     Choice, Dependency, Entry, Index, Link, Marker, Project, Source, normalise, parse_requirement,
 };
+
+pub struct Python;

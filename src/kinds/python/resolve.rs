@@ -8,11 +8,11 @@ use std::{
 use futures_util::future::join_all;
 
 use super::{
+    Python,
     closure::{Lack, Member, Proof},
     compile,
     fetch::{Fetcher, Taken},
     host::Host,
-    kind::Python,
     pins::{PackagePin, Pins},
     project::{Entry, Index, Project, Source},
 };

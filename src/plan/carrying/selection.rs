@@ -79,6 +79,12 @@ impl Selection {
             left_behind: Vec::new(),
             environments: std::mem::take(&mut reader.provenance.environments),
             ignore: settings.ignore.clone(),
+            listings: inputs
+                .listings
+                .iter()
+                .map(|(path, files)| (path.clone(), files.keys().cloned().collect()))
+                .collect(),
+            features: reader.provenance.features.iter().map(|&feature| feature.to_owned()).collect(),
             site: settings.site.clone(),
             renders: settings.renders && !reader.findings.installations.is_empty(),
             image_url: settings.image_url.clone().filter(|_| reader.provenance.uses_image_url),
