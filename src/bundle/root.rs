@@ -19,6 +19,8 @@ const FEATURES: &[&str] = &[
     "git-refs",
     "listed-versions",
     "local-files",
+    "models",
+    "python",
     "renderings",
     "stowage-yaml",
 ];

@@ -11,7 +11,7 @@ mod reader;
 
 pub(crate) use self::{
     findings::{RepositoryUsage, Usage},
-    includes::{Includes, Listing},
+    includes::{Absent, Includes, Listing},
     inputs::Inputs,
     provenance::{Link, Provenance},
     reader::Reader,
