@@ -9,6 +9,7 @@ mod contract;
 mod credentials;
 mod fixtures;
 mod git;
+mod gitea;
 mod helm;
 mod images;
 mod machines;

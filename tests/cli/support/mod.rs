@@ -1,5 +1,6 @@
 //! What the tests share: a private home to run Stowage in, real peers, and a server that does as it is told.
 
+mod gitea;
 mod home;
 mod image;
 mod peer;
@@ -8,6 +9,7 @@ mod wire;
 
 use std::sync::LazyLock;
 
+pub use gitea::*;
 pub use home::*;
 pub use image::*;
 pub use peer::*;
