@@ -29,5 +29,5 @@ pub(crate) use progress::Counter;
 pub use progress::Progress;
 pub(crate) use store::{ByteStream, Content, METADATA_LIMIT, Source, Store, read_cached, stream};
 pub(crate) use tasks::{blocking, on_all_cores};
-pub(crate) use token::{SecretUrl, without_tokens};
+pub(crate) use token::{SecretUrl, has_secret_user, without_tokens};
 pub(crate) use words::{count, size};

@@ -133,7 +133,7 @@ pub(crate) fn check_release(release: &Release, store: &dyn Store, with_history: 
     let held = release.blobs();
     release.lock.pins.manifests.0.par_iter().try_for_each(|(&digest, pin)| {
         let blob = Blob { digest, size: pin.size };
-        if held.contains(&blob) && Manifest::parse(store.read(blob)?.into())?.pin != *pin {
+        if held.contains(&blob) && !Manifest::parse(store.read(blob)?.into())?.is_pinned_by(pin) {
             return Err(Error::failed(format!("the lock misstates manifest {digest}")));
         }
         Ok(())

@@ -70,6 +70,9 @@ pub(crate) enum Command {
         after_help = "Example:\n  stowage prune --older-than 30d --max-size 200GB --yes\n  stowage prune /srv/site --keep 5 --yes"
     )]
     Prune(ops::prune::Request),
+    /// Ask each host and the target a few small questions, and say what would fail. It writes nothing
+    #[command(after_help = "Example:\n  stowage doctor versions.yaml --registry registry.site.example")]
+    Doctor(ops::doctor::Request),
     Generate(Generate),
 }
 
@@ -78,6 +81,7 @@ impl Command {
     pub(crate) fn first_document(&self) -> Option<&Path> {
         let documents = match self {
             Self::Plan(request) => &request.documents,
+            Self::Doctor(request) => &request.documents,
             Self::Lock(request) => &request.documents,
             Self::Bundle(request) => &request.documents,
             Self::Rewrite(request) => &request.documents,
@@ -128,6 +132,9 @@ impl Command {
             Self::Sign(request) => results::sign(console, &ops::sign::run(session, request)?),
             Self::Validate(request) => results::validate(console, &ops::validate::run(session, request)?),
             Self::Prune(request) => results::prune(console, &ops::prune::run(session, request)?),
+            Self::Doctor(request) => {
+                super::doctor::print(console, &ops::doctor::run(session, request).await?)
+            }
             Self::Generate(generate) => generate.run(console, cli())?,
         };
         Ok(status)

@@ -2,6 +2,7 @@
 
 mod command;
 mod console;
+mod doctor;
 mod events;
 mod generate;
 mod inspect;

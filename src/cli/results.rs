@@ -7,7 +7,7 @@ use super::{
     summary::{self, tally},
 };
 use crate::{
-    base::{Result, count, size},
+    base::{LeftOut, Result, count, size},
     kinds::Need,
     ops::{
         Status,
@@ -17,7 +17,7 @@ use crate::{
         mirror::Mirrored,
         plan::Planned,
         prune::{Pruned, PrunedFrom},
-        push::Pushed,
+        push::{self, Pushed},
         releases::Releases,
         rewrite::Rewritten,
         serve::Listening,
@@ -117,7 +117,18 @@ pub(crate) fn rewrite(console: &Console, rewritten: Rewritten) -> Status {
     rewritten.status
 }
 
-pub(crate) fn push(console: &Console, pushed: &Pushed) -> Status {
+pub(crate) fn push(console: &Console, outcome: &push::Outcome) -> Status {
+    match outcome {
+        push::Outcome::Pushed(result) => pushed(console, result),
+        push::Outcome::Listed(repositories) => {
+            console.record("repositories", repositories);
+            console.print(repositories.join("\n"));
+            Status::Done
+        }
+    }
+}
+
+fn pushed(console: &Console, pushed: &Pushed) -> Status {
     let bytes = pushed.new_blobs.iter().map(|blob| blob.size).sum();
     summary::tags(console, &pushed.tags, pushed.dry_run);
     console.record("new_bytes", bytes);
@@ -139,7 +150,19 @@ pub(crate) fn push(console: &Console, pushed: &Pushed) -> Status {
             folders.join(", ")
         ));
     }
-    summary::conclude(console, &pushed.verdict)
+    if pushed.refused.is_empty() {
+        return summary::conclude(console, &pushed.verdict);
+    }
+    let mut verdict = pushed.verdict.clone();
+    summary::gaps_and_doubts(console, &verdict);
+    for name in &pushed.refused {
+        console.print(format!("not sent: {name}"));
+        verdict.gaps.push(LeftOut::gap("image", name.clone(), "the registry refused it"));
+    }
+    console.record("failed", &pushed.refused);
+    console.print(verdict.to_string());
+    console.record("verdict", verdict);
+    Status::Incomplete
 }
 
 pub(crate) fn serve(console: &Console, listening: &Listening) {

@@ -22,7 +22,7 @@ pub(crate) async fn enforce_policy(
 ) -> Result<BTreeSet<String>> {
     let mut signed_by = locked.map(|locked| locked.signed_by.clone()).unwrap_or_default();
     for rule in run.options.signature_rules.iter().filter(|rule| rule.covers(image)) {
-        rule.enforce(source, digest).await?;
+        rule.enforce(source, digest, locked).await?;
         signed_by.insert(rule.fingerprint());
     }
     Ok(signed_by)

@@ -2,7 +2,6 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use bytes::Bytes;
 use futures_util::future::{join_all, try_join, try_join_all};
 use tokio::sync::mpsc;
 
@@ -12,12 +11,13 @@ use super::{
     run::Run,
 };
 use crate::{
-    base::{Blob, Error, Problem, Result, on_all_cores},
+    base::{Blob, Class, Error, Problem, Result, on_all_cores},
     kinds::{
         Label, Need, Sink, Want,
         image::{self, Change, Graph, ImagePin, Repository, Selection},
     },
     oci::{Endorsements, ImageRef, schema1},
+    release::Lock,
 };
 
 /// Takes an image's blobs as soon as its manifests are read. Dropping it says that there is no more.
@@ -59,22 +59,40 @@ pub(crate) async fn take(run: Arc<Run>, need: Need, discovered_in: Option<String
 }
 
 async fn pin_image(run: &Run, image: &ImageRef, mut announce: Announce) -> Result<(ImagePin, Graph)> {
-    let source = run.registries.open(&image.name())?;
-    let pinned = run.options.pinned.as_ref().and_then(|lock| Some((lock, lock.pins.images.get(image)?)));
-    let digest = pinned.map(|(_, pin)| pin.upstream_digest()).or(image.digest);
-    let top: Bytes = source.top(&ImageRef { digest, ..image.clone() }).await?;
-    // Converting takes the layers, and the bundle's layout must not wait for those.
-    announce.take_if(|_| schema1::is_schema1(&top));
-    let selection = match pinned {
-        Some((lock, pin)) => {
-            Selection::Entries(lock.pins.manifests.0[&pin.digest].manifests.iter().copied().collect())
-        }
-        None if image.digest.is_some() => Selection::All,
-        None => Selection::Platforms(&run.options.platforms),
+    let name = run.options.naming.repository(image);
+    let copies = run.destination.registries.iter().map(|target| target.remote(&name));
+    let source = run.registries.open(&image.name())?.with_copies(copies.collect::<Result<_>>()?);
+    let mut pinned = run.options.image_pin(image);
+    let mut is_lost = pinned.is_some() && run.options.update.is_some() && source.has_lost(image).await;
+    let fresh = match pinned {
+        Some(_) => None,
+        None => match (source.top(image).await, run.options.last_image_pin(image)) {
+            (Err(Error { class: Class::Missing, .. }), Some(last)) => {
+                (pinned, is_lost) = (Some(last), true);
+                None
+            }
+            (top, _) => Some(top?),
+        },
     };
-    let (mut pin, graph) = image::resolve(&source, top, selection).await?;
-    if let Some((_, locked)) = pinned.filter(|(_, locked)| locked.digest != pin.digest) {
-        return Err(Error::failed(format!("it gives {}, where the lock has {}", pin.digest, locked.digest)));
+    let (mut pin, graph) = match (fresh, pinned) {
+        (Some(top), _) => {
+            // Converting takes the layers, and the bundle's layout must not wait for those.
+            announce.take_if(|_| schema1::is_schema1(&top));
+            let platforms = if image.digest.is_some() { &[][..] } else { &run.options.platforms };
+            image::resolve(&source, top, Selection::Platforms(platforms)).await?
+        }
+        (None, Some((lock, pin))) => {
+            announce.take_if(|_| matches!(pin.change, Some(Change::ConvertedFrom(_))));
+            as_pinned(run, &source, image, lock, pin).await?
+        }
+        (None, None) => unreachable!("an image with no pin has been looked up"),
+    };
+    if is_lost {
+        let message = format!("upstream no longer has {image}, so it keeps its pin, {}", pin.digest);
+        run.warn(
+            Problem::warning(message)
+                .hint("keep the cache or the last bundle, or name a tag that still exists"),
+        );
     }
     let _ = announce.take().map(|announce| announce.send(graph.blobs()));
 
@@ -94,6 +112,32 @@ async fn pin_image(run: &Run, image: &ImageRef, mut announce: Announce) -> Resul
         deliver(run, image, &pin, &source, &whole).await?;
     }
     Ok((pin, whole))
+}
+
+/// Reads the very manifests that the lock lists.
+async fn as_pinned(
+    run: &Run,
+    source: &Repository,
+    image: &ImageRef,
+    lock: &Lock,
+    locked: &ImagePin,
+) -> Result<(ImagePin, Graph)> {
+    let manifests = lock.pins.manifests.under(locked.tops());
+    run.upstream
+        .spares
+        .add_pinned_manifests(manifests.iter().map(|(digest, pin)| Blob { digest: *digest, size: pin.size }));
+    let at = |digest| ImageRef { digest: Some(digest), ..image.clone() };
+    let top = match source.top(&at(locked.upstream_digest())).await {
+        // What was made from upstream's manifest is all that has travelled.
+        Err(error) if locked.change.is_some() => source.top(&at(locked.digest)).await.map_err(|_| error)?,
+        top => top?,
+    };
+    let entries = lock.pins.manifests.0[&locked.digest].manifests.iter().copied().collect();
+    let (pin, graph) = image::resolve(source, top, Selection::Entries(entries)).await?;
+    if pin.digest != locked.digest {
+        return Err(Error::failed(format!("it gives {}, where the lock has {}", pin.digest, locked.digest)));
+    }
+    Ok((ImagePin { change: locked.change, ..pin }, graph))
 }
 
 async fn deliver(

@@ -78,7 +78,7 @@ impl Job {
         if self.options.follow.is_empty() || !self.options.selection.takes(Group::Images) {
             return Vec::new();
         }
-        let (rules, seen) = (&self.options.follow, self.options.pinned.as_ref().map(Lock::images_seen));
+        let (rules, seen) = (&self.options.follow, self.options.followed_in_lock());
         let found = join_all(rules.iter().map(|rule| rule.images(&self.registries, seen.as_deref()))).await;
         let mut needs = Vec::new();
         for (rule, images) in rules.iter().zip(found) {
@@ -137,6 +137,7 @@ impl Job {
             declared: &self.plan.declared,
             needs: &self.needs,
             pinned: self.options.pins(),
+            update: self.options.update.as_ref(),
         }
     }
 

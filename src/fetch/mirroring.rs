@@ -4,16 +4,16 @@ use crate::base::Store;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use futures_util::{StreamExt, TryStreamExt, future::join_all, stream};
+use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::run::Run;
 use crate::{
-    base::{Blob, ByteStream, Digest, Problem, Result},
+    base::{Blob, ByteStream, Digest, Result},
     cache::Cache,
     kinds::image::{Graph, Repository},
     net::Lane,
-    oci::{self, Manifests, Naming, TagChange},
-    publish::{Origin, Publisher, StoreOrigin, fetch_stream},
+    oci::{self, Manifests, Naming},
+    publish::{Named, Origin, Publisher, StoreOrigin, fetch_stream},
     release::{Lock, repositories},
 };
 
@@ -72,7 +72,7 @@ pub(crate) async fn copy(
         futures_util::future::try_join_all(lacking.map(|blob| source.download(blob, graph))).await?;
     }
     let (cache, source, graph) = (run.upstream.cache.clone(), source.clone(), Arc::new(graph.clone()));
-    target.fill(&gaps, &(Arc::new(UpstreamOrigin { cache, source, graph, staged }) as _)).await
+    target.fill_whole(&gaps, &(Arc::new(UpstreamOrigin { cache, source, graph, staged }) as _)).await
 }
 
 pub(crate) async fn copy_cached(
@@ -83,7 +83,7 @@ pub(crate) async fn copy_cached(
     graph: &Graph,
 ) -> Result<()> {
     let gaps = target.gaps(name, &untagged(tops, graph)).await?;
-    target.fill(&gaps, &(Arc::new(StoreOrigin(Arc::new(run.upstream.cache.clone()))) as _)).await
+    target.fill_whole(&gaps, &(Arc::new(StoreOrigin(Arc::new(run.upstream.cache.clone()))) as _)).await
 }
 
 fn untagged(tops: impl Iterator<Item = Digest>, graph: &Graph) -> oci::Repository {
@@ -100,18 +100,8 @@ pub(crate) async fn set_tags(
     lock: &Lock,
     naming: Naming,
     cache: &Cache,
-) -> (Vec<TagChange>, Vec<Problem>) {
-    let (all, origin) = (repositories([(lock, naming)]), &StoreOrigin(Arc::new(cache.clone())));
-    let outcomes = join_all(all.iter().map(|(name, repository)| async move {
-        let changes = target.tag_changes(name, repository).await?;
-        target.name(name, repository, &changes, origin).await.map(|()| changes)
-    }));
-    let (mut changes, mut problems) = (Vec::new(), Vec::new());
-    for outcome in outcomes.await {
-        match outcome {
-            Ok(made) => changes.extend(made),
-            Err(error) => problems.push(Problem::from(error)),
-        }
-    }
-    (changes, problems)
+    keep_going: bool,
+) -> Named {
+    let origin = StoreOrigin(Arc::new(cache.clone()));
+    target.set_names(&repositories([(lock, naming)]), None, &origin, keep_going).await
 }

@@ -4,11 +4,11 @@ use super::selection::Selection;
 use crate::{
     base::{Error, Excuse, Result},
     kinds::{
-        self, Need, Pins, Upstream,
+        self, Need, Pins, Update, Upstream,
         file::{self, FilePin},
-        image::{Follow, SignatureRule},
+        image::{Follow, ImagePin, SignatureRule},
     },
-    oci::{Naming, Platform},
+    oci::{ImageRef, Naming, Platform},
     release::Lock,
 };
 
@@ -16,6 +16,10 @@ pub(crate) struct Options {
     pub selection: Selection,
     /// From `--lock`.
     pub pinned: Option<Lock>,
+    /// From `--update`. A need that `pinned` lacks is then resolved afresh.
+    pub update: Option<Update>,
+    /// The locks of a delta's bases.
+    pub bases: std::sync::OnceLock<Vec<Lock>>,
     pub naming: Naming,
     pub platforms: Vec<Platform>,
     pub attachments: bool,
@@ -30,6 +34,37 @@ pub(crate) struct Options {
 }
 
 impl Options {
+    /// Takes out of the lock the charts, commits and files that `--update` refreshes. Images stay, so that a pin can
+    /// stand in for a tag that is gone, and the downloaded kinds see to their own.
+    pub(crate) fn drop_refreshed_pins(&mut self) {
+        let (Some(update), Some(Lock { pins, .. })) = (&self.update, &mut self.pinned) else { return };
+        pins.charts.retain(|name, _| !update.refreshes(name));
+        pins.files.retain(|url, _| !update.refreshes(url));
+        for (location, pin) in &mut pins.git {
+            pin.references.retain(|reference, _| !update.refreshes(&format!("{location}@{reference}")));
+        }
+    }
+
+    /// The images that a `[[follow]]` rule must choose among, if it may not ask upstream.
+    pub(super) fn followed_in_lock(&self) -> Option<Vec<ImageRef>> {
+        self.pinned.as_ref().filter(|_| self.update.is_none()).map(Lock::images_seen)
+    }
+
+    /// The pin that the image must have, with the lock that gives it.
+    pub(super) fn image_pin(&self, image: &ImageRef) -> Option<(&Lock, &ImagePin)> {
+        if self.update.as_ref().is_some_and(|update| update.refreshes(&image.to_string())) {
+            return None;
+        }
+        let lock = self.pinned.as_ref()?;
+        Some((lock, lock.pins.images.get(image)?))
+    }
+
+    /// What the image's name last meant, to the lock or else to the newest base.
+    pub(super) fn last_image_pin(&self, image: &ImageRef) -> Option<(&Lock, &ImagePin)> {
+        let mut locks = self.pinned.iter().chain(self.bases.get().into_iter().flatten().rev());
+        locks.find_map(|lock| Some((lock, lock.pins.images.get(image)?)))
+    }
+
     pub(super) fn pins(&self) -> Option<&Pins> {
         self.pinned.as_ref().map(|lock| &lock.pins)
     }
@@ -45,11 +80,13 @@ impl Options {
         if let Some(excuse) = self.selection.excludes(need) {
             return Ok(Some(excuse));
         }
-        let Some(lock) = self.pinned.as_ref().filter(|lock| !lock.pins.holds(&need.want)) else {
+        let Some(lock) =
+            self.pinned.as_ref().filter(|lock| self.update.is_none() && !lock.pins.holds(&need.want))
+        else {
             return Ok(None);
         };
         let (kind, name) = (need.want.label().as_str(), need.want.to_string());
-        let renew = "make the lock again with `stowage lock`";
+        let renew = "--update keeps the other pins and adds it; `stowage lock` makes the lock again";
         match lock.left_out.iter().find(|left| left.kind == kind && left.name == name) {
             Some(left) if left.failed => {
                 Err(Error::failed("it could not be fetched when the lock was made").hint(renew))

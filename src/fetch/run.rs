@@ -39,7 +39,8 @@ impl Run {
         Self {
             upstream: upstream.clone(),
             registries: registries.clone(),
-            chart_sources: ChartSources::new(upstream, registries),
+            chart_sources: ChartSources::new(upstream, registries)
+                .with_policy(&options.kinds.files, options.attachments),
             options: options.clone(),
             destination,
             images_at_once: Semaphore::new(IMAGES_AT_ONCE),

@@ -232,6 +232,7 @@ macro_rules! downloaded_kinds {
             /// Those that the selection takes, of every kind.
             pub needs: &'a [Need],
             pub pinned: Option<&'a Pins>,
+            pub update: Option<&'a $crate::kinds::update::Update>,
         }
 
         impl<'a> Orders<'a> {
@@ -252,6 +253,7 @@ macro_rules! downloaded_kinds {
                         declared: &self.declared.$key,
                         needs: needs.collect(),
                         pinned: self.pinned.map(|pins| &pins.$key),
+                        earlier: None,
                     }
                 }
             )*
@@ -276,7 +278,7 @@ macro_rules! downloaded_kinds {
 
             /// Fetches all kinds at once.
             pub(crate) async fn fetch(&self, sink: &dyn Sink) -> Outcome<Pins> {
-                let ($($key,)*) = tokio::join!($(downloaded::fetch(self.$key(), sink),)*);
+                let ($($key,)*) = tokio::join!($(downloaded::fetch_updating(self.$key(), self.update, sink),)*);
                 let mut all = Outcome::<Pins>::default();
                 $(
                     all.pins.$key = $key.pins;

@@ -9,6 +9,7 @@ use super::{
     kind::Kind,
     label::Label,
     need::{Failure, Need, Outcome},
+    update::Update,
     upstream::Upstream,
 };
 use crate::{
@@ -26,6 +27,14 @@ pub struct Order<'a, K: Downloaded> {
     pub needs: Vec<Need<K::Want>>,
     /// From `--lock`.
     pub pinned: Option<&'a K::Pins>,
+    /// From `--lock --update`, for a kind that pins a set and must resolve it again.
+    pub earlier: Option<Earlier<'a, K::Pins>>,
+}
+
+/// Pins to stay with, but for those that `update` refreshes.
+pub struct Earlier<'a, P> {
+    pub pins: &'a P,
+    pub update: &'a Update,
 }
 
 pub struct Download {
@@ -80,9 +89,39 @@ pub(crate) trait Sink: Sync {
     fn arrived(&self, blob: Blob);
 }
 
+/// Does the order under `--update`. A kind with a pin for each name is given the lock without those to refresh. One
+/// that pins a set is given the lock if that will do, and otherwise resolves again.
+pub(crate) async fn fetch_updating<K: Downloaded>(
+    order: Order<'_, K>,
+    update: Option<&Update>,
+    sink: &dyn Sink,
+) -> Outcome<K::Pins> {
+    let (Some(update), Some(pins)) = (update, order.pinned) else { return fetch(order, sink).await };
+    let held = K::held(pins);
+    if let Some(kept) = update.without_refreshed(pins, &held) {
+        return fetch(Order { pinned: Some(&kept), ..order }, sink).await;
+    }
+    let parts = |pins: &K::Pins| BTreeSet::from_iter(K::downloads(pins).into_iter().map(|part| part.name));
+    let before = parts(pins);
+    let will_do =
+        held.len() == order.needs.len() && order.needs.iter().all(|need| K::holds(pins, &need.want));
+    if will_do && !held.iter().chain(&before).any(|name| update.refreshes(name)) {
+        return fetch(order, sink).await;
+    }
+    let mut outcome =
+        fetch(Order { pinned: None, earlier: Some(Earlier { pins, update }), ..order }, sink).await;
+    let after = parts(&outcome.pins);
+    let dropped: Vec<_> = before.difference(&after).filter(|name| !update.refreshes(name)).cloned().collect();
+    if !after.is_empty() && !dropped.is_empty() {
+        let message = format!("the new set of {} no longer has {}", K::LABEL.share(), dropped.join(", "));
+        outcome.trouble.warnings.push(Problem::warning(message));
+    }
+    outcome
+}
+
 /// Pins the order and brings its blobs into the cache. A set that lacks one dependency installs nothing reliably,
 /// so one failed download fails every need.
-pub(crate) async fn fetch<K: Downloaded>(order: Order<'_, K>, sink: &dyn Sink) -> Outcome<K::Pins> {
+async fn fetch<K: Downloaded>(order: Order<'_, K>, sink: &dyn Sink) -> Outcome<K::Pins> {
     if K::PINS_BY_DOWNLOADING || order.needs.is_empty() {
         sink.expect(K::LABEL, BTreeSet::new());
         return if order.needs.is_empty() { Outcome::default() } else { K::resolve(&order).await };
@@ -112,8 +151,7 @@ pub(crate) async fn fetch<K: Downloaded>(order: Order<'_, K>, sink: &dyn Sink) -
 }
 
 async fn download_one(upstream: &Upstream, download: &Download, sink: &dyn Sink) -> Result<()> {
-    let request = upstream.get(&download.url.clone()?)?;
-    upstream.cache.download(&upstream.net, request, download.blob).await?;
+    upstream.download(&download.url.clone()?, download.blob).await?;
     sink.arrived(download.blob);
     Ok(())
 }

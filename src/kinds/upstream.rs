@@ -5,11 +5,14 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use super::remap::{self, Remap};
+use super::{
+    remap::{self, Remap},
+    spares::Spares,
+};
 use crate::{
-    base::{Result, SecretUrl},
+    base::{Blob, Result, SecretUrl, blocking},
     cache::Cache,
-    net::{Net, Request, parse_url},
+    net::{Net, Request, parse_url, shown},
 };
 
 /// Cheap to clone.
@@ -17,13 +20,14 @@ use crate::{
 pub struct Upstream {
     pub net: Net,
     pub cache: Cache,
+    pub(crate) spares: Arc<Spares>,
     remaps: Arc<[Remap]>,
     tokens: Arc<Mutex<BTreeMap<String, SecretUrl>>>,
 }
 
 impl Upstream {
     pub fn new(net: Net, cache: Cache, remaps: Vec<Remap>) -> Self {
-        Self { net, cache, remaps: remaps.into(), tokens: Arc::default() }
+        Self { net, cache, spares: Arc::default(), remaps: remaps.into(), tokens: Arc::default() }
     }
 
     /// Where a URL, a git location or an image's `HOST/REPOSITORY` is really fetched from.
@@ -36,10 +40,30 @@ impl Upstream {
         self.tokens.lock().unwrap().extend(tokens.clone());
     }
 
+    /// The URL as a document gave it, with its token.
+    pub fn with_token(&self, url: &str) -> Option<SecretUrl> {
+        self.tokens.lock().unwrap().get(url).cloned()
+    }
+
     /// A GET of the URL, with its token and remapped.
     pub fn get(&self, url: &str) -> Result<Request> {
-        let tokens = self.tokens.lock().unwrap();
-        let url = tokens.get(url).map_or(url, SecretUrl::reveal);
-        Ok(Request::get(parse_url(&self.remapped(url))?))
+        let secret = self.with_token(url);
+        Ok(Request::get(parse_url(&self.remapped(secret.as_ref().map_or(url, SecretUrl::reveal)))?))
+    }
+
+    /// Brings pinned content into the cache: from its URL, or failing that from the base or the site.
+    pub async fn download(&self, url: &str, blob: Blob) -> Result<()> {
+        let request = self.get(url)?;
+        let subject = shown(&request.url);
+        match self.cache.download(&self.net, request, blob).await {
+            Err(error) if !self.recover(&subject, blob).await? => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// Brings a part of `subject` into the cache from the base or the site. False if neither has it.
+    pub async fn recover(&self, subject: &str, blob: Blob) -> Result<bool> {
+        let (this, subject) = (self.clone(), subject.to_owned());
+        blocking(move || this.spares.copy(&subject, blob, &this.cache)).await
     }
 }

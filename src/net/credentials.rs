@@ -1,15 +1,14 @@
 //! Credentials, found where users already keep them, and bound to the one origin that may see them.
 
-use std::{fmt, path::PathBuf, process::Stdio, sync::Arc};
+use std::{fmt, process::Stdio, sync::Arc};
 
 use async_trait::async_trait;
 use base64::{Engine, prelude::BASE64_STANDARD};
-use docker_credential::{CredentialRetrievalError as Lookup, DockerCredential};
 use reqwest::header::{HeaderMap, HeaderValue};
-use serde_json::Value;
 use tokio::{io::AsyncWriteExt, sync::OnceCell};
 use url::{Origin, Url};
 
+use super::{helm_repositories, netrc};
 use crate::base::{Error, Result};
 
 /// Text that cannot be printed by accident.
@@ -53,7 +52,7 @@ pub(crate) enum Login {
 }
 
 impl Login {
-    fn password(user: String, password: String) -> Self {
+    pub(super) fn password(user: String, password: String) -> Self {
         Self::Password { user, password: password.into() }
     }
 
@@ -72,6 +71,12 @@ pub trait Authority: Send + Sync {
 
     /// `sent` drew a 401 with these headers. True if `header` now has something else to offer.
     async fn challenged(&self, sent: Option<&HeaderValue>, headers: &HeaderMap) -> Result<bool>;
+
+    /// A header that holds nothing of the user's, for another origin that a redirect has led to. `challenge` is the
+    /// headers of that origin's 401, if it has just sent one.
+    async fn as_guest(&self, _url: &Url, _challenge: Option<&HeaderMap>) -> Result<Option<HeaderValue>> {
+        Ok(None)
+    }
 }
 
 /// Basic authentication, or none.
@@ -87,13 +92,13 @@ impl Password {
         Arc::new(Self { url: url.clone(), known: login, from_git: None })
     }
 
-    pub(crate) fn from_netrc(url: &Url) -> Result<Arc<Self>> {
-        Ok(Self::new(url, netrc_login(url)?))
+    pub(super) fn saved(url: &Url) -> Result<Arc<Self>> {
+        Ok(Self::new(url, saved_login(url)?))
     }
 
     /// `.netrc` first, and git's credential helpers once the server has refused that.
     pub(crate) fn for_git(url: &Url) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self { url: url.clone(), known: netrc_login(url)?, from_git: Some(OnceCell::new()) }))
+        Ok(Arc::new(Self { url: url.clone(), known: saved_login(url)?, from_git: Some(OnceCell::new()) }))
     }
 }
 
@@ -116,16 +121,20 @@ impl Authority for Password {
     }
 }
 
-/// A `default` entry is passed over: it would hand a password to any host that a document names.
-fn netrc_login(url: &Url) -> Result<Option<Login>> {
-    let path =
-        std::env::var_os("NETRC").map(PathBuf::from).or_else(|| Some(dirs::home_dir()?.join(".netrc")));
-    let Some(path) = path.filter(|path| path.exists()) else { return Ok(None) };
-    // The parser's own message quotes the word that it stopped at, which may be a password.
-    let invalid = |_| Error::input(format!("{} is not a valid .netrc file", path.display()));
-    let netrc: netrc::Netrc = fs_err::read_to_string(&path)?.parse().map_err(invalid)?;
-    let entry = netrc.hosts.get(url.authority()).or_else(|| netrc.hosts.get(url.host_str()?));
-    Ok(entry.map(|entry| Login::password(entry.login.clone(), entry.password.clone())))
+/// From `.netrc` or apt's `auth.conf`, or else from Helm's repositories.
+pub(super) fn saved_login(url: &Url) -> Result<Option<Login>> {
+    if let Some(machine) = netrc::find(url)? {
+        return Ok(Some(Login::password(machine.login.clone(), machine.password.clone())));
+    }
+    // An index may place its charts anywhere on its host, and helm sends the login there too.
+    let is_chart = url.path().ends_with(".tgz") || url.path().ends_with(".tgz.prov");
+    let mut repositories = helm_repositories::at(url)?;
+    repositories
+        .retain(|saved| !saved.password.is_empty() && (is_chart || netrc::is_under(url, saved.url.path())));
+    let closest = repositories
+        .into_iter()
+        .max_by_key(|saved| (netrc::is_under(url, saved.url.path()), saved.url.path().len()));
+    Ok(closest.map(|saved| Login::password(saved.user.clone(), saved.password.clone())))
 }
 
 async fn git_login(url: &Url) -> Option<Login> {
@@ -142,74 +151,4 @@ async fn git_login(url: &Url) -> Option<Login> {
     let answer = String::from_utf8(git.wait_with_output().await.ok()?.stdout).ok()?;
     let field = |name: &str| answer.lines().find_map(|line| line.strip_prefix(name)).map(str::to_owned);
     Some(Login::password(field("username=")?, field("password=")?))
-}
-
-/// Podman's and Docker's files, in the order in which they are asked. Empty ones, and empty logins, are left out.
-fn auth_files() -> Result<Vec<(PathBuf, Value)>> {
-    let variable = |name: &str| std::env::var_os(name).map(PathBuf::from);
-    let docker = variable("DOCKER_CONFIG").or_else(|| Some(dirs::home_dir()?.join(".docker")));
-    let paths = [
-        variable("REGISTRY_AUTH_FILE"),
-        variable("XDG_RUNTIME_DIR").map(|folder| folder.join("containers/auth.json")),
-        dirs::config_dir().map(|folder| folder.join("containers/auth.json")),
-        docker.map(|folder| folder.join("config.json")),
-    ];
-    let mut files = Vec::new();
-    for path in paths.into_iter().flatten().filter(|path| path.is_file()) {
-        let text = fs_err::read_to_string(&path)?;
-        let first = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}'))
-            .into_iter::<Value>()
-            .next();
-        let invalid = |cause: serde_json::Error| {
-            Error::input(format!("{}:{}: it is not JSON", path.display(), cause.line()))
-        };
-        let Some(mut file) = first.transpose().map_err(invalid)? else { continue };
-        let entries =
-            file.get_mut("auths").and_then(Value::as_object_mut).into_iter().flat_map(|all| all.values_mut());
-        entries.filter_map(Value::as_object_mut).for_each(|entry| entry.retain(|_, value| value != ""));
-        files.push((path, file));
-    }
-    Ok(files)
-}
-
-/// The name under which a repository's login is kept. Podman allows one for each namespace.
-pub(crate) fn registry_account(host: &str, repository: &str) -> Result<String> {
-    let (files, name) = (auth_files()?, format!("{host}/{repository}"));
-    let mut prefixes = std::iter::successors(Some(&name[..]), |name| Some(name.rsplit_once('/')?.0));
-    Ok(prefixes
-        .find(|prefix| files.iter().any(|(_, file)| file["auths"].get(prefix).is_some()))
-        .unwrap_or(host)
-        .to_owned())
-}
-
-/// The login for an account: from those files and their helpers, or else `.netrc`. It blocks.
-pub(crate) fn registry_login(host: &str, url: &Url) -> Result<Option<Login>> {
-    // Docker keeps the Hub's login under a URL, and Podman under the plain name.
-    let keys = if host == "docker.io" { &["https://index.docker.io/v1/", host][..] } else { &[host] };
-    for (path, file) in auth_files()? {
-        let bytes = file.to_string().into_bytes();
-        for key in keys {
-            let unusable =
-                |cause: &str| Error::input(format!("{}: the login for {host} {cause}", path.display()));
-            match docker_credential::get_credential_from_reader(&bytes[..], key) {
-                Ok(DockerCredential::UsernamePassword(user, password)) => {
-                    return Ok(Some(Login::password(user, password)));
-                }
-                Ok(DockerCredential::IdentityToken(token)) => {
-                    return Ok(Some(Login::IdentityToken(token.into())));
-                }
-                Err(Lookup::NoCredentialConfigured) => {}
-                Err(Lookup::HelperFailure { stdout, .. }) if stdout.contains("credentials not found") => {}
-                // A locked keychain should not stop a public pull; a private one fails next, under this warning.
-                Err(Lookup::HelperFailure { helper, .. }) => {
-                    tracing::warn!("{}", unusable(&format!("is with {helper}, which failed")));
-                }
-                Err(Lookup::HelperCommunicationError | Lookup::MalformedHelperResponse) => {
-                    tracing::warn!("{}", unusable("is with a credential helper that cannot be run"));
-                }
-                Err(_) => return Err(unusable("cannot be read")),
-            }
-        }
-    }
-    netrc_login(url)
 }

@@ -2,108 +2,80 @@
 
 use std::{
     collections::HashMap,
-    path::PathBuf,
     sync::{Arc, Mutex},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use reqwest::{
-    Certificate, Client, Identity, StatusCode,
+    Client, Proxy,
     header::{ACCEPT_ENCODING, HeaderMap, HeaderValue},
 };
-use rustls::crypto::CryptoProvider;
-use serde::Deserialize;
-use tokio::time::Instant;
+use rustls::CertificateError::{
+    Expired, ExpiredContext, NotValidForName, NotValidForNameContext, NotValidYet, NotValidYetContext,
+};
 use url::Url;
 
 use super::{
-    Lane, NetSettings, Password,
+    Lane, NetSettings,
     gate::{Gate, Permit},
+    proxy::proxy_for,
     reply::root_cause,
-    shown,
+    shown::{host_and_port, shown},
+    throttle::Throttle,
+    tls::{Certificates, tls_provider},
 };
-use crate::base::{Class, Error, Result};
+use crate::base::{Error, Result};
 
 /// How long a host that has never answered gets, before its name or port is taken to be wrong.
 const FIRST_CONTACT: Duration = Duration::from_secs(2);
 
-/// A `[hosts."NAME"]` table of `stowage.toml`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub struct HostPolicy {
-    /// PEM certificates that this host, and no other, may chain to.
-    pub ca: Option<PathBuf>,
-    pub client_cert: Option<PathBuf>,
-    pub client_key: Option<PathBuf>,
-    /// The most requests in each of the host's two queues.
-    pub connections: Option<usize>,
-    /// The registry at this host speaks HTTP (true) or HTTPS (false), whatever its address suggests.
-    pub plain_http: Option<bool>,
+/// All that a client is built from.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Route {
+    /// `None` where nothing speaks TLS, which spares reading the system's certificates.
+    certificates: Option<Certificates>,
+    proxy: Option<Url>,
 }
 
-impl NetSettings {
-    /// The policy for `HOST:PORT`, or else for `HOST`.
-    pub fn policy(&self, url: &Url) -> HostPolicy {
-        let name = url.host_str().unwrap_or_default();
-        let with_port = format!("{name}:{}", url.port_or_known_default().unwrap_or_default());
-        self.hosts.get(&with_port).or_else(|| self.hosts.get(name)).cloned().unwrap_or_default()
-    }
-}
-
-/// Reading the system's certificates is slow, so hosts with the same policy share a client.
+/// Hosts that are reached in the same way share a client.
 #[derive(Default)]
-pub(super) struct Clients(Mutex<HashMap<(HostPolicy, bool), Client>>);
+pub(super) struct Clients(Mutex<HashMap<Route, Client>>);
 
 impl Clients {
-    fn get(&self, policy: &HostPolicy, tls: bool) -> Result<Client> {
+    fn get(&self, route: &Route) -> Result<Client> {
         let mut clients = self.0.lock().unwrap();
-        let key = (policy.clone(), tls);
-        if !clients.contains_key(&key) {
-            clients.insert(key.clone(), build_client(policy, tls)?);
+        if !clients.contains_key(route) {
+            clients.insert(route.clone(), build_client(route)?);
         }
-        Ok(clients[&key].clone())
+        Ok(clients[route].clone())
     }
 }
 
-/// The process's cryptography, installed on first use.
-pub(crate) fn tls_provider() -> &'static Arc<CryptoProvider> {
-    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-    CryptoProvider::get_default().expect("just installed")
-}
-
-fn build_client(policy: &HostPolicy, tls: bool) -> Result<Client> {
+fn build_client(route: &Route) -> Result<Client> {
     tls_provider();
-    let mut builder = Client::builder()
+    let unusable = |cause| Error::input(format!("cannot set up connections: {}", root_cause(&cause)));
+    let builder = Client::builder()
         .user_agent(concat!("stowage/", env!("CARGO_PKG_VERSION")))
         // Without this header, a server is free to choose any encoding.
         .default_headers(HeaderMap::from_iter([(ACCEPT_ENCODING, HeaderValue::from_static("identity"))]))
         .redirect(reqwest::redirect::Policy::none())
         .connect_timeout(Duration::from_secs(20));
-    let read = |path: &PathBuf| fs_err::read(path).map_err(Error::input);
-    let proxy_tls = ["http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"]
-        .iter()
-        .any(|name| std::env::var(name).is_ok_and(|proxy| proxy.starts_with("https:")));
-    if let Some(path) = &policy.ca {
-        let certificates = Certificate::from_pem_bundle(&read(path)?).ok().filter(|all| !all.is_empty());
-        let missing = || Error::input(format!("{} holds no PEM certificate", path.display()));
-        builder = builder.tls_certs_merge(certificates.ok_or_else(missing)?);
-    } else if !tls && !proxy_tls {
-        // A bare host inside the gap may have no certificates at all.
-        builder = builder.tls_certs_only([]);
-    }
-    if let Some(path) = &policy.client_cert {
-        let key = policy.client_key.as_ref().map(read).transpose()?.unwrap_or_default();
-        let identity = Identity::from_pem(&[read(path)?, key].join(&b'\n'));
-        let unusable =
-            |_| Error::input(format!("{} and its key are no PEM certificate and key", path.display()));
-        builder = builder.identity(identity.map_err(unusable)?);
-    }
-    builder.build().map_err(|cause| Error::input(format!("cannot set up TLS: {}", root_cause(&cause))))
+    let builder = match &route.proxy {
+        Some(proxy) => builder.proxy(Proxy::all(proxy.as_str()).map_err(unusable)?),
+        None => builder.no_proxy(),
+    };
+    let builder = match &route.certificates {
+        Some(certificates) => builder.tls_backend_preconfigured(certificates.client_config()?),
+        None => builder.tls_certs_only([]),
+    };
+    builder.build().map_err(unusable)
 }
 
 pub(super) struct Host {
     pub client: Client,
-    pub password: Arc<Password>,
+    pub throttle: Throttle,
+    /// `SCHEME://HOST:PORT`, without its login.
+    pub proxy: Option<String>,
     small: Arc<Gate>,
     bulk: Arc<Gate>,
     health: Mutex<Health>,
@@ -111,18 +83,26 @@ pub(super) struct Host {
 
 #[derive(Default)]
 struct Health {
-    paused_until: Option<Instant>,
     answered: bool,
     first_refused: Option<Instant>,
 }
 
 impl Host {
-    pub(crate) fn new(url: &Url, settings: &NetSettings, clients: &Clients) -> Result<Self> {
-        let policy = settings.policy(url);
+    pub(crate) fn new(
+        url: &Url,
+        is_registry: bool,
+        settings: &NetSettings,
+        clients: &Clients,
+    ) -> Result<Self> {
+        let (policy, proxy) = (settings.policy(url), proxy_for(url, is_registry)?);
+        let speaks_tls = proxy.iter().chain([url]).any(|hop| hop.scheme() == "https");
+        let route =
+            Route { certificates: speaks_tls.then(|| Certificates::of(url, &policy)).transpose()?, proxy };
         let width = |usual: usize| policy.connections.unwrap_or(usual);
         Ok(Self {
-            client: clients.get(&policy, url.scheme() == "https")?,
-            password: Password::from_netrc(url)?,
+            client: clients.get(&route)?,
+            throttle: Throttle::new(settings.idle_timeout),
+            proxy: route.proxy.map(|proxy| format!("{}://{}", proxy.scheme(), host_and_port(&proxy))),
             small: Gate::new(width(settings.jobs * 4)),
             bulk: Gate::new(width(settings.jobs)),
             health: Mutex::default(),
@@ -137,28 +117,16 @@ impl Host {
         }
     }
 
-    pub(crate) async fn unpaused(&self) {
-        let pause = || self.health.lock().unwrap().paused_until.filter(|until| *until > Instant::now());
-        while let Some(until) = pause() {
-            tokio::time::sleep_until(until).await;
-        }
-    }
-
     pub(crate) fn succeeded(&self) {
         self.health.lock().unwrap().answered = true;
         self.small.widen();
         self.bulk.widen();
     }
 
-    /// A 429 speaks for the whole host. A 503 may be one back end's, so only its own request waits.
-    pub(crate) fn pushed_back(&self, status: StatusCode, error: &Error) {
-        let mut health = self.health.lock().unwrap();
-        health.answered = true;
-        if let (StatusCode::TOO_MANY_REQUESTS, Class::Transient { wait: Some(wait) }) = (status, error.class)
-        {
-            health.paused_until = health.paused_until.max(Some(Instant::now() + wait));
-        }
-        if matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE) {
+    /// `is_overloaded` says that the status was one which fewer requests at once may cure.
+    pub(crate) fn pushed_back(&self, is_overloaded: bool) {
+        self.health.lock().unwrap().answered = true;
+        if is_overloaded {
             self.small.narrow();
             self.bulk.narrow();
         }
@@ -166,15 +134,25 @@ impl Host {
 
     /// Says why a request got no answer, and whether another could.
     pub(crate) fn explain(&self, url: &Url, error: reqwest::Error) -> Error {
-        let message = format!("cannot reach {}: {}", shown(url), root_cause(&error));
+        let through = self.proxy.as_ref().map(|proxy| format!(" through {proxy}")).unwrap_or_default();
+        let message = format!("cannot reach {}{through}: {}", shown(url), root_cause(&error));
         match tls_failure(&error) {
             Some(rustls::Error::InvalidMessage(_)) => Error::failed(message)
                 .hint("if the host speaks plain HTTP, write http:// or set plain-http for it"),
+            Some(rustls::Error::InvalidCertificate(NotValidForName | NotValidForNameContext { .. })) => {
+                Error::failed(message).hint("use a name that the certificate lists in its subjectAltName")
+            }
+            Some(rustls::Error::InvalidCertificate(
+                Expired | ExpiredContext { .. } | NotValidYet | NotValidYetContext { .. },
+            )) => Error::failed(message).hint("check this machine's clock, or have the certificate renewed"),
             Some(rustls::Error::InvalidCertificate(_) | rustls::Error::AlertReceived(_)) => {
                 Error::failed(message).hint(format!(
                     "set ca, or client-cert and client-key, under [hosts.\"{}\"] in stowage.toml",
-                    url.authority()
+                    host_and_port(url)
                 ))
+            }
+            _ if error.is_connect() && self.proxy.is_some() && self.never_there() => {
+                Error::failed(message).hint("check the proxy and its login, or name this host in NO_PROXY")
             }
             _ if error.is_connect() && self.never_there() => Error::failed(message)
                 .hint("check the address, and HTTPS_PROXY if this network needs a proxy"),

@@ -4,18 +4,24 @@ mod allowance;
 mod coding;
 mod credentials;
 mod gate;
+mod helm_repositories;
 mod host;
+mod netrc;
 mod pace;
 pub(crate) mod page;
+mod proxy;
+mod registry_logins;
 mod reply;
 mod request;
 mod retry;
+mod settings;
 mod shown;
 mod span;
+mod throttle;
+mod tls;
 
 use std::{
-    collections::{BTreeMap, HashMap},
-    num::NonZeroU64,
+    collections::HashMap,
     sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
@@ -25,61 +31,23 @@ use host::Host;
 use reqwest::{Method, StatusCode, header::*};
 use url::Url;
 
-use crate::base::{Counter, Error, Progress, Result};
+use crate::base::{Class, Counter, Error, Progress, Result, has_secret_user};
 
 pub(crate) use allowance::Allowance;
 pub(crate) use coding::Coding;
-pub(crate) use credentials::{Authority, Login, Password, Secret, registry_account, registry_login};
+pub(crate) use credentials::{Authority, Login, Password, Secret};
 pub(crate) use gate::Gate;
-pub(crate) use host::{HostPolicy, tls_provider};
 pub(crate) use pace::Pace;
+pub(crate) use registry_logins::{registry_account, registry_login};
 pub(crate) use reply::{Fetched, Reply, header};
 pub(crate) use request::{Body, Lane, Request};
 pub(crate) use retry::Patience;
+pub(crate) use settings::{HostPolicy, NetSettings};
 pub(crate) use shown::shown;
 pub(crate) use span::Span;
+pub(crate) use tls::tls_provider;
 
 const MOST_REDIRECTS: usize = 10;
-
-#[derive(Clone, Debug)]
-pub struct NetSettings {
-    /// By `HOST` or `HOST:PORT`.
-    pub hosts: BTreeMap<String, HostPolicy>,
-    /// Large transfers at once, for each host.
-    pub jobs: usize,
-    pub offline: bool,
-    /// Failures in a row, with no progress, before a request is given up.
-    pub attempts: u32,
-    pub idle_timeout: Duration,
-    /// In bytes a second, for all transfers together.
-    pub min_speed: NonZeroU64,
-    /// The most bytes in a download that does not state its size.
-    pub max_unknown_size: u64,
-    /// How many bytes the deltas of a git pack may build, for each byte of the pack.
-    pub max_git_expansion: u64,
-}
-
-impl NetSettings {
-    /// How long so many bytes take at the lowest speed.
-    fn time_for(&self, bytes: u64) -> Duration {
-        Duration::from_micros(bytes.saturating_mul(1_000_000) / self.min_speed)
-    }
-}
-
-impl Default for NetSettings {
-    fn default() -> Self {
-        Self {
-            hosts: BTreeMap::new(),
-            jobs: 8,
-            offline: false,
-            attempts: 12,
-            idle_timeout: Duration::from_secs(60),
-            min_speed: NonZeroU64::new(1000).expect("it is not zero"),
-            max_unknown_size: 16 << 30,
-            max_git_expansion: 10_000,
-        }
-    }
-}
 
 /// Cheap to clone; clones share connections and limits.
 #[derive(Clone)]
@@ -140,21 +108,34 @@ impl Net {
             ))
             .hint("run once without --offline to fill the cache"));
         }
-        let first = self.host(&request.url)?;
-        let permit = first.admit(request.lane).await;
-        let authority = request.authority.clone().unwrap_or_else(|| first.password.clone());
+        loop {
+            if let Some(reply) = self.send_in_turn(request).await? {
+                return Ok(reply);
+            }
+            self.progress().retries.add(1);
+        }
+    }
+
+    /// `None` after a 429 from a host that is still serving. That costs no attempt: the request only queues again.
+    async fn send_in_turn(&self, request: &Request) -> Result<Option<Reply>> {
+        let permit = self.host(&request.url)?.admit(request.lane).await;
+        let authority = match &request.authority {
+            Some(authority) => authority.clone(),
+            None => Password::saved(&request.url)?,
+        };
         let (mut url, mut method) = (request.url.clone(), request.method.clone());
         let (mut redirects, mut challenges) = (0, Challenges::default());
         loop {
             let host = self.host(&url)?;
-            host.unpaused().await;
+            let sent_at = host.throttle.wait().await;
             let trusted = url.origin() == authority.origin();
-            let sent = if trusted { authority.header().await? } else { None };
+            let sent =
+                if trusted { authority.header().await? } else { authority.as_guest(&url, None).await? };
             let response = self.exchange(&host, &method, &url, request, sent.clone()).await?;
             let status = response.status();
             tracing::trace!("{method} {} {}", shown(&url), status.as_u16());
             let mut reply = Reply::new(self.clone(), request.method.clone(), response);
-            if let Some(next) = reply.redirect()? {
+            if let Some(next) = reply.redirect(request.redirects_keep)? {
                 redirects += 1;
                 if redirects > MOST_REDIRECTS {
                     return Err(Error::failed(format!("{} redirects without end", shown(&request.url))));
@@ -163,22 +144,38 @@ impl Net {
                     method = Method::GET;
                 }
                 url = next;
+                host.throttle.answered(Some(&request.url));
                 reply.discard().await;
-            } else if status == StatusCode::UNAUTHORIZED
-                && trusted
-                && challenges.allow_another()
-                && authority.challenged(sent.as_ref(), reply.headers()).await?
-            {
-                reply.discard().await;
-            } else if let Some(error) = reply.passing_failure() {
-                host.pushed_back(status, &error);
-                reply.discard().await;
-                return Err(error);
-            } else {
-                host.succeeded();
-                reply.hold(permit);
-                return Ok(reply);
+                continue;
             }
+            if status == StatusCode::UNAUTHORIZED && challenges.allow_another() {
+                let has_more = if trusted {
+                    authority.challenged(sent.as_ref(), reply.headers()).await?
+                } else {
+                    authority.as_guest(&url, Some(reply.headers())).await?.is_some()
+                };
+                if has_more {
+                    reply.discard().await;
+                    continue;
+                }
+            }
+            if reply.says_not_now() {
+                let error = reply.into_delay().await;
+                let is_limited = status == StatusCode::TOO_MANY_REQUESTS;
+                host.pushed_back(is_limited || status == StatusCode::SERVICE_UNAVAILABLE);
+                // A 429 speaks for the whole host. A 503 may be one back end's, so only its own request waits.
+                return match error.class {
+                    Class::Transient { wait } if is_limited && host.throttle.refused(sent_at, wait) => {
+                        Ok(None)
+                    }
+                    _ => Err(error),
+                };
+            }
+            let delivered = status.is_success() && status != StatusCode::ACCEPTED;
+            host.throttle.answered(delivered.then_some(&request.url));
+            host.succeeded();
+            reply.hold(permit);
+            return Ok(Some(reply));
         }
     }
 
@@ -190,7 +187,12 @@ impl Net {
         request: &Request,
         authorization: Option<HeaderValue>,
     ) -> Result<reqwest::Response> {
-        let mut builder = host.client.request(method.clone(), url.clone()).headers(request.headers.clone());
+        let mut address = url.clone();
+        if address.password().is_none() {
+            // The name only chooses a login. Left in, it would be sent as one.
+            let _ = address.set_username("");
+        }
+        let mut builder = host.client.request(method.clone(), address).headers(request.headers.clone());
         if let Some(value) = authorization {
             builder = builder.header(AUTHORIZATION, value);
         }
@@ -235,12 +237,26 @@ impl Net {
         }
     }
 
+    /// Says that a registry or its token service is at this origin, before anything is sent there.
+    pub fn expect_registry(&self, url: &Url) -> Result<()> {
+        self.host_as(url, true).map(drop)
+    }
+
+    /// The proxy that requests to this origin go through.
+    pub fn proxy(&self, url: &Url) -> Option<String> {
+        self.host(url).ok()?.proxy.clone()
+    }
+
     fn host(&self, url: &Url) -> Result<Arc<Host>> {
+        self.host_as(url, false)
+    }
+
+    fn host_as(&self, url: &Url, is_registry: bool) -> Result<Arc<Host>> {
         let mut hosts = self.0.hosts.lock().unwrap();
         if let Some(host) = hosts.get(&url.origin()) {
             return Ok(host.clone());
         }
-        let host = Arc::new(Host::new(url, self.settings(), &self.0.clients)?);
+        let host = Arc::new(Host::new(url, is_registry, self.settings(), &self.0.clients)?);
         hosts.insert(url.origin(), host.clone());
         Ok(host)
     }
@@ -266,7 +282,7 @@ impl Challenges {
 /// Parses an HTTP or HTTPS URL.
 pub(crate) fn parse_url(text: &str) -> Result<Url> {
     let url = Url::parse(text).map_err(|cause| Error::input(format!("{text:?} is not a URL: {cause}")))?;
-    if !url.username().is_empty() || url.password().is_some() {
+    if has_secret_user(url.as_str()) {
         return Err(
             Error::input(format!("the URL {} holds credentials", shown(&url))).hint("put them in .netrc")
         );

@@ -4,12 +4,12 @@ use super::shown;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use oci_client::errors::OciEnvelope;
 use reqwest::{Method, StatusCode, header::*};
+use serde_json::Value;
 use url::Url;
 
 use super::{Coding, Net, Pace, gate::Permit};
-use crate::base::{Class, Error, Result};
+use crate::base::{Class, Error, Result, SecretUrl};
 
 /// A server that asks for a longer pause than this has run out of quota, and the run should say so.
 const LONGEST_PAUSE: Duration = Duration::from_secs(15 * 60);
@@ -157,18 +157,29 @@ impl Reply {
         }
     }
 
+    /// The status, with the reason that the server gives for it.
+    async fn into_answer(self) -> String {
+        let status = self.status();
+        let body = self.collect(ERROR_BODY_LIMIT).await.map(|fetched| fetched.body).unwrap_or_default();
+        let json: Value = serde_json::from_slice(&body).unwrap_or_default();
+        let first = &json["errors"][0];
+        let text = String::from_utf8_lossy(&body);
+        let is_plain = json.is_null() && !status.is_success() && !text.contains(['<', '\u{fffd}']);
+        let stated = [&first["message"], &json["message"], &json["details"], &json["error"]];
+        let reason =
+            stated.into_iter().find_map(Value::as_str).or(is_plain.then_some(&text)).unwrap_or_default();
+        let name = first["code"].as_str().or(status.canonical_reason()).unwrap_or_default();
+        let (name, reason) = (one_line(name), one_line(reason));
+        if reason.is_empty() || reason == name {
+            format!("{} {name}", status.as_u16())
+        } else {
+            format!("{} {name}: {reason}", status.as_u16())
+        }
+    }
+
     pub async fn into_error(self) -> Error {
         let (status, url) = (self.status(), shown(self.url()));
-        let body = self.collect(ERROR_BODY_LIMIT).await.map(|fetched| fetched.body).unwrap_or_default();
-        let detail =
-            serde_json::from_slice::<OciEnvelope>(&body).ok().and_then(|all| all.errors.into_iter().next());
-        let answer = match detail {
-            Some(error) => {
-                let code = serde_json::to_value(&error.code).unwrap_or_default();
-                format!("{} {}: {}", status.as_u16(), code.as_str().unwrap_or_default(), error.message)
-            }
-            None => status.to_string(),
-        };
+        let answer = self.into_answer().await;
         match status.as_u16() {
             404 | 410 => Error::missing(format!("{url} does not exist ({answer})")),
             401 | 403 => Error::new(Class::Denied, format!("{url} refuses access ({answer})"))
@@ -181,7 +192,7 @@ impl Reply {
         }
     }
 
-    pub(super) fn redirect(&self) -> Result<Option<Url>> {
+    pub(super) fn redirect(&self, keeping: &str) -> Result<Option<Url>> {
         let location = header(self.headers(), LOCATION);
         let (301..=303 | 307 | 308, Some(location)) = (self.status().as_u16(), location) else {
             return Ok(None);
@@ -190,34 +201,46 @@ impl Reply {
         let refuse = |why: &str| Error::failed(format!("{} redirects to {why}", shown(from)));
         let next = from.join(location).map_err(|_| refuse("something that is no URL"))?;
         match (from.scheme(), next.scheme()) {
+            _ if !next.path().contains(keeping) => Ok(None),
             (_, "https") | ("http", "http") => Ok(Some(next)),
             _ => Err(refuse(&format!("{}, which is not HTTPS", shown(&next)))),
         }
     }
 
+    pub(super) fn says_not_now(&self) -> bool {
+        matches!(self.status().as_u16(), 408 | 429 | 500 | 502..=504 | 520..=524)
+    }
+
     /// The error for a status that says "not now".
-    pub(super) fn passing_failure(&self) -> Option<Error> {
+    pub(super) async fn into_delay(self) -> Error {
         let status = self.status();
-        if !matches!(status.as_u16(), 408 | 429 | 500 | 502..=504 | 520..=524) {
-            return None;
-        }
         let wait = header(self.headers(), RETRY_AFTER).and_then(retry_after);
         // Docker Hub writes `0;w=21600`: nothing left in a window of that many seconds.
         let window = header(self.headers(), "ratelimit-remaining").and_then(|left| left.strip_prefix("0;w="));
         let long = wait.or(window.and_then(retry_after)).filter(|wait| *wait > LONGEST_PAUSE);
         let url = shown(self.url());
-        Some(match long {
-            Some(wait) if status == StatusCode::TOO_MANY_REQUESTS => Error::failed(format!(
-                "the quota for {url} is spent, for up to {} minutes",
-                wait.as_secs() / 60
-            ))
-            .hint("log in for a larger quota, or run again later: the cache keeps what was fetched"),
-            Some(wait) => {
-                Error::failed(format!("{url} answered {status} for {} minutes", wait.as_secs() / 60))
-            }
-            None => Error::new(Class::Transient { wait }, format!("{url} answered {status}")),
-        })
+        let answer = self.into_answer().await;
+        let Some(minutes) = long.map(|wait| wait.as_secs() / 60) else {
+            return Error::new(Class::Transient { wait }, format!("{url} answered {answer}"));
+        };
+        if status != StatusCode::TOO_MANY_REQUESTS {
+            return Error::failed(format!("{url} answered {answer} for {minutes} minutes"));
+        }
+        let fewer = if url.contains("/manifests/") { "take fewer platforms with --platform, " } else { "" };
+        Error::failed(format!("the quota for {url} is spent, for up to {minutes} minutes ({answer})")).hint(
+            format!("log in for a larger quota, {fewer}or run again later: the cache keeps what was fetched"),
+        )
     }
+}
+
+/// A server's words, fit for a terminal. Those that repeat a signed link are left out.
+fn one_line(text: &str) -> String {
+    if !SecretUrl::find_tokens(text).is_empty() {
+        return String::new();
+    }
+    let words: Vec<_> =
+        text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty()).collect();
+    words.join(" ").chars().take(400).collect()
 }
 
 fn retry_after(text: &str) -> Option<Duration> {

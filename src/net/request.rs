@@ -50,8 +50,10 @@ pub struct Request {
     pub body: Body,
     /// The body holds a credential, and must not follow a redirect to another origin.
     pub secret_body: bool,
-    /// `None` for the host's entry in `.netrc`.
+    /// `None` for the login that is saved for the URL.
     pub authority: Option<Arc<dyn Authority>>,
+    /// A redirect is followed only to a path that holds this. Any other is given as the reply.
+    pub redirects_keep: &'static str,
     pub lane: Lane,
     /// With `If-Range`: the content encoding of the version that it names.
     pub coding: Option<Coding>,
@@ -66,6 +68,7 @@ impl Request {
             body: Body::Bytes(Bytes::new()),
             secret_body: false,
             authority: None,
+            redirects_keep: "",
             lane: Lane::Small(u64::MAX),
             coding: None,
         }

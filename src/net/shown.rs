@@ -6,3 +6,8 @@ use url::Url;
 pub(crate) fn shown(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path())
 }
+
+/// `HOST[:PORT]`, with no login.
+pub(super) fn host_and_port(url: &Url) -> &str {
+    &url[url::Position::BeforeHost..url::Position::AfterPort]
+}

@@ -8,23 +8,22 @@ use std::{
 
 use async_trait::async_trait;
 use reqwest::{Method, StatusCode, header::*};
-use serde::Deserialize;
+use serde_json::Value;
 use url::{Origin, Url, form_urlencoded};
 
-use super::Registry;
+use super::{
+    Registry,
+    challenge::{Challenge, TokenService},
+};
 use crate::{
     base::{Class, Error, Result, blocking},
     net::{
-        Authority, Lane, Login, Password, Reply, Request, Secret, parse_url, registry_account,
-        registry_login, shown,
+        Authority, Fetched, Lane, Login, Password, Reply, Request, Secret, registry_account, registry_login,
+        shown,
     },
 };
 
-#[derive(Clone, PartialEq)]
-enum Challenge {
-    Basic,
-    Bearer { realm: Url, service: Option<String> },
-}
+const GRANT_LIMIT: u64 = 1 << 20;
 
 struct Token {
     /// A refusal is kept too, so that it is not asked for again by every worker.
@@ -48,6 +47,8 @@ pub(super) struct Auth {
     challenge: Mutex<Option<Challenge>>,
     accounts: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Account>>>>,
     tokens: Mutex<HashMap<Vec<String>, TokenSlot>>,
+    /// Anonymous tokens for the registries that this one redirects to, by their origin and the repository here.
+    guest_tokens: Mutex<HashMap<(Origin, String), HeaderValue>>,
 }
 
 impl Auth {
@@ -57,6 +58,7 @@ impl Auth {
             challenge: Mutex::default(),
             accounts: Mutex::default(),
             tokens: Mutex::default(),
+            guest_tokens: Mutex::default(),
         }
     }
 }
@@ -80,19 +82,24 @@ impl Scoped {
         let account = self.registry.auth.accounts.lock().unwrap().entry(name.clone()).or_default().clone();
         let mut account = account.lock_owned().await;
         if account.looked_up.is_none_or(|at| renew && at.elapsed() > Duration::from_secs(1)) {
-            let login = blocking(move || registry_login(&name, &url)).await?;
+            let login = blocking(move || registry_login(&name, &url, renew)).await?;
             let verdict = account.verdict.take().filter(|_| login == account.login);
             *account = Account { login, looked_up: Some(Instant::now()), verdict };
         }
         Ok(account)
     }
 
-    /// Sends the request that `with` makes from the login. A login's first use goes alone, and a 401 then holds for
-    /// the whole registry, so that a wrong password is not tried until the account locks.
-    async fn send_login(&self, renew: bool, with: impl Fn(Option<Login>) -> Request) -> Result<Reply> {
+    /// Sends the request that `with` makes from the login and the scopes. A login's first use goes alone. If it is
+    /// refused even with no scope, that holds for the whole registry, so that a wrong password is not tried until
+    /// the account locks.
+    async fn send_login(
+        &self,
+        renew: bool,
+        with: impl Fn(Option<Login>, &[String]) -> Request,
+    ) -> Result<Reply> {
         let (net, mut account) = (&self.registry.net, self.account(renew).await?);
         account.verdict.clone().unwrap_or(Ok(()))?;
-        let request = with(account.login.clone()).lane(Lane::Nested);
+        let request = with(account.login.clone(), &self.scopes).lane(Lane::Nested);
         if account.verdict.is_some() || account.login.is_none() {
             drop(account);
             return net.retry(|| net.send(&request)).await;
@@ -100,7 +107,11 @@ impl Scoped {
         let reply = net.retry(|| net.send(&request)).await?;
         if reply.status() == StatusCode::UNAUTHORIZED {
             let refusal = reply.into_error().await;
-            account.verdict = Some(Err(refusal.clone()));
+            let bare = with(account.login.clone(), &[]).lane(Lane::Nested);
+            let is_same = bare.method == Method::GET && bare.url == request.url;
+            let is_wrong =
+                is_same || net.retry(|| net.send(&bare)).await?.status() == StatusCode::UNAUTHORIZED;
+            account.verdict = Some(if is_wrong { Err(refusal.clone()) } else { Ok(()) });
             return Err(refusal);
         }
         account.verdict = Some(Ok(()));
@@ -113,7 +124,7 @@ impl Scoped {
         drop(account);
         if login.is_some() && verdict.transpose()?.is_none() {
             let root = origin.join("/v2/").map_err(Error::failed)?;
-            self.send_login(false, |login| {
+            self.send_login(false, |login, _| {
                 Request::get(root.clone()).authority(Password::new(origin, login))
             })
             .await?;
@@ -125,80 +136,58 @@ impl Scoped {
         self.registry.auth.tokens.lock().unwrap().entry(self.scopes.clone()).or_default().clone()
     }
 
-    fn token_request(&self, mut realm: Url, service: Option<&String>, login: Option<Login>) -> Request {
-        let service = service.iter().map(|service| ("service", &service[..]));
-        match login {
-            Some(Login::IdentityToken(secret)) => {
-                let form = form_urlencoded::Serializer::new(String::new())
-                    .extend_pairs(service)
-                    .extend_pairs([("grant_type", "refresh_token"), ("refresh_token", secret.expose())])
-                    .extend_pairs([("client_id", "stowage"), ("scope", &self.scopes.join(" "))])
-                    .finish();
-                Request { secret_body: true, ..Request::new(Method::POST, realm.clone()) }
-                    .header(CONTENT_TYPE, "application/x-www-form-urlencoded")
-                    .body(form)
-                    .authority(Password::new(&realm, None))
-            }
-            login => {
-                let scopes = self.scopes.iter().map(|scope| ("scope", &scope[..]));
-                realm.query_pairs_mut().extend_pairs(service).extend_pairs(scopes);
-                Request::get(realm.clone()).authority(Password::new(&realm, login))
-            }
-        }
-    }
-
-    async fn fetch_token(&self, realm: Url, service: Option<String>) -> Result<(HeaderValue, Duration)> {
-        #[derive(Deserialize)]
-        struct Grant {
-            token: Option<String>,
-            access_token: Option<String>,
-            expires_in: Option<u32>,
-        }
-        let no_token = Error::failed(format!("{} gave no token", shown(&realm)));
-        let with = |login| self.token_request(realm.clone(), service.as_ref(), login);
+    async fn fetch_token(&self, service: &TokenService) -> Result<(HeaderValue, Duration)> {
+        self.registry.net.expect_registry(&service.realm)?;
+        let with = |login, scopes: &[String]| token_request(service, scopes, login);
         let answer = self.registry.net.retry(|| async {
             let mut reply = self.send_login(false, with).await?;
             if matches!(reply.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
                 reply = self.send_login(true, with).await?;
             }
-            reply.successful().await?.collect(1 << 20).await
+            reply.successful().await?.collect(GRANT_LIMIT).await
         });
-        let answer = answer.await;
-        // A token service's 404 says nothing about whether an image exists.
-        let answer = answer.map_err(|error| match error.class {
-            Class::Missing => Error { class: Class::Failed, ..error },
-            _ => error,
-        })?;
-        let grant: Grant = serde_json::from_slice(&answer.body).map_err(|_| no_token.clone())?;
-        let token = [grant.token, grant.access_token].into_iter().flatten().find(|token| !token.is_empty());
-        let life = Duration::from_secs(grant.expires_in.unwrap_or(60).into());
-        Ok((Secret::from(token.ok_or(no_token)?).header("Bearer")?, life.mul_f64(0.8)))
+        read_grant(answer.await)
     }
+}
 
-    fn read_challenge(&self, headers: &HeaderMap) -> Result<Option<Challenge>> {
-        let values = headers.get_all(WWW_AUTHENTICATE).iter().filter_map(|value| value.to_str().ok());
-        let mut found = None;
-        for challenge in values.filter_map(|value| http_auth::parse_challenges(value).ok()).flatten() {
-            let parameter = |name: &str| {
-                let pair = challenge.params.iter().find(|(key, _)| key.eq_ignore_ascii_case(name));
-                pair.map(|(_, value)| value.to_unescaped())
-            };
-            if let (true, Some(realm)) = (challenge.scheme.eq_ignore_ascii_case("bearer"), parameter("realm"))
-            {
-                let realm = parse_url(&realm).map_err(Error::failed)?;
-                if realm.scheme() == "http" && self.registry.origin.scheme() == "https" {
-                    return Err(Error::failed(format!(
-                        "the registry asks for a login at {}, with no TLS",
-                        shown(&realm)
-                    )));
-                }
-                return Ok(Some(Challenge::Bearer { realm, service: parameter("service") }));
-            } else if challenge.scheme.eq_ignore_ascii_case("basic") {
-                found = Some(Challenge::Basic);
-            }
+fn token_request(service: &TokenService, scopes: &[String], login: Option<Login>) -> Request {
+    let mut realm = service.realm.clone();
+    let service = service.service.iter().map(|service| ("service", &service[..]));
+    match login {
+        Some(Login::IdentityToken(secret)) => {
+            let form = form_urlencoded::Serializer::new(String::new())
+                .extend_pairs(service)
+                .extend_pairs([("grant_type", "refresh_token"), ("refresh_token", secret.expose())])
+                .extend_pairs([("client_id", "stowage"), ("scope", &scopes.join(" "))])
+                .finish();
+            Request { secret_body: true, ..Request::new(Method::POST, realm.clone()) }
+                .header(CONTENT_TYPE, "application/x-www-form-urlencoded")
+                .body(form)
+                .authority(Password::new(&realm, None))
         }
-        Ok(found)
+        login => {
+            let scopes = scopes.iter().map(|scope| ("scope", &scope[..]));
+            realm.query_pairs_mut().extend_pairs(service).extend_pairs(scopes);
+            Request::get(realm.clone()).authority(Password::new(&realm, login))
+        }
     }
+}
+
+/// The token as a header, and how long it can be used.
+fn read_grant(answer: Result<Fetched>) -> Result<(HeaderValue, Duration)> {
+    // A token service's 404 says nothing about whether an image exists.
+    let answer = answer.map_err(|error| match error.class {
+        Class::Missing => Error { class: Class::Failed, ..error },
+        _ => error,
+    })?;
+    let grant: Value = serde_json::from_slice(&answer.body).unwrap_or_default();
+    let mut tokens = ["token", "access_token"].into_iter().filter_map(|key| grant[key].as_str());
+    let Some(token) = tokens.find(|token| !token.is_empty()) else {
+        return Err(Error::failed(format!("{} gave no token", shown(&answer.url))));
+    };
+    // Some services write 0 or -1 for no limit, and some count in milliseconds.
+    let seconds = grant["expires_in"].as_u64().filter(|seconds| *seconds > 0).unwrap_or(60).min(24 * 3600);
+    Ok((Secret::from(token.to_owned()).header("Bearer")?, Duration::from_secs(seconds).mul_f64(0.8)))
 }
 
 #[async_trait]
@@ -212,12 +201,12 @@ impl Authority for Scoped {
         match challenge {
             None => Ok(None),
             Some(Challenge::Basic) => self.basic(false).await,
-            Some(Challenge::Bearer { realm, service }) => {
+            Some(Challenge::Bearer(service)) => {
                 let mut slot = self.slot().lock_owned().await;
                 if let Some(token) = slot.as_ref().filter(|token| token.renew_at > Instant::now()) {
                     return token.header.clone().map(Some);
                 }
-                let fetched = self.fetch_token(realm, service).await;
+                let fetched = self.fetch_token(&service).await;
                 let life = fetched.as_ref().map_or(Duration::from_secs(60), |(_, life)| *life);
                 let token =
                     Token { header: fetched.map(|(header, _)| header), renew_at: Instant::now() + life };
@@ -227,17 +216,29 @@ impl Authority for Scoped {
     }
 
     async fn challenged(&self, sent: Option<&HeaderValue>, headers: &HeaderMap) -> Result<bool> {
-        if let Some(challenge) = self.read_challenge(headers)? {
+        if let Some(challenge) = Challenge::read(headers, &self.registry.origin)? {
             *self.registry.auth.challenge.lock().unwrap() = Some(challenge);
         }
         let challenge = self.registry.auth.challenge.lock().unwrap().clone();
         match challenge {
             None => return Ok(false),
             Some(Challenge::Basic) => return Ok(self.basic(sent.is_some()).await?.as_ref() != sent),
-            Some(Challenge::Bearer { .. }) => {}
+            Some(Challenge::Bearer(_)) => {}
         }
         // Of all the workers who were refused this token, only the first finds it still in the slot.
         self.slot().lock().await.take_if(|token| sent.is_some() && token.header.as_ref().ok() == sent);
         Ok(true)
+    }
+
+    async fn as_guest(&self, url: &Url, challenge: Option<&HeaderMap>) -> Result<Option<HeaderValue>> {
+        let (tokens, key) = (&self.registry.auth.guest_tokens, (url.origin(), self.repository.clone()));
+        let Some(headers) = challenge else { return Ok(tokens.lock().unwrap().get(&key).cloned()) };
+        let Some(Challenge::Bearer(service)) = Challenge::read(headers, url)? else { return Ok(None) };
+        // The repository may have another name there.
+        let scopes = service.scope.clone().map_or_else(|| self.scopes.clone(), |scope| vec![scope]);
+        let request = token_request(&service, &scopes, None).lane(Lane::Nested);
+        let (header, _) = read_grant(self.registry.net.fetch(&request, GRANT_LIMIT).await)?;
+        tokens.lock().unwrap().insert(key, header.clone());
+        Ok(Some(header))
     }
 }

@@ -21,6 +21,8 @@ pub struct Manifest {
     pub blob: Blob,
     pub pin: ManifestPin,
     pub parsed: OciManifest,
+    /// The manifest that it is a referrer of.
+    pub subject: Option<Digest>,
 }
 
 impl Manifest {
@@ -44,24 +46,57 @@ impl Manifest {
                 *list = Value::Array(Vec::new());
             }
         }
+        let subject = value["subject"]["digest"].as_str().and_then(|digest| digest.parse().ok());
+        let entries = value.get_mut("manifests").and_then(Value::as_array_mut).into_iter().flatten();
+        for entry in entries.filter_map(Value::as_object_mut) {
+            // Some tools write an empty platform for none.
+            entry.retain(|key, value| {
+                key != "platform"
+                    || ["os", "architecture"]
+                        .iter()
+                        .all(|part| value[part].as_str().is_some_and(|name| !name.is_empty()))
+            });
+        }
         let mut pin =
             ManifestPin { media_type: String::new(), size: blob.size, manifests: vec![], blobs: vec![] };
         let parsed = if is_index {
-            let index: OciImageIndex = serde_json::from_value(value).map_err(Error::failed)?;
+            let mut index: OciImageIndex = serde_json::from_value(value).map_err(Error::failed)?;
             pin.media_type = index.media_type.as_deref().unwrap_or(OCI_IMAGE_INDEX_MEDIA_TYPE).to_owned();
+            for entry in index.manifests.extract_if(.., |entry| is_blob(&entry.media_type)) {
+                pin.blobs.push(blob_of(&entry.digest, entry.size)?);
+            }
             pin.manifests =
                 index.manifests.iter().map(|entry| entry.digest.parse()).collect::<Result<_>>()?;
             OciManifest::ImageIndex(index)
         } else {
             let image: OciImageManifest = serde_json::from_value(value).map_err(Error::failed)?;
-            let docker = image.config.media_type.starts_with("application/vnd.docker.");
+            let parts = || std::iter::once(&image.config).chain(&image.layers);
+            let docker = image.config.media_type.starts_with("application/vnd.docker.")
+                && !parts().any(|part| part.media_type.starts_with("application/vnd.oci."));
             let usual = if docker { IMAGE_MANIFEST_MEDIA_TYPE } else { OCI_IMAGE_MEDIA_TYPE };
             pin.media_type = image.media_type.as_deref().unwrap_or(usual).to_owned();
-            pin.blobs =
-                std::iter::once(&image.config).chain(&image.layers).map(blob_of).collect::<Result<_>>()?;
+            pin.blobs = parts().map(|part| blob_of(&part.digest, part.size)).collect::<Result<_>>()?;
             OciManifest::Image(image)
         };
-        Ok(Self { bytes, blob, pin, parsed })
+        Ok(Self { bytes, blob, pin, parsed, subject })
+    }
+
+    /// Whether `pin` describes it. Where an image states no media type, either of the two may have been taken for it.
+    pub fn is_pinned_by(&self, pin: &ManifestPin) -> bool {
+        let is_unstated = matches!(&self.parsed, OciManifest::Image(image) if image.media_type.is_none());
+        let may_be =
+            is_unstated && [IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE].contains(&&pin.media_type[..]);
+        *pin == self.pin
+            || may_be && *pin == ManifestPin { media_type: pin.media_type.clone(), ..self.pin.clone() }
+    }
+
+    /// The entries that BuildKit adds to an index, to describe how the others were built.
+    pub fn build_attestations(&self) -> impl Iterator<Item = Digest> {
+        let entries = self.entries().iter().zip(self.pin.manifests.iter().copied());
+        entries.filter_map(|(entry, digest)| {
+            (entry.annotations.as_ref()?.get("vnd.docker.reference.type")? == "attestation-manifest")
+                .then_some(digest)
+        })
     }
 
     pub fn layers(&self) -> &[OciDescriptor] {
@@ -126,8 +161,10 @@ impl Manifest {
     pub fn keeping(&self, kept: &BTreeSet<Digest>) -> Result<Self> {
         let mut value: Value = serde_json::from_slice(&self.bytes).map_err(Error::failed)?;
         if let Some(entries) = value["manifests"].as_array_mut() {
-            let mut digests = self.pin.manifests.iter();
-            entries.retain(|_| digests.next().is_some_and(|digest| kept.contains(digest)));
+            entries.retain(|entry| {
+                let digest = entry["digest"].as_str().and_then(|digest| digest.parse().ok());
+                digest.is_some_and(|digest| kept.contains(&digest) || !self.pin.manifests.contains(&digest))
+            });
         }
         Self::parse(value.to_string().into())
     }
@@ -162,9 +199,14 @@ pub(crate) fn index_of(manifests: Vec<ImageIndexEntry>) -> Vec<u8> {
     serde_json::to_vec(&index).expect("every key is a string")
 }
 
-fn blob_of(descriptor: &OciDescriptor) -> Result<Blob> {
-    let size = descriptor.size.try_into().map_err(|_| Error::failed("a size is negative"))?;
-    Ok(Blob { digest: descriptor.digest.parse()?, size })
+fn blob_of(digest: &str, size: i64) -> Result<Blob> {
+    let size = size.try_into().map_err(|_| Error::failed("a size is negative"))?;
+    Ok(Blob { digest: digest.parse()?, size })
+}
+
+/// BuildKit's caches are indexes that list layers and a config.
+fn is_blob(media_type: &str) -> bool {
+    [".layer.", ".rootfs.", ".cacheconfig."].iter().any(|part| media_type.contains(part))
 }
 
 fn platform_of(entry: &ImageIndexEntry) -> Option<Platform> {

@@ -2,6 +2,8 @@
 
 mod address;
 mod auth;
+mod challenge;
+mod lists;
 mod manifest;
 mod naming;
 mod pins;
@@ -26,12 +28,13 @@ use crate::{
 
 pub(crate) use address::RegistryAddress;
 pub(crate) use address::is_loopback;
+pub(crate) use lists::Referrers;
 pub(crate) use manifest::{MANIFEST_LIMIT, Manifest, index_of};
 pub(crate) use naming::{Naming, chart_tag, keeper_tag, referrers_tag, repository_component};
 pub(crate) use pins::{Attachment, Endorsements, Manifests};
 pub(crate) use platform::Platform;
 pub(crate) use reference::ImageRef;
-pub(crate) use remote::Remote;
+pub(crate) use remote::{Found, Remote};
 pub(crate) use repositories::{Repositories, Repository, TagChange, check_names, tag_moves};
 
 /// What is learned about one registry during a run.
@@ -40,6 +43,8 @@ struct Registry {
     origin: Url,
     auth: auth::Auth,
     wants_chunks: AtomicBool,
+    /// Whether it has the referrers API. The first to ask holds the lock until it knows.
+    lists_referrers: tokio::sync::Mutex<Option<bool>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -69,6 +74,7 @@ impl Registries {
         let policy = self.net.settings().policy(&parse_url(&format!("https://{endpoint}"))?);
         let scheme = if policy.plain_http.unwrap_or(address.plain_http) { "http" } else { "https" };
         let origin = parse_url(&format!("{scheme}://{endpoint}"))?;
+        self.net.expect_registry(&origin)?;
         let mut known = self.known.lock().unwrap();
         let registry = known.entry(origin.clone()).or_insert_with(|| {
             Arc::new(Registry {
@@ -76,6 +82,7 @@ impl Registries {
                 auth: auth::Auth::new(host),
                 origin,
                 wants_chunks: AtomicBool::new(false),
+                lists_referrers: Default::default(),
             })
         });
         Ok(Remote::new(registry.clone(), path, access))

@@ -11,7 +11,7 @@ pub struct Endorsements {
     /// Signatures, attestations and SBOMs.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub attachments: BTreeSet<Attachment>,
-    /// The fingerprints of the cosign keys that a policy demanded and found.
+    /// The fingerprints of the cosign keys, and the keyless identities, that a policy demanded and found.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub signed_by: BTreeSet<String>,
 }

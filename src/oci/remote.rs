@@ -1,22 +1,19 @@
 //! Reading one repository of a registry.
 
-use std::{
-    collections::HashSet,
-    sync::{
-        Arc,
-        atomic::{AtomicU32, Ordering::Relaxed},
-    },
+use std::sync::{
+    Arc,
+    atomic::{AtomicU32, Ordering::Relaxed},
 };
 
 use bytes::Bytes;
-use oci_client::{client::TagResponse, manifest::*};
+use oci_client::manifest::*;
 use reqwest::{Method, StatusCode, header::*};
 use url::Url;
 
-use super::{Access, MANIFEST_LIMIT, Manifest, Registry, auth::Scoped, schema1};
+use super::{Access, MANIFEST_LIMIT, Registry, auth::Scoped, schema1};
 use crate::{
     base::{Class, Digest, Error, Result},
-    net::{Fetched, Net, Request, header, page, shown},
+    net::{Fetched, Lane, Net, Request, header, page, shown},
 };
 
 const ACCEPTED: [&str; 6] = [
@@ -27,22 +24,33 @@ const ACCEPTED: [&str; 6] = [
     "application/vnd.docker.distribution.manifest.v1+prettyjws",
     "application/vnd.docker.distribution.manifest.v1+json",
 ];
-const MOST_PAGES: usize = 10_000;
-const TAGS_ASKED: usize = 1000;
-const PAGE_LIMIT: u64 = 64 << 20;
-/// For all the pages of one list together.
-const LIST_LIMIT: usize = 256 << 20;
+
+/// What a registry says of a tag or a digest.
+pub enum Found {
+    Absent,
+    /// With the manifest, if that had to be fetched.
+    Present(Digest, Option<Bytes>),
+    /// It is there, and a policy keeps even a pusher from reading it, as Harbor's do.
+    Withheld,
+}
 
 #[derive(Clone)]
 pub struct Remote {
     pub(super) registry: Arc<Registry>,
     pub(super) path: String,
     access: Access,
+    rank: u64,
 }
 
 impl Remote {
     pub(super) fn new(registry: Arc<Registry>, path: String, access: Access) -> Self {
-        Self { registry, path, access }
+        Self { registry, path, access, rank: 0 }
+    }
+
+    /// Its manifests wait for those of a lower rank, so that a quota which runs out has bought whole images.
+    #[must_use]
+    pub fn ranked(self, rank: u64) -> Self {
+        Self { rank, ..self }
     }
 
     pub fn net(&self) -> &Net {
@@ -72,8 +80,10 @@ impl Remote {
         self.request(Method::GET, self.url(&format!("blobs/{digest}")))
     }
 
-    fn manifest_request(&self, method: Method, reference: &str) -> Request {
-        self.request(method, self.url(&format!("manifests/{reference}"))).header(ACCEPT, &ACCEPTED.join(", "))
+    pub fn manifest_request(&self, method: Method, reference: &str) -> Request {
+        self.request(method, self.url(&format!("manifests/{reference}")))
+            .header(ACCEPT, &ACCEPTED.join(", "))
+            .lane(Lane::Small(u64::MAX - self.rank))
     }
 
     /// Some registries answer 403 for what a pusher has not pushed yet. If it is a real refusal, the write says so.
@@ -93,16 +103,24 @@ impl Remote {
     pub async fn blob_size(&self, digest: Digest) -> Result<Option<Option<u64>>> {
         let answer =
             self.fetch(&Request { method: Method::HEAD, ..self.blob_request(digest) }, u64::MAX).await?;
-        Ok(answer.map(|answer| header(&answer.headers, CONTENT_LENGTH).and_then(|size| size.parse().ok())))
+        let size =
+            answer.map(|answer| header(&answer.headers, CONTENT_LENGTH).and_then(|size| size.parse().ok()));
+        if size != Some(Some(0)) {
+            return Ok(size);
+        }
+        // Some proxies give every HEAD that length.
+        let request = self.blob_request(digest);
+        let size =
+            self.net().retry(|| async { Ok(self.net().send(&request).await?.whole().await?.length()) });
+        match size.await {
+            Err(error) if self.means_absent(&error) => Ok(None),
+            size => size.map(Some),
+        }
     }
 
     /// The digest behind a tag or digest, by HEAD where the answer is one that `trusted` accepts.
     /// Otherwise the manifest is fetched and hashed, and is returned too.
-    pub async fn look_up(
-        &self,
-        reference: &str,
-        trusted: impl Fn(Digest) -> bool,
-    ) -> Result<Option<(Digest, Option<Bytes>)>> {
+    pub async fn look_up(&self, reference: &str, trusted: impl Fn(Digest) -> bool) -> Result<Found> {
         let request = self.manifest_request(Method::HEAD, reference);
         let failures = &AtomicU32::new(0);
         let head = self.net().retry(|| async {
@@ -117,13 +135,18 @@ impl Remote {
             }
         });
         match head.await? {
-            Some((StatusCode::NOT_FOUND, _)) => return Ok(None),
-            Some((StatusCode::OK, Some(digest))) if trusted(digest) => return Ok(Some((digest, None))),
+            Some((StatusCode::NOT_FOUND, _)) => return Ok(Found::Absent),
+            Some((StatusCode::OK, Some(digest))) if trusted(digest) => {
+                return Ok(Found::Present(digest, None));
+            }
+            Some((StatusCode::PRECONDITION_FAILED, _)) if self.access == Access::Push => {
+                return Ok(Found::Withheld);
+            }
             _ => {}
         }
         match self.manifest(reference).await {
-            Err(error) if self.means_absent(&error) => Ok(None),
-            bytes => bytes.map(|bytes| Some((Digest::of(&bytes), Some(bytes)))),
+            Err(error) if self.means_absent(&error) => Ok(Found::Absent),
+            bytes => bytes.map(|bytes| Found::Present(Digest::of(&bytes), Some(bytes))),
         }
     }
 
@@ -153,78 +176,8 @@ impl Remote {
             seen.push(digest);
         }
     }
-
-    pub async fn tags(&self) -> Result<Vec<String>> {
-        let mut tags = indexmap::IndexSet::<String>::new();
-        let mut size = 0;
-        for _ in 0..MOST_PAGES {
-            let (mut url, known, mut full) = (self.url("tags/list"), tags.len(), false);
-            url.query_pairs_mut()
-                .append_pair("n", &TAGS_ASKED.to_string())
-                .extend_pairs(tags.last().map(|tag| ("last", tag)));
-            for page in
-                self.pages(self.net().fetch(&self.request(Method::GET, url), PAGE_LIMIT).await?).await?
-            {
-                let invalid = |cause| Error::failed(format!("{} gave no list of tags: {cause}", self.name()));
-                let listed = serde_json::from_slice::<TagResponse>(&page).map_err(invalid)?.tags;
-                full = listed.len() == TAGS_ASKED;
-                tags.extend(listed);
-                size += page.len();
-            }
-            // `Link` is optional, so a full page without one may not be the last.
-            if !full || tags.len() == known {
-                return Ok(tags.into_iter().collect());
-            }
-            if size > LIST_LIMIT {
-                break;
-            }
-        }
-        Err(Error::failed(format!("the tags of {} never end", self.name())))
-    }
-
-    /// What the referrers API lists for `subject`, or `None` if the registry has no such API.
-    pub async fn referrers(&self, subject: Digest) -> Result<Option<Vec<Digest>>> {
-        let request = self.request(Method::GET, self.url(&format!("referrers/{subject}")));
-        let first = self.net().retry(|| async {
-            let reply = self.net().send(&request).await?;
-            if matches!(reply.status().as_u16(), 400 | 404..=406 | 501)
-                || (reply.is_labelled_html() && reply.status().is_success())
-            {
-                reply.discard().await;
-                return Ok(None);
-            }
-            reply.successful().await?.collect(PAGE_LIMIT).await.map(Some)
-        });
-        let Some(first) = first.await? else { return Ok(None) };
-        let mut found = Vec::new();
-        for page in self.pages(first).await? {
-            found.extend(Manifest::parse(page)?.pin.manifests);
-        }
-        Ok(Some(found))
-    }
-
-    async fn pages(&self, mut page: Fetched) -> Result<Vec<Bytes>> {
-        let (mut bodies, mut seen) = (Vec::new(), HashSet::new());
-        let mut size = 0;
-        loop {
-            let next = next_page(&page);
-            size += page.body.len();
-            bodies.push(page.body);
-            let Some(next) = next else { return Ok(bodies) };
-            if bodies.len() == MOST_PAGES || size > LIST_LIMIT || !seen.insert(next.clone()) {
-                return Err(Error::failed(format!("the pages of {} never end", shown(&next))));
-            }
-            page = self.net().fetch(&self.request(Method::GET, next), PAGE_LIMIT).await?;
-        }
-    }
 }
 
 fn claimed_digest(headers: &HeaderMap) -> Option<Digest> {
     header(headers, "docker-content-digest")?.parse().ok()
-}
-
-fn next_page(page: &Fetched) -> Option<Url> {
-    let links = page.headers.get_all(LINK).iter().filter_map(|value| value.to_str().ok());
-    let mut links = links.flat_map(|value| value.split('<')).filter_map(|link| link.split_once('>'));
-    page.url.join(links.find(|(_, parameters)| parameters.contains("next"))?.0).ok()
 }

@@ -65,6 +65,33 @@ impl Remote {
         Ok(())
     }
 
+    /// Asks the same without opening anything, by adding nothing to an upload that does not exist. A registry checks
+    /// the right to push before it looks for the upload.
+    pub async fn check_push_right(&self) -> Result<()> {
+        self.check_is_registry().await?;
+        let request =
+            self.request(Method::PATCH, self.url("blobs/uploads/00000000-0000-4000-8000-000000000000"));
+        let request = request.header(CONTENT_TYPE, OCTETS);
+        let reply = self.net().retry(|| self.net().send(&request)).await?;
+        let status = reply.status();
+        let error = reply.into_error().await;
+        let is_refusal = status.is_redirection() || matches!(status.as_u16(), 401 | 403 | 405 | 407);
+        if is_refusal || error.message.contains("NAME_UNKNOWN") { Err(error) } else { Ok(()) }
+    }
+
+    async fn check_is_registry(&self) -> Result<()> {
+        let root = self.request(Method::GET, self.registry.origin.join("/v2/").map_err(Error::failed)?);
+        let reply = self.net().retry(|| self.net().send(&root)).await?;
+        if reply.status() == StatusCode::NOT_FOUND
+            || reply.status().is_success() && reply.is_labelled_html() && reply.length() > Some(2)
+        {
+            return Err(Error::failed(format!("{} does not answer as a registry", shown(&root.url)))
+                .hint("check the address and the port"));
+        }
+        reply.discard().await;
+        Ok(())
+    }
+
     /// Gives the repository a blob, by mounting it from `holder` if the registry will. True if bytes were sent.
     pub async fn put_blob(
         &self,

@@ -108,6 +108,7 @@ pub async fn run(session: &Session, request: Request) -> Result<Bundled> {
     prepared.inputs.add(request.since.iter().chain(&request.sign).chain(&request.key.path));
     if let Some(base) = &base {
         prepared.inputs.add(base.bundles.iter().flat_map(|bundle| bundle.files()));
+        super::spares::offer_base(&prepared.job, base)?;
     }
     let job = &prepared.job;
     let guard = session.guard(&prepared.inputs);

@@ -85,7 +85,9 @@ impl Prepared {
         let errors = failures.iter().map(|failure| {
             Problem::from(failure.error.clone().about(&failure.name)).at(failure.place.clone())
         });
-        session.report(gathered.warnings.iter().cloned().chain(errors));
+        session.report(
+            gathered.warnings.iter().cloned().chain(self.job.upstream.spares.warnings()).chain(errors),
+        );
 
         if failures.is_empty() {
             // With no failure, a gap can only be a doubt that `--strict` counts as one.

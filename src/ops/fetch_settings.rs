@@ -11,8 +11,8 @@ use crate::{
     base::{Checksum, Error, Result},
     fetch::{Options, Selection, Shard},
     kinds::{
-        self, Group, Remap,
-        image::{Follow, SignatureRule},
+        self, Group, Remap, Update,
+        image::{Follow, SignatureRule, Signer},
     },
     oci::{Naming, Platform},
     release::Lock,
@@ -25,6 +25,9 @@ settings! {
         /// Use exactly these pins
         #[arg(long, value_name = "FILE")]
         pub lock: Option<PathBuf> => file_paths,
+        /// Keep the lock's pins, add new names, and refresh those that match
+        #[arg(long, value_name = "GLOB", num_args = 0..=1, default_missing_value = "")]
+        pub update: Vec<String> => flag_only,
         /// Take only these kinds
         #[arg(long, value_delimiter = ',', value_name = "KINDS")]
         pub only: Vec<Group> => file,
@@ -87,10 +90,19 @@ pub enum ChartForm {
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Policy {
-    /// A cosign public key, by image prefix.
-    pub signatures: BTreeMap<String, PathBuf>,
+    /// By image prefix.
+    pub signatures: BTreeMap<String, Signer>,
     /// By URL.
     pub checksums: BTreeMap<String, Checksum>,
+}
+
+impl Paths for Signer {
+    fn paths(&mut self) -> Vec<&mut PathBuf> {
+        match self {
+            Self::Key(path) => vec![path],
+            Self::Keyless(identity) => vec![&mut identity.trusted_root],
+        }
+    }
 }
 
 impl Paths for Policy {
@@ -102,7 +114,8 @@ impl Paths for Policy {
 impl FetchSettings {
     /// The files that these settings name, which no output may replace.
     pub(super) fn inputs(&self) -> impl Iterator<Item = &PathBuf> {
-        self.lock.iter().chain(self.kinds.inputs())
+        // A lock that is being updated may be written back.
+        self.lock.iter().filter(|_| self.update.is_empty()).chain(self.kinds.inputs())
     }
 
     pub(super) fn selection(&self, shard: Option<Shard>) -> Result<Selection> {
@@ -120,7 +133,14 @@ impl FetchSettings {
         let rules = policy.signatures.iter().map(|(prefix, key)| SignatureRule::new(prefix, key));
         let mut kinds = self.kinds.options()?;
         kinds.files.checksums = policy.checksums.clone().into();
-        Ok(Options {
+        if !self.update.is_empty() && self.lock.is_none() {
+            return Err(
+                Error::input("--update goes with --lock").hint("name the lock whose pins are to be kept")
+            );
+        }
+        let mut options = Options {
+            update: (!self.update.is_empty()).then(|| Update::new(&self.update)).transpose()?,
+            bases: Default::default(),
             selection: self.selection(shard)?,
             pinned: self.lock.as_deref().map(read_lock).transpose()?,
             naming: self.naming.unwrap_or_default(),
@@ -133,7 +153,9 @@ impl FetchSettings {
             follow: self.follow.clone(),
             signature_rules: rules.collect::<Result<_>>()?,
             kinds,
-        })
+        };
+        options.drop_refreshed_pins();
+        Ok(options)
     }
 }
 

@@ -41,10 +41,13 @@ pub struct Locked {
 }
 
 pub async fn run(session: &Session, request: Request) -> Result<Locked> {
-    // The file's `lock` is what the other commands read. This one is there to renew it, so only the flag counts.
+    // The file's `lock` is what the other commands read. This one is there to renew it, so without `--update`
+    // only the flag counts.
     let lock_flag = request.fetching.lock.clone();
     let mut request = session.with_file(request)?;
-    request.fetching.lock = lock_flag;
+    if request.fetching.update.is_empty() {
+        request.fetching.lock = lock_flag;
+    }
 
     let prepared =
         Prepared::new(session, &request.documents, &request.reading, &request.fetching, None).await?;

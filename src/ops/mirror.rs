@@ -16,14 +16,14 @@ use super::{
     read_settings::ReadSettings,
     reporter::Event,
     session::Session,
-    status::Status,
+    status::{Status, stop_after},
 };
 use crate::{
-    base::{Class, Error, Result, durable::Mode},
+    base::{Class, Error, Problem, Result, count, durable::Mode},
     fetch::{Destination, Job, Shard, set_tags},
     kinds::Group,
     oci::Access,
-    publish::Publisher,
+    publish::{Named, Publisher},
     release::Release,
     setting::settings,
     site::{Incoming, Site},
@@ -95,6 +95,9 @@ pub async fn run(session: &Session, request: Request) -> Result<Mirrored> {
         }
     }
     let site = request.open_site()?;
+    if let Some(site) = &site {
+        super::spares::offer_site(job, site);
+    }
     let mirror_key = request.key.load(session, job, None, site.as_ref())?;
 
     let net = session.target_net();
@@ -103,7 +106,7 @@ pub async fn run(session: &Session, request: Request) -> Result<Mirrored> {
         .map(|named| Arc::new(Publisher::new(&net, named.push, Access::Push)))
         .collect();
     let gathered = job.gather(Destination::new(true, registries.clone())).await;
-    let status = prepared.judge(session, &gathered, "no tag was moved")?;
+    let mut status = prepared.judge(session, &gathered, "no tag was moved")?;
     let release = job.release(gathered, mirror_key.as_ref(), true)?;
     let mut output = None;
     if let Some(asked) = &documents_folder {
@@ -122,7 +125,9 @@ pub async fn run(session: &Session, request: Request) -> Result<Mirrored> {
         let site = site.load_with_mode(incoming, mode, &overrides, &session.progress)?;
         session.tell(Event::Activated(&site));
     }
-    set_all_tags(session, job, &release, &registries).await?;
+    if !set_all_tags(session, job, &release, &registries, request.fetching.keep_going).await? {
+        status = Status::Incomplete;
+    }
     let manifests = output.map(|(manifests, folder)| manifests.write(&folder, Mode::USUAL)).transpose()?;
     Ok(Mirrored { status, release, registries, manifests })
 }
@@ -131,18 +136,34 @@ fn takes_more_than_images(job: &Job) -> bool {
     Group::value_variants().iter().any(|&kind| kind != Group::Images && job.takes(kind))
 }
 
+/// False if a registry refused some, and the run is to go on without them.
 async fn set_all_tags(
     session: &Session,
     job: &Job,
     release: &Release,
     registries: &[Arc<Publisher>],
-) -> Result<()> {
-    let work = registries
-        .iter()
-        .map(|registry| set_tags(registry, &release.lock, job.options.naming, &job.upstream.cache));
-    let (tags, problems): (Vec<_>, Vec<_>) = join_all(work).await.into_iter().unzip();
-    session.tell(Event::TagsSet(&tags.concat()));
-    session.stop_on_errors(problems.concat(), Class::Failed, "some tags were not set")
+    keep_going: bool,
+) -> Result<bool> {
+    let (lock, cache) = (&release.lock, &job.upstream.cache);
+    let work =
+        registries.iter().map(|registry| set_tags(registry, lock, job.options.naming, cache, keep_going));
+    let mut all = Named::default();
+    for named in join_all(work).await {
+        all.tags.extend(named.tags);
+        all.refused.extend(named.refused);
+    }
+    session.tell(Event::TagsSet(&all.tags));
+    let errors = session.report(all.refused.iter().map(|(name, error)| error.clone().about(name).into()));
+    if errors > 0 && !keep_going {
+        return Err(stop_after(errors, Class::Failed, &all.consequence()));
+    }
+    if errors > 0 {
+        session.report([Problem::warning(format!(
+            "the mirror is incomplete: {} could not be set",
+            count(errors, "name")
+        ))]);
+    }
+    Ok(errors == 0)
 }
 
 impl Request {

@@ -6,6 +6,7 @@
 
 pub mod bundle;
 pub mod diff;
+pub mod doctor;
 pub mod inspect;
 pub mod inventory;
 pub mod load;
@@ -34,6 +35,7 @@ mod partial;
 mod read_settings;
 mod reporter;
 mod session;
+mod spares;
 mod status;
 mod switch;
 

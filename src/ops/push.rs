@@ -5,6 +5,7 @@ use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 use super::{
     addresses::{Addresses, no_registry},
     input::{BundleOrSite, Input, Opened, needs_restoring},
+    reporter::Event,
     session::Session,
     status::stop_after,
 };
@@ -12,7 +13,9 @@ use crate::{
     base::{Blob, Class, Error, Result, Store, blocking},
     bundle::Bundle,
     cache::Cache,
-    oci::{Access, TagChange},
+    fetch::Selection,
+    kinds::{Group, Need, Want},
+    oci::{Access, Repositories, TagChange},
     publish::{Origin, Publisher, RegistryStore, StoreOrigin, push},
     release::{Catalog, Verdict, Web},
     setting::settings,
@@ -25,6 +28,21 @@ settings! {
         /// Say what would be sent, and check the right to send it
         #[arg(long)]
         pub dry_run: bool => flag_only,
+        /// Print the repositories that it would write to, for a registry that needs them made first. It uses no network
+        #[arg(long, conflicts_with = "dry_run")]
+        pub list_repositories: bool => flag_only,
+        /// Send only these kinds: images or charts
+        #[arg(long, value_delimiter = ',', value_name = "KINDS", hide_possible_values = true)]
+        pub only: Vec<Group> => flag_only,
+        /// Leave out images and charts whose original name matches
+        #[arg(long, value_name = "GLOB")]
+        pub skip: Vec<String> => flag_only,
+        /// Leave out signatures, attestations and SBOMs
+        #[arg(long)]
+        pub no_attachments: bool => flag_only,
+        /// Leave out what the registry refuses, and exit with 3
+        #[arg(long)]
+        pub keep_going: bool => flag_only,
         /// It has no effect: an index's children are always tagged
         #[arg(long, hide = true)]
         pub tag_children: bool => file,
@@ -36,6 +54,12 @@ settings! {
     }
 }
 
+pub enum Outcome {
+    /// The repositories' paths at the registry.
+    Listed(Vec<String>),
+    Pushed(Box<Pushed>),
+}
+
 /// What was sent, or in a dry run what would be.
 pub struct Pushed {
     pub dry_run: bool,
@@ -43,12 +67,14 @@ pub struct Pushed {
     pub new_blobs: BTreeSet<Blob>,
     pub new_manifests: usize,
     pub tags: Vec<TagChange>,
+    /// With `--keep-going`: the names that the registry did not take.
+    pub refused: Vec<String>,
     /// The top folders of what a registry cannot hold.
     pub still_to_serve: BTreeSet<String>,
     pub verdict: Verdict,
 }
 
-pub async fn run(session: &Session, request: Request) -> Result<Pushed> {
+pub async fn run(session: &Session, request: Request) -> Result<Outcome> {
     let request = session.with_file(request)?;
     let address = request.addresses.destination()?.ok_or_else(no_registry)?.push;
     let Opened { content, trusted, .. } = request.input.open(session)?;
@@ -56,6 +82,10 @@ pub async fn run(session: &Session, request: Request) -> Result<Pushed> {
     if catalog.active().contents.images_elsewhere {
         return Err(Error::input("`mirror` made this site, and sent its images straight to a registry")
             .hint("run `stowage mirror` again"));
+    }
+    let (repositories, excused) = request.select(&catalog)?;
+    if request.list_repositories {
+        return Ok(Outcome::Listed(repositories.keys().map(|name| address.path(name)).collect()));
     }
     if trusted.is_some() {
         content.verify(&catalog, &session.progress)?;
@@ -65,11 +95,13 @@ pub async fn run(session: &Session, request: Request) -> Result<Pushed> {
 
     let registry = Publisher::new(&session.target_net(), address, Access::Push);
     // It must outlive the push: it keeps other runs from clearing what was rebuilt.
-    let mut cache = None;
+    let cache = match content.bundle() {
+        Some(bundle) if needs_restoring(bundle) && !request.dry_run => Some(session.cache()?),
+        _ => None,
+    };
     let prepare = async |blobs: &BTreeSet<Blob>| {
-        let store = match content.bundle() {
-            Some(bundle) if needs_restoring(bundle) => {
-                let cache = cache.insert(session.cache()?);
+        let store = match (content.bundle(), &cache) {
+            (Some(bundle), Some(cache)) => {
                 let bases = request.input.open_bases(&request.base)?;
                 restore(session, &content, bundle, &bases, &registry, blobs, cache).await?
             }
@@ -77,23 +109,59 @@ pub async fn run(session: &Session, request: Request) -> Result<Pushed> {
         };
         Ok(Arc::new(StoreOrigin(store)) as Arc<dyn Origin>)
     };
-    let sent = push(&registry, &catalog.repositories(), (!request.dry_run).then_some(prepare)).await?;
-    if !sent.problems.is_empty() {
-        let failure = stop_after(session.report(sent.problems), Class::Failed, "the push is not complete");
-        return Err(match content.bundle() {
-            Some(bundle) => bundle.explain(failure),
-            None => failure,
-        });
+    let explain = |failure| match content.bundle() {
+        Some(bundle) => bundle.explain(failure),
+        None => failure,
+    };
+    let sent = push(&registry, repositories, request.keep_going, (!request.dry_run).then_some(prepare));
+    let sent = sent.await?;
+    let named = sent.named;
+    let errors = session.report(named.refused.iter().map(|(name, error)| error.clone().about(name).into()));
+    if errors > 0 && !request.keep_going {
+        session.tell(Event::TagsSet(&named.tags));
+        let consequence = format!("the push is not complete, and {}", named.consequence());
+        return Err(explain(
+            stop_after(errors, Class::Failed, &consequence).hint("--keep-going sends the rest"),
+        ));
     }
-    Ok(Pushed {
+    let mut verdict = Verdict::of(catalog.active(), &*catalog.store)?;
+    verdict.excused += excused;
+    Ok(Outcome::Pushed(Box::new(Pushed {
         dry_run: request.dry_run,
         registry,
         new_blobs: sent.new_blobs,
         new_manifests: sent.new_manifests,
-        tags: sent.tags,
+        tags: named.tags,
+        refused: named.refused.into_iter().map(|(name, _)| name).collect(),
         still_to_serve: web_folders(&catalog)?,
-        verdict: Verdict::of(catalog.active(), &*catalog.store)?,
-    })
+        verdict,
+    })))
+}
+
+impl Request {
+    /// The repositories with what the flags select, and how many of the active release's artifacts they leave out.
+    fn select(&self, catalog: &Catalog) -> Result<(Repositories, usize)> {
+        let selection = Selection::new(&self.only, &self.skip, None)?;
+        let takes = |want: Want| selection.excludes_by_name(&Need::new(want)).is_none();
+        let (mut all, mut excused) = (Repositories::new(), None);
+        for release in catalog.releases.iter().filter(|release| !release.contents.images_elsewhere) {
+            let mut pins = release.lock.pins.clone();
+            let before = pins.tops().count();
+            pins.images.retain(|image, _| takes(Want::Image(image.clone())));
+            pins.charts.retain(|name, chart| takes(Want::Helm(chart.want(name))));
+            if self.no_attachments {
+                pins.images.values_mut().for_each(|pin| pin.endorsements.attachments.clear());
+                pins.charts.values_mut().for_each(|pin| pin.endorsements.attachments.clear());
+            }
+            excused.get_or_insert(before - pins.tops().count());
+            pins.add_to_registry(release.contents.naming, &mut all);
+        }
+        let excused = excused.unwrap_or(0);
+        if all.is_empty() && excused > 0 {
+            return Err(Error::input("--only and --skip leave nothing to send"));
+        }
+        Ok((all, excused))
+    }
 }
 
 /// Makes the blobs readable, from the bundle and its bases, or with none from the registry's own copy of the base.

@@ -1,9 +1,11 @@
 //! From any origin to a registry. `push` and `mirror` share this, and `verify --live` uses its survey.
 //!
-//! Blobs go first, then children, then their index. Tags move last, in a step of their own, so that a
-//! run which fails has changed no name.
+//! Blobs go first, then children, then their index, then what refers to it. Tags move last, in a step of their own,
+//! so that a run which fails before that has changed no name.
 
+mod fill;
 mod live;
+mod names;
 mod origin;
 mod push;
 mod survey;
@@ -13,20 +15,19 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use futures_util::{StreamExt, TryStreamExt, future::try_join_all};
+use futures_util::{StreamExt, TryStreamExt};
 use serde::Serialize;
 
 use crate::{
-    base::{Blob, ByteStream, Counter, Digest, Error, Result},
+    base::{Blob, ByteStream, Counter, Digest, Result},
     net::{Gate, Lane, Net},
-    oci::{
-        Access, Manifest, Registries, RegistryAddress, Remote, Repository, TagChange, index_of, referrers_tag,
-    },
+    oci::{Access, Registries, RegistryAddress, Remote},
 };
 
 pub(crate) use live::missing_live;
+pub(crate) use names::Named;
 pub(crate) use origin::{Origin, RegistryStore, StoreOrigin, fetch_stream};
-pub(crate) use push::push;
+pub(crate) use push::{cannot_write, push};
 pub(crate) use survey::Gaps;
 
 /// Uploads at once, of blobs under 4 MiB. Larger ones follow `--jobs`.
@@ -84,22 +85,6 @@ impl Publisher {
         blobs.iter().copied().filter(unheld).collect()
     }
 
-    /// Sends the missing blobs and manifests.
-    pub async fn fill(&self, gaps: &Gaps, origin: &Arc<dyn Origin>) -> Result<()> {
-        try_join_all(gaps.blobs.iter().map(|blob| self.send_blob(&gaps.remote, *blob, origin))).await?;
-        for blob in &gaps.damaged {
-            if gaps.remote.blob_size(blob.digest).await? != Some(Some(blob.size)) {
-                return Err(Error::failed(format!("the registry keeps its damaged copy of {}", blob.digest))
-                    .hint("remove that blob from the registry's storage, and run this again"));
-            }
-        }
-        for (blob, media_type, reference) in &gaps.manifests {
-            gaps.remote.put_manifest(reference, media_type, origin.manifest(*blob)?).await?;
-            self.written.manifests.add(1);
-        }
-        Ok(())
-    }
-
     async fn send_blob(&self, remote: &Remote, blob: Blob, origin: &Arc<dyn Origin>) -> Result<()> {
         let slot = self.holders(blob.digest);
         let mut holders = slot.lock().await;
@@ -147,35 +132,5 @@ impl Publisher {
         let sent = sent.map_err(|error| error.about(format!("blob {}", blob.digest.short())))?;
         if sent { &self.written.uploaded } else { &self.written.mounted }.add(1);
         Ok(())
-    }
-
-    /// Sets the tags, and lists referrers under their fallback tag if the registry has no API for them.
-    pub async fn name(
-        &self,
-        name: &str,
-        repository: &Repository,
-        changes: &[TagChange],
-        origin: &dyn Origin,
-    ) -> Result<()> {
-        let remote = self.remote(name)?;
-        let read =
-            |digest: Digest| origin.manifest(Blob { digest, size: repository.manifests[&digest].size });
-        for (subject, unlisted, mut entries) in self.unlisted_referrers(&remote, repository).await? {
-            for digest in unlisted {
-                entries.push(Manifest::parse(read(digest)?)?.as_referrer());
-            }
-            let media_type = oci_client::manifest::OCI_IMAGE_INDEX_MEDIA_TYPE;
-            remote.put_manifest(&referrers_tag(subject), media_type, index_of(entries).into()).await?;
-            self.written.tags.add(1);
-        }
-        try_join_all(changes.iter().map(|change| async {
-            remote
-                .put_manifest(&change.tag, &repository.manifests[&change.to].media_type, read(change.to)?)
-                .await?;
-            self.written.tags.add(1);
-            Ok(())
-        }))
-        .await
-        .map(drop)
     }
 }

@@ -6,7 +6,7 @@ use oci_client::manifest::ImageIndexEntry;
 use super::Publisher;
 use crate::{
     base::{Blob, Digest, Error, Result},
-    oci::{Access, Manifest, Remote, Repository, TagChange, keeper_tag, referrers_tag},
+    oci::{Access, Found, Referrers, Remote, Repository, TagChange, keeper_tag},
 };
 
 /// What one repository lacks, tags aside.
@@ -44,9 +44,12 @@ impl Publisher {
         let manifests = try_join_all(repository.manifests.iter().map(|(&digest, pin)| async move {
             // A tag of its own keeps a manifest from garbage collection, even as the child of an index.
             let reference = if self.access == Access::Push { keeper_tag(digest) } else { digest.to_string() };
-            let found = current(remote, &reference, digest).await?;
-            Ok((found != Some(digest))
-                .then(|| (Blob { digest, size: pin.size }, pin.media_type.clone(), reference)))
+            let is_held = match remote.look_up(&reference, |found| found == digest).await? {
+                Found::Present(found, _) => found == digest,
+                Found::Withheld => true,
+                Found::Absent => false,
+            };
+            Ok((!is_held).then(|| (Blob { digest, size: pin.size }, pin.media_type.clone(), reference)))
         }));
         let (blobs, manifests) = try_join(blobs, manifests).await?;
         let found = || blobs.iter().flatten();
@@ -62,7 +65,11 @@ impl Publisher {
     pub async fn tag_changes(&self, name: &str, repository: &Repository) -> Result<Vec<TagChange>> {
         let remote = &self.remote(name)?;
         let changes = try_join_all(repository.tags.iter().map(|(tag, &to)| async move {
-            let from = current(remote, tag, to).await?;
+            // A tag that cannot be read is set again, whatever it means now.
+            let from = match remote.look_up(tag, |found| found == to).await? {
+                Found::Present(found, _) => Some(found),
+                Found::Absent | Found::Withheld => None,
+            };
             Ok::<_, Error>((from != Some(to)).then(|| TagChange {
                 repository: remote.name(),
                 tag: tag.clone(),
@@ -82,17 +89,12 @@ impl Publisher {
         let mut found = Vec::new();
         for (&subject, referrers) in &repository.referrers {
             // Some registries answer the API with an empty list, whatever they hold.
-            if remote
-                .referrers(subject)
-                .await?
-                .is_some_and(|listed| referrers.iter().all(|it| listed.contains(it)))
+            if let Referrers::Listed(listed) = remote.referrers(subject).await?
+                && referrers.iter().all(|referrer| listed.contains(referrer))
             {
                 continue;
             }
-            let listed = match remote.manifest(&referrers_tag(subject)).await {
-                Err(error) if remote.means_absent(&error) => None,
-                bytes => Some(Manifest::parse(bytes?)?),
-            };
+            let listed = remote.referrers_index(subject).await?;
             let has =
                 |digest: &Digest| listed.as_ref().is_some_and(|index| index.pin.manifests.contains(digest));
             let unlisted: Vec<_> = referrers.iter().copied().filter(|digest| !has(digest)).collect();
@@ -106,8 +108,4 @@ impl Publisher {
         }
         Ok(found)
     }
-}
-
-async fn current(remote: &Remote, reference: &str, expected: Digest) -> Result<Option<Digest>> {
-    Ok(remote.look_up(reference, |digest| digest == expected).await?.map(|(digest, _)| digest))
 }

@@ -9,7 +9,7 @@ use super::{
     provenance::Provenance,
 };
 use crate::{
-    base::{Cause, Checksum, Place, Problem, SecretUrl, without_tokens},
+    base::{Cause, Checksum, Place, Problem, SecretUrl, has_secret_user, without_tokens},
     families::writing::{Form, RepositoryForm, Unchanged, Whole},
     kinds::{Need, Want, file, git, helm},
     oci::ImageRef,
@@ -307,7 +307,7 @@ impl<'a> Reader<'a> {
     }
 
     pub(crate) fn check_url(&mut self, at: &Cursor, text: String, schemes: &[&str]) -> Option<String> {
-        if has_credentials(&text) {
+        if has_secret_user(&text) {
             return self.credentials(at);
         }
         let good = url::Url::parse(&text).is_ok_and(|url| schemes.contains(&url.scheme()) && url.has_host());
@@ -372,11 +372,4 @@ impl<'a> Reader<'a> {
         self.includes.remote.insert(url.to_owned());
         Some(None)
     }
-}
-
-/// A user name alone is a token over HTTP, and only an account over SSH.
-fn has_credentials(url: &str) -> bool {
-    let Some((scheme, rest)) = url.split_once("://") else { return false };
-    let user = rest.split('/').next().and_then(|authority| authority.rsplit_once('@'));
-    user.is_some_and(|(user, _)| scheme != "ssh" || user.contains(':'))
 }

@@ -1,21 +1,45 @@
 //! One paragraph of a Debian control file.
 
-use deb822_fast::borrowed::{BorrowedParagraph, iter_paragraphs_borrowed};
-
 use crate::base::{Error, Result};
 
-pub(crate) struct Paragraph<'a>(BorrowedParagraph<'a>);
+pub(crate) struct Paragraph<'a> {
+    fields: Vec<(&'a str, Vec<&'a str>)>,
+    /// The first line that is neither a field, a continuation nor a comment.
+    stray: Option<&'a str>,
+}
 
 impl<'a> Paragraph<'a> {
-    /// Reads the first paragraph of `text`.
+    /// Reads the first paragraph of a file that a person wrote, in which a stray line is a mistake.
     pub(crate) fn parse(text: &'a str) -> Result<Self> {
-        let first = iter_paragraphs_borrowed(text).next().ok_or_else(|| Error::failed("it is empty"))?;
-        first.map(Self).map_err(Error::failed)
+        let paragraph = Self::published(text)?;
+        match paragraph.stray {
+            Some(line) => Err(Error::failed(format!("{line:?} is not a field"))),
+            None => Ok(paragraph),
+        }
     }
 
-    /// A field's lines, trimmed. None when it is absent.
+    /// Reads the first paragraph of an archive's file. As for apt, a stray line there spoils nothing else.
+    pub(crate) fn published(text: &'a str) -> Result<Self> {
+        let mut paragraph = Self { fields: Vec::new(), stray: None };
+        let lines =
+            text.lines().filter(|line| !line.starts_with('#')).skip_while(|line| line.trim().is_empty());
+        for line in lines.take_while(|line| !line.is_empty()) {
+            match (line.starts_with([' ', '\t']), paragraph.fields.last_mut(), line.split_once(':')) {
+                (true, Some((_, lines)), _) => lines.push(line),
+                (false, _, Some((name, value))) => paragraph.fields.push((name.trim_end(), vec![value])),
+                _ => {
+                    paragraph.stray.get_or_insert(line);
+                    paragraph.fields.push(("", Vec::new()));
+                }
+            }
+        }
+        if paragraph.fields.is_empty() { Err(Error::failed("it is empty")) } else { Ok(paragraph) }
+    }
+
+    /// A field's lines, trimmed. None when it is absent. Of a repeated field the last counts.
     pub(crate) fn lines(&self, name: &str) -> impl Iterator<Item = &'a str> {
-        self.0.get(name).unwrap_or_default().iter().map(|line| line.trim()).filter(|line| !line.is_empty())
+        let field = self.fields.iter().rfind(|(own, _)| own.eq_ignore_ascii_case(name));
+        field.into_iter().flat_map(|(_, lines)| lines).map(|line| line.trim()).filter(|line| !line.is_empty())
     }
 
     /// A field as one line. Empty when it is absent.

@@ -102,7 +102,9 @@ impl Universe {
                 [b' ' | b'\t', ..] => field.into_iter().for_each(|at: usize| values[at].end = stanza.len()),
                 line => {
                     let name = &line[..memchr::memchr(b':', line).unwrap_or(0)];
-                    field = FIELDS.iter().position(|known| known.as_bytes().eq_ignore_ascii_case(name));
+                    field = FIELDS
+                        .iter()
+                        .position(|known| known.as_bytes().eq_ignore_ascii_case(name.trim_ascii_end()));
                     if let Some(at) = field {
                         values[at] = start + name.len() + 1..stanza.len();
                     }

@@ -164,7 +164,8 @@ impl Downloaded for Apt {
             return Outcome { pins: pins.clone(), ..Outcome::default() };
         }
         let repositories = [&order.declared[..], &order.options.sources].concat();
-        upstream::resolve(order.upstream, &repositories, &order.needs, order.options).await
+        upstream::resolve(order.upstream, &repositories, &order.needs, order.options, order.earlier.as_ref())
+            .await
     }
 
     fn downloads(pins: &Self::Pins) -> Vec<Download> {

@@ -29,3 +29,4 @@ pub(crate) use path::{archive_path, served_archive};
 #[cfg(test)]
 pub(crate) use pins::{AptArchive, AptMirror, AptPin};
 pub(crate) use sources::{AptRepository, one_line_entry};
+pub(crate) use upstream::release_urls;

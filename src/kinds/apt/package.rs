@@ -8,12 +8,15 @@ use super::{
     control::{Paragraph, truth},
     path::plain_path,
     pins::PackagePin,
-    relation::{Relation, parse_relations, parse_version},
+    relation::{Relation, listed_version, parse_relations},
 };
 use crate::base::{Blob, Digest, Error, Result};
 
 /// The values of `Priority`, most important first.
 pub(crate) const PRIORITIES: [&str; 5] = ["required", "important", "standard", "optional", "extra"];
+
+/// Stands for the SHA-256 of a package that is listed with SHA-512 alone, until the package has been fetched.
+pub(crate) const UNKNOWN_DIGEST: Digest = Digest([0; 32]);
 
 #[derive(Debug, PartialEq, Eq)]
 enum MultiArch {
@@ -39,13 +42,13 @@ pub(crate) struct Package {
 
 impl Package {
     pub(crate) fn parse(stanza: &str) -> Result<Self> {
-        let fields = Paragraph::parse(stanza)?;
+        let fields = Paragraph::published(stanza)?;
         let relations = |names: &[&str]| {
             parse_relations(&names.iter().map(|name| fields.text(name)).collect::<Vec<_>>().join(","))
         };
         Ok(Self {
             name: fields.required("Package")?.to_ascii_lowercase(),
-            version: parse_version(&fields.required("Version")?)?,
+            version: listed_version(&fields.required("Version")?)?,
             architecture: fields.required("Architecture")?,
             depends: relations(&["Pre-Depends", "Depends"])?,
             conflicts: relations(&["Conflicts", "Breaks"])?.into_iter().flatten().collect(),
@@ -126,8 +129,15 @@ impl fmt::Display for Package {
 
 /// What the lock records of a stanza.
 pub(crate) fn pin_of(stanza: &str, component: &str) -> Result<PackagePin> {
-    let fields = Paragraph::parse(stanza)?;
+    let fields = Paragraph::published(stanza)?;
     let size = fields.required("Size")?;
+    let digest = match fields.required("SHA256") {
+        Ok(hex) => Digest::from_hex(&hex.to_ascii_lowercase()).map_err(Error::failed)?,
+        Err(_) if fields.required("SHA512").is_ok() => UNKNOWN_DIGEST,
+        Err(_) => {
+            return Err(Error::failed("it has no SHA256 or SHA512 field, and weaker hashes are not trusted"));
+        }
+    };
     Ok(PackagePin {
         name: fields.required("Package")?,
         version: fields.required("Version")?,
@@ -136,7 +146,7 @@ pub(crate) fn pin_of(stanza: &str, component: &str) -> Result<PackagePin> {
         only_for: BTreeSet::new(),
         filename: plain_path(&fields.required("Filename")?)?,
         blob: Blob {
-            digest: Digest::from_hex(&fields.required("SHA256")?).map_err(Error::failed)?,
+            digest: digest,
             size: size.parse().map_err(|_| Error::failed(format!("{size:?} is not a size")))?,
         },
         stanza: stanza.to_owned(),
@@ -151,7 +161,7 @@ pub(crate) struct SourcePackage {
 
 /// None when the source has the package's own name and version.
 pub(crate) fn source_package(package: &PackagePin) -> Option<SourcePackage> {
-    let field = Paragraph::parse(&package.stanza).ok()?.required("Source").ok()?;
+    let field = Paragraph::published(&package.stanza).ok()?.required("Source").ok()?;
     let (name, version) = match field.split_once('(') {
         Some((name, version)) => (name.trim(), version.trim_end_matches(')').trim()),
         None => (&field[..], &package.version[..]),

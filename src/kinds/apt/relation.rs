@@ -6,7 +6,7 @@ use debversion::Version;
 
 use crate::base::{Error, Result};
 
-/// Longest first, so that a prefix finds the right one. The bare `<` and `>` are old forms of `<=` and `>=`.
+/// The bare `<` and `>` are old forms of `<=` and `>=`.
 const OPERATORS: [(&str, &[Ordering]); 7] = [
     ("<<", &[Ordering::Less]),
     ("<=", &[Ordering::Less, Ordering::Equal]),
@@ -38,14 +38,20 @@ impl Relation {
             None => (text.trim(), None),
             Some((target, rest)) => {
                 let inner = rest.trim_end().strip_suffix(')')?.trim();
-                let &(operator, admits) = OPERATORS.iter().find(|(sign, _)| inner.starts_with(sign))?;
-                let version = parse_version(inner[operator.len()..].trim()).ok()?;
+                let version = inner.trim_start_matches(['<', '=', '>']);
+                let sign = match &inner[..inner.len() - version.len()] {
+                    "" | "==" => "=",
+                    sign => sign,
+                };
+                let &(operator, admits) = OPERATORS.iter().find(|(known, _)| *known == sign)?;
+                let version = listed_version(version.trim()).ok()?;
                 (target.trim(), Some(Box::new(Bound { operator, admits, version })))
             }
         };
+        // Archives list paths and unexpanded variables too. To apt they are names that nothing has.
         let (name, qualifier) = split_qualifier(target);
-        (is_name(name) && qualifier.is_none_or(is_name)).then(|| Self {
-            name: name.to_owned(),
+        (!name.is_empty() && !target.contains(char::is_whitespace)).then(|| Self {
+            name: name.to_ascii_lowercase(),
             qualifier: qualifier.map(str::to_owned),
             bound,
         })
@@ -88,6 +94,25 @@ pub(crate) fn parse_relations(field: &str) -> Result<Vec<Box<[Relation]>>> {
 
 pub(crate) fn parse_version(text: &str) -> Result<Version> {
     Version::parse_lenient(text).map_err(|_| Error::failed(format!("{text:?} is not a version")))
+}
+
+/// A version as an archive lists it. apt compares any text, whatever Debian's policy allows.
+pub(crate) fn listed_version(text: &str) -> Result<Version> {
+    let error = match parse_version(text) {
+        Err(error) => error,
+        version => return version,
+    };
+    if text.is_empty() || !text.is_ascii() {
+        return Err(error);
+    }
+    let epoch = text.split_once(':').and_then(|(epoch, rest)| Some((epoch.parse().ok()?, rest)));
+    let rest = epoch.map_or(text, |(_, rest)| rest);
+    let (upstream, revision) = rest.rsplit_once('-').map_or((rest, None), |(start, end)| (start, Some(end)));
+    Ok(Version {
+        epoch: epoch.map(|(epoch, _)| epoch),
+        upstream_version: upstream.to_owned(),
+        debian_revision: revision.map(str::to_owned),
+    })
 }
 
 /// Splits `name:architecture`.

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, NaiveDateTime, Utc};
 
 use super::control::{Paragraph, truth};
-use crate::base::{Blob, Digest, Error, Result};
+use crate::base::{Blob, Checksum, Digest, Error, Result};
 
 /// What apt's pinning reads, and so what a mirror repeats.
 pub(crate) const PINNING_FIELDS: [&str; 7] =
@@ -23,15 +23,27 @@ pub(crate) struct Release {
     pub separates_all: bool,
     /// By path within the suite's folder.
     pub files: BTreeMap<String, Blob>,
+    /// The same, for a Release that has SHA-512 hashes and no SHA-256 ones.
+    pub sha512_files: BTreeMap<String, Checksum>,
 }
 
 impl Release {
     pub(crate) fn parse(text: &str) -> Result<Self> {
         let text = text.replace("\r\n", "\n");
-        let fields = Paragraph::parse(&text)?;
-        let files: BTreeMap<_, _> = fields.lines("SHA256").map(listed_file).collect::<Result<_>>()?;
-        if files.is_empty() {
-            return Err(Error::failed("it lists no SHA-256 hashes, and weaker ones are not trusted"));
+        let fields = Paragraph::published(&text)?;
+        let (mut files, mut sha512_files) = (BTreeMap::new(), BTreeMap::new());
+        for line in fields.lines("SHA256") {
+            let (hash, size, path) = listed_file(line)?;
+            files.insert(path, Blob { digest: Digest::from_hex(&hash).map_err(Error::failed)?, size });
+        }
+        for line in fields.lines("SHA512").filter(|_| files.is_empty()) {
+            let (hash, _, path) = listed_file(line)?;
+            sha512_files.insert(path, format!("sha512:{hash}").parse().map_err(Error::failed)?);
+        }
+        if files.is_empty() && sha512_files.is_empty() {
+            return Err(Error::failed(
+                "it lists no SHA-256 or SHA-512 hashes, and weaker ones are not trusted",
+            ));
         }
         let architectures = fields.words("Architectures");
         Ok(Self {
@@ -44,6 +56,7 @@ impl Release {
             separates_all: (architectures.is_empty() || architectures.iter().any(|name| name == "all"))
                 && fields.text("No-Support-for-Architecture-all") != "Packages",
             files,
+            sha512_files,
         })
     }
 
@@ -63,20 +76,33 @@ impl Release {
     }
 }
 
-fn listed_file(line: &str) -> Result<(String, Blob)> {
+fn listed_file(line: &str) -> Result<(String, u64, String)> {
     let parsed = || {
         let (hash, rest) = line.split_once(char::is_whitespace)?;
         let (size, path) = rest.trim_start().split_once(char::is_whitespace)?;
-        let blob = Blob { digest: Digest::from_hex(hash).ok()?, size: size.parse().ok()? };
-        Some((path.trim_start().trim_start_matches("./").to_owned(), blob))
+        Some((
+            hash.to_ascii_lowercase(),
+            size.parse().ok()?,
+            path.trim_start().trim_start_matches("./").to_owned(),
+        ))
     };
     parsed().ok_or_else(|| Error::failed(format!("{line:?} is not a hash, a size and a path")))
 }
 
-/// Archives write the zone as `UTC`, which RFC 2822 lacks, and some get the weekday wrong.
+/// The three forms that apt reads. Archives write the zone in several ways, and some get the weekday wrong.
 fn date(text: &str) -> Result<DateTime<Utc>> {
-    let bare = text.rsplit(',').next().unwrap_or(text).replace("UTC", "+0000");
-    DateTime::parse_from_rfc2822(bare.trim())
+    let words: Vec<_> = text.split([' ', ',']).filter(|word| !word.is_empty()).collect();
+    let has_weekday = words.first().is_some_and(|word| word.starts_with(char::is_alphabetic));
+    let words = words[usize::from(has_weekday)..].iter().filter(|word| !["UTC", "GMT", "Z"].contains(word));
+    let bare = words.copied().collect::<Vec<_>>().join(" ");
+    let zoned =
+        DateTime::parse_from_str(&bare, "%d %b %Y %T %z").or_else(|_| DateTime::parse_from_rfc2822(text));
+    let forms = ["%d %b %Y %T", "%d-%b-%y %T", "%b %d %T %Y"];
+    let in_utc =
+        || forms.iter().find_map(|form| Some(NaiveDateTime::parse_from_str(&bare, form).ok()?.and_utc()));
+    zoned
         .map(|date| date.to_utc())
-        .map_err(|_| Error::failed(format!("{text:?} is not a date")))
+        .ok()
+        .or_else(in_utc)
+        .ok_or_else(|| Error::failed(format!("{text:?} is not a date")))
 }

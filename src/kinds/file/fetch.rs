@@ -69,7 +69,7 @@ pub(crate) async fn fetch(
     let known = checksums.iter().find(|checksum| checksum.kind == ChecksumKind::Sha256);
     let mut held = match (pinned, known) {
         (Some(blob), _) => {
-            cache.download(&upstream.net, request.clone(), blob).await?;
+            upstream.download(url, blob).await?;
             Some(blob)
         }
         (None, Some(checksum)) => cache.holds(Digest::from_hex(&checksum.hex)?).await?,

@@ -1,33 +1,36 @@
 //! Finding a chart in an HTTP repository or an OCI registry, and bringing it into the cache.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeSet, HashMap},
     sync::{Arc, Mutex},
 };
 
 use oci_client::manifest::{OCI_IMAGE_MEDIA_TYPE, OciImageManifest};
 use serde_json::Value;
 use tokio::sync::OnceCell;
+use url::Url;
 
 use super::{
     archive,
     pins::{ChartPin, Want},
 };
 use crate::{
-    base::{Blob, Checksum, Error, Result, Store, blocking},
+    base::{Blob, Checksum, Class, Error, Result, SecretUrl, Store, blocking, without_tokens},
     kinds::{
         file,
         image::{self, Graph, Repository, Selection, Sources},
         upstream::Upstream,
         version,
     },
-    net::parse_url,
+    net::{parse_url, shown},
     oci::{ImageRef, Manifest, chart_tag},
     text::yaml::yaml_to_json,
 };
 
 const CONFIG: &str = "application/vnd.cncf.helm.config.v1+json";
 const CONTENT: [&str; 2] = ["application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip"];
+const PROVENANCE: &str = "application/vnd.cncf.helm.chart.provenance.v1.prov";
+const PROVENANCE_LIMIT: u64 = 4 << 20;
 
 type Index = Arc<OnceCell<Result<Arc<Value>>>>;
 
@@ -37,6 +40,9 @@ pub(crate) struct ChartSources {
     registries: Sources,
     /// Each repository's index, read once.
     indexes: Mutex<HashMap<String, Index>>,
+    /// What the policy demands of archives.
+    policy: file::Options,
+    takes_provenance: bool,
 }
 
 /// A chart to resolve. With `pinned`, it must be that very chart.
@@ -55,6 +61,8 @@ struct Found {
     /// The tag, or the version in the index.
     listed_as: Option<String>,
     digest_published: bool,
+    /// The `.prov` file beside an archive in an HTTP repository.
+    provenance: Option<Blob>,
     /// Upstream's own, for a chart that was asked for by `oci://`.
     manifest: Option<Manifest>,
     in_registry: Option<InRegistry>,
@@ -62,13 +70,31 @@ struct Found {
 
 impl Found {
     fn plain(archive: Blob, digest_published: bool) -> Self {
-        Self { archive, listed_as: None, digest_published, manifest: None, in_registry: None }
+        Self {
+            archive,
+            listed_as: None,
+            digest_published,
+            provenance: None,
+            manifest: None,
+            in_registry: None,
+        }
     }
 }
 
 impl ChartSources {
     pub(crate) fn new(upstream: &Upstream, registries: &Sources) -> Self {
-        Self { upstream: upstream.clone(), registries: registries.clone(), indexes: Mutex::default() }
+        Self {
+            upstream: upstream.clone(),
+            registries: registries.clone(),
+            indexes: Mutex::default(),
+            policy: file::Options::default(),
+            takes_provenance: true,
+        }
+    }
+
+    #[must_use]
+    pub(crate) fn with_policy(self, policy: &file::Options, takes_provenance: bool) -> Self {
+        Self { policy: policy.clone(), takes_provenance, ..self }
     }
 
     /// Pins the chart, and brings it and its OCI manifest into the cache.
@@ -79,7 +105,7 @@ impl ChartSources {
     ) -> Result<(ChartPin, Graph, Option<InRegistry>)> {
         let wanted =
             &Wanted { repository: &want.repository, name: &want.name, version: &want.version, pinned };
-        let Found { archive, listed_as, digest_published, manifest, in_registry } =
+        let Found { archive, listed_as, digest_published, provenance, manifest, in_registry } =
             match wanted.repository.strip_prefix("oci://") {
                 Some(path) => self.pull(self.choose_tag(path, wanted).await?).await?,
                 None => self.in_repository(wanted).await?,
@@ -100,7 +126,10 @@ impl ChartSources {
                 let manifest = OciImageManifest {
                     media_type: Some(OCI_IMAGE_MEDIA_TYPE.to_owned()),
                     config: config.descriptor(CONFIG),
-                    layers: vec![archive.descriptor(CONTENT[0])],
+                    layers: [archive.descriptor(CONTENT[0])]
+                        .into_iter()
+                        .chain(provenance.map(|blob| blob.descriptor(PROVENANCE)))
+                        .collect(),
                     ..OciImageManifest::default()
                 };
                 let bytes = serde_json::to_vec(&manifest).map_err(Error::failed)?;
@@ -124,6 +153,7 @@ impl ChartSources {
             listed_as: listed_as.filter(|listed| *listed != version),
             version,
             archive,
+            provenance,
             manifest: manifest.blob.digest,
             metadata,
             digest_published: wanted.pinned.map_or(digest_published, |pin| pin.digest_published),
@@ -161,15 +191,41 @@ impl ChartSources {
         let listed_as =
             image.tag.as_ref().filter(|_| image.digest.is_none()).map(|tag| tag.replace('_', "+"));
         let in_registry = Some((source, ImageRef { digest: Some(pin.digest), ..image }));
-        Ok(Found { archive, listed_as, digest_published: true, manifest: Some(manifest), in_registry })
+        Ok(Found {
+            archive,
+            listed_as,
+            digest_published: true,
+            provenance: None,
+            manifest: Some(manifest),
+            in_registry,
+        })
     }
 
     async fn in_repository(&self, wanted: &Wanted<'_>) -> Result<Found> {
-        if let Some(pin) = wanted.pinned
-            && self.upstream.cache.holds(pin.archive.digest).await?.is_some()
-        {
-            return Ok(Found::plain(pin.archive, false));
+        let Some(pin) = wanted.pinned else { return self.through_index(wanted).await };
+        let found = Found { provenance: pin.provenance, ..Found::plain(pin.archive, false) };
+        let mut lacking = Vec::new();
+        for blob in pin.provenance.into_iter().chain([pin.archive]) {
+            if self.upstream.cache.holds(blob.digest).await?.is_none() {
+                lacking.push(blob);
+            }
         }
+        if lacking.is_empty() {
+            return Ok(found);
+        }
+        let error = match self.through_index(wanted).await {
+            Err(error) => error,
+            found => return found,
+        };
+        for blob in lacking {
+            if !self.upstream.recover(&format!("{}/{}", pin.repository, pin.name), blob).await? {
+                return Err(error);
+            }
+        }
+        Ok(found)
+    }
+
+    async fn through_index(&self, wanted: &Wanted<'_>) -> Result<Found> {
         let index = self.index(wanted.repository).await?;
         let entries = index["entries"][wanted.name].as_array();
         let entries = entries
@@ -180,31 +236,104 @@ impl ChartSources {
             version::choose(&offered, wanted.pinned.map_or(wanted.version, ChartPin::listed_version))?;
         let entry = &entries[chosen];
         let listed_as = Some(offered[chosen].clone());
-        let base = parse_url(&format!("{}/", wanted.repository))?;
-        let url = entry["urls"][0].as_str().and_then(|url| base.join(url).ok());
-        let url = url.ok_or_else(|| Error::failed("the repository's index gives no URL for it"))?;
+        let link = entry["urls"][0].as_str();
+        let link = link.ok_or_else(|| Error::failed("the repository's index gives no URL for it"))?;
+        let url = self.locate(wanted.repository, link)?;
         if let Some(name) = url.as_str().strip_prefix("oci://") {
             let image = chart_tag(name).parse().map_err(Error::failed)?;
             return Ok(Found { manifest: None, listed_as, ..self.pull(image).await? });
         }
-        let digest = entry["digest"].as_str().filter(|digest| !digest.is_empty() && wanted.pinned.is_none());
-        let checksums =
-            digest.map(str::parse::<Checksum>).transpose().map_err(Error::failed)?.into_iter().collect();
-        let fetched =
-            file::fetch(&self.upstream, url.as_str(), &checksums, wanted.pinned.map(|pin| pin.archive)).await;
-        Ok(Found { listed_as, ..Found::plain(fetched?.blob, digest.is_some()) })
+        // Some repositories fill the field with words.
+        let listed = entry["digest"].as_str().and_then(|digest| digest.parse().ok());
+        let found = self.archive(&url, listed, wanted.pinned).await?;
+        Ok(Found { listed_as, provenance: self.provenance(url, wanted.pinned).await?, ..found })
+    }
+
+    /// The policy's checksum overrides the index's, which helm never checks and which so goes stale unnoticed.
+    async fn archive(&self, url: &Url, listed: Option<Checksum>, pinned: Option<&ChartPin>) -> Result<Found> {
+        let name = without_tokens(url.as_str());
+        let demanded = self.policy.checksums.get(&name);
+        let listed =
+            listed.filter(|listed| pinned.is_none() && demanded.is_none_or(|demanded| demanded == listed));
+        let checksums = BTreeSet::from_iter(demanded.or(listed.as_ref()).cloned());
+        match file::fetch(&self.upstream, url.as_str(), &checksums, pinned.map(|pin| pin.archive)).await {
+            Ok(file) => Ok(Found::plain(file.blob, listed.is_some())),
+            Err(error) if error.class != Class::Changed => Err(error),
+            Err(error) if demanded.is_some() => Err(Error { class: Class::Forbidden, ..error }),
+            Err(error) if listed.is_some() => Err(error.hint(format!(
+                "if the index is stale and the chart is right, give {name:?} its checksum under [policy.checksums]"
+            ))),
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn provenance(&self, mut url: Url, pinned: Option<&ChartPin>) -> Result<Option<Blob>> {
+        let Upstream { cache, net, .. } = &self.upstream;
+        url.set_path(&format!("{}.prov", url.path()));
+        if let Some(pin) = pinned {
+            if let Some(blob) = pin.provenance {
+                self.upstream.download(url.as_str(), blob).await?;
+            }
+            return Ok(pin.provenance);
+        }
+        if !self.takes_provenance {
+            return Ok(None);
+        }
+        let (request, note) =
+            (self.upstream.get(url.as_str())?, format!("provenance {}", without_tokens(url.as_str())));
+        if net.settings().offline {
+            return Ok(cache.note(&note).flatten());
+        }
+        // Servers say "none" with any refusal, with a web page, and even with the chart itself.
+        let text = net.retry(|| async {
+            let reply = net.send(&request).await?;
+            let is_plausible = reply.length().is_none_or(|length| length <= PROVENANCE_LIMIT);
+            if reply.status() == 200 && is_plausible {
+                return Ok(reply.collect(PROVENANCE_LIMIT).await?.body);
+            }
+            Ok(Default::default())
+        });
+        let text = text
+            .await
+            .map_err(|error| error.hint("--no-attachments takes charts without their .prov files"))?;
+        let blob =
+            text.starts_with(b"-----BEGIN PGP SIGNED MESSAGE").then(|| cache.put(&text)).transpose()?;
+        cache.set_note(&note, &blob)?;
+        Ok(blob)
+    }
+
+    /// Where a link in the repository leads. As for helm, a relative one keeps the repository's query.
+    fn locate(&self, repository: &str, link: &str) -> Result<Url> {
+        if let Ok(absolute) = Url::parse(link) {
+            return Ok(absolute);
+        }
+        let secret = self
+            .upstream
+            .with_token(repository)
+            .or_else(|| self.upstream.with_token(&format!("{repository}/")));
+        let mut base = parse_url(secret.as_ref().map_or(repository, SecretUrl::reveal))?;
+        base.set_path(&format!("{}/", base.path().trim_end_matches('/')));
+        let mut url =
+            base.join(link).map_err(|_| Error::failed("the repository's index gives no URL for it"))?;
+        if base.query().is_some() && url.origin() == base.origin() {
+            url.set_query(base.query());
+        }
+        Ok(url)
     }
 
     async fn index(&self, repository: &str) -> Result<Arc<Value>> {
         let index = self.indexes.lock().unwrap().entry(repository.to_owned()).or_default().clone();
         let read = || async {
-            let url = format!("{repository}/index.yaml");
+            let url = self.locate(repository, "index.yaml")?;
             let (cache, blob) = (
                 self.upstream.cache.clone(),
-                self.upstream.cache.download_latest(&self.upstream.net, self.upstream.get(&url)?).await?,
+                self.upstream
+                    .cache
+                    .download_latest(&self.upstream.net, self.upstream.get(url.as_str())?)
+                    .await?,
             );
             let parsed = blocking(move || yaml_to_json(&cache.read(blob)?)).await;
-            parsed.map(Arc::new).map_err(|error| Error::failed(error.about(url)))
+            parsed.map(Arc::new).map_err(|error| Error::failed(error.about(shown(&url))))
         };
         index.get_or_init(read).await.clone()
     }

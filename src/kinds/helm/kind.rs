@@ -113,6 +113,9 @@ impl Kind for Helm {
             if tree.files().contains_key(&path) {
                 continue;
             }
+            if let Some(provenance) = chart.provenance {
+                tree.add(format!("{path}.prov"), Served::blob(provenance));
+            }
             tree.add(path, Served::blob(chart.archive));
             indexes.entry(folder).or_default().entry(&chart.name).or_default().push(index_entry(chart));
         }

@@ -60,6 +60,9 @@ pub struct ChartPin {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub listed_as: Option<String>,
     pub archive: Blob,
+    /// The `.prov` file that an HTTP repository has beside it. It is a layer of the manifest too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub provenance: Option<Blob>,
     /// The OCI manifest: upstream's own, or one built for a chart from an HTTP repository.
     pub manifest: Digest,
     /// `Chart.yaml`, as a repository's index repeats it.

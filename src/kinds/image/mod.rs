@@ -3,6 +3,7 @@
 mod attachments;
 mod convert;
 mod follow;
+mod keyless;
 mod kind;
 mod pins;
 mod policy;
@@ -15,6 +16,6 @@ pub(crate) use attachments::find_attachments;
 pub(crate) use follow::Follow;
 pub(crate) use kind::{DISCOVERED, Images, add_to_registry};
 pub(crate) use pins::{Change, ImagePin};
-pub(crate) use policy::SignatureRule;
+pub(crate) use policy::{SignatureRule, Signer};
 pub(crate) use repository::{Graph, Repository, Sources};
 pub(crate) use resolve::{Selection, resolve};

@@ -1,8 +1,11 @@
 //! One upstream repository, read through the cache.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
-    sync::{Arc, Mutex},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    sync::{
+        Arc, Mutex, OnceLock,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
 };
 
 use bytes::Bytes;
@@ -14,13 +17,23 @@ use crate::{
     kinds::upstream::Upstream,
     net::Request,
     oci::{
-        Access, Attachment, ImageRef, MANIFEST_LIMIT, Manifest, Manifests, Platform, Registries,
+        Access, Attachment, Found, ImageRef, MANIFEST_LIMIT, Manifest, Manifests, Platform, Registries,
         RegistryAddress, Remote,
     },
 };
 
 const DEEPEST_INDEX: usize = 8;
 const MOST_MANIFESTS: usize = 10_000;
+/// A longer list costs more than asking for each of an index's signatures would.
+const MOST_TAG_PAGES: usize = 30;
+
+/// What a look-up will most likely find.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Expect {
+    /// Only a GET can say otherwise: a Nexus proxy answers HEAD with 404 for what it has yet to fetch.
+    Present,
+    Absent,
+}
 
 /// The manifests of one image and its attachments.
 #[derive(Clone, Default)]
@@ -39,7 +52,9 @@ impl Graph {
 type Lookup = Arc<OnceCell<Result<Option<Bytes>>>>;
 
 /// What tags and digests have been found to mean, so that a repeated name resolves once, and alike.
-type Lookups = Arc<Mutex<HashMap<String, Lookup>>>;
+type Lookups = Arc<Mutex<HashMap<(String, Expect), Lookup>>>;
+
+type TagList = Arc<OnceCell<Option<HashSet<String>>>>;
 
 /// The upstream registries of one run. Cheap to clone.
 #[derive(Clone)]
@@ -47,6 +62,9 @@ pub struct Sources {
     upstream: Upstream,
     registries: Arc<Registries>,
     lookups: Lookups,
+    /// By repository.
+    tag_lists: Arc<Mutex<HashMap<String, TagList>>>,
+    opened: Arc<AtomicU64>,
 }
 
 /// One upstream repository, read through the cache.
@@ -55,13 +73,24 @@ pub struct Repository {
     pub(super) upstream: Upstream,
     lookups: Lookups,
     pub remote: Remote,
-    listed: Arc<OnceCell<Result<Vec<String>>>>,
+    listed: TagList,
+    all_tags: Arc<OnceCell<Result<Vec<String>>>>,
+    /// The tag that the image was found by.
+    own_tag: Arc<OnceLock<String>>,
+    /// The targets' copies of it, for what is pinned and upstream has lost.
+    copies: Vec<Remote>,
 }
 
 impl Sources {
     pub fn new(upstream: &Upstream) -> Self {
         let registries = Arc::new(Registries::new(upstream.net.clone()));
-        Self { upstream: upstream.clone(), registries, lookups: Arc::default() }
+        Self {
+            upstream: upstream.clone(),
+            registries,
+            lookups: Arc::default(),
+            tag_lists: Arc::default(),
+            opened: Arc::default(),
+        }
     }
 
     /// `name` is `HOST/PATH`, before any remap.
@@ -70,33 +99,66 @@ impl Sources {
         let remote = self.registries.remote(&address, address.prefix.clone(), Access::Pull)?;
         Ok(Repository {
             upstream: self.upstream.clone(),
-            remote,
+            listed: self.tag_lists.lock().unwrap().entry(remote.name()).or_default().clone(),
+            remote: remote.ranked(self.opened.fetch_add(1, Relaxed)),
             lookups: self.lookups.clone(),
-            listed: Arc::default(),
+            all_tags: Arc::default(),
+            own_tag: Arc::default(),
+            copies: Vec::new(),
         })
     }
 }
 
 impl Repository {
+    #[must_use]
+    pub fn with_copies(self, copies: Vec<Remote>) -> Self {
+        Self { copies, ..self }
+    }
+
     /// The top manifest's bytes. A digest wins over the tag beside it.
     pub async fn top(&self, image: &ImageRef) -> Result<Bytes> {
         let reference =
             image.digest.map(|digest| digest.to_string()).or(image.tag.clone()).unwrap_or_default();
-        self.find(&reference, true).await?.ok_or_else(|| {
+        if image.digest.is_none() {
+            self.own_tag.get_or_init(|| reference.clone());
+        }
+        self.find(&reference, Expect::Present).await?.ok_or_else(|| {
             let owner = image.name().rsplit_once('/').map(|(owner, _)| owner.to_owned()).unwrap_or_default();
             Error::missing(format!("{} has no such manifest (404)", self.remote.name()))
                 .hint(format!("if it has moved, fetch it from elsewhere with --remap {owner}=HOST/PATH"))
         })
     }
 
-    /// `likely` says that the reference is expected to exist, so that with nothing cached a HEAD would be wasted.
-    pub(super) async fn find(&self, reference: &str, likely: bool) -> Result<Option<Bytes>> {
+    pub(super) async fn find(&self, reference: &str, expect: Expect) -> Result<Option<Bytes>> {
         let key = format!("manifest {} {reference}", self.remote.name());
-        let lookup = self.lookups.lock().unwrap().entry(key.clone()).or_default().clone();
-        lookup.get_or_init(|| self.find_once(&key, reference, likely)).await.clone()
+        let lookup = self.lookups.lock().unwrap().entry((key.clone(), expect)).or_default().clone();
+        let found = lookup.get_or_init(|| self.find_once(&key, reference, expect)).await.clone();
+        match reference.parse() {
+            Ok(digest) if !matches!(found, Ok(Some(_))) => {
+                self.spare_manifest(digest).await?.map_or(found, |bytes| Ok(Some(bytes)))
+            }
+            _ => found,
+        }
     }
 
-    async fn find_once(&self, key: &str, reference: &str, likely: bool) -> Result<Option<Bytes>> {
+    /// A pinned manifest that upstream no longer gives, from the base, the site or a target.
+    async fn spare_manifest(&self, digest: Digest) -> Result<Option<Bytes>> {
+        let (upstream, name) = (&self.upstream, self.remote.name());
+        let Some(blob) = upstream.spares.pinned_manifest(digest) else { return Ok(None) };
+        if upstream.recover(&name, blob).await? {
+            return Ok(Some(upstream.cache.read(blob)?.into()));
+        }
+        for copy in &self.copies {
+            if let Ok(bytes) = copy.manifest(&digest.to_string()).await {
+                upstream.cache.put(&bytes)?;
+                upstream.spares.note_taken(&name, &copy.name());
+                return Ok(Some(bytes));
+            }
+        }
+        Ok(None)
+    }
+
+    async fn find_once(&self, key: &str, reference: &str, expect: Expect) -> Result<Option<Bytes>> {
         let cache = &self.upstream.cache;
         let pinned = reference.parse::<Digest>().ok();
         let last = pinned.or_else(|| cache.note(key));
@@ -107,16 +169,19 @@ impl Repository {
         if cached.is_some() && (pinned.is_some() || self.upstream.net.settings().offline) {
             return Ok(cached);
         }
-        let fetched = if cached.is_none() && likely {
-            match self.remote.manifest(reference).await {
+        let found = if cached.is_none() && expect == Expect::Present {
+            Found::Absent
+        } else {
+            self.remote.look_up(reference, |digest| cached.is_some() && Some(digest) == last).await?
+        };
+        let fetched = match found {
+            Found::Present(_, None) => return Ok(cached),
+            Found::Present(_, bytes) => bytes,
+            _ if expect == Expect::Absent => None,
+            _ => match self.remote.manifest(reference).await {
                 Err(error) if error.class == Class::Missing => None,
                 bytes => Some(bytes?),
-            }
-        } else {
-            match self.remote.look_up(reference, |digest| cached.is_some() && Some(digest) == last).await? {
-                Some((_, None)) => return Ok(cached),
-                found => found.and_then(|(_, bytes)| bytes),
-            }
+            },
         };
         if let Some(bytes) = &fetched {
             let blob = cache.put(bytes)?;
@@ -129,7 +194,7 @@ impl Repository {
 
     async fn manifest(&self, digest: Digest) -> Result<Manifest> {
         let missing = || Error::missing(format!("{} lacks manifest {digest} (404)", self.remote.name()));
-        Manifest::parse(self.find(&digest.to_string(), true).await?.ok_or_else(missing)?)
+        Manifest::parse(self.find(&digest.to_string(), Expect::Present).await?.ok_or_else(missing)?)
     }
 
     pub async fn tags(&self) -> Result<Vec<String>> {
@@ -142,20 +207,29 @@ impl Repository {
         Ok(tags)
     }
 
-    /// Some registries answer 403 for a tag that they lack. Then their list of tags decides.
-    pub(super) async fn optional_tag(&self, tag: &str) -> Result<Option<Bytes>> {
-        match self.find(tag, false).await {
-            Err(error) if error.class == Class::Denied => {
-                let absent = self
-                    .listed
-                    .get_or_init(|| self.tags())
-                    .await
-                    .as_ref()
-                    .is_ok_and(|all| all.iter().all(|it| it != tag));
-                if absent { Ok(None) } else { Err(error) }
-            }
-            found => found,
+    /// The tags, read once in a run, if they are few enough to read and the image's own is among them.
+    pub(super) async fn listed_tags(&self) -> Option<&HashSet<String>> {
+        let read =
+            || async { Some(HashSet::from_iter(self.remote.tags_within(MOST_TAG_PAGES).await.ok()??)) };
+        let tags = self.listed.get_or_init(read).await.as_ref()?;
+        self.own_tag.get().map_or(!tags.is_empty(), |own| tags.contains(own)).then_some(tags)
+    }
+
+    /// Whether the list of tags, however long, is without this one.
+    pub(super) async fn lacks_tag(&self, tag: &str) -> bool {
+        if let Some(Some(tags)) = self.listed.get() {
+            return !tags.contains(tag);
         }
+        let all = self.all_tags.get_or_init(|| self.tags()).await;
+        all.as_ref().is_ok_and(|all| all.iter().all(|listed| listed != tag))
+    }
+
+    /// Whether upstream has dropped the image's name, at the cost of a HEAD.
+    pub async fn has_lost(&self, image: &ImageRef) -> bool {
+        let reference =
+            image.digest.map(|digest| digest.to_string()).or(image.tag.clone()).unwrap_or_default();
+        matches!(self.remote.look_up(&reference, |_| true).await, Ok(Found::Absent))
+            && matches!(self.remote.manifest(&reference).await, Err(Error { class: Class::Missing, .. }))
     }
 
     pub async fn add_attachments(&self, attachments: &BTreeSet<Attachment>, graph: &mut Graph) -> Result<()> {
@@ -166,9 +240,10 @@ impl Repository {
 
     /// Some registries give a signature by its tag alone.
     async fn attachment(&self, attachment: &Attachment) -> Result<Manifest> {
-        if let (None, Some(tag)) = (self.find(&attachment.digest.to_string(), true).await?, &attachment.tag)
+        if let (None, Some(tag)) =
+            (self.find(&attachment.digest.to_string(), Expect::Present).await?, &attachment.tag)
             && let Some(bytes) =
-                self.find(tag, true).await?.filter(|bytes| Digest::of(bytes) == attachment.digest)
+                self.find(tag, Expect::Present).await?.filter(|bytes| Digest::of(bytes) == attachment.digest)
         {
             return Manifest::parse(bytes);
         }
@@ -197,7 +272,12 @@ impl Repository {
 
     /// The platform of an image that is no index.
     pub async fn platform(&self, top: Digest, graph: &Graph) -> Result<Option<Platform>> {
-        let Some(&config) = graph.0[&top].pin.blobs.first().filter(|config| config.size <= MANIFEST_LIMIT)
+        let manifest = &graph.0[&top];
+        let Some(&config) = manifest
+            .pin
+            .blobs
+            .first()
+            .filter(|config| config.size <= MANIFEST_LIMIT && !manifest.layers().is_empty())
         else {
             return Ok(None);
         };
@@ -222,8 +302,11 @@ impl Repository {
         for request in self.blob_requests(blob, graph) {
             outcome = self.upstream.cache.download(&self.upstream.net, request, blob).await;
             if outcome.is_ok() {
-                break;
+                return outcome;
             }
+        }
+        if self.upstream.recover(&self.remote.name(), blob).await? {
+            return Ok(());
         }
         outcome
     }

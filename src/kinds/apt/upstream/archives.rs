@@ -18,6 +18,7 @@ use crate::{
             resolve::{Resolution, resolve as choose_versions},
             sources::{AptRepository, with_distinct_names},
         },
+        downloaded::Earlier,
         label::Label,
         need::{Failure, Need, Outcome, Trouble},
         upstream::Upstream,
@@ -40,6 +41,7 @@ pub(crate) async fn resolve(
     repositories: &[AptRepository],
     needs: &[Need<Want>],
     options: &Options,
+    earlier: Option<&Earlier<'_, Option<AptPin>>>,
 ) -> Outcome<Option<AptPin>> {
     // A host gives apt the packages in the document's order, and apt's choices follow that order.
     let mut needs: Vec<_> = needs.iter().collect();
@@ -48,7 +50,7 @@ pub(crate) async fn resolve(
     let scope = Scope::new(upstream, options, &requests);
 
     let mut trouble = Trouble::default();
-    let chosen = choose(&scope, &with_distinct_names(repositories), requests, &mut trouble).await;
+    let chosen = choose(&scope, &with_distinct_names(repositories), requests, earlier, &mut trouble).await;
     let (archives, mut resolution) = match chosen {
         Ok(chosen) => chosen,
         Err(error) => {
@@ -83,6 +85,7 @@ async fn choose(
     scope: &Scope<'_>,
     repositories: &[AptRepository],
     requests: Vec<Request>,
+    earlier: Option<&Earlier<'_, Option<AptPin>>>,
     trouble: &mut Trouble,
 ) -> Result<(BTreeMap<String, ArchivePin>, Resolution)> {
     if repositories.is_empty() {
@@ -115,6 +118,9 @@ async fn choose(
     if let Some(error) = broken {
         return Err(error);
     }
+    if let Some(earlier) = earlier {
+        indexes.extend(super::kept::indexes(earlier, &indexes, &scope.upstream.cache)?);
+    }
     let (cache, natives) = (scope.upstream.cache.clone(), scope.natives.clone());
     let resolution = blocking(move || {
         let mut universe = Universe::default();
@@ -132,6 +138,7 @@ async fn choose(
         let suite = suite.expect("names are distinct, so each index's archive is here");
         suite.packages.push(package);
     }
+    super::sha512::add_digests(scope.upstream, archives.values_mut()).await?;
     Ok((archives, resolution))
 }
 

@@ -13,6 +13,7 @@ use crate::{
             path::{file_url, suite_folder},
             release::Release,
         },
+        file,
         upstream::Upstream,
     },
     net::Request,
@@ -33,7 +34,11 @@ pub(crate) struct Folder<'a> {
 
 impl Folder<'_> {
     pub(crate) fn get(&self, path: &str) -> Result<Request> {
-        self.upstream.get(&file_url(self.archive, &format!("{}{path}", suite_folder(self.suite)?))?)
+        self.upstream.get(&self.url(path)?)
+    }
+
+    fn url(&self, path: &str) -> Result<String> {
+        file_url(self.archive, &format!("{}{path}", suite_folder(self.suite)?))
     }
 }
 
@@ -49,10 +54,15 @@ pub(crate) fn is_absence(error: &Error) -> bool {
 }
 
 /// The forms in which the Release lists an index. An archive need not serve them all.
-pub(crate) fn forms(release: &Release, path: &str) -> impl Iterator<Item = (&'static str, Blob)> {
+fn forms(release: &Release, path: &str) -> impl Iterator<Item = (&'static str, Blob)> {
     SUFFIXES
         .into_iter()
         .filter_map(move |suffix| Some((suffix, *release.files.get(&format!("{path}{suffix}"))?)))
+}
+
+pub(crate) fn is_listed(release: &Release, path: &str) -> bool {
+    forms(release, path).next().is_some()
+        || SUFFIXES.iter().any(|suffix| release.sha512_files.contains_key(&format!("{path}{suffix}")))
 }
 
 pub(crate) async fn fetch(suite: Folder<'_>, release: &Release, path: &str) -> Result<Blob> {
@@ -83,6 +93,16 @@ async fn download(suite: Folder<'_>, release: &Release, path: &str) -> Result<(&
     for (suffix, blob) in forms(release, path) {
         if upstream.cache.holds(blob.digest).await? == Some(blob) {
             return Ok((suffix, blob));
+        }
+    }
+    for suffix in SUFFIXES {
+        let name = format!("{path}{suffix}");
+        let Some(checksum) = release.sha512_files.get(&name) else { continue };
+        match file::fetch(upstream, &suite.url(&name)?, &[checksum.clone()].into(), None).await {
+            Ok(file) if file.blob.size > INDEX_LIMIT => return Err(too_large().about(name)),
+            Ok(file) => return Ok((suffix, file.blob)),
+            Err(error) if is_absence(&error) => _ = first_error.get_or_insert(error),
+            Err(error) => return Err(error),
         }
     }
     for (suffix, blob) in forms(release, path) {

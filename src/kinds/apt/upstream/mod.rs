@@ -2,8 +2,12 @@
 
 mod archives;
 mod index;
+mod kept;
+mod probe;
 mod scope;
+mod sha512;
 mod suite;
 
 pub(crate) use archives::resolve;
+pub(crate) use probe::release_urls;
 pub(crate) use scope::Options;

@@ -179,7 +179,7 @@ impl Suite<'_> {
         for component in &self.archive.components {
             let mut found =
                 architectures.iter().map(|name| listing(component, name)).collect::<Result<Vec<_>>>()?;
-            found.retain(|(_, path)| index::forms(release, path).next().is_some());
+            found.retain(|(_, path)| index::is_listed(release, path));
             absent.extend(found.is_empty().then_some(component));
             listings.append(&mut found);
         }

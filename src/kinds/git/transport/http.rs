@@ -8,22 +8,31 @@ use std::{
 use bytes::{Buf, Bytes};
 use reqwest::{
     Method,
-    header::{ACCEPT, CONTENT_TYPE},
+    header::{ACCEPT, CONTENT_TYPE, HeaderName, USER_AGENT},
 };
 use tokio::runtime::Handle;
 use url::Url;
 
-use super::{Stream, TALK_LIMIT};
+use super::{
+    Stream, TALK_LIMIT,
+    version2::{self, Fetch, Haves},
+};
 use crate::{
     base::{Error, Result},
     net::{Net, Password, Reply, Request, header, shown},
 };
+
+/// Some hosts speak git only to an agent that starts so.
+const AGENT: &str = concat!("git/2.0 (stowage ", env!("CARGO_PKG_VERSION"), ")");
+const PROTOCOL: HeaderName = HeaderName::from_static("git-protocol");
 
 /// A repository that has listed its refs.
 pub(crate) struct Server {
     net: Net,
     post: Request,
     pub advertisement: Bytes,
+    /// Present if the server speaks protocol 2.
+    haves: Option<Haves>,
 }
 
 impl Server {
@@ -32,7 +41,8 @@ impl Server {
         url.set_path(&format!("{}/info/refs", location.path().trim_end_matches('/')));
         url.set_query(Some("service=git-upload-pack"));
         let mut password = Password::for_git(location)?;
-        let answer = net.fetch(&Request::get(url).authority(Arc::clone(&password) as _), TALK_LIMIT).await?;
+        let first = Request::get(url).header(USER_AGENT, AGENT).header(PROTOCOL, "version=2");
+        let answer = net.fetch(&first.authority(Arc::clone(&password) as _), TALK_LIMIT).await?;
         let smart = header(&answer.headers, CONTENT_TYPE)
             .is_some_and(|kind| kind.starts_with("application/x-git-upload-pack-advertisement"));
         if !smart {
@@ -48,17 +58,23 @@ impl Server {
         let post = Request::new(Method::POST, url)
             .header(CONTENT_TYPE, "application/x-git-upload-pack-request")
             .header(ACCEPT, "application/x-git-upload-pack-result")
+            .header(USER_AGENT, AGENT)
             .authority(password);
-        Ok(Self { net: net.clone(), post, advertisement: answer.body })
+        if !version2::is_offered(&answer.body)? {
+            return Ok(Self { net: net.clone(), post, advertisement: answer.body, haves: None });
+        }
+        let post = post.header(PROTOCOL, "version=2");
+        let listed = net.fetch(&post.clone().body(version2::ask_for_refs()), TALK_LIMIT).await?;
+        let advertisement = version2::advertisement(&listed.body)?.into();
+        Ok(Self { net: net.clone(), post, advertisement, haves: Some(Haves::default()) })
     }
 
-    pub(crate) fn exchange(&self) -> Exchange {
-        Exchange {
-            net: self.net.clone(),
-            post: self.post.clone(),
-            body: Vec::new(),
-            reply: None,
-            chunk: Bytes::new(),
+    pub(super) fn exchange(&self) -> Box<dyn Stream> {
+        let (net, post) = (self.net.clone(), self.post.clone());
+        let exchange = Exchange { net, post, body: Vec::new(), reply: None, chunk: Bytes::new() };
+        match &self.haves {
+            Some(haves) => Box::new(Fetch::new(exchange, haves.clone())),
+            None => Box::new(exchange),
         }
     }
 }

@@ -6,6 +6,7 @@ mod address;
 mod duplex;
 mod http;
 mod tap;
+mod version2;
 
 use std::{
     cell::RefCell,
@@ -80,7 +81,7 @@ impl Link {
                 };
                 match service {
                     Service::UploadPackLs => Box::new(io::Cursor::new(server.advertisement.to_vec())),
-                    _ => Box::new(server.exchange()),
+                    _ => server.exchange(),
                 }
             }
             Address::Ssh(endpoint) => Box::new(Duplex::ssh(&self.net, endpoint)?),
@@ -102,6 +103,22 @@ impl SmartSubtransport for Link {
     fn close(&self) -> Result<(), git2::Error> {
         Ok(())
     }
+}
+
+/// Asks a repository to start listing its refs, which takes its address and its login.
+pub(crate) fn probe(net: &Net, location: &str) -> Result<()> {
+    let address = Address::parse(location)?;
+    if let Address::Local(path) = &address {
+        return Ok(git2::Repository::open(path).map(drop)?);
+    }
+    let link = Link {
+        net: net.clone(),
+        address,
+        packs: PathBuf::new(),
+        server: Arc::default(),
+        findings: Arc::default(),
+    };
+    Ok(link.open(Service::UploadPackLs)?.read_exact(&mut [0; 4])?)
 }
 
 /// What a server offers.

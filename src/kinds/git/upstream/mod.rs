@@ -4,5 +4,6 @@ mod chart;
 mod fetch;
 mod origin;
 mod replica;
+mod spares;
 
 pub(crate) use origin::{chart_archive, pack, resolve};

@@ -1,8 +1,8 @@
 //! The work on one upstream repository.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
-use super::{chart::Chart, fetch, replica::Replica};
+use super::{chart::Chart, fetch, replica::Replica, spares::restore};
 use crate::{
     base::{Blob, Cause, Class, Error, Problem, Result, blocking},
     cache::Cache,
@@ -15,6 +15,7 @@ use crate::{
         },
         label::Label,
         need::{Failure, Need, Outcome, Trouble},
+        spares::Spares,
         upstream::Upstream,
     },
     net::Net,
@@ -25,7 +26,7 @@ const MOST_PACKS: usize = 100;
 
 /// Pins `needs`, which are all the git wants of one location, and fetches their history into the cache.
 ///
-/// With `pinned`, it takes exactly those commits. With `archives`, it also makes an archive of each subpath.
+/// A reference that is `pinned` takes exactly that commit. With `archives`, it also makes an archive of each subpath.
 pub(crate) async fn resolve(
     upstream: &Upstream,
     location: &str,
@@ -37,12 +38,7 @@ pub(crate) async fn resolve(
     let mut wanted = Vec::new();
     for need in needs {
         let locked = pinned.and_then(|pin| pin.references.get(&need.want.reference));
-        if pinned.is_some() && locked.is_none() {
-            let error = Error::input("it is not in the lock").hint("run `stowage lock` again");
-            outcome.trouble.failures.push(Failure::of(Label::Git, need, error));
-        } else {
-            wanted.push(Wanted { need: need.clone(), locked: locked.cloned() });
-        }
+        wanted.push(Wanted { need: need.clone(), locked: locked.cloned() });
     }
 
     let (origin, list) = (Origin::new(upstream, location), wanted.clone());
@@ -116,6 +112,7 @@ struct Resolved {
 struct Origin {
     net: Net,
     cache: Cache,
+    spares: Arc<Spares>,
     location: String,
     /// The location, remapped.
     address: String,
@@ -124,7 +121,13 @@ struct Origin {
 impl Origin {
     fn new(upstream: &Upstream, location: &str) -> Self {
         let (net, cache) = (upstream.net.clone(), upstream.cache.clone());
-        Self { net, cache, location: location.to_owned(), address: upstream.remapped(location) }
+        Self {
+            net,
+            cache,
+            spares: upstream.spares.clone(),
+            location: location.to_owned(),
+            address: upstream.remapped(location),
+        }
     }
 
     fn open(&self) -> Result<Replica> {
@@ -146,13 +149,14 @@ impl Origin {
             Some(locked) => Ok(locked.commit.parse::<Id>()?.to_string()),
             None => Ok(one.need.want.reference.clone()),
         };
-        let pins = fetch::find(
-            &self.net,
-            &self.cache,
-            &self.address,
-            &replica,
-            &wanted.iter().map(text).collect::<Result<Vec<_>>>()?,
-        )?;
+        let references = wanted.iter().map(text).collect::<Result<Vec<_>>>()?;
+        let find =
+            |replica: &Replica| fetch::find(&self.net, &self.cache, &self.address, replica, &references);
+        let mut pins = find(&replica)?;
+        let is_lost = wanted.iter().zip(&pins).any(|(one, pin)| one.locked.is_some() && pin.is_err());
+        if is_lost && restore(&self.spares, &self.location, &replica)? {
+            pins = find(&replica)?;
+        }
         let examine = |(one, pin): (&Wanted, Result<ReferencePin>)| {
             let pin = pin?;
             let name = one.locked.as_ref().map_or(pin.name, |locked| locked.name.clone());
