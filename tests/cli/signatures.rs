@@ -86,14 +86,19 @@ fn a_failed_look_up_is_not_taken_for_no_signatures() {
     home.ok("stowage bundle v.yaml");
     home.ok(&format!("stowage push bundles/v.tar.zst --registry {}/copy", picky.host));
     source.put(&format!("app:{}.sig", image.digest().replace(':', "-")), &image);
-    for part in ["/referrers/", ".sig"] {
+    for (part, status) in [("/referrers/", 409), (".sig", 403)] {
         let front = Web::before(&source.host, move |asked, pass| {
-            if asked.path.contains(part) { Answer::new(403, "") } else { pass(asked) }
+            if asked.path.contains(part) { Answer::new(status, "") } else { pass(asked) }
         });
         home.write("v.yaml", naming(&[format!("{}/app:1", front.host)], &[]));
         home.run("stowage bundle v.yaml").exits(1).says("cannot look for its signatures");
         home.ok("stowage bundle v.yaml --no-attachments");
     }
+    let front = Web::before(&source.host, |asked, pass| {
+        if asked.path.contains("/referrers/") { Answer::new(403, "") } else { pass(asked) }
+    });
+    home.write("v.yaml", naming(&[format!("{}/app:1", front.host)], &[]));
+    home.ok("stowage bundle v.yaml").says("refuses to list referrers");
 }
 
 #[test]
@@ -123,7 +128,9 @@ fn the_policy_accepts_its_key_and_refuses_another_key_or_a_copied_signature() {
         let assurances: Vec<_> =
             report["artifacts"].as_array().unwrap().iter().map(|it| it["assurance"].clone()).collect();
         assert_eq!(assurances, ["first_use", "signature"]);
-        for (name, cause) in names[1..].iter().zip(["none of its 1", "none of its 1", "it has none"]) {
+        // A referrer that names another subject is none of this image's.
+        let of_copy = if as_referrer { "it has none" } else { "it is of another image" };
+        for (name, cause) in names[1..].iter().zip(["not by that key", of_copy, "it has none"]) {
             home.write("bad.yaml", naming(&[name], &[]));
             home.run("stowage bundle bad.yaml")
                 .exits(1)

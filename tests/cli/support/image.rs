@@ -146,3 +146,26 @@ impl Home {
         sha256(&self.bytes("pulled/manifest.json"))
     }
 }
+
+impl Image {
+    /// An artifact that names `subject` as its own.
+    pub fn referring_to(subject: &Self, seed: u64) -> Self {
+        Self::new(&[seed])
+            .edited(|manifest| manifest["subject"] = descriptor(&subject.media_type, &subject.manifest))
+    }
+
+    /// The tag under which clients list its referrers. cosign adds a suffix to it.
+    pub fn fallback_tag(&self) -> String {
+        self.digest().replace(':', "-")
+    }
+}
+
+impl Registry {
+    /// Stores a referrer, and lists it under its subject's fallback tag.
+    pub fn attach(&self, repository: &str, subject: &Image, referrer: &Image) {
+        self.put(
+            &format!("{repository}:{}", subject.fallback_tag()),
+            &Image::index(&[("unknown/unknown", referrer)]),
+        );
+    }
+}

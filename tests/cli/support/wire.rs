@@ -64,3 +64,30 @@ pub fn flood(out: &mut TcpStream, piece: &[u8]) -> io::Result<()> {
         out.write_all(piece)?;
     }
 }
+
+/// A SOCKS 5 proxy that takes any name to be this machine. Gives its `127.0.0.1:PORT`.
+pub fn socks_proxy() -> String {
+    socket(|client| {
+        let read = |client: &mut TcpStream, count: u8| {
+            let mut bytes = vec![0; count.into()];
+            io::Read::read_exact(client, &mut bytes).map(|()| bytes)
+        };
+        let methods = read(client, 2)?[1];
+        read(client, methods)?;
+        client.write_all(&[5, 0])?;
+        let [_, _, _, 3, length] = read(client, 5)?[..] else {
+            return Err(io::Error::other("it gave no name"));
+        };
+        read(client, length)?;
+        let port = read(client, 2)?;
+        let mut server = TcpStream::connect(("127.0.0.1", u16::from_be_bytes([port[0], port[1]])))?;
+        client.write_all(&[5, 0, 0, 1, 0, 0, 0, 0, 0, 0])?;
+        let (mut from_client, mut to_server) = (client.try_clone()?, server.try_clone()?);
+        std::thread::spawn(move || {
+            let _ = io::copy(&mut from_client, &mut to_server);
+            to_server.shutdown(std::net::Shutdown::Write)
+        });
+        io::copy(&mut server, client)?;
+        client.shutdown(std::net::Shutdown::Both)
+    })
+}
