@@ -21,7 +21,7 @@ pub(crate) use json::serde_as_text;
 pub(crate) use json::{parse_versioned, to_json};
 pub(crate) use left_out::{Doubt, Excuse, LeftOut};
 pub(crate) use path::{
-    OUTPUT_LIST, check_relative, encode_path, location_path, path_segment, without_scheme,
+    OUTPUT_LIST, check_relative, encode_path, join_relative, location_path, path_segment, without_scheme,
 };
 pub use problem::Problem;
 pub(crate) use problem::{Cause, Place};
@@ -29,5 +29,5 @@ pub(crate) use progress::Counter;
 pub use progress::Progress;
 pub(crate) use store::{ByteStream, Content, METADATA_LIMIT, Source, Store, read_cached, stream};
 pub(crate) use tasks::{blocking, on_all_cores};
-pub(crate) use token::{SecretUrl, has_secret_user, without_tokens};
+pub(crate) use token::{Links, SecretUrl, has_secret_user, without_tokens};
 pub(crate) use words::{count, size};

@@ -12,12 +12,14 @@ mod helm_values;
 mod image_list;
 mod kubernetes;
 pub(crate) mod reading;
+mod stowage;
 mod tosca;
 pub(crate) mod writing;
 
 pub(crate) use self::{
-    chart_images::{ChartImages, images_in_manifests, images_in_values},
+    chart_images::images_in_values,
     family::{Claim, Family, Scope},
+    kubernetes::{Sightings, sightings, sightings_in_text},
 };
 use crate::text::{
     source::{Format, Source},
@@ -33,10 +35,11 @@ pub(crate) static FAMILIES: &[&dyn Family] = &[
     &helm_values::HelmValues { hint_for_unknown: WHAT_IS_READ },
     &image_list::ImageList,
     &kubernetes::Kubernetes,
+    &stowage::Stowage,
     &tosca::Tosca,
 ];
 
-const WHAT_IS_READ: &str = "Stowage reads Airship, Kubernetes, Compose, TOSCA and fleet documents, Helm values \
+const WHAT_IS_READ: &str = "Stowage reads stowage.yaml, Airship, Kubernetes, Compose, TOSCA and fleet documents, Helm values \
                             that name images, and lists of images; give a variables file with --vars";
 
 /// The format of a file that some family knows not to be YAML.

@@ -1,91 +1,138 @@
-//! Looking inside a fetched chart for the images and the other charts that it needs.
+//! The images of the charts that come with no values.
 
-use std::{collections::BTreeSet, process::Command};
-
-use crate::{
-    base::{Blob, Error, Result, Store},
-    cache::Cache,
-    families::{ChartImages, images_in_manifests, images_in_values},
-    kinds::{
-        Want,
-        helm::{self, archive},
-    },
-    oci::ImageRef,
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
 };
 
-#[derive(Default)]
-pub(crate) struct Findings {
-    pub images: BTreeSet<ImageRef>,
-    /// The paths of values that may name more.
-    pub unclear: BTreeSet<String>,
-    /// Declared, from a repository, and not packed inside it.
-    pub dependencies: BTreeSet<Want>,
-    /// Declared from a repository that only its author's `helm` knows, such as `@stable`.
-    pub unreachable: Vec<String>,
-    /// Why the list of images may be short.
-    pub unread: Vec<Error>,
-}
+use super::{
+    charts::{ChartKey, Opened, Shelf, Unopened},
+    run::Run,
+};
+use crate::{
+    base::{Cause, Error, LeftOut, Place, Problem, Result},
+    families::images_in_values,
+    kinds::{Failure, Label, Need, Want},
+    oci::ImageRef,
+    render::{Helm, Subject, images_by_default, listed_images},
+};
 
-/// `subpath` is the chart's folder in the archive; a packaged chart needs none. It blocks.
-pub(crate) fn look_inside(
-    cache: &Cache,
-    archive: Blob,
-    subpath: Option<&str>,
-    render: bool,
-) -> Result<Findings> {
-    let mut findings = Findings::default();
-    let charts = archive::read(cache.open(archive)?, subpath)?;
-    let from_values = charts
-        .iter()
-        .filter_map(|chart| Some(images_in_values(chart.values.as_ref()?, chart.field("appVersion"))));
-    for found in from_values.chain(render.then(|| rendered(cache, archive, subpath))) {
+/// For each image, the first chart that uses it, and where a document names that chart.
+type Users = BTreeMap<ImageRef, (String, Option<Place>)>;
+
+/// Looks into the charts that `is_bare` chooses. With `helm`, they are rendered with their own values.
+pub(super) async fn find(
+    run: &Arc<Run>,
+    shelf: &Shelf,
+    helm: Option<&Arc<Helm>>,
+    is_bare: impl Fn(&ChartKey) -> bool,
+) -> Users {
+    for (_, Unopened { name, place, error }) in shelf.unopened.iter().filter(|(key, _)| is_bare(key)) {
+        report_unread(run, name, place, error.clone());
+    }
+    let bare: Vec<_> = shelf.opened.iter().filter(|(key, _)| is_bare(key)).collect();
+    let found = futures_util::future::join_all(bare.iter().map(|(key, chart)| async move {
+        match helm.zip(shelf.with_dependencies(key)) {
+            // A dependency is rendered inside the chart that needs it.
+            Some(_) if chart.is_dependency => Ok(BTreeSet::new()),
+            Some((helm, archive)) => {
+                rendered(run, chart, Subject::new(helm, &run.upstream.cache, archive)).await
+            }
+            None => in_own_files(run, chart),
+        }
+    }));
+    let mut users = Users::new();
+    for ((_, chart), found) in bare.iter().zip(found.await) {
         match found {
-            Ok(found) => {
-                findings.images.extend(found.images);
-                findings.unclear.extend(found.unclear);
+            Ok(images) => {
+                for image in images {
+                    users.entry(image).or_insert_with(|| (chart.name.clone(), chart.place.clone()));
+                }
             }
-            Err(error) => findings.unread.push(error),
+            Err(error) => report_unread(run, &chart.name, &chart.place, error),
         }
     }
-    for dependency in charts.into_iter().flat_map(|chart| chart.absent) {
-        let remote =
-            ["http://", "https://", "oci://"].iter().any(|scheme| dependency.repository.starts_with(scheme));
-        // Port 8879 is Helm 2's `helm serve` on the author's own machine. Armada supplies those charts itself.
-        if remote && !dependency.repository.contains(":8879") {
-            let repository = dependency.repository.trim_end_matches('/').to_owned();
-            findings.dependencies.insert(Want::Helm(helm::Want {
-                repository,
-                name: dependency.name,
-                version: dependency.version,
-            }));
-        } else if dependency.repository.starts_with('@') || dependency.repository.starts_with("alias:") {
-            findings.unreachable.push(format!("{} from {}", dependency.name, dependency.repository));
-        }
-    }
-    Ok(findings)
+    users
 }
 
-fn rendered(cache: &Cache, blob: Blob, subpath: Option<&str>) -> Result<ChartImages> {
-    let folder = tempfile::tempdir_in(cache.scratch())?;
-    let chart = match subpath {
-        Some(subpath) => {
-            archive::open(cache.open(blob)?)?.unpack(folder.path())?;
-            let chart = fs_err::canonicalize(folder.path().join(subpath.trim_start_matches('/')))?;
-            if !chart.starts_with(fs_err::canonicalize(folder.path())?) {
-                return Err(Error::failed(format!("{subpath} leads out of its archive")));
-            }
-            chart
-        }
-        None => std::path::absolute(cache.path(blob.digest))?,
-    };
-    let output = Command::new("helm").args(["template", "release"]).arg(chart).output();
-    let output = output
-        .map_err(|cause| Error::failed(format!("--render needs helm, which cannot be run: {cause}")))?;
-    if !output.status.success() {
-        return Err(Error::failed(format!(
-            "helm template failed: {}",
-            String::from_utf8_lossy(&output.stderr).trim()
-        )));
+async fn rendered(run: &Run, chart: &Opened, subject: Subject) -> Result<BTreeSet<ImageRef>> {
+    let (images, doubts) = run.rendering(move || images_by_default(&subject)).await?;
+    for (cause, message) in doubts {
+        run.warn(Problem::doubt(cause, format!("{}: {message}", chart.name)).at(chart.place.clone()));
     }
-    images_in_manifests(&output.stdout)
+    Ok(images.into_keys().collect())
+}
+
+/// Only names that are written whole count. What the templates would complete is a doubt.
+fn in_own_files(run: &Run, chart: &Opened) -> Result<BTreeSet<ImageRef>> {
+    let (mut images, mut unclear) = (BTreeSet::new(), BTreeSet::new());
+    for part in &chart.charts {
+        images.extend(part.metadata.get("annotations").map(listed_images).unwrap_or_default());
+        if let Some(values) = &part.values {
+            let found = images_in_values(values)?;
+            images.extend(found.images);
+            unclear.extend(found.unclear);
+        }
+    }
+    if !unclear.is_empty() {
+        let message =
+            format!("{} may use more images, at {}", chart.name, Vec::from_iter(unclear).join(", "));
+        run.warn(
+            Problem::doubt(Cause::Unclear, message)
+                .at(chart.place.clone())
+                .hint("--render finds those that its templates use"),
+        );
+    }
+    Ok(images)
+}
+
+fn report_unread(run: &Run, name: &str, place: &Option<Place>, error: Error) {
+    let error = error.about("cannot look for its images");
+    if run.options.discover {
+        run.fail(Failure { kind: "images of chart", name: name.to_owned(), place: place.clone(), error });
+    } else {
+        // The cause can name this machine's paths, so it stays out of the message that travels.
+        let doubt = Problem::doubt(Cause::Unread, format!("{name} could not be looked into"));
+        run.warn(doubt.at(place.clone()).hint(error));
+    }
+}
+
+/// Chooses among the images that nothing else `takes`: all with `--discover`, and otherwise those that the lock has.
+pub(super) fn choose(run: &Run, mut users: Users, takes: impl Fn(&ImageRef) -> bool) -> Vec<(Need, String)> {
+    let locked = run.options.pins().into_iter().flat_map(|pins| &pins.images);
+    let locked: BTreeMap<_, _> =
+        locked.filter_map(|(image, pin)| Some((image, pin.discovered_in.as_ref()?))).collect();
+    for (&image, &chart) in &locked {
+        users.entry(image.clone()).or_insert((chart.clone(), None));
+    }
+    let (mut taken, mut unnamed) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+    for (image, (chart, place)) in users.into_iter().filter(|(image, _)| !takes(image)) {
+        if run.options.discover || locked.contains_key(&image) {
+            let need = Need { used_at: place.into_iter().collect(), ..Need::new(Want::Image(image.clone())) };
+            if let Some(need) = run.admit(need) {
+                run.warn(Problem::doubt(
+                    Cause::NotMoved,
+                    format!("{image} travels, and no document points {chart} at it"),
+                ));
+                taken.push((need, chart));
+            }
+        } else {
+            let left = LeftOut::unselected(
+                Label::Image.as_str(),
+                image.to_string(),
+                format!("only the chart {chart} names it"),
+            );
+            run.lock.lock().unwrap().left_out.insert(left);
+            unnamed.entry((chart, place)).or_default().push(image.to_string());
+        }
+    }
+    for ((chart, place), images) in unnamed {
+        let message = format!("{chart} uses images that no document names: {}", images.join(", "));
+        run.warn(
+            Problem::doubt(Cause::ChartImage, message)
+                .at(place)
+                .hint("name them, or take them with --discover"),
+        );
+    }
+    taken
 }

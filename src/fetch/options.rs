@@ -1,6 +1,7 @@
 //! What a run takes, and how.
 
 use super::selection::Selection;
+use crate::render::Cluster;
 use crate::{
     base::{Error, Excuse, Result},
     kinds::{
@@ -26,6 +27,10 @@ pub(crate) struct Options {
     pub chart_archives: bool,
     pub discover: bool,
     pub render: bool,
+    pub no_render: bool,
+    pub cluster: Cluster,
+    /// Whether the nodes use the generated mirror configuration.
+    pub node_mirrors: bool,
     /// Every doubt is a gap.
     pub strict: bool,
     pub follow: Vec<Follow>,
@@ -45,9 +50,14 @@ impl Options {
         }
     }
 
+    /// The lock, if the run may add nothing to it. Under `--update`, charts are rendered and tags listed again.
+    pub(crate) fn fixed_lock(&self) -> Option<&Lock> {
+        self.pinned.as_ref().filter(|_| self.update.is_none())
+    }
+
     /// The images that a `[[follow]]` rule must choose among, if it may not ask upstream.
     pub(super) fn followed_in_lock(&self) -> Option<Vec<ImageRef>> {
-        self.pinned.as_ref().filter(|_| self.update.is_none()).map(Lock::images_seen)
+        self.fixed_lock().map(Lock::images_seen)
     }
 
     /// The pin that the image must have, with the lock that gives it.
@@ -67,6 +77,14 @@ impl Options {
 
     pub(super) fn pins(&self) -> Option<&Pins> {
         self.pinned.as_ref().map(|lock| &lock.pins)
+    }
+
+    /// Whether installations are rendered, now or when the lock was made.
+    pub(crate) fn renders(&self) -> bool {
+        match self.fixed_lock() {
+            Some(lock) => lock.renderings.as_ref().is_some_and(|all| !all.installations.is_empty()),
+            None => !self.no_render,
+        }
     }
 
     /// Fetches a file that is needed before the others, or that holds a chart.

@@ -1,16 +1,13 @@
 //! How upstream is reached: the network, the cache, the remaps and the documents' tokens.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, Mutex},
-};
+use std::sync::{Arc, Mutex};
 
 use super::{
     remap::{self, Remap},
     spares::Spares,
 };
 use crate::{
-    base::{Blob, Result, SecretUrl, blocking},
+    base::{Blob, Links, Place, Result, SecretUrl, blocking},
     cache::Cache,
     net::{Net, Request, parse_url, shown},
 };
@@ -22,7 +19,7 @@ pub struct Upstream {
     pub cache: Cache,
     pub(crate) spares: Arc<Spares>,
     remaps: Arc<[Remap]>,
-    tokens: Arc<Mutex<BTreeMap<String, SecretUrl>>>,
+    tokens: Arc<Mutex<Links>>,
 }
 
 impl Upstream {
@@ -36,19 +33,19 @@ impl Upstream {
     }
 
     /// Takes the tokens that the documents give, by the URL that each belongs to.
-    pub fn add_tokens(&self, tokens: &BTreeMap<String, SecretUrl>) {
+    pub fn add_tokens(&self, tokens: &Links) {
         self.tokens.lock().unwrap().extend(tokens.clone());
     }
 
     /// The URL as a document gave it, with its token.
     pub fn with_token(&self, url: &str) -> Option<SecretUrl> {
-        self.tokens.lock().unwrap().get(url).cloned()
+        self.tokens.lock().unwrap().get(url)?.keys().next_back().cloned()
     }
 
     /// A GET of the URL, with its token and remapped.
     pub fn get(&self, url: &str) -> Result<Request> {
         let secret = self.with_token(url);
-        Ok(Request::get(parse_url(&self.remapped(secret.as_ref().map_or(url, SecretUrl::reveal)))?))
+        self.request(secret.as_ref().map_or(url, SecretUrl::reveal))
     }
 
     /// Brings pinned content into the cache: from its URL, or failing that from the base or the site.
@@ -65,5 +62,16 @@ impl Upstream {
     pub async fn recover(&self, subject: &str, blob: Blob) -> Result<bool> {
         let (this, subject) = (self.clone(), subject.to_owned());
         blocking(move || this.spares.copy(&subject, blob, &this.cache)).await
+    }
+
+    /// A GET for each way in which the documents write the URL. They differ only in their tokens.
+    pub fn links(&self, url: &str) -> Result<Vec<(Request, Place)>> {
+        let tokens = self.tokens.lock().unwrap();
+        let links = tokens.get(url).into_iter().flatten();
+        links.map(|(link, place)| Ok((self.request(link.reveal())?, place.clone()))).collect()
+    }
+
+    fn request(&self, url: &str) -> Result<Request> {
+        Ok(Request::get(parse_url(&self.remapped(url))?))
     }
 }

@@ -41,7 +41,7 @@ pub(crate) use pace::Pace;
 pub(crate) use registry_logins::{registry_account, registry_login};
 pub(crate) use reply::{Fetched, Reply, header};
 pub(crate) use request::{Body, Lane, Request};
-pub(crate) use retry::Patience;
+pub(crate) use retry::BackOff;
 pub(crate) use settings::{HostPolicy, NetSettings};
 pub(crate) use shown::shown;
 pub(crate) use span::Span;
@@ -85,10 +85,10 @@ impl Net {
 
     /// Runs `attempt` until it succeeds or fails in a way that is not transient.
     pub async fn retry<T, F: Future<Output = Result<T>>>(&self, mut attempt: impl FnMut() -> F) -> Result<T> {
-        let mut patience = Patience::new(self);
+        let mut back_off = BackOff::new(self);
         loop {
             match attempt().await {
-                Err(error) => patience.wait_out(error).await?,
+                Err(error) => back_off.wait_out(error).await?,
                 done => return done,
             }
         }
@@ -144,7 +144,7 @@ impl Net {
                     method = Method::GET;
                 }
                 url = next;
-                host.throttle.answered(Some(&request.url));
+                host.throttle.answered(Some(request));
                 reply.discard().await;
                 continue;
             }
@@ -171,8 +171,9 @@ impl Net {
                     _ => Err(error),
                 };
             }
-            let delivered = status.is_success() && status != StatusCode::ACCEPTED;
-            host.throttle.answered(delivered.then_some(&request.url));
+            let delivered =
+                status.is_success() && status != StatusCode::ACCEPTED || status == StatusCode::NOT_FOUND;
+            host.throttle.answered(delivered.then_some(request));
             host.succeeded();
             reply.hold(permit);
             return Ok(Some(reply));

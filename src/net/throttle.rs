@@ -6,8 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use url::Url;
-
+use super::Request;
 use crate::base::Digest;
 
 const SHORTEST_GAP: Duration = Duration::from_millis(10);
@@ -60,11 +59,12 @@ impl Throttle {
         !state.served.is_empty() && state.refusing_since.is_none_or(|since| since.elapsed() < self.patience)
     }
 
-    /// `delivered` is what was read or stored, if the answer was more than a step on the way.
-    pub(super) fn answered(&self, delivered: Option<&Url>) {
+    /// `delivered` is the request, if its answer was more than a step on the way.
+    pub(super) fn answered(&self, delivered: Option<&Request>) {
         let mut state = self.state.lock().unwrap();
         state.gap = if state.gap < SHORTEST_GAP { Duration::ZERO } else { state.gap.mul_f64(0.8) };
-        if delivered.is_some_and(|url| state.served.insert(Digest::of(url.as_str().as_bytes()))) {
+        let name = |request: &Request| Digest::of(format!("{} {}", request.method, request.url).as_bytes());
+        if delivered.is_some_and(|request| state.served.insert(name(request))) {
             state.refusing_since = None;
         }
     }

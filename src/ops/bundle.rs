@@ -117,7 +117,7 @@ pub async fn run(session: &Session, request: Request) -> Result<Bundled> {
     session.tell(Event::Drafting(writer.folder()));
     let mirror_key = request.key.load(session, job, base.as_deref(), None)?;
 
-    let options = BundleOptions { base, compact, serial: request.serial };
+    let options = BundleOptions { base, compact, serial: request.serial, target: target.clone() };
     let (gathered, drafted) = draft_bundle(job, writer, options).await?;
     let status = prepared.judge(session, &gathered, "no bundle was written")?;
     let places = request.places(job.is_partial(), status == Status::Incomplete, guard)?;

@@ -71,9 +71,11 @@ pub async fn run(session: &Session, request: Request) -> Result<Vec<Check>> {
     let request = session.with_file(request)?;
     let options = request.fetching.options(None)?;
     let (mut needs, mut indexes, mut tokens) = (Vec::new(), Vec::new(), Default::default());
+    let mut must_render = options.render;
     if !request.documents.is_empty() {
         let plan = Documents::load(&request.documents, &request.reading.for_documents(false)?)?.plan();
         session.stop_on_errors(plan.problems, Class::Input, "no host was asked")?;
+        must_render |= !plan.installations.is_empty() && options.fixed_lock().is_none() && !options.no_render;
         needs = plan.needs;
         needs.extend(
             plan.imports.into_iter().map(|url| Need::new(Want::File(crate::kinds::file::Want { url }))),
@@ -104,7 +106,7 @@ pub async fn run(session: &Session, request: Request) -> Result<Vec<Check>> {
     let (mut checks, at_targets) =
         tokio::join!(upstream, asker.targets(&targets, &needs, &followed, options.naming),);
     checks.extend(at_targets);
-    checks.extend(machine::programs(&needs, options.render));
+    checks.extend(must_render.then(machine::helm));
     checks.push(machine::disk("the cache", &session.cache_folder()?, asker.stated_bytes()));
     checks.push(machine::disk("this folder", &std::env::current_dir()?, asker.stated_bytes()));
     Ok(checks)

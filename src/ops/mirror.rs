@@ -105,7 +105,7 @@ pub async fn run(session: &Session, request: Request) -> Result<Mirrored> {
         .into_iter()
         .map(|named| Arc::new(Publisher::new(&net, named.push, Access::Push)))
         .collect();
-    let gathered = job.gather(Destination::new(true, registries.clone())).await;
+    let gathered = job.gather(Destination::new(true, registries.clone()), &target).await;
     let mut status = prepared.judge(session, &gathered, "no tag was moved")?;
     let release = job.release(gathered, mirror_key.as_ref(), true)?;
     let mut output = None;

@@ -77,7 +77,11 @@ pub struct Pushed {
 pub async fn run(session: &Session, request: Request) -> Result<Outcome> {
     let request = session.with_file(request)?;
     let address = request.addresses.destination()?.ok_or_else(no_registry)?.push;
-    let Opened { content, trusted, .. } = request.input.open(session)?;
+    let Opened { content, trusted, .. } = if request.list_repositories {
+        request.input.open_quietly()?
+    } else {
+        request.input.open(session)?
+    };
     let catalog = content.catalog()?;
     if catalog.active().contents.images_elsewhere {
         return Err(Error::input("`mirror` made this site, and sent its images straight to a registry")

@@ -50,6 +50,7 @@ impl ReadSettings {
             vars: vars.into_iter().collect(),
             vars_files: self.vars.clone(),
             image_url: self.image_url.clone(),
+            renders: true,
         })
     }
 }

@@ -62,6 +62,13 @@ impl Keyring {
         if let Some(start) = memchr::memmem::rfind(message, SIGNATURE_HEADER) {
             dearmor(&message[start..])?;
         }
+        if str::from_utf8(message).is_err() {
+            // The parser takes only text, so each byte passes through it as one character.
+            let widened: String = message.iter().copied().map(char::from).collect();
+            let (message, _) = CleartextSignedMessage::from_armor(widened.as_bytes()).map_err(unreadable)?;
+            let bytes: Vec<_> = message.signed_text().chars().flat_map(u8::try_from).collect();
+            return self.verify(message.signatures(), &bytes);
+        }
         let (message, _) = CleartextSignedMessage::from_armor(message).map_err(unreadable)?;
         self.verify(message.signatures(), message.signed_text().as_bytes())
     }

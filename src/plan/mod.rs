@@ -6,10 +6,13 @@ mod disk;
 mod dispatch;
 mod documents;
 mod ignore;
+mod installations;
 mod rewrite;
 #[cfg(test)]
 mod tests;
 
+use crate::families::reading::Installation;
+use std::collections::HashSet;
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::PathBuf,
@@ -18,7 +21,7 @@ use std::{
 
 use self::carrying::Selection;
 use crate::{
-    base::{Doubt, Place, Problem, SecretUrl},
+    base::{Doubt, Links, Place, Problem},
     families::reading::{Reader, RepositoryUsage, Usage},
     kinds::{Declared, Need},
     text::{secrets, source::Source},
@@ -36,9 +39,11 @@ pub struct Plan {
     /// Distinct and sorted.
     pub needs: Vec<Need>,
     pub declared: Declared,
+    pub installations: Vec<Installation>,
+    /// The files whose charts are installations if they are deployed at all, by name.
+    pub(crate) files_with_installations: HashSet<String>,
     pub problems: Vec<Problem>,
-    /// The URLs that were written with a token, by their form without it.
-    pub tokens: BTreeMap<String, SecretUrl>,
+    pub tokens: Links,
     /// Remote imports that have not been supplied yet. Each is also a need.
     pub imports: BTreeSet<String>,
     /// The local files that documents import or name, by relative path. They travel with the documents.
@@ -94,7 +99,9 @@ impl Documents {
 
     fn read_with(&self, mut reader: Reader) -> Plan {
         let excluded = dispatch::read_all(&mut reader);
-        let names_nothing = reader.findings.needs.is_empty() && reader.includes.attached.is_empty();
+        let names_nothing = reader.findings.needs.is_empty()
+            && reader.findings.installations.is_empty()
+            && reader.includes.attached.is_empty();
         if self.any_given && names_nothing && !reader.findings.problems.iter().any(Problem::is_error) {
             let first_file = self.files().next().map(|(name, ..)| name.to_owned());
             let problem = Problem::error("the documents name no image, chart, file or package")
@@ -113,6 +120,8 @@ impl Documents {
         Plan {
             needs: findings.needs.into_values().collect(),
             declared: findings.declared,
+            installations: findings.installations,
+            files_with_installations: findings.files_with_installations,
             problems: sorted_and_distinct(findings.problems),
             tokens: findings.tokens,
             imports: includes.remote,

@@ -4,7 +4,9 @@ mod catalog;
 mod contents;
 mod diff;
 mod lock;
+pub(crate) mod overrides;
 mod pinned;
+mod renderings;
 mod verdict;
 mod web;
 
@@ -13,5 +15,6 @@ pub(crate) use contents::Contents;
 pub(crate) use diff::{Difference, differences, short_pin};
 pub(crate) use lock::{Lock, repositories};
 pub(crate) use pinned::Release;
+pub(crate) use renderings::{Fingerprint, InstallationPin, RENDERING, Renderings, Use};
 pub(crate) use verdict::{Verdict, unreachable};
 pub(crate) use web::Web;

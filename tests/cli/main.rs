@@ -13,6 +13,7 @@ mod git;
 mod gitea;
 mod helm;
 mod images;
+mod installations;
 mod keyless;
 mod machines;
 mod manual;

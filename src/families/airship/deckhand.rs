@@ -1,5 +1,7 @@
 //! Deckhand's documents: a site is layered and substituted as Deckhand would, then each kind is read.
 
+use super::armada::{Armada, Document};
+use std::collections::BTreeMap;
 use std::collections::HashSet;
 
 use super::{
@@ -23,16 +25,12 @@ use crate::{
 type Read = fn(&mut Reader, &Cursor);
 
 /// The kinds that name artifacts. In this order, a value that is substituted elsewhere is listed where it is written.
-const KINDS: [(&str, Read); 5] = [
-    ("SoftwareVersions", versions::read),
-    ("Region", region),
-    ("HostSystem", host),
-    ("Genesis", host),
-    ("Chart", chart),
-];
+const KINDS: [(&str, Read); 4] =
+    [("SoftwareVersions", versions::read), ("Region", region), ("HostSystem", host), ("Genesis", host)];
 
 fn is_of_known_kind(document: &Node) -> bool {
     KINDS.iter().any(|(name, _)| *name == kind(document))
+        || ["Chart", "ChartGroup", "Manifest"].contains(&kind(document))
 }
 
 pub(crate) struct Deckhand;
@@ -66,6 +64,38 @@ impl Family for Deckhand {
                     read(reader);
                 }
             }
+        }
+        let mut by_name = |kind| {
+            let mut found = BTreeMap::new();
+            for index in site.concrete(kind) {
+                let document = &documents[index];
+                let name = document
+                    .get("metadata")
+                    .and_then(|metadata| metadata.text_at("name"))
+                    .unwrap_or_default();
+                if let Some(data) = site.data(reader, index) {
+                    // Two sites' documents can have one name, where no site is chosen. Each is read.
+                    let mut key = name.to_owned();
+                    while found.contains_key(&key) {
+                        key.push('+');
+                    }
+                    found.insert(
+                        key,
+                        Document { root: document.clone(), data: document.beside("data", &data) },
+                    );
+                }
+            }
+            found
+        };
+        let armada = Armada {
+            charts: by_name("Chart"),
+            groups: by_name("ChartGroup"),
+            manifests: by_name("Manifest"),
+        };
+        armada.read(reader);
+        if !armada.manifests.is_empty() {
+            let files = documents.iter().map(|document| reader.inputs.source_of(document).name.clone());
+            reader.findings.files_with_installations.extend(files);
         }
         for document in site.unread().filter(|document| !is_of_known_kind(document)) {
             let Some(data) = document.get("data") else { continue };
@@ -130,7 +160,7 @@ fn host(reader: &mut Reader, data: &Cursor) {
         images::everything(reader, &at);
     }
     if let Some(validation) = data.at("validation") {
-        images::in_values(reader, &validation, None);
+        images::in_values(reader, &validation);
     }
     for file in data.each_at("files") {
         if let Some(image) = file.at("docker_image") {
@@ -145,17 +175,5 @@ fn host(reader: &mut Reader, data: &Cursor) {
         for section in ["common", "genesis", "join"].iter().filter_map(|name| packages.at(name)) {
             apt::host_packages(reader, &section);
         }
-    }
-}
-
-/// An Armada chart.
-fn chart(reader: &mut Reader, data: &Cursor) {
-    if let Some(source) = data.at("source")
-        && source.children().next().is_some()
-    {
-        versions::source(reader, &source);
-    }
-    if let Some(values) = data.at("values") {
-        images::in_values(reader, &values, None);
     }
 }

@@ -1,6 +1,7 @@
 //! Airship's documents: Deckhand's, of which a site is made, and Airship 2's lists of versions.
 
 mod apt;
+mod armada;
 mod catalogue;
 mod deckhand;
 mod layering;

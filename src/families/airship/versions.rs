@@ -1,6 +1,8 @@
 //! `SoftwareVersions`. Leaves are known by their shape and their ancestors, not by fixed paths.
 
 use super::apt;
+use crate::families::reading::Chart;
+use crate::families::reading::chart_sources::{git_location, git_reference, subpath};
 use crate::{
     base::{Cause, Result},
     families::{
@@ -51,8 +53,8 @@ pub(crate) fn files(reader: &mut Reader, at: &Cursor) {
     }
 }
 
-/// An Armada chart source.
-pub(crate) fn source(reader: &mut Reader, leaf: &Cursor) -> Option<()> {
+/// An Armada chart source. Gives the chart, if it is one that travels.
+pub(crate) fn source(reader: &mut Reader, leaf: &Cursor) -> Option<Chart> {
     const TYPES: &str =
         "set `type` to git, tar or local; if this overrides another document, give that one too";
     let Some(kind) = reader.optional(leaf, "type")? else {
@@ -64,64 +66,35 @@ pub(crate) fn source(reader: &mut Reader, leaf: &Cursor) -> Option<()> {
     {
         return reader.credentials(&proxy);
     }
-    match &kind[..] {
+    let (need, subpath) = match &kind[..] {
         "local" => {
             let message = "a `type: local` chart is the site's own, and is not carried";
             reader.doubt(&location, Cause::NotCarried, message, "copy it to the site yourself");
+            return None;
         }
         "tar" => {
-            let subpath = subpath(reader, leaf)?;
+            let subpath = subpath(reader, leaf, "subpath")?;
             let url = reader.url(&location, &["http", "https"])?;
-            reader.add_file(&location, url, Whole(location.node.clone())).subpaths.insert(subpath);
+            (reader.add_file(&location, url, Whole(location.node.clone())), subpath)
         }
         "git" => {
             // Both are read before either is required, so that one run reports every fault.
             let url = git_location(reader, &location);
-            let subpath = subpath(reader, leaf);
-            let reference = reader.optional(leaf, "reference")?.unwrap_or_else(|| "master".to_owned());
-            if reference.starts_with('-')
-                || !git2::Reference::is_valid_name(&format!("refs/{}", reference.replace('\0', " ")))
-            {
-                let message = format!("{reference:?} is not a git reference");
-                return reader.error(
-                    &leaf.at("reference")?,
-                    message,
-                    "write a commit, a branch, a tag or a full ref",
-                );
-            }
+            let subpath = subpath(reader, leaf, "subpath");
+            let reference = match reader.optional(leaf, "reference")? {
+                Some(_) => git_reference(reader, &leaf.at("reference")?)?,
+                None => "master".to_owned(),
+            };
             let (url, subpath) = (url?, subpath?);
             let form = ArmadaSource { leaf: leaf.node.clone(), subpath: subpath.clone() };
-            reader.add_git(&location, url, reference, form).subpaths.insert(subpath);
+            (reader.add_git(&location, url, reference, form), subpath)
         }
         _ => {
             return reader.error(&leaf.at("type")?, format!("{kind:?} is not a type of chart source"), TYPES);
         }
-    }
-    Some(())
-}
-
-fn git_location(reader: &mut Reader, at: &Cursor) -> Option<String> {
-    let text = reader.text(at)?;
-    let account =
-        text.split_once('@').filter(|(user, rest)| !user.contains([':', '/']) && rest.contains(':'));
-    if account.is_some() && !text.starts_with('-') && !text.contains(char::is_whitespace) {
-        return Some(text);
-    }
-    reader.check_url(at, text, &["https", "http", "ssh", "git"])
-}
-
-/// With no `.` or empty part, and `.` for the root.
-fn subpath(reader: &mut Reader, leaf: &Cursor) -> Option<String> {
-    let text = reader.optional(leaf, "subpath")?.unwrap_or_default();
-    let parts: Vec<_> = text.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
-    if parts.contains(&"..") {
-        return reader.error(
-            &leaf.at("subpath")?,
-            "the subpath leads out of its source",
-            "write it without `..`",
-        );
-    }
-    Some(if parts.is_empty() { ".".to_owned() } else { parts.join("/") })
+    };
+    need.subpaths.insert(subpath.clone());
+    Some(Chart::fetched(need.want.clone(), Some(subpath)))
 }
 
 /// A chart source of `type: git`.

@@ -3,9 +3,12 @@
 mod form;
 mod mirror;
 mod output;
+mod splices;
+mod values;
 
 pub(crate) use self::{
-    form::{Form, Prefixed, RepositoryForm, Unchanged, Whole},
+    form::{Form, RepositoryAndVersion, RepositoryForm, Spliced, Unchanged, Whole},
     mirror::{EarlierNames, Mirror, Mirrored},
-    output::Output,
+    output::{NewFile, Output},
 };
+pub(crate) use values::{InDocument, Overrides, ValuesForm};

@@ -9,7 +9,7 @@ use url::Url;
 
 use super::Check;
 use crate::{
-    base::{Counter, Error, Result, SecretUrl, blocking, count},
+    base::{Counter, Error, Links, Result, SecretUrl, blocking, count},
     kinds::{Need, Remap, Want, git, remapped},
     net::{Net, Reply, Request, header, parse_url},
     oci::{Access, ImageRef, Naming, Registries, RegistryAddress, Remote},
@@ -24,12 +24,12 @@ pub(super) struct Asker {
     net: Net,
     registries: Registries,
     remaps: Vec<Remap>,
-    tokens: BTreeMap<String, SecretUrl>,
+    tokens: Links,
     stated_bytes: Counter,
 }
 
 impl Asker {
-    pub(super) fn new(net: &Net, remaps: Vec<Remap>, tokens: BTreeMap<String, SecretUrl>) -> Self {
+    pub(super) fn new(net: &Net, remaps: Vec<Remap>, tokens: Links) -> Self {
         let registries = Registries::new(net.clone());
         Self { net: net.clone(), registries, remaps, tokens, stated_bytes: Counter::default() }
     }
@@ -144,7 +144,8 @@ impl Asker {
 
     /// `name` is added to the URL's path. A signed link may allow only GET, so that is sent, and dropped at its headers.
     async fn file(&self, url: &str, name: &str) -> Result<String> {
-        let secret = self.tokens.get(url).or_else(|| self.tokens.get(&format!("{url}/")));
+        let links = self.tokens.get(url).or_else(|| self.tokens.get(&format!("{url}/")));
+        let secret = links.and_then(|links| links.keys().next_back());
         let mut url = parse_url(&remapped(&self.remaps, secret.map_or(url, SecretUrl::reveal)))?;
         if !name.is_empty() {
             url.set_path(&format!("{}{name}", url.path().trim_end_matches('/')));

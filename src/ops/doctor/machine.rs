@@ -5,27 +5,19 @@ use std::{io, path::Path};
 use rustix::fs::{Access, access, statvfs};
 
 use super::Check;
-use crate::{
-    base::{Error, Result, durable::check_space, size},
-    kinds::{Group, Need},
-};
+use crate::base::{Error, Result, durable::check_space, size};
 
 /// Few sets of images fit in less.
 const LITTLE_ROOM: u64 = 1 << 30;
 
 /// A credential helper or `ssh` that is missing shows in its host's own check.
-pub(super) fn programs(needs: &[Need], must_render: bool) -> Option<Check> {
-    if !needs.iter().any(|need| need.group() == Group::Charts) {
-        return None;
-    }
+pub(super) fn helm() -> Check {
     let folders = std::env::var_os("PATH").unwrap_or_default();
     let mut paths = std::env::split_paths(&folders).map(|folder| folder.join("helm"));
-    let missing = Error::failed("it is not on PATH, and rendering charts takes it").hint("install Helm");
-    Some(match paths.find(|path| path.is_file() && access(path, Access::EXEC_OK).is_ok()) {
-        Some(path) => Check::of("helm", Ok(path.display().to_string())),
-        None if must_render => Check::of("helm", Err(missing)),
-        None => Check::warning("helm", missing),
-    })
+    let found = paths.find(|path| path.is_file() && access(path, Access::EXEC_OK).is_ok());
+    let missing = Error::failed("it is not on PATH, and rendering charts takes it")
+        .hint("install Helm, or pass --no-render");
+    Check::of("helm", found.map(|path| path.display().to_string()).ok_or(missing))
 }
 
 /// `needed` is the size of the downloads that are known to be coming.

@@ -80,6 +80,7 @@ pub(crate) fn lock(plan: &Plan) -> Lock {
                     version,
                     listed_as: None,
                     archive: blob,
+                    provenance: None,
                     manifest,
                     metadata,
                     digest_published: true,

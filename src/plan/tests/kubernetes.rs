@@ -1,12 +1,7 @@
 //! Manifests, Helm values, Compose files and lists of images.
 
 use super::fixture::*;
-use crate::{
-    families::{images_in_manifests, images_in_values},
-    kinds::Target,
-    plan::Settings,
-    text::yaml::yaml_to_json,
-};
+use crate::{families::images_in_values, kinds::Target, plan::Settings, text::yaml::yaml_to_json};
 
 #[test]
 fn the_example_folder_mixes_four_kinds() {
@@ -36,8 +31,10 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 spec: {default: {containers: [{image: r.example/sample:1}]}}
 ";
-    let found: Vec<_> =
-        images_in_manifests(text.as_bytes()).unwrap().images.iter().map(|it| it.repository.clone()).collect();
+    let found: Vec<_> = names(&plan(text))
+        .iter()
+        .map(|name| name.parse::<crate::oci::ImageRef>().unwrap().repository)
+        .collect();
     assert_eq!(found, ["data", "operand", "worker"]);
 }
 
@@ -45,7 +42,7 @@ spec: {default: {containers: [{image: r.example/sample:1}]}}
 fn values_name_images_in_every_usual_form() {
     let values = "
 images: {tags: {api: r.example/api:1}, pull_policy: Always, local_registry: {exclude: [dep_check]}}
-image: {repository: r.example/main, tag: ''}
+image: {repository: r.example/main, tag: v9}
 search: {image: r.example/search, imageTag: 8.10}
 driver: {repository: r.example/vendor, image: driver, tag: '5', helperImage: r.example/helper:2}
 plain: {image: busybox}
@@ -53,13 +50,9 @@ source: {repository: 'https://git.example/a', tag: v1}
 logo: {backgroundImage: /static/a.png}
 templated: {image: '{{ .Values.other }}'}
 ";
-    let found: Vec<_> = images_in_values(values.as_bytes(), Some("3.0"))
-        .unwrap()
-        .images
-        .iter()
-        .map(ToString::to_string)
-        .collect();
-    let expected = "docker.io/library/busybox:latest api:1 helper:2 main:3.0 search:8.10 vendor/driver:5";
+    let found: Vec<_> =
+        images_in_values(values.as_bytes()).unwrap().images.iter().map(ToString::to_string).collect();
+    let expected = "docker.io/library/busybox:latest api:1 helper:2 main:v9 search:8.10 vendor/driver:5";
     assert_eq!(found.join(" ").replace("r.example/", ""), expected);
 }
 

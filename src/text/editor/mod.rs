@@ -33,6 +33,15 @@ pub(crate) fn edit(source: &Source, changes: &Changes) -> Result<Edited, Unprova
     Ok(Edited { text, is_unrolled: true })
 }
 
+/// A new YAML file that holds a map.
+pub(crate) fn new_file(map: &serde_json::Value) -> String {
+    let entries = map.as_object().into_iter().flatten();
+    let lines: String = entries
+        .map(|(key, value)| spell::block_entry(key, &Intended::of_json(value), "", "\n") + "\n")
+        .collect();
+    if lines.is_empty() { "{}\n".to_owned() } else { lines }
+}
+
 /// The changes cannot be made without changing another value.
 #[derive(Clone, Copy)]
 pub(crate) struct Unprovable {

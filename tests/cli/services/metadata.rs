@@ -74,7 +74,7 @@ fn an_archive_with_sha_512_alone_and_odd_fields_is_read_as_apt_reads_it() {
               sed -e 's/^Depends: lib/Depends : lib (1)\nConflicts: ${{misc:Conflicts}}/' -e '{edit}' \
               > dists/stable/main/binary-amd64/Packages
             cd dists/stable; index=main/binary-amd64/Packages
-            printf 'Suite: stable\nstray words\nLabel: x\nValid-Until: Fri Jan  1 00:00:00 2100\nSHA512:\n %s %s %s\n' \
+            printf 'Suite: stable\nstray words\nLabel: caf\351\nValid-Until: Fri Jan  1 00:00:00 2100\nSHA512:\n %s %s %s\n' \
               $(sha512sum $index | cut -c1-128) $(wc -c < $index) $index | {} --clearsign > InRelease",
             archive.gpg.command()
         ))

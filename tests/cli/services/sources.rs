@@ -107,7 +107,7 @@ fn a_host_that_limits_its_rate_is_never_given_up_while_it_serves() {
     home.ok("stowage lock v.yaml");
 
     let closed = Web::start(|_| Answer::new(429, "Rate\nexceeded"));
-    home.write("v.yaml", naming(&[""; 0], &[&format!("{}/a", closed.url)]));
+    home.write("v.yaml", naming(&[format!("{}/app:1", closed.host)], &[]));
     home.run("stowage lock v.yaml").exits(1).says("429 Too Many Requests: Rate exceeded");
 }
 

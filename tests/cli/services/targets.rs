@@ -129,7 +129,7 @@ fn a_wrong_answer_to_a_blobs_head_is_not_believed() {
         true => Answer::new(200, layer.clone()),
         false => pass(asked),
     });
-    home.ok("stowage bundle v.yaml --compact");
+    home.ok("stowage bundle v.yaml --compact --offline");
     home.ok(&format!("{PUSH} {}/other", claims_one.host));
     assert_eq!(home.pull(&format!("{}/other/b:1", target.host)), Image::new(&[2]).digest());
 }

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 use futures_util::future::join_all;
 
 use super::{
+    kept::Kept,
     scope::{Options, Scope, distinct},
     suite::Suite,
 };
@@ -118,11 +119,8 @@ async fn choose(
     if let Some(error) = broken {
         return Err(error);
     }
-    if let Some(earlier) = earlier {
-        indexes.extend(super::kept::indexes(earlier, &indexes, &scope.upstream.cache)?);
-    }
     let (cache, natives) = (scope.upstream.cache.clone(), scope.natives.clone());
-    let resolution = blocking(move || {
+    let solve = move |indexes: Vec<(Listing, Blob)>| {
         let mut universe = Universe::default();
         for (listing, blob) in indexes {
             let subject = format!("the index of {} {}", listing.repository, listing.suite);
@@ -130,6 +128,11 @@ async fn choose(
             universe.add(listing, file).map_err(|error| error.about(subject))?;
         }
         Ok(choose_versions(&universe, &requests, &natives))
+    };
+    let (kept, cache) = (earlier.map(Kept::new).transpose()?, scope.upstream.cache.clone());
+    let resolution = blocking(move || match kept {
+        Some(kept) => kept.solve(indexes, &cache, solve),
+        None => solve(indexes),
     });
     let mut resolution = resolution.await?;
     for (listing, package) in resolution.packages.drain(..) {

@@ -15,7 +15,7 @@ use url::Url;
 
 use super::{
     Stream, TALK_LIMIT,
-    version2::{self, Fetch, Haves},
+    version2::{self, Fetch, Negotiation},
 };
 use crate::{
     base::{Error, Result},
@@ -32,7 +32,7 @@ pub(crate) struct Server {
     post: Request,
     pub advertisement: Bytes,
     /// Present if the server speaks protocol 2.
-    haves: Option<Haves>,
+    negotiation: Option<Negotiation>,
 }
 
 impl Server {
@@ -61,19 +61,19 @@ impl Server {
             .header(USER_AGENT, AGENT)
             .authority(password);
         if !version2::is_offered(&answer.body)? {
-            return Ok(Self { net: net.clone(), post, advertisement: answer.body, haves: None });
+            return Ok(Self { net: net.clone(), post, advertisement: answer.body, negotiation: None });
         }
         let post = post.header(PROTOCOL, "version=2");
         let listed = net.fetch(&post.clone().body(version2::ask_for_refs()), TALK_LIMIT).await?;
         let advertisement = version2::advertisement(&listed.body)?.into();
-        Ok(Self { net: net.clone(), post, advertisement, haves: Some(Haves::default()) })
+        Ok(Self { net: net.clone(), post, advertisement, negotiation: Some(Negotiation::default()) })
     }
 
     pub(super) fn exchange(&self) -> Box<dyn Stream> {
         let (net, post) = (self.net.clone(), self.post.clone());
         let exchange = Exchange { net, post, body: Vec::new(), reply: None, chunk: Bytes::new() };
-        match &self.haves {
-            Some(haves) => Box::new(Fetch::new(exchange, haves.clone())),
+        match &self.negotiation {
+            Some(negotiation) => Box::new(Fetch::new(exchange, negotiation.clone())),
             None => Box::new(exchange),
         }
     }

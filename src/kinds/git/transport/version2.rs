@@ -17,8 +17,8 @@ use crate::{
 const DELIMITER: &[u8] = b"0001";
 const CAPABILITIES: &str = "side-band-64k ofs-delta allow-reachable-sha1-in-want";
 
-/// The commits that libgit2 has named as its own, in the rounds since the last pack.
-pub(super) type Haves = Arc<Mutex<BTreeSet<String>>>;
+/// The `want` and `have` lines of the rounds since the last pack. libgit2 does not repeat them.
+pub(super) type Negotiation = Arc<Mutex<BTreeSet<String>>>;
 
 /// The packets' text, without their line ends. A flush is `None`.
 fn lines(mut bytes: &[u8]) -> io::Result<Vec<Option<Vec<u8>>>> {
@@ -94,7 +94,7 @@ pub(super) fn advertisement(answer: &[u8]) -> Result<Vec<u8>> {
 /// One of libgit2's requests. A round of negotiation is answered here, and only the last request is sent.
 pub(super) struct Fetch<S> {
     server: S,
-    haves: Haves,
+    negotiation: Negotiation,
     request: Vec<u8>,
     /// What is read before the rest of the server's answer.
     start: io::Cursor<Vec<u8>>,
@@ -102,16 +102,15 @@ pub(super) struct Fetch<S> {
 }
 
 impl<S: Stream> Fetch<S> {
-    pub(super) fn new(server: S, haves: Haves) -> Self {
-        Self { server, haves, request: Vec::new(), start: Default::default(), is_sent: false }
+    pub(super) fn new(server: S, negotiation: Negotiation) -> Self {
+        Self { server, negotiation, request: Vec::new(), start: Default::default(), is_sent: false }
     }
 
     fn answer(&mut self) -> io::Result<Vec<u8>> {
-        let (mut arguments, mut is_done) = (vec!["ofs-delta".to_owned()], false);
+        let (mut said, mut is_done) = (self.negotiation.lock().unwrap(), false);
         for line in lines(&std::mem::take(&mut self.request))?.into_iter().flatten() {
             match String::from_utf8_lossy(&line).split(' ').collect::<Vec<_>>()[..] {
-                ["want", id, ..] => arguments.push(format!("want {id}")),
-                ["have", id] => drop(self.haves.lock().unwrap().insert(format!("have {id}"))),
+                [verb @ ("want" | "have"), id, ..] => drop(said.insert(format!("{verb} {id}"))),
                 ["done"] => is_done = true,
                 _ => {}
             }
@@ -120,8 +119,8 @@ impl<S: Stream> Fetch<S> {
         if !is_done {
             return Ok(nothing_in_common);
         }
-        arguments.extend(std::mem::take(&mut *self.haves.lock().unwrap()));
-        arguments.push("done".to_owned());
+        let arguments =
+            std::mem::take(&mut *said).into_iter().chain(["ofs-delta", "done"].map(str::to_owned));
         self.server.write_all(&command("fetch", arguments))?;
         self.is_sent = true;
         let mut first = Vec::new();

@@ -1,0 +1,90 @@
+//! The places that a chart can come from, besides a Helm repository.
+
+use std::collections::BTreeSet;
+
+use super::{
+    installation::{Chart, ChartOrigin},
+    reader::Reader,
+};
+use crate::{
+    base::join_relative,
+    text::yaml::{Cursor, yaml_to_json},
+};
+
+pub(crate) fn git_location(reader: &mut Reader, at: &Cursor) -> Option<String> {
+    let text = reader.text(at)?;
+    let account =
+        text.split_once('@').filter(|(user, rest)| !user.contains([':', '/']) && rest.contains(':'));
+    // As in git, `HOST:PATH` needs no account. A scheme that has lost a slash is no host.
+    let is_bare = !text.contains('@')
+        && text.split_once(':').is_some_and(|(host, path)| {
+            let is_host = !["", "http", "https", "ssh", "git", "file"].contains(&host) && !host.contains('/');
+            is_host && !path.starts_with("//") && !path.starts_with(':')
+        });
+    if (account.is_some() || is_bare) && !text.starts_with('-') && !text.contains(char::is_whitespace) {
+        return Some(text);
+    }
+    reader.check_url(at, text, &["https", "http", "ssh", "git"])
+}
+
+pub(crate) fn git_reference(reader: &mut Reader, at: &Cursor) -> Option<String> {
+    let reference = reader.text(at)?;
+    if reference.starts_with('-')
+        || !git2::Reference::is_valid_name(&format!("refs/{}", reference.replace('\0', " ")))
+    {
+        return reader.error(
+            at,
+            format!("{reference:?} is not a git reference"),
+            "write a commit, a branch, a tag or a full ref",
+        );
+    }
+    Some(reference)
+}
+
+/// With no `.` or empty part, and `.` for the root.
+pub(crate) fn subpath(reader: &mut Reader, leaf: &Cursor, key: &str) -> Option<String> {
+    let text = reader.optional(leaf, key)?.unwrap_or_default();
+    let parts: Vec<_> = text.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
+    if parts.contains(&"..") {
+        return reader.error(&leaf.at(key)?, "the subpath leads out of its source", "write it without `..`");
+    }
+    Some(if parts.is_empty() { ".".to_owned() } else { parts.join("/") })
+}
+
+/// The chart in a local folder, and its name. Its files travel, with those of its `file://` dependencies.
+pub(crate) fn local(reader: &mut Reader, at: &Cursor, path: &str) -> Option<(Chart, String)> {
+    let sources = reader.inputs.sources;
+    let (mut files, mut seen, mut name) = (BTreeSet::new(), BTreeSet::new(), None);
+    let mut folders = vec![path.to_owned()];
+    while let Some(folder) = folders.pop() {
+        if !seen.insert(folder.clone()) {
+            continue;
+        }
+        let own = reader.include_folder(at, &folder)?;
+        let read = |file: &str| {
+            let path = join_relative(&folder, file)?;
+            let source = own.iter().map(|&index| &sources[index]).find(|source| source.path == path)?;
+            yaml_to_json(&source.bytes).ok()
+        };
+        let Some(metadata) = read("Chart.yaml").filter(|metadata| metadata["name"].is_string()) else {
+            return reader.error(
+                at,
+                format!("{folder} holds no Chart.yaml with a name"),
+                "give the chart's own folder",
+            );
+        };
+        name = name.or(metadata["name"].as_str().map(str::to_owned));
+        for declared in [Some(metadata), read("requirements.yaml")].into_iter().flatten() {
+            let urls = declared["dependencies"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(|one| one["repository"].as_str());
+            folders.extend(urls.filter_map(|url| join_relative(&folder, url.strip_prefix("file://")?)));
+        }
+        files.extend(own.into_iter().map(|index| (&sources[index].path, index)));
+    }
+    let origin = ChartOrigin::Local(files.into_iter().map(|(_, index)| sources[index].clone()).collect());
+    let subpath = if path.is_empty() { "." } else { path };
+    Some((Chart { origin, subpath: Some(subpath.to_owned()), supplied: Vec::new() }, name?))
+}
