@@ -40,6 +40,9 @@ pub(crate) struct Signed {
 }
 
 impl Keyring {
+    /// The hint when no key fits. The caller knows where one is given, and adds that.
+    pub(crate) const KEY_HINT: &str = "give the archive's key, as `gpg --export` writes it";
+
     /// Reads keyrings, armoured or binary. Like gpg, it passes over keys of kinds that it does not know.
     pub(crate) fn parse(keyrings: &[Vec<u8>]) -> Result<Self> {
         let mut keys = IndexMap::new();
@@ -50,9 +53,8 @@ impl Keyring {
             }
         }
         if keys.is_empty() {
-            return Err(Error::input("there is no OpenPGP public key to check its signature with").hint(
-                "give the archive's key, as `gpg --export` writes it, in Signed-By, gpgkey or --apt-keyring",
-            ));
+            return Err(Error::input("there is no OpenPGP public key to check its signature with")
+                .hint(Self::KEY_HINT));
         }
         Ok(Self(keys.into_values().collect()))
     }
@@ -130,7 +132,7 @@ impl Keyring {
                     "it is signed by no key that was given for it, but by [{}]",
                     issuers.join(", ")
                 ))
-                .hint("give the archive's key in Signed-By, gpgkey or --apt-keyring"))
+                .hint(Self::KEY_HINT))
             }
         }
     }

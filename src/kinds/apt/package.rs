@@ -146,7 +146,7 @@ pub(crate) fn pin_of(stanza: &str, component: &str) -> Result<PackagePin> {
         only_for: BTreeSet::new(),
         filename: plain_path(&fields.required("Filename")?)?,
         blob: Blob {
-            digest: digest,
+            digest,
             size: size.parse().map_err(|_| Error::failed(format!("{size:?} is not a size")))?,
         },
         stanza: stanza.to_owned(),

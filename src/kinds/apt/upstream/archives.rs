@@ -102,7 +102,10 @@ async fn choose(
                 archives.insert(name.clone(), archive);
                 indexes.extend(listed);
             }
-            Err(error) => {
+            Err(mut error) => {
+                if let Some(hint) = error.hint.as_mut().filter(|hint| *hint == Keyring::KEY_HINT) {
+                    hint.push_str(", in Signed-By, gpgkey or --apt-keyring");
+                }
                 broken.get_or_insert(Error::new(
                     error.class,
                     format!("the apt archive {name} could not be read"),
