@@ -46,6 +46,7 @@ impl Options {
         pins.charts.retain(|name, _| !update.refreshes(name));
         pins.files.retain(|url, _| !update.refreshes(url));
         for (location, pin) in &mut pins.git {
+            pin.sets.retain(|set| !update.refreshes(&format!("{location}@{set}")));
             pin.references.retain(|reference, _| !update.refreshes(&format!("{location}@{reference}")));
         }
     }

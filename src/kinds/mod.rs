@@ -34,6 +34,6 @@ pub(crate) use need::{Failure, Outcome, Trouble};
 pub(crate) use remap::{Remap, remapped};
 pub(crate) use spares::{Spare, SparePack};
 pub(crate) use target::Target;
-pub(crate) use tree::{Resource, Stability, Tree};
+pub(crate) use tree::{Resource, Served, Stability, Tree};
 pub(crate) use update::Update;
 pub(crate) use upstream::Upstream;

@@ -5,8 +5,10 @@
 //! the way go to the [`Session`]'s [`Reporter`].
 
 pub mod bundle;
+pub mod check;
 pub mod diff;
 pub mod doctor;
+pub mod init;
 pub mod inspect;
 pub mod inventory;
 pub mod load;

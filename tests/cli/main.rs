@@ -5,6 +5,7 @@
 mod apt;
 mod bounds;
 mod bundle;
+mod check;
 mod contract;
 mod credentials;
 mod doctor;
@@ -28,6 +29,7 @@ mod serve;
 mod services;
 mod signatures;
 mod site;
+mod stowage_yaml;
 mod support;
 mod transcripts;
 mod trust;

@@ -104,7 +104,7 @@ fn nginx_publishes_the_files_and_no_document_or_lock() {
     assert_eq!(file_at(&format!("http://127.0.0.1:{port}"), "first"), b"first");
     assert_eq!(
         home.sh("find site/public/ -type f -perm -o+r | wc -l; find site/public/ -type f | wc -l").stdout,
-        "2\n2\n"
+        "3\n3\n"
     );
 }
 
@@ -154,7 +154,7 @@ fn pruning_a_site_spares_shared_content_the_active_release_and_other_files() {
     assert_eq!(held(), [true; 3]);
     home.ok("stowage prune site --keep 0 --yes");
     assert_eq!(held(), [true, false, false]);
-    home.sh("$STOWAGE verify site; cat site/blobs/mine site/notes; test $(ls site/public/files | wc -l) = 1");
+    home.sh("$STOWAGE verify site; cat site/blobs/mine site/notes; test $(ls site/public/files | grep -cE '^[0-9a-f]{64}$') = 1");
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod chart;
 mod fetch;
 mod origin;
 mod replica;
+mod sets;
 mod spares;
 
 pub(crate) use origin::{chart_archive, pack, resolve};
