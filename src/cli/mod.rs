@@ -3,6 +3,7 @@
 mod check;
 mod command;
 mod console;
+mod doctor;
 mod events;
 mod generate;
 mod inspect;

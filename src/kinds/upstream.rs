@@ -5,11 +5,14 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use super::remap::{self, Remap};
+use super::{
+    remap::{self, Remap},
+    spares::Spares,
+};
 use crate::{
-    base::{Links, Place, Result, SecretUrl},
+    base::{Blob, Links, Place, Result, SecretUrl, blocking},
     cache::Cache,
-    net::{Authority, Net, Request, parse_url},
+    net::{Authority, Net, Request, parse_url, shown},
 };
 
 /// Cheap to clone.
@@ -17,6 +20,7 @@ use crate::{
 pub struct Upstream {
     pub net: Net,
     pub cache: Cache,
+    pub(crate) spares: Arc<Spares>,
     remaps: Arc<[Remap]>,
     tokens: Arc<Mutex<Links>>,
     /// By the start of the URLs that each is for.
@@ -25,7 +29,14 @@ pub struct Upstream {
 
 impl Upstream {
     pub fn new(net: Net, cache: Cache, remaps: Vec<Remap>) -> Self {
-        Self { net, cache, remaps: remaps.into(), tokens: Arc::default(), authorities: Arc::default() }
+        Self {
+            net,
+            cache,
+            spares: Arc::default(),
+            remaps: remaps.into(),
+            tokens: Arc::default(),
+            authorities: Arc::default(),
+        }
     }
 
     /// Where a URL, a git location or an image's `HOST/REPOSITORY` is really fetched from.
@@ -42,11 +53,31 @@ impl Upstream {
         self.authorities.lock().unwrap().insert(prefix, authority);
     }
 
+    /// The URL as a document gave it, with its token.
+    pub fn with_token(&self, url: &str) -> Option<SecretUrl> {
+        self.tokens.lock().unwrap().get(url)?.keys().next_back().cloned()
+    }
+
     /// A GET of the URL, with its token and remapped.
     pub fn get(&self, url: &str) -> Result<Request> {
-        let tokens = self.tokens.lock().unwrap();
-        let link = tokens.get(url).and_then(|links| links.keys().next_back());
-        self.request(link.map_or(url, SecretUrl::reveal))
+        let secret = self.with_token(url);
+        self.request(secret.as_ref().map_or(url, SecretUrl::reveal))
+    }
+
+    /// Brings pinned content into the cache: from its URL, or failing that from the base or the site.
+    pub async fn download(&self, url: &str, blob: Blob) -> Result<()> {
+        let request = self.get(url)?;
+        let subject = shown(&request.url);
+        match self.cache.download(&self.net, request, blob).await {
+            Err(error) if !self.recover(&subject, blob).await? => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// Brings a part of `subject` into the cache from the base or the site. False if neither has it.
+    pub async fn recover(&self, subject: &str, blob: Blob) -> Result<bool> {
+        let (this, subject) = (self.clone(), subject.to_owned());
+        blocking(move || this.spares.copy(&subject, blob, &this.cache)).await
     }
 
     /// A GET for each way in which the documents write the URL. They differ only in their tokens.

@@ -54,6 +54,9 @@ impl Prepared {
         session.stop_on_errors(schema_errors(schema.as_ref(), &documents), Class::Input, NOTHING_FETCHED)?;
 
         let upstream = Upstream::new(session.upstream_net(), session.cache()?, remaps);
+        if let Some(lock) = &options.pinned {
+            upstream.spares.add_pinned_manifests(lock.pins.manifests.blobs());
+        }
         let mut job = Job::prepare(upstream, options, &mut documents).await?;
         session.tell(Event::Planned(&job.plan));
         let problems = std::mem::take(&mut job.problems);
@@ -88,7 +91,9 @@ impl Prepared {
         let errors = failures.iter().map(|failure| {
             Problem::from(failure.error.clone().about(&failure.name)).at(failure.place.clone())
         });
-        session.report(gathered.warnings.iter().cloned().chain(errors));
+        session.report(
+            gathered.warnings.iter().cloned().chain(self.job.upstream.spares.warnings()).chain(errors),
+        );
 
         if failures.is_empty() {
             // With no failure, a gap can only be a doubt that `--strict` counts as one.

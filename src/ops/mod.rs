@@ -7,6 +7,7 @@
 pub mod bundle;
 pub mod check;
 pub mod diff;
+pub mod doctor;
 pub mod export;
 pub mod init;
 pub mod inspect;
@@ -37,6 +38,7 @@ mod partial;
 mod read_settings;
 mod reporter;
 mod session;
+mod spares;
 mod status;
 mod switch;
 

@@ -40,6 +40,9 @@ pub(crate) struct Signed {
 }
 
 impl Keyring {
+    /// The hint when no key fits. The caller knows where one is given, and adds that.
+    pub(crate) const KEY_HINT: &str = "give the archive's key, as `gpg --export` writes it";
+
     /// Reads keyrings, armoured or binary. Like gpg, it passes over keys of kinds that it does not know.
     pub(crate) fn parse(keyrings: &[Vec<u8>]) -> Result<Self> {
         let mut keys = IndexMap::new();
@@ -50,9 +53,8 @@ impl Keyring {
             }
         }
         if keys.is_empty() {
-            return Err(Error::input("there is no OpenPGP public key to check its signature with").hint(
-                "give the archive's key, as `gpg --export` writes it, in Signed-By, gpgkey or --apt-keyring",
-            ));
+            return Err(Error::input("there is no OpenPGP public key to check its signature with")
+                .hint(Self::KEY_HINT));
         }
         Ok(Self(keys.into_values().collect()))
     }
@@ -61,6 +63,13 @@ impl Keyring {
     pub(crate) fn verify_inline(&self, message: &[u8]) -> Result<Signed> {
         if let Some(start) = memchr::memmem::rfind(message, SIGNATURE_HEADER) {
             dearmor(&message[start..])?;
+        }
+        if str::from_utf8(message).is_err() {
+            // The parser takes only text, so each byte passes through it as one character.
+            let widened: String = message.iter().copied().map(char::from).collect();
+            let (message, _) = CleartextSignedMessage::from_armor(widened.as_bytes()).map_err(unreadable)?;
+            let bytes: Vec<_> = message.signed_text().chars().flat_map(u8::try_from).collect();
+            return self.verify(message.signatures(), &bytes);
         }
         let (message, _) = CleartextSignedMessage::from_armor(message).map_err(unreadable)?;
         self.verify(message.signatures(), message.signed_text().as_bytes())
@@ -123,7 +132,7 @@ impl Keyring {
                     "it is signed by no key that was given for it, but by [{}]",
                     issuers.join(", ")
                 ))
-                .hint("give the archive's key in Signed-By, gpgkey or --apt-keyring"))
+                .hint(Self::KEY_HINT))
             }
         }
     }

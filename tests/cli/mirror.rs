@@ -39,7 +39,8 @@ fn a_night_fetches_only_what_is_new_stages_nothing_and_repairs_the_target() {
 
     to.take_log();
     home.ok(&night);
-    assert!(from.take_log().iter().all(|asked| asked.method == "HEAD" || asked.path.contains("/referrers/")));
+    let is_a_list = |asked: &Asked| asked.path.contains("/referrers/") || asked.path.contains("/tags/list");
+    assert!(from.take_log().iter().all(|asked| asked.method == "HEAD" || is_a_list(asked)));
     assert!(to.take_log().iter().all(|asked| asked.method == "HEAD"));
 
     source.put("b:1", &next);

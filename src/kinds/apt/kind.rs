@@ -183,7 +183,8 @@ impl Downloaded for Apt {
                 .extend(order.needs.iter().map(|need| Failure::of(Self::LABEL, need, unresolved.clone())));
             return Outcome { pins: None, trouble };
         }
-        upstream::resolve(order.upstream, &repositories, &order.needs, order.options).await
+        upstream::resolve(order.upstream, &repositories, &order.needs, order.options, order.earlier.as_ref())
+            .await
     }
 
     fn downloads(pins: &Self::Pins) -> Vec<Download> {

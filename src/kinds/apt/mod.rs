@@ -30,3 +30,4 @@ pub(crate) use path::{archive_path, served_archive, suite_folder};
 pub(crate) use pins::{AptArchive, AptMirror, AptPin};
 pub(crate) use request::Want;
 pub(crate) use sources::{AptRepository, declare, one_line_entry, parse_sources};
+pub(crate) use upstream::release_urls;

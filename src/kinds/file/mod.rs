@@ -7,7 +7,7 @@ mod local;
 mod original_path;
 mod pins;
 
-pub(crate) use fetch::fetch;
+pub(crate) use fetch::{Options, fetch};
 pub(crate) use kind::Files;
 pub(crate) use local::{folder_path, is_local, local_url, served_folder};
 pub(crate) use pins::{FilePin, Want, path_of, served_digest};

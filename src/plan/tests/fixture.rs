@@ -81,6 +81,7 @@ pub(crate) fn lock(plan: &Plan) -> Lock {
                     version,
                     listed_as: None,
                     archive: blob,
+                    provenance: None,
                     manifest,
                     metadata,
                     digest_published: true,

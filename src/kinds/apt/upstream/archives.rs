@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 use futures_util::future::join_all;
 
 use super::{
+    kept::Kept,
     scope::{Options, Scope, distinct},
     suite::Suite,
 };
@@ -18,6 +19,7 @@ use crate::{
             resolve::{Resolution, resolve as choose_versions},
             sources::{AptRepository, with_distinct_names},
         },
+        downloaded::Earlier,
         label::Label,
         need::{Failure, Need, Outcome, Trouble},
         upstream::Upstream,
@@ -40,6 +42,7 @@ pub(crate) async fn resolve(
     repositories: &[AptRepository],
     needs: &[Need<Want>],
     options: &Options,
+    earlier: Option<&Earlier<'_, Option<AptPin>>>,
 ) -> Outcome<Option<AptPin>> {
     // A host gives apt the packages in the document's order, and apt's choices follow that order.
     let mut needs: Vec<_> = needs.iter().collect();
@@ -48,7 +51,7 @@ pub(crate) async fn resolve(
     let scope = Scope::new(upstream, options, &requests);
 
     let mut trouble = Trouble::default();
-    let chosen = choose(&scope, &with_distinct_names(repositories), requests, &mut trouble).await;
+    let chosen = choose(&scope, &with_distinct_names(repositories), requests, earlier, &mut trouble).await;
     let (archives, mut resolution) = match chosen {
         Ok(chosen) => chosen,
         Err(error) => {
@@ -83,6 +86,7 @@ async fn choose(
     scope: &Scope<'_>,
     repositories: &[AptRepository],
     requests: Vec<Request>,
+    earlier: Option<&Earlier<'_, Option<AptPin>>>,
     trouble: &mut Trouble,
 ) -> Result<(BTreeMap<String, ArchivePin>, Resolution)> {
     if repositories.is_empty() {
@@ -98,7 +102,10 @@ async fn choose(
                 archives.insert(name.clone(), archive);
                 indexes.extend(listed);
             }
-            Err(error) => {
+            Err(mut error) => {
+                if let Some(hint) = error.hint.as_mut().filter(|hint| *hint == Keyring::KEY_HINT) {
+                    hint.push_str(", in Signed-By, gpgkey or --apt-keyring");
+                }
                 broken.get_or_insert(Error::new(
                     error.class,
                     format!("the apt archive {name} could not be read"),
@@ -116,7 +123,7 @@ async fn choose(
         return Err(error);
     }
     let (cache, natives) = (scope.upstream.cache.clone(), scope.natives.clone());
-    let resolution = blocking(move || {
+    let solve = move |indexes: Vec<(Listing, Blob)>| {
         let mut universe = Universe::default();
         for (listing, blob) in indexes {
             let subject = format!("the index of {} {}", listing.repository, listing.suite);
@@ -124,6 +131,11 @@ async fn choose(
             universe.add(listing, file).map_err(|error| error.about(subject))?;
         }
         Ok(choose_versions(&universe, &requests, &natives))
+    };
+    let (kept, cache) = (earlier.map(Kept::new).transpose()?, scope.upstream.cache.clone());
+    let resolution = blocking(move || match kept {
+        Some(kept) => kept.solve(indexes, &cache, solve),
+        None => solve(indexes),
     });
     let mut resolution = resolution.await?;
     for (listing, package) in resolution.packages.drain(..) {
@@ -132,6 +144,7 @@ async fn choose(
         let suite = suite.expect("names are distinct, so each index's archive is here");
         suite.packages.push(package);
     }
+    super::sha512::add_digests(scope.upstream, archives.values_mut()).await?;
     Ok((archives, resolution))
 }
 
