@@ -29,5 +29,6 @@ install_from_conda_forge() {
 
 install_debs apache2-utils apt-utils bzip2 curl docker-registry git gpg gpg-agent gpgv nginx-light openssh-client \
   openssh-server openssl strace tinyproxy-bin xz-utils zstd
+install_debs createrepo-c dnf rpm zypper
 hash containerd ctr 2>/dev/null || install_debs containerd
 install_from_conda_forge stowage-test-tools 'skopeo crane cosign helm' skopeo crane 'cosign>=3' kubernetes-helm

@@ -8,6 +8,7 @@ use super::frames;
 use crate::{
     base::{Blob, Digest, Error, Result, parse_versioned},
     compact::Recipe,
+    kinds::Pins,
     release::{Contents, Difference},
 };
 
@@ -95,7 +96,8 @@ impl Root {
             features: Vec<String>,
         }
         let needs: Needs = parse_versioned(bytes, "bundle", FORMAT)?;
-        if let Some(unknown) = needs.features.iter().find(|feature| !FEATURES.contains(&&feature[..])) {
+        let is_known = |feature: &str| FEATURES.contains(&feature) || Pins::KEYS.contains(&feature);
+        if let Some(unknown) = needs.features.iter().find(|feature| !is_known(feature)) {
             return Err(Error::input(format!(
                 "the bundle needs the feature {unknown:?}, which this Stowage lacks"
             ))

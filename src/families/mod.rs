@@ -12,6 +12,7 @@ mod helm_values;
 mod image_list;
 mod kubernetes;
 pub(crate) mod reading;
+mod rpm_lock;
 mod stowage;
 mod tosca;
 pub(crate) mod writing;
@@ -35,6 +36,7 @@ pub(crate) static FAMILIES: &[&dyn Family] = &[
     &helm_values::HelmValues { hint_for_unknown: WHAT_IS_READ },
     &image_list::ImageList,
     &kubernetes::Kubernetes,
+    &rpm_lock::RpmLock,
     &stowage::Stowage,
     &tosca::Tosca,
 ];

@@ -78,6 +78,9 @@ macro_rules! every_kind {
         }
 
         impl Pins {
+            /// The sections' keys. Each is also a feature that this Stowage has.
+            pub const KEYS: &'static [&'static str] = &[$(stringify!($key),)*];
+
             pub fn holds(&self, want: &Want) -> bool {
                 match want {
                     $(Want::$label(want) => <$kind>::holds(&self.$key, want),)*
@@ -196,6 +199,7 @@ macro_rules! downloaded_kinds {
         /// The checked settings of each downloaded kind.
         pub struct Options {
             $(pub $key: <<$kind as Downloaded>::Settings as KindSettings>::Options,)*
+            pub hosts: $crate::kinds::hosts::HostSettings,
         }
 
         $crate::setting::settings! {
@@ -204,6 +208,8 @@ macro_rules! downloaded_kinds {
                     #[command(flatten)]
                     pub $key: <$kind as Downloaded>::Settings => group,
                 )*
+                #[command(flatten)]
+                pub hosts: $crate::kinds::hosts::HostSettings => group,
             }
         }
 
@@ -214,7 +220,7 @@ macro_rules! downloaded_kinds {
             }
 
             pub fn options(&self) -> Result<Options> {
-                Ok(Options { $($key: self.$key.options()?,)* })
+                Ok(Options { $($key: self.$key.options()?,)* hosts: self.hosts.clone() })
             }
         }
 
@@ -249,6 +255,7 @@ macro_rules! downloaded_kinds {
                     Order {
                         upstream: self.upstream,
                         options: &self.options.$key,
+                        hosts: &self.options.hosts,
                         declared: &self.declared.$key,
                         needs: needs.collect(),
                         pinned: self.pinned.map(|pins| &pins.$key),

@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use futures_util::future::join_all;
 
 use super::{
+    hosts::HostSettings,
     kind::Kind,
     label::Label,
     need::{Failure, Need, Outcome},
@@ -21,6 +22,7 @@ use crate::{
 pub struct Order<'a, K: Downloaded> {
     pub upstream: &'a Upstream,
     pub options: &'a <K::Settings as KindSettings>::Options,
+    pub hosts: &'a HostSettings,
     pub declared: &'a K::Declared,
     /// Those that the selection takes.
     pub needs: Vec<Need<K::Want>>,
@@ -64,6 +66,20 @@ pub trait Downloaded: Kind {
 
     fn downloads(pins: &Self::Pins) -> Vec<Download>;
 
+    /// Brings one of `downloads` into the cache. A kind has its own if it has mirrors to try, or if the content
+    /// carries a signature.
+    fn download(
+        order: &Order<Self>,
+        _pins: &Self::Pins,
+        download: &Download,
+    ) -> impl Future<Output = Result<()>> + Send {
+        let upstream = order.upstream;
+        async move {
+            let request = upstream.get(&download.url.clone()?)?;
+            upstream.cache.download(&upstream.net, request, download.blob).await
+        }
+    }
+
     /// Makes and signs its indexes, and puts them into the cache. It blocks.
     fn seal(pins: &Self::Pins, key: Option<&SigningKey>, cache: &Cache) -> Result<Self::Sealed>;
 
@@ -94,7 +110,7 @@ pub(crate) async fn fetch<K: Downloaded>(order: Order<'_, K>, sink: &dyn Sink) -
     downloads.retain(|download| sink.wants(download.blob));
     downloads.sort_by_key(|download| std::cmp::Reverse(download.blob.size));
     let results =
-        join_all(downloads.iter().map(|download| download_one(order.upstream, download, sink))).await;
+        join_all(downloads.iter().map(|download| download_one(&order, &outcome.pins, download, sink))).await;
     let mut failures = Vec::new();
     for (download, result) in downloads.into_iter().zip(results) {
         if let Err(error) = result {
@@ -111,9 +127,13 @@ pub(crate) async fn fetch<K: Downloaded>(order: Order<'_, K>, sink: &dyn Sink) -
     outcome
 }
 
-async fn download_one(upstream: &Upstream, download: &Download, sink: &dyn Sink) -> Result<()> {
-    let request = upstream.get(&download.url.clone()?)?;
-    upstream.cache.download(&upstream.net, request, download.blob).await?;
+async fn download_one<K: Downloaded>(
+    order: &Order<'_, K>,
+    pins: &K::Pins,
+    download: &Download,
+    sink: &dyn Sink,
+) -> Result<()> {
+    K::download(order, pins, download).await?;
     sink.arrived(download.blob);
     Ok(())
 }

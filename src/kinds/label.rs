@@ -12,6 +12,7 @@ pub enum Label {
     Helm,
     File,
     Package,
+    Rpm,
 }
 
 impl Label {
@@ -23,6 +24,7 @@ impl Label {
             Self::Helm => "helm",
             Self::File => "file",
             Self::Package => "package",
+            Self::Rpm => "rpm",
         }
     }
 
@@ -43,6 +45,7 @@ impl Label {
             Self::Helm => "Helm charts",
             Self::File => "files",
             Self::Package => "packages",
+            Self::Rpm => "rpms",
         }
     }
 
@@ -51,7 +54,7 @@ impl Label {
             Self::Image => Group::Images,
             Self::Git | Self::Helm => Group::Charts,
             Self::File => Group::Files,
-            Self::Package => Group::Packages,
+            Self::Package | Self::Rpm => Group::Packages,
         }
     }
 }

@@ -1,6 +1,8 @@
 //! The one list of kinds, and what is asked of all of them together.
 
-use super::{apt, dispatch::kinds, file, git, helm, history::History, image, label::Group, need::Failure};
+use super::{
+    apt, dispatch::kinds, file, git, helm, history::History, image, label::Group, need::Failure, rpm,
+};
 use crate::{
     base::{Digest, Error, Excuse},
     oci::{Manifests, Repositories},
@@ -17,6 +19,7 @@ kinds! {
     downloaded {
         File(file::Files) in files,
         Package(apt::Apt) in apt,
+        Rpm(rpm::Rpm) in rpm,
     }
 }
 

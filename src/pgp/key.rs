@@ -94,7 +94,7 @@ impl SigningKey {
         self.secret.to_public_key().to_armored_string(ArmorOptions::default()).map_err(Error::failed)
     }
 
-    /// The InRelease and the Release.gpg of a Release.
+    /// The text with its signature inline, as in InRelease, and the signature alone.
     pub fn sign(&self, release: &str) -> Result<[Vec<u8>; 2]> {
         match self.subkey {
             Some(place) => sign(&self.secret.secret_subkeys[place].key, release),

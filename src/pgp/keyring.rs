@@ -81,15 +81,55 @@ impl Keyring {
         self.verify(&signatures.map_err(unreadable)?, text)
     }
 
-    /// As for apt, one good signature is enough, those by unknown keys are passed over, and a false one is fatal.
+    /// Checks the signatures in a package, each of which is binary and covers all that `content` gives. A package
+    /// outlives its key, so it is enough that the key was good when it signed.
+    pub(crate) fn verify_package<R: Read>(
+        &self,
+        packets: &[Vec<u8>],
+        content: impl Fn() -> Result<R>,
+    ) -> Result<()> {
+        // A package may also be signed in a way that is newer than this library.
+        let readable = packets.iter().filter_map(|packet| DetachedSignature::from_bytes(&packet[..]).ok());
+        let signatures: Vec<_> = readable.map(|detached| detached.signature).collect();
+        if signatures.is_empty() {
+            return Err(unreadable("no packet could be parsed"));
+        }
+        match self.best_signer(&signatures, content, |signature| {
+            signature.created().unwrap_or_else(Timestamp::now)
+        })? {
+            (true, signer) => {
+                Err(Error::failed(format!("it was signed by {signer} after that key had expired")))
+            }
+            (false, _) => Ok(()),
+        }
+    }
+
+    /// Its keys as one armoured text.
+    pub(crate) fn armored(&self) -> Result<String> {
+        self.0.iter().map(|key| key.to_armored_string(Default::default()).map_err(Error::failed)).collect()
+    }
+
     fn verify(&self, signatures: &[Signature], text: &[u8]) -> Result<Signed> {
+        let (expired, signer) = self.best_signer(signatures, || Ok(text), |_| Timestamp::now())?;
+        Ok(Signed { text: String::from_utf8_lossy(text).into_owned(), signer, expired })
+    }
+
+    /// Whether the best signature had expired at the time that `when` gives for it, and its key's fingerprint.
+    ///
+    /// As for apt, one good signature is enough, those by unknown keys are passed over, and a false one is fatal.
+    fn best_signer<R: Read>(
+        &self,
+        signatures: &[Signature],
+        content: impl Fn() -> Result<R>,
+        when: impl Fn(&Signature) -> Timestamp,
+    ) -> Result<(bool, String)> {
         let (mut good, mut refusal) = (Vec::new(), None);
         for signature in signatures {
             for key in &self.0 {
                 let subkey = key.public_subkeys.iter().find(|subkey| issued_by(signature, subkey));
                 let outcome = match subkey {
-                    Some(subkey) => signature.verify(subkey, text),
-                    None if issued_by(signature, key) => signature.verify(key, text),
+                    Some(subkey) => signature.verify(subkey, content()?),
+                    None if issued_by(signature, key) => signature.verify(key, content()?),
                     None => continue,
                 };
                 let signer = fingerprint(key);
@@ -104,7 +144,7 @@ impl Keyring {
                     Ok(end) => {
                         let own_end = signature.created().zip(signature.signature_expiration_time());
                         let own_end = own_end.and_then(|(start, life)| end_of(start, life.as_secs()));
-                        let now = u64::from(Timestamp::now().as_secs());
+                        let now = u64::from(when(signature).as_secs());
                         good.push((end.into_iter().chain(own_end).any(|end| end <= now), signer));
                     }
                     Err(why) => refusal = Some(format!("it is signed by {signer}, which {why}")),
@@ -112,9 +152,7 @@ impl Keyring {
             }
         }
         match (good.into_iter().min(), refusal) {
-            (Some((expired, signer)), _) => {
-                Ok(Signed { text: String::from_utf8_lossy(text).into_owned(), signer, expired })
-            }
+            (Some(best), _) => Ok(best),
             (None, Some(refusal)) => Err(Error::failed(refusal)),
             (None, None) => {
                 let issuers: Vec<_> =

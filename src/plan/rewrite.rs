@@ -109,7 +109,7 @@ fn was_overlooked(plan: &Plan, mirror: &Mirror, usage: &Usage, earlier: &Earlier
 }
 
 fn write_usage(usage: &Usage, mirror: &Mirror, earlier: &EarlierNames, output: &mut Output) -> Result<()> {
-    if mirror.is_left_out(&usage.want) {
+    if mirror.is_left_out(&usage.want) || usage.form.may_be_unknown() {
         return usage.form.keep(&mut output.changes);
     }
     if let Some(scalar) = usage.form.only_scalar()

@@ -20,6 +20,7 @@ mod nodes;
 mod outputs;
 mod push;
 mod rewrite;
+mod rpm;
 mod secrets;
 mod serve;
 mod signatures;

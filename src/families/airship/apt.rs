@@ -120,18 +120,18 @@ fn add(reader: &mut Reader, mut new: AptRepository, spelling: Spelling) {
         let written_there = (&known.place.file, known.place.line) == (&place.file, place.line);
         content(known) == content(&new) && (new.name.is_empty() || known.name == plain || written_there)
     };
-    let name = if let Some(known) = reader.findings.declared.apt.iter_mut().find(same) {
+    let name = if let Some(known) = reader.findings.declared.apt.archives.iter_mut().find(same) {
         new.keys.retain(|key| !known.keys.contains(key));
         known.keys.append(&mut new.keys);
         known.name.clone()
     } else {
         let taken = |name: &str| {
-            reader.findings.declared.apt.iter().any(|known| known.name.eq_ignore_ascii_case(name))
+            reader.findings.declared.apt.archives.iter().any(|known| known.name.eq_ignore_ascii_case(name))
         };
         let hashed = format!("{plain}_{}", Digest::of(&crate::base::to_json(&content(&new))).short());
         let name = if plain.is_empty() || taken(&plain) { hashed } else { plain };
         if !taken(&name) {
-            reader.findings.declared.apt.push(AptRepository { name: name.clone(), ..new });
+            reader.findings.declared.apt.archives.push(AptRepository { name: name.clone(), ..new });
         }
         name
     };

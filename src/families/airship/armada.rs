@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use super::versions;
+use super::{hosts, versions};
 use crate::{
     base::Cause,
     families::{
@@ -39,6 +39,7 @@ impl Armada {
     pub(crate) fn read(&self, reader: &mut Reader) {
         let mut sources = BTreeMap::new();
         for (name, Document { data, .. }) in &self.charts {
+            hosts::divingbell(reader, data);
             let source = data.at("source").filter(|source| source.children().next().is_some());
             if let Some(chart) = source.and_then(|source| versions::source(reader, &source)) {
                 sources.insert(name.as_str(), chart);

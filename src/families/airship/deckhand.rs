@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::collections::HashSet;
 
 use super::{
-    apt,
+    apt, hosts,
     layering::Site,
     schema::{self, is_deckhand, kind},
     site, versions,
@@ -25,8 +25,15 @@ use crate::{
 type Read = fn(&mut Reader, &Cursor);
 
 /// The kinds that name artifacts. In this order, a value that is substituted elsewhere is listed where it is written.
-const KINDS: [(&str, Read); 4] =
-    [("SoftwareVersions", versions::read), ("Region", region), ("HostSystem", host), ("Genesis", host)];
+const KINDS: [(&str, Read); 7] = [
+    ("SoftwareVersions", versions::read),
+    ("Region", region),
+    ("HostSystem", host),
+    ("Genesis", host),
+    ("HostProfile", hosts::profile),
+    ("BaremetalNode", hosts::profile),
+    ("BootAction", hosts::boot_action),
+];
 
 fn is_of_known_kind(document: &Node) -> bool {
     KINDS.iter().any(|(name, _)| *name == kind(document))

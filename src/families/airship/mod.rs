@@ -4,6 +4,7 @@ mod apt;
 mod armada;
 mod catalogue;
 mod deckhand;
+mod hosts;
 mod layering;
 mod path;
 mod schema;

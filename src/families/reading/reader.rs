@@ -231,7 +231,7 @@ impl<'a> Reader<'a> {
         texts.iter().flat_map(|text| text.split_whitespace()).map(str::to_owned).collect()
     }
 
-    fn add(&mut self, at: &Cursor, want: Want, form: impl Form + 'static) -> &mut Need {
+    pub(crate) fn add(&mut self, at: &Cursor, want: Want, form: impl Form + 'static) -> &mut Need {
         let usage = Usage { want, place: self.place(at), form: Arc::new(form) };
         self.findings.add(at.id(), usage)
     }

@@ -1,6 +1,9 @@
 //! `apt`: Debian packages, and apt's own sources files for their archives.
 
-use super::shape::{Field, Shape};
+use super::{
+    installed::lists,
+    shape::{Field, Shape},
+};
 use crate::{
     base::{Error, Result},
     families::{
@@ -28,6 +31,13 @@ pub(super) const SHAPE: Shape = Shape::Map(
                 &Shape::Text("NAME, NAME=VERSION, NAME/SUITE or NAME:ARCH"),
             ),
         ),
+        Field::optional(
+            "installed",
+            Shape::List(
+                "What the hosts have",
+                &Shape::Text("One host's dpkg status file, or its output of `dpkg-query -W`"),
+            ),
+        ),
     ],
 );
 
@@ -42,6 +52,8 @@ pub(super) fn read(reader: &mut Reader, section: &Cursor) {
             None => {}
         }
     }
+    let installed = lists(reader, section, apt::Installed::parse, Want::Package);
+    reader.findings.declared.apt.installed.extend(installed);
 }
 
 fn sources_file(reader: &mut Reader, at: &Cursor) -> Option<()> {
@@ -63,7 +75,7 @@ fn sources_file(reader: &mut Reader, at: &Cursor) -> Option<()> {
             let key = reader.include(at, &[path], Role::Attachment)?;
             repository.keys.push(reader.inputs.sources[key].bytes.clone());
         }
-        apt::declare(&mut reader.findings.declared.apt, repository);
+        apt::declare(&mut reader.findings.declared.apt.archives, repository);
     }
     let form = SourcesFile { file, is_deb822: sources.is_deb822, repositories: sources.repositories };
     reader.add_repository(reader.place(at), form);

@@ -5,6 +5,8 @@ mod charts;
 mod files;
 mod images;
 mod include;
+mod installed;
+mod rpm;
 mod shape;
 
 use self::shape::{Field, Shape};
@@ -33,6 +35,7 @@ const SECTIONS: &[Section] = &[
     Section { key: "charts", read: charts::read, shape: charts::SHAPE },
     Section { key: "files", read: files::read, shape: files::SHAPE },
     Section { key: "apt", read: apt::read, shape: apt::SHAPE },
+    Section { key: "rpm", read: rpm::read, shape: rpm::SHAPE },
     Section { key: "include", read: include::read, shape: include::SHAPE },
 ];
 

@@ -21,6 +21,11 @@ pub(crate) trait Form: Debug + Send + Sync {
         Ok(())
     }
 
+    /// Whether a release may know nothing of the reference, as one by a Stowage that did not read it.
+    fn may_be_unknown(&self) -> bool {
+        false
+    }
+
     /// The scalar, if the reference is exactly one and nothing depends on what it names.
     fn only_scalar(&self) -> Option<&Node> {
         None
@@ -94,5 +99,19 @@ pub(crate) struct Unchanged;
 impl Form for Unchanged {
     fn write(&self, _: &Mirrored, _: &mut Output) -> Result<()> {
         Ok(())
+    }
+}
+
+/// The same, for a package that Stowage 0.1.0 passed over, so that its bundles still rewrite their own documents.
+#[derive(Debug)]
+pub(crate) struct Unlisted;
+
+impl Form for Unlisted {
+    fn write(&self, _: &Mirrored, _: &mut Output) -> Result<()> {
+        Ok(())
+    }
+
+    fn may_be_unknown(&self) -> bool {
+        true
     }
 }

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use crate::{
     base::{Blob, Error, Result},
-    kinds::{Label, Meaning, Need, Sealed, Sections, Target, Want, apt, git},
+    kinds::{Label, Meaning, Need, Sealed, Sections, Target, Want, apt, git, rpm},
     oci::ImageRef,
     release::Lock,
 };
@@ -126,6 +126,11 @@ impl<'a> Mirror<'a> {
         }
         let moved = git::moved_archive(&self.sections.pins.git, &file.url, &self.target.history);
         moved.map(|path| self.target.url(&path)).transpose()
+    }
+
+    /// The text that names the mirror's copies of a `.repo` file's repositories, unless they stay upstream.
+    pub(crate) fn repo_file(&self, file: &rpm::RepoFile) -> Result<Option<String>> {
+        rpm::repo_file(file, &self.sections.pins.rpm, &self.sections.sealed.rpm, self.target)
     }
 
     /// The copy of the archive that the plan calls `name` and a document has at `url`. `None` if the archive stays

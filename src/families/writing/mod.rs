@@ -7,7 +7,7 @@ mod splices;
 mod values;
 
 pub(crate) use self::{
-    form::{Form, RepositoryAndVersion, RepositoryForm, Spliced, Unchanged, Whole},
+    form::{Form, RepositoryAndVersion, RepositoryForm, Spliced, Unchanged, Unlisted, Whole},
     mirror::{EarlierNames, Mirror, Mirrored},
     output::{NewFile, Output},
 };

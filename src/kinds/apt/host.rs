@@ -1,6 +1,6 @@
 //! The packages as one kind of host sees them: which version apt would take, and which provider it prefers.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, ops::Range};
 
 use super::{
     index::{Id, Universe},
@@ -15,6 +15,10 @@ pub(crate) struct Host<'a> {
     pub native: &'a str,
     /// What `dpkg --add-architecture` would have added.
     pub foreign: &'a [&'a str],
+    /// The entries before this one are the archives'. The rest are the hosts' installed packages.
+    pub archived: Id,
+    /// This host's own.
+    pub installed: &'a Range<Id>,
 }
 
 /// A package, with its place in the universe.
@@ -28,6 +32,7 @@ impl<'a> Host<'a> {
     /// Those of `ids` that the host can install.
     pub(crate) fn offers(&self, ids: impl Iterator<Item = Id>) -> Result<Vec<Offer<'a>>> {
         let mut offers = Vec::new();
+        let ids = ids.filter(|id| *id < self.archived || self.installed.contains(id));
         for id in ids.filter(|&id| self.takes(&self.universe.listing(id).architecture)) {
             let package = self.universe.package(id)?;
             if self.takes(&package.architecture) {
@@ -37,12 +42,26 @@ impl<'a> Host<'a> {
         Ok(offers)
     }
 
-    /// The versions of a package, best first: by their suite's priority, then newest.
+    /// The versions of a package, best first: by their suite's priority, then newest. Unasked, apt never goes
+    /// back from an installed version.
     pub(crate) fn versions(&self, name: &str, architecture: &str) -> Result<Vec<Offer<'a>>> {
         let mut offers = self.offers(self.universe.named(name))?;
         offers.retain(|(_, package)| package.architecture_on(self.native) == architecture);
-        offers.sort_by_key(|&(id, package)| Reverse((self.universe.listing(id).priority, &package.version)));
+        let installed = offers.iter().find(|(id, _)| self.installed.contains(id)).map(|&(_, it)| &it.version);
+        offers.sort_by_key(|&(id, package)| {
+            Reverse((
+                Some(&package.version) >= installed,
+                self.universe.listing(id).priority,
+                &package.version,
+            ))
+        });
         Ok(offers)
+    }
+
+    /// Whether this very version is installed.
+    pub(crate) fn has(&self, package: &Package) -> bool {
+        let versions = self.versions(&package.name, package.architecture_on(self.native)).unwrap_or_default();
+        versions.iter().any(|(id, other)| self.installed.contains(id) && other.version == package.version)
     }
 
     /// Every version of every package that has or provides `name`, in apt's order of preference. The flag marks

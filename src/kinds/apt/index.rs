@@ -3,6 +3,7 @@
 
 use std::{
     cell::OnceCell,
+    collections::HashMap,
     fs::File,
     io::{BufRead, BufReader, Read},
     ops::Range,
@@ -71,6 +72,8 @@ pub(crate) struct Universe {
     entries: Vec<Entry>,
     /// Every name mentioned, with the stanzas that have it or provide it.
     names: IndexMap<Box<[u8]>, Vec<Id>>,
+    /// By a name's place in `names`, the stanzas that depend on it with an upper bound.
+    bounding: HashMap<usize, Vec<Id>>,
 }
 
 impl Universe {
@@ -123,6 +126,10 @@ impl Universe {
         for name in relations.into_iter().flat_map(names_in) {
             self.mention(name);
         }
+        for name in relations[..2].iter().flat_map(|depends| bounded_names_in(depends)) {
+            let at = self.mention(name);
+            self.bounding.entry(at).or_default().push(id);
+        }
         for provided in names_in(provides) {
             let at = self.mention(provided.split(|&byte| byte == b':').next().unwrap_or(provided));
             if self.names[at].last() != Some(&id) {
@@ -149,6 +156,12 @@ impl Universe {
     /// The stanzas that have this name or provide it.
     pub(super) fn answering_to(&self, name: &str) -> &[Id] {
         self.names.get(name.as_bytes()).map_or(&[], Vec::as_slice)
+    }
+
+    /// The stanzas that depend on this name with an upper bound, such as an exact version.
+    pub(super) fn bounding(&self, name: &str) -> &[Id] {
+        let stanzas = self.names.get_index_of(name.as_bytes()).and_then(|at| self.bounding.get(&at));
+        stanzas.map_or(&[], Vec::as_slice)
     }
 
     /// The stanzas that have this name.
@@ -204,4 +217,13 @@ fn names_in(field: &[u8]) -> impl Iterator<Item = &[u8]> {
             item.trim_ascii_start().split(|byte| byte.is_ascii_whitespace() || *byte == b'(').next()
         })
         .filter(|name| !name.is_empty())
+}
+
+/// The names that a field of relations gives with `=`, `<<` or `<=`.
+fn bounded_names_in(field: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let bounds = memchr::memchr_iter(b'(', field).filter(|at| matches!(field.get(at + 1), Some(b'=' | b'<')));
+    bounds.filter_map(|at| {
+        let item = field[..at].rsplit(|byte| matches!(byte, b',' | b'|')).next()?;
+        item.trim_ascii().split(|&byte| byte == b':').next()
+    })
 }

@@ -3,10 +3,12 @@
 use super::{
     bill,
     check::check,
+    installed::Installed,
     path::{archive_path, file_url},
     pins::{AptMirror, AptPin},
     publish::{publish, sources_file},
-    request::Want,
+    request::{Request, Want},
+    resolve::Fleet,
     sources::AptRepository,
     upstream::{self},
 };
@@ -17,16 +19,31 @@ use crate::{
         artifact::{Artifact, Assurance},
         component::Bill,
         downloaded::{Download, Downloaded, Order},
+        hosts::review_lists,
         kind::{ClientFiles, Kind, Meaning, Mirrored, Section},
         label::Label,
         need::{Failure, Outcome, Trouble},
+        siblings::siblings_doubt,
         target::Target,
         tree::{Served, Stability, Tree},
     },
     pgp::SigningKey,
 };
 
+const LIST_FLAG: &str = "--apt-installed";
+
+/// With part of an archive, apt may find that the only way to install a package is to remove another.
+const NO_REMOVAL: &str = "// For /etc/apt/apt.conf.d/. To remove a package on purpose, pass -o APT::Get::Remove=true.\n\
+                          APT::Get::Remove \"false\";\n";
+
 pub struct Apt;
+
+/// What documents say besides the packages' names.
+#[derive(Clone, Debug, Default)]
+pub struct Declared {
+    pub archives: Vec<AptRepository>,
+    pub installed: Vec<Installed>,
+}
 
 impl Kind for Apt {
     const LABEL: Label = Label::Package;
@@ -121,6 +138,7 @@ impl Kind for Apt {
             ("stowage.sources".to_owned(), lasting),
             ("stowage.asc".to_owned(), mirror.public_key.clone()),
             ("node/apt/stowage.sources".to_owned(), following),
+            ("node/apt/stowage.conf".to_owned(), NO_REMOVAL.to_owned()),
         ]))
     }
 }
@@ -138,52 +156,44 @@ impl Downloaded for Apt {
     const SIGNS: bool = true;
 
     type Settings = super::settings::AptSettings;
-    type Declared = Vec<AptRepository>;
+    type Declared = Declared;
 
     fn review(order: &Order<Self>, any_named: bool) -> Vec<Problem> {
         let mut problems = Vec::new();
         if !any_named {
-            for archive in order.declared {
+            for archive in &order.declared.archives {
                 let message =
                     format!("no package is named, so the apt archive {} stays upstream", archive.name);
                 let doubt = Problem::doubt(Cause::NotCarried, message).at(archive.place.clone());
                 problems.push(doubt.hint("name the packages that the hosts will install from it"));
             }
         }
-        let has_archive =
-            order.pinned.is_some() || !order.declared.is_empty() || !order.options.sources.is_empty();
+        let has_archive = order.pinned.is_some()
+            || !order.declared.archives.is_empty()
+            || !order.options.sources.is_empty();
         if let Some(need) = order.needs.first().filter(|_| !has_archive) {
             let problem = Problem::error("packages are named, and no apt archive to take them from");
             problems.push(problem.at(need.place()).hint("give the site's sources with --apt-sources FILE"));
         }
+        let lists = order.declared.installed.iter().chain(&order.options.installed);
+        let upgrade = order.needs.iter().find(|need| need.want.request == Request::Installed);
+        problems.extend(review_lists(
+            &lists.map(Installed::digest).collect(),
+            order.pinned.and_then(Option::as_ref).map(|pin| &pin.hosts),
+            upgrade.and_then(|need| need.place()),
+            LIST_FLAG,
+        ));
         problems
     }
 
     async fn resolve(order: &Order<'_, Self>) -> Outcome<Self::Pins> {
-        if let Some(pins) = order.pinned {
-            return Outcome { pins: pins.clone(), ..Outcome::default() };
-        }
-        let mut repositories = [&order.declared[..], &order.options.sources].concat();
-        let mut trouble = Trouble::default();
-        for repository in &mut repositories {
-            if let Err(error) = repository.read_keys("".as_ref()) {
-                trouble.failures.push(Failure {
-                    kind: "archive",
-                    name: repository.url.clone(),
-                    place: None,
-                    error,
-                });
-            }
-        }
-        if !trouble.failures.is_empty() {
-            // No package can be chosen while an archive that may have it is unread.
-            let unresolved = Error::failed("an archive's key could not be read");
-            trouble
-                .failures
-                .extend(order.needs.iter().map(|need| Failure::of(Self::LABEL, need, unresolved.clone())));
-            return Outcome { pins: None, trouble };
-        }
-        upstream::resolve(order.upstream, &repositories, &order.needs, order.options).await
+        let mut outcome = match order.pinned {
+            Some(pins) => Outcome { pins: pins.clone(), ..Outcome::default() },
+            None => choose(order).await,
+        };
+        let doubt = outcome.pins.as_ref().and_then(|pin| siblings_doubt(&pin.siblings_left, LIST_FLAG));
+        outcome.trouble.warnings.extend(doubt);
+        outcome
     }
 
     fn downloads(pins: &Self::Pins) -> Vec<Download> {
@@ -208,4 +218,29 @@ impl Downloaded for Apt {
     fn signer(sealed: &Self::Sealed) -> Option<&str> {
         sealed.as_ref().map(|mirror| &mirror.fingerprint[..])
     }
+}
+
+async fn choose(order: &Order<'_, Apt>) -> Outcome<Option<AptPin>> {
+    let mut repositories = [&order.declared.archives[..], &order.options.sources].concat();
+    let mut trouble = Trouble::default();
+    for repository in &mut repositories {
+        if let Err(error) = repository.read_keys("".as_ref()) {
+            trouble.failures.push(Failure {
+                kind: "archive",
+                name: repository.url.clone(),
+                place: None,
+                error,
+            });
+        }
+    }
+    if !trouble.failures.is_empty() {
+        // No package can be chosen while an archive that may have it is unread.
+        let unresolved = Error::failed("an archive's key could not be read");
+        trouble
+            .failures
+            .extend(order.needs.iter().map(|need| Failure::of(Apt::LABEL, need, unresolved.clone())));
+        return Outcome { pins: None, trouble };
+    }
+    let fleet = Fleet::new(order.hosts, [&order.declared.installed[..], &order.options.installed].concat());
+    upstream::resolve(order.upstream, &repositories, &order.needs, order.options, fleet).await
 }

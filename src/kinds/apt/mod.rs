@@ -8,6 +8,7 @@ mod control;
 mod distribution;
 mod host;
 mod index;
+mod installed;
 mod kind;
 mod package;
 mod path;
@@ -19,11 +20,13 @@ mod request;
 mod resolve;
 mod search;
 mod settings;
+mod siblings;
 mod sources;
 #[cfg(test)]
 mod tests;
 mod upstream;
 
+pub(crate) use installed::Installed;
 pub(crate) use kind::Apt;
 pub(crate) use path::{archive_path, served_archive};
 #[cfg(test)]

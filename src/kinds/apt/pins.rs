@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Blob, Error, Result};
+use crate::base::{Blob, Digest, Error, Result};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AptPin {
@@ -12,6 +12,12 @@ pub struct AptPin {
     pub requested: BTreeSet<String>,
     /// By repository name. A repository that gave no package is here too, so that its mirror exists.
     pub archives: BTreeMap<String, ArchivePin>,
+    /// The digests of the lists of installed packages that the set is for.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub hosts: BTreeSet<Digest>,
+    /// Packages that are tied to a carried version, and are not carried.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub siblings_left: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

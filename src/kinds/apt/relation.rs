@@ -56,6 +56,14 @@ impl Relation {
         self.bound.as_ref().map(|bound| &bound.version)
     }
 
+    /// Whether its upper bound is made from `version`, as in `(= 1.2-3)` and `(<< 1.2-3.1~)`.
+    pub(crate) fn is_tie_to(&self, version: &Version) -> bool {
+        self.bound.as_ref().is_some_and(|bound| {
+            !bound.admits.contains(&Ordering::Greater)
+                && bound.version.to_string().starts_with(&version.to_string())
+        })
+    }
+
     /// A name provided with no version meets only a relation that asks for none.
     pub(crate) fn admits(&self, version: Option<&Version>) -> bool {
         self.bound.as_ref().is_none_or(|bound| {

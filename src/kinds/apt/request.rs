@@ -8,7 +8,10 @@ use super::{
     package::PRIORITIES,
     relation::{is_name, split_qualifier},
 };
-use crate::base::{Error, Result};
+use crate::{
+    base::{Error, Result},
+    kinds::hosts::INSTALLED,
+};
 
 /// An argument of `apt-get install`, such as `socat=1.7.3.1-1`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -43,6 +46,10 @@ pub(crate) enum Request {
     Essential,
     /// `?priority(NAME)`, as a place in [`PRIORITIES`].
     Priority(u8),
+    /// `?exact-name(NAME)`: the package, if an archive has it.
+    IfPresent(String),
+    /// `?installed`. The upgrades of a host with a list are carried whatever is asked, so it selects nothing.
+    Installed,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -60,6 +67,13 @@ impl FromStr for Request {
         let text = argument.trim();
         if text == "?essential" {
             return Ok(Self::Essential);
+        }
+        if text == INSTALLED {
+            return Ok(Self::Installed);
+        }
+        let exact_name = text.strip_prefix("?exact-name(").and_then(|rest| rest.strip_suffix(')'));
+        if let Some(name) = exact_name.filter(|name| is_name(name)) {
+            return Ok(Self::IfPresent(name.to_owned()));
         }
         if let Some(place) = PRIORITIES.iter().position(|name| text == format!("?priority({name})")) {
             return Ok(Self::Priority(place as u8));
@@ -87,7 +101,7 @@ impl Request {
     pub(crate) fn architecture(&self) -> Option<&str> {
         match self {
             Self::Named { architecture, .. } => architecture.as_deref(),
-            Self::Essential | Self::Priority(_) => None,
+            Self::Essential | Self::Priority(_) | Self::IfPresent(_) | Self::Installed => None,
         }
     }
 
@@ -104,6 +118,8 @@ impl Request {
             }
             Self::Essential => matching(host, |entry| entry.essential),
             Self::Priority(importance) => matching(host, |entry| entry.importance == *importance),
+            Self::IfPresent(name) => Ok(host.versions(name, host.native)?.into_iter().take(1).collect()),
+            Self::Installed => Ok(Vec::new()),
         }
     }
 }
@@ -176,7 +192,7 @@ fn versions_meant<'a>(host: &Host<'a>, name: &str, architecture: &str) -> Result
 fn matching<'a>(host: &Host<'a>, test: impl Fn(&Entry) -> bool) -> Result<Vec<Offer<'a>>> {
     let entries = host.universe.entries();
     let mut candidates = Vec::new();
-    for (_, package) in host.offers((0..entries.len()).filter(|&id| test(&entries[id])))? {
+    for (_, package) in host.offers((0..host.archived).filter(|&id| test(&entries[id])))? {
         candidates.extend(host.versions(&package.name, host.native)?.first());
     }
     if candidates.is_empty() {

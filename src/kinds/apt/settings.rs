@@ -2,8 +2,12 @@
 
 use std::path::PathBuf;
 
-use super::{sources::read_sources, upstream::Options};
-use crate::{base::Result, kinds::downloaded::KindSettings, setting::settings};
+use super::{installed::Installed, sources::read_sources, upstream::Options};
+use crate::{
+    base::Result,
+    kinds::{downloaded::KindSettings, hosts::read_text},
+    setting::settings,
+};
 
 settings! {
     pub struct AptSettings {
@@ -16,9 +20,9 @@ settings! {
         /// Accept an archive whose Release or key has expired
         #[arg(long)]
         pub apt_allow_expired: bool => file,
-        /// The packages' architectures [default: amd64]
-        #[arg(long, value_delimiter = ',')]
-        pub arch: Vec<String> => file,
+        /// What one host has: the output of `dpkg-query -W`, or its dpkg status file
+        #[arg(long, value_name = "FILE")]
+        pub apt_installed: Vec<PathBuf> => file_paths,
     }
 }
 
@@ -26,7 +30,7 @@ impl KindSettings for AptSettings {
     type Options = Options;
 
     fn inputs(&self) -> Vec<&PathBuf> {
-        self.apt_sources.iter().chain(&self.apt_keyring).collect()
+        self.apt_sources.iter().chain(&self.apt_keyring).chain(&self.apt_installed).collect()
     }
 
     fn options(&self) -> Result<Options> {
@@ -34,8 +38,12 @@ impl KindSettings for AptSettings {
         for path in &self.apt_sources {
             sources.extend(read_sources(path)?);
         }
+        let lists = self
+            .apt_installed
+            .iter()
+            .map(|path| Installed::parse(&read_text(path)?, &path.to_string_lossy()));
         Ok(Options {
-            architectures: self.arch.clone(),
+            installed: lists.collect::<Result<_>>()?,
             allow_expired: self.apt_allow_expired,
             keyrings: self.apt_keyring.clone(),
             sources,

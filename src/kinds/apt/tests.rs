@@ -72,7 +72,12 @@ fn a_hopeless_search_gives_up() {
     for (pigeon, hole) in (0..12 * 11).map(|number| (number / 11, number % 11)) {
         index += &stanza(&perch(pigeon, hole), &format!("Provides: h{hole}\nConflicts: h{hole}\n\n"));
     }
-    let resolution = resolve::resolve(&universe(&index), &["app".parse().unwrap()], &["amd64".into()]);
+    let resolution = resolve::resolve(
+        universe(&index),
+        &["app".parse().unwrap()],
+        &resolve::Fleet::new(&Default::default(), Vec::new()),
+    )
+    .unwrap();
     assert!(resolution.failed[&0].message.contains("no solution was found in 20000 tries"));
 }
 
@@ -179,7 +184,7 @@ proptest! {
     ) {
         let errors = [sources(&junk).err(), Release::parse(&junk).err(), Package::parse(&junk).err(), parse_relations(&junk).err(), junk.parse::<Request>().err()];
         prop_assert!(errors.iter().flatten().all(|error| !error.message.is_empty()));
-        let resolution = resolve::resolve(&universe(&junk), &["a".parse().unwrap()], &["amd64".into()]);
+        let resolution = resolve::resolve(universe(&junk), &["a".parse().unwrap()], &resolve::Fleet::new(&Default::default(), Vec::new())).unwrap();
         prop_assert_eq!(resolution.failed.len(), 1);
     }
 
@@ -196,7 +201,7 @@ proptest! {
                 depends.iter().all(|item| item.iter().any(has)) && !conflicts.iter().any(|other| *other != number && has(other))
             })
         };
-        let resolution = resolve::resolve(&universe(&index.collect::<String>()), &["p0".parse().unwrap()], &["amd64".into()]);
+        let resolution = resolve::resolve(universe(&index.collect::<String>()), &["p0".parse().unwrap()], &resolve::Fleet::new(&Default::default(), Vec::new())).unwrap();
         let set = resolution.packages.iter().map(|(_, pin)| 1 << pin.name[1..].parse::<u32>().unwrap()).sum();
         prop_assert_eq!(resolution.failed.is_empty(), (0..256).any(sound));
         prop_assert_eq!(resolution.failed.is_empty(), sound(set));

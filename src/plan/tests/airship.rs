@@ -101,7 +101,7 @@ fn credentials_are_refused_and_never_printed() {
         "packages: {repositories: {a: {url: 'http://me:hunter2@h.example', distributions: [x]}}}",
     ] {
         let plan = plan(&versions(&format!("  {data}\n")));
-        let printed = format!("{:?}{:?}{:?}", plan.problems, plan.needs, plan.declared.apt);
+        let printed = format!("{:?}{:?}{:?}", plan.problems, plan.needs, plan.declared.apt.archives);
         assert!(printed.contains(".netrc") && !printed.contains("hunter2"), "{printed}");
     }
 }
@@ -164,7 +164,7 @@ fn a_host_systems_lines_point_at_the_mirror_and_trust_its_key() {
         let text = format!(
             "schema: promenade/HostSystem/v1\ndata:\n  packages:\n{keys}    repositories:\n      - {line}\n    required: {{a: socat}}\n"
         );
-        assert_eq!(plan(&text).declared.apt[0].architectures, ["amd64"]);
+        assert_eq!(plan(&text).declared.apt.archives[0].architectures, ["amd64"]);
         let after = crate::text::yaml::yaml_to_json(rewritten(&text).as_bytes()).unwrap();
         let packages = &after["data"]["packages"];
         assert_eq!(
@@ -185,9 +185,9 @@ fn repositories_get_plain_names_of_their_own() {
         entry("../a b", "one"),
         entry("a/b", "two")
     )));
-    assert_eq!(plan.declared.apt[0].name, "a-b");
-    assert!(plan.declared.apt[1].name.starts_with("a-b_"));
-    assert_eq!(plan.declared.apt[0].suites, ["a", "a-b"]);
+    assert_eq!(plan.declared.apt.archives[0].name, "a-b");
+    assert!(plan.declared.apt.archives[1].name.starts_with("a-b_"));
+    assert_eq!(plan.declared.apt.archives[0].suites, ["a", "a-b"]);
 }
 
 #[test]

@@ -58,8 +58,9 @@ fn plans_agree_with_an_independent_reading() {
             Want::File(file::Want { url }) if need.group() == Group::Charts => format!("tar {url}"),
             want => format!("{}s {want}", want.label()),
         });
-        let found: BTreeSet<_> =
-            needs.chain(plan.declared.apt.iter().map(|it| format!("apt_repos {}", it.name))).collect();
+        let found: BTreeSet<_> = needs
+            .chain(plan.declared.apt.archives.iter().map(|it| format!("apt_repos {}", it.name)))
+            .collect();
         differences.extend(wanted.difference(&found).map(|name| format!("{paths:?} lacks {name}")));
         differences.extend(found.difference(&wanted).map(|name| format!("{paths:?} adds {name}")));
         let unresolved = expected["unresolved"].as_array().map_or(0, Vec::len);

@@ -93,6 +93,9 @@ pub(crate) fn lock(plan: &Plan) -> Lock {
             Want::Package(argument) => {
                 lock.pins.apt.get_or_insert_with(AptPin::default).requested.insert(argument.to_string());
             }
+            Want::Rpm(argument) => {
+                drop(lock.pins.rpm.get_or_insert_default().requested.insert(argument.to_string()))
+            }
         }
     }
     lock
@@ -100,8 +103,13 @@ pub(crate) fn lock(plan: &Plan) -> Lock {
 
 pub(crate) fn mirror(plan: &Plan) -> AptMirror {
     let archive = AptArchive { id: "1d".to_owned(), files: BTreeMap::new() };
-    let archives =
-        plan.declared.apt.iter().map(|repository| (repository.name.clone(), archive.clone())).collect();
+    let archives = plan
+        .declared
+        .apt
+        .archives
+        .iter()
+        .map(|repository| (repository.name.clone(), archive.clone()))
+        .collect();
     AptMirror { fingerprint: String::new(), public_key: KEY.to_owned(), archives }
 }
 

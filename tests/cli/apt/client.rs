@@ -67,6 +67,20 @@ impl Apt {
         )
     }
 
+    /// What apt would do on a host with this status file and these settings, as `Inst NAME VERSION` and `Remv NAME`
+    /// in order, or else why it refuses.
+    pub fn plans(&self, status: &str, settings: &str, command: &str) -> String {
+        fs::write(self.0.path().join("status"), status).unwrap();
+        fs::write(self.0.path().join("etc/apt/apt.conf.d/stowage.conf"), settings).unwrap();
+        let output = self
+            .apt_get(&format!("--simulate --yes -o Dir::State::status=$PWD/status {command} 2>&1 || true"));
+        let step = regex::Regex::new(r"(?m)^(Inst \S+) (?:\[\S+\] )?\((\S+)|^(Remv \S+|E: .*)").unwrap();
+        let words = |found: regex::Captures| {
+            Vec::from_iter(found.iter().skip(1).flatten().map(|it| it.as_str())).join(" ")
+        };
+        Vec::from_iter(step.captures_iter(&output).map(words).collect::<BTreeSet<_>>()).join(", ")
+    }
+
     fn downloads(&self, command: &str) -> BTreeSet<String> {
         self.apt_get("clean");
         self.apt_get(&format!("--yes --download-only {command}"));

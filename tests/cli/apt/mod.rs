@@ -4,6 +4,7 @@ pub mod archive;
 pub mod client;
 mod commands;
 mod connected;
+mod hosts;
 mod publishing;
 mod resolving;
 mod transport;

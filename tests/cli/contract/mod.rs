@@ -9,6 +9,7 @@ pub mod git;
 pub mod helm;
 pub mod image;
 mod journey;
+pub mod rpm;
 
 use crate::support::{Home, versions};
 

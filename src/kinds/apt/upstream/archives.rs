@@ -15,7 +15,7 @@ use crate::{
             index::{Listing, Universe},
             pins::{AptPin, ArchivePin},
             request::{Request, Want},
-            resolve::{Resolution, resolve as choose_versions},
+            resolve::{Fleet, Resolution, resolve as choose_versions},
             sources::{AptRepository, with_distinct_names},
         },
         label::Label,
@@ -40,15 +40,17 @@ pub(crate) async fn resolve(
     repositories: &[AptRepository],
     needs: &[Need<Want>],
     options: &Options,
+    fleet: Fleet,
 ) -> Outcome<Option<AptPin>> {
     // A host gives apt the packages in the document's order, and apt's choices follow that order.
     let mut needs: Vec<_> = needs.iter().collect();
     needs.sort_by_key(|need| need.used_at.first());
     let requests: Vec<_> = needs.iter().map(|need| need.want.request.clone()).collect();
-    let scope = Scope::new(upstream, options, &requests);
+    let scope = Scope::new(upstream, options, &requests, &fleet);
+    let hosts = fleet.installed.iter().map(|list| list.digest()).collect();
 
     let mut trouble = Trouble::default();
-    let chosen = choose(&scope, &with_distinct_names(repositories), requests, &mut trouble).await;
+    let chosen = choose(&scope, &with_distinct_names(repositories), requests, fleet, &mut trouble).await;
     let (archives, mut resolution) = match chosen {
         Ok(chosen) => chosen,
         Err(error) => {
@@ -59,13 +61,16 @@ pub(crate) async fn resolve(
         }
     };
 
-    let mut pin = AptPin { archives, ..AptPin::default() };
+    trouble.warnings.extend(resolution.troubled.iter().map(Problem::warning));
+    let mut pin = AptPin { archives, hosts, siblings_left: resolution.siblings_left, ..AptPin::default() };
     for (place, need) in needs.into_iter().enumerate() {
         if let Some(error) = resolution.failed.remove(&place) {
             trouble.failures.push(Failure::of(Label::Package, need, error));
             continue;
         }
-        if let Some(reason) = resolution.apart.get(&place) {
+        if let Some(reason) = resolution.apart.get(&place)
+            && !matches!(need.want.request, Request::IfPresent(_))
+        {
             let message = format!(
                 "{} is carried, but no host can install it with all the other packages: {reason}",
                 need.want
@@ -83,6 +88,7 @@ async fn choose(
     scope: &Scope<'_>,
     repositories: &[AptRepository],
     requests: Vec<Request>,
+    fleet: Fleet,
     trouble: &mut Trouble,
 ) -> Result<(BTreeMap<String, ArchivePin>, Resolution)> {
     if repositories.is_empty() {
@@ -115,7 +121,7 @@ async fn choose(
     if let Some(error) = broken {
         return Err(error);
     }
-    let (cache, natives) = (scope.upstream.cache.clone(), scope.natives.clone());
+    let cache = scope.upstream.cache.clone();
     let resolution = blocking(move || {
         let mut universe = Universe::default();
         for (listing, blob) in indexes {
@@ -123,7 +129,7 @@ async fn choose(
             let file = fs_err::File::open(cache.path(blob.digest))?.into_file();
             universe.add(listing, file).map_err(|error| error.about(subject))?;
         }
-        Ok(choose_versions(&universe, &requests, &natives))
+        choose_versions(universe, &requests, &fleet)
     });
     let mut resolution = resolution.await?;
     for (listing, package) in resolution.packages.drain(..) {

@@ -5,15 +5,15 @@ use std::path::PathBuf;
 use crate::{
     base::{Error, Result},
     kinds::{
-        apt::{request::Request, sources::AptRepository},
+        apt::{installed::Installed, request::Request, resolve::Fleet, sources::AptRepository},
         upstream::Upstream,
     },
 };
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
-    /// The hosts' architectures. Empty means amd64.
-    pub architectures: Vec<String>,
+    /// From `--apt-installed`.
+    pub installed: Vec<Installed>,
     /// Accept a Release, a signature or a key that has expired.
     pub allow_expired: bool,
     /// For repositories that give no key. When empty, the machine's own apt keyrings are used.
@@ -27,20 +27,21 @@ pub(crate) struct Scope<'a> {
     pub upstream: &'a Upstream,
     pub options: &'a Options,
     pub natives: Vec<String>,
-    /// The natives, and those that a request names.
+    /// The natives, and those that a request or a host names.
     pub architectures: Vec<String>,
 }
 
 impl<'a> Scope<'a> {
-    pub(crate) fn new(upstream: &'a Upstream, options: &'a Options, requests: &[Request]) -> Self {
-        let mut natives = distinct(options.architectures.iter().map(String::as_str));
-        if natives.is_empty() {
-            natives.push("amd64".to_owned());
-        }
-        natives.sort();
-        let architectures = distinct(
-            natives.iter().map(String::as_str).chain(requests.iter().filter_map(Request::architecture)),
-        );
+    pub(crate) fn new(
+        upstream: &'a Upstream,
+        options: &'a Options,
+        requests: &[Request],
+        fleet: &Fleet,
+    ) -> Self {
+        let natives = fleet.architectures.clone();
+        let named = requests.iter().filter_map(Request::architecture);
+        let installed = fleet.installed.iter().flat_map(Installed::architectures);
+        let architectures = distinct(natives.iter().map(String::as_str).chain(named).chain(installed));
         Self { upstream, options, natives, architectures }
     }
 
