@@ -13,7 +13,7 @@ mod image_list;
 mod kubernetes;
 pub(crate) mod reading;
 mod rpm_lock;
-mod stowage;
+pub(crate) mod stowage;
 mod tosca;
 pub(crate) mod writing;
 

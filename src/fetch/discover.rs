@@ -35,6 +35,12 @@ pub(super) async fn find(
         match helm.zip(shelf.with_dependencies(key)) {
             // A dependency is rendered inside the chart that needs it.
             Some(_) if chart.is_dependency => Ok(BTreeSet::new()),
+            // A source may be a repository of something else, which has no rendering to fail.
+            Some(_) if chart.charts.iter().all(|part| part.metadata.get("name").is_none()) => {
+                let message = format!("{} holds no chart, so it was not rendered", chart.name);
+                run.warn(Problem::doubt(Cause::Unread, message).at(chart.place.clone()));
+                in_own_files(run, chart)
+            }
             Some((helm, archive)) => {
                 rendered(run, chart, Subject::new(helm, &run.upstream.cache, archive)).await
             }
@@ -103,7 +109,7 @@ pub(super) fn choose(run: &Run, mut users: Users, takes: impl Fn(&ImageRef) -> b
     let locked: BTreeMap<_, _> =
         locked.filter_map(|(image, pin)| Some((image, pin.discovered_in.as_ref()?))).collect();
     for (&image, &chart) in &locked {
-        users.entry(image.clone()).or_insert((chart.clone(), None));
+        users.entry(image.clone()).or_default().0.clone_from(chart);
     }
     let (mut taken, mut unnamed) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
     for (image, (chart, place)) in users.into_iter().filter(|(image, _)| !takes(image)) {

@@ -186,6 +186,7 @@ conf: {add_image: 'role:admin', image: {name: cirros}, boot_image: '{{ .Values.d
 ";
         let source = Source::new(String::new(), String::new(), Role::Document, Vec::new());
         let inputs = Inputs {
+            listings: &Default::default(),
             sources: &[Arc::new(source)],
             variables: &Variables::new([], &[]),
             environments: &BTreeMap::new(),
