@@ -50,7 +50,8 @@ impl Module {
                     self.read(group.stream(), if in_use { &path } else { &[] }, in_use);
                     path = prefix.to_vec();
                 }
-                TokenTree::Ident(word) if word == "use" => in_use = true,
+                // `use<..>` in a return type imports nothing.
+                TokenTree::Ident(word) if word == "use" && text(at + 1) != "<" => in_use = true,
                 TokenTree::Ident(word) if word == "mod" && text(at + 2) == ";" => {
                     self.children.push(text(at + 1))
                 }
