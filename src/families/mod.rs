@@ -13,6 +13,7 @@ mod image_list;
 mod kubernetes;
 mod python;
 pub(crate) mod reading;
+mod rpm_lock;
 pub(crate) mod stowage;
 mod tosca;
 pub(crate) mod writing;
@@ -37,6 +38,7 @@ pub(crate) static FAMILIES: &[&dyn Family] = &[
     &image_list::ImageList,
     &kubernetes::Kubernetes,
     &python::PythonLocks,
+    &rpm_lock::RpmLock,
     &stowage::Stowage,
     &tosca::Tosca,
 ];

@@ -1,8 +1,7 @@
 //! The one list of kinds, and what is asked of all of them together.
 
 use super::{
-    apt, dispatch::kinds, file, git, helm, history::History, image, label::Group, model, need::Failure,
-    python,
+apt, dispatch::kinds, file, git, helm, history::History, image, label::Group, model, need::Failure, python, rpm,
 };
 use crate::{
     base::{Digest, Error, Excuse},
@@ -20,6 +19,7 @@ kinds! {
     downloaded {
         File(file::Files) in files,
         Package(apt::Apt) in apt,
+        Rpm(rpm::Rpm) in rpm,
         Python(python::Python) in python,
         Model(model::Models) in models,
     }

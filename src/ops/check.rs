@@ -84,7 +84,7 @@ pub fn run(session: &Session, request: Request) -> Result<Checked> {
         let kind = need.want.label().as_str();
         all.push(Missing { state, kind, name: need.want.to_string(), used_at: need.used_at.clone() });
     }
-    for archive in &plan.declared.apt {
+    for archive in &plan.declared.apt.archives {
         let used_at = vec![archive.place.clone()];
         all.push(Missing {
             state: lookup.archive(archive),

@@ -27,6 +27,7 @@ mod outputs;
 mod push;
 mod python;
 mod rewrite;
+mod rpm;
 mod secrets;
 mod serve;
 mod services;

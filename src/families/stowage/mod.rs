@@ -6,6 +6,8 @@ mod files;
 mod git;
 mod images;
 mod include;
+mod installed;
+mod rpm;
 mod models;
 mod python;
 mod shape;
@@ -43,6 +45,7 @@ const SECTIONS: &[Section] = &[
     Section { key: "git", read: git::read, shape: git::SHAPE },
     Section { key: "files", read: files::read, shape: files::SHAPE },
     Section { key: "apt", read: apt::read, shape: apt::SHAPE },
+    Section { key: "rpm", read: rpm::read, shape: rpm::SHAPE },
     Section { key: "python", read: python::read, shape: python::SHAPE },
     Section { key: "models", read: models::read, shape: models::SHAPE },
     Section { key: "include", read: include::read, shape: include::SHAPE },
