@@ -4,6 +4,8 @@ use std::{fmt, io, time::Duration};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+const DISK_FULL: &str = "the disk is full";
+
 /// What a caller can do about an error.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
@@ -57,6 +59,10 @@ impl Error {
         Self { hint: Some(hint.to_string()), ..self }
     }
 
+    pub fn is_disk_full(&self) -> bool {
+        self.message.contains(DISK_FULL)
+    }
+
     /// Says what was being done, or what it was being done to.
     #[must_use]
     pub fn about(self, subject: impl fmt::Display) -> Self {
@@ -71,7 +77,7 @@ impl From<io::Error> for Error {
             Err(error)
                 if matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded) =>
             {
-                Self::failed(format!("the disk is full: {error}"))
+                Self::failed(format!("{DISK_FULL}: {error}"))
                     .hint("free some space and run the command again; `stowage prune` shrinks the cache")
             }
             Err(error) => Self::failed(error),

@@ -27,7 +27,9 @@ pub use problem::Problem;
 pub(crate) use problem::{Cause, Place};
 pub(crate) use progress::Counter;
 pub use progress::Progress;
-pub(crate) use store::{ByteStream, Content, METADATA_LIMIT, Source, Store, read_cached, stream};
+pub(crate) use store::{
+    ByteStream, Content, METADATA_LIMIT, Source, Store, Verified, read_cached, stream, stream_in_chunks,
+};
 pub(crate) use tasks::{blocking, on_all_cores};
 pub(crate) use token::{SecretUrl, without_tokens};
 pub(crate) use words::{count, size};

@@ -79,9 +79,17 @@ pub(crate) fn stream(
     length: u64,
     open: impl FnOnce() -> Result<Box<dyn Source>> + Send + 'static,
 ) -> ByteStream {
+    stream_in_chunks(STREAM_CHUNK, length, open)
+}
+
+pub(crate) fn stream_in_chunks(
+    chunk_size: u64,
+    length: u64,
+    open: impl FnOnce() -> Result<Box<dyn Source>> + Send + 'static,
+) -> ByteStream {
     let chunks = move |source| {
-        stream::try_unfold((source, length), |(mut source, left): (Box<dyn Source>, u64)| async move {
-            let mut chunk = vec![0; left.min(STREAM_CHUNK) as usize];
+        stream::try_unfold((source, length), move |(mut source, left): (Box<dyn Source>, u64)| async move {
+            let mut chunk = vec![0; left.min(chunk_size) as usize];
             let mut count = source.read_cached(&mut chunk)?;
             if count == 0 && left > 0 {
                 count = chunk.len();

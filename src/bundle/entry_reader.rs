@@ -3,10 +3,12 @@
 use std::{
     io::{self, Read, Seek, SeekFrom},
     sync::Arc,
+    time::Instant,
 };
 
 use super::{
     Encoding, Entry,
+    decoded::{Decoded, Slot, make_room_for},
     frames::{self, BLOCK, FRAME},
     volumes::Volumes,
 };
@@ -19,7 +21,7 @@ pub(crate) struct EntryReader {
     position: u64,
     /// Where each compressed frame begins, and the last ends. Empty for a stored entry.
     frames: Vec<u64>,
-    decoded: Option<(usize, Vec<u8>)>,
+    decoded: Arc<Slot>,
 }
 
 impl EntryReader {
@@ -29,7 +31,7 @@ impl EntryReader {
             bounds.push(start);
             frames.iter().for_each(|size| bounds.push(bounds[bounds.len() - 1] + u64::from(*size)));
         }
-        Self { volumes, start, size: entry.blob.size, position: 0, frames: bounds, decoded: None }
+        Self { volumes, start, size: entry.blob.size, position: 0, frames: bounds, decoded: Arc::default() }
     }
 
     /// How much of `buffer` the present block or frame can fill.
@@ -39,17 +41,27 @@ impl EntryReader {
             as usize
     }
 
-    fn frame(&mut self, index: usize) -> io::Result<&[u8]> {
-        if self.decoded.as_ref().is_none_or(|(held, _)| *held != index) {
-            let length = (self.size - index as u64 * FRAME).min(FRAME) as usize;
-            let stored = self
-                .volumes
-                .read_vec(self.frames[index], (self.frames[index + 1] - self.frames[index]) as usize)?;
-            let plain = zstd::bulk::decompress(&stored, length).ok().filter(|plain| plain.len() == length);
-            self.decoded =
-                Some((index, plain.ok_or_else(|| Error::failed("a compressed frame is damaged"))?));
-        }
-        Ok(self.decoded.as_ref().map_or(&[], |(_, plain)| plain))
+    fn read_frame(&self, buffer: &mut [u8]) -> io::Result<()> {
+        let (index, mut held) = ((self.position / FRAME) as usize, self.decoded.lock().unwrap());
+        let frame = match held.take().filter(|frame| frame.index == index) {
+            Some(frame) => frame,
+            None => {
+                make_room_for(&self.decoded);
+                Decoded { index, bytes: self.decode(index)?, used: Instant::now() }
+            }
+        };
+        buffer.copy_from_slice(&frame.bytes[(self.position % FRAME) as usize..][..buffer.len()]);
+        *held = Some(Decoded { used: Instant::now(), ..frame });
+        Ok(())
+    }
+
+    fn decode(&self, index: usize) -> io::Result<Vec<u8>> {
+        let length = (self.size - index as u64 * FRAME).min(FRAME) as usize;
+        let stored = self
+            .volumes
+            .read_vec(self.frames[index], (self.frames[index + 1] - self.frames[index]) as usize)?;
+        let plain = zstd::bulk::decompress(&stored, length).ok().filter(|plain| plain.len() == length);
+        Ok(plain.ok_or_else(|| Error::failed("a compressed frame is damaged"))?)
     }
 }
 
@@ -59,8 +71,7 @@ impl Read for EntryReader {
         if self.frames.is_empty() {
             self.volumes.read_exact_at(&mut buffer[..count], self.start + frames::raw_offset(position))?;
         } else if count > 0 {
-            let frame = self.frame((position / FRAME) as usize)?;
-            buffer[..count].copy_from_slice(&frame[(position % FRAME) as usize..][..count]);
+            self.read_frame(&mut buffer[..count])?;
         }
         self.position += count as u64;
         Ok(count)

@@ -1,8 +1,10 @@
 //! The skippable frame at the very end, from which a reader finds the root.
 
+use std::ops::Range;
+
 use bytes::{Buf, BufMut};
 
-use super::volumes::{MOST_VOLUMES, Volumes};
+use super::volumes::{MOST_VOLUMES, Volume, Volumes};
 use crate::base::{Blob, Digest};
 
 const SKIPPABLE: u32 = 0x184d_2a53;
@@ -60,5 +62,38 @@ impl Footer {
         let digests = whole[8..whole.len() - FIXED].as_chunks().0.iter().map(|bytes| Digest(*bytes));
         let footer = Self { volumes: digests.collect(), root, offset, volume_size };
         (count <= MOST_VOLUMES && footer.to_bytes() == whole).then_some(footer)
+    }
+}
+
+impl Volumes {
+    /// Leaves out the blank bytes with which tape, `dd` or a disc has filled the last block of each file.
+    pub(super) fn without_padding(mut self) -> Self {
+        let Some(last) = self.list.last() else { return self };
+        let end = self.end_of_data(last.range.clone());
+        let fixed = end.checked_sub(FIXED as u64).and_then(|start| self.read_vec(start, FIXED).ok());
+        let Some(fixed) = fixed.filter(|fixed| fixed.ends_with(MAGIC)) else { return self };
+        let volume_size = (&fixed[48..]).get_u64_le();
+        let mut lengths = Vec::new();
+        for Volume { range, .. } in &self.list[..self.list.len() - 1] {
+            let stated_end = range.start.saturating_add(volume_size).min(range.end);
+            let is_padded = volume_size > 0 && self.end_of_data(stated_end..range.end) == stated_end;
+            lengths.push(if is_padded { stated_end } else { range.end } - range.start);
+        }
+        lengths.push(end - last.range.start);
+        self.set_lengths(&lengths);
+        self
+    }
+
+    /// Where the blank bytes at the end of `range` begin. Flash memory is blank when all its bits are set.
+    fn end_of_data(&self, Range { start, mut end }: Range<u64>) -> u64 {
+        while end > start {
+            let from = end.saturating_sub(64 << 10).max(start);
+            let Ok(bytes) = self.read_vec(from, (end - from) as usize) else { break };
+            match bytes.iter().rposition(|byte| !matches!(byte, 0 | 0xff)) {
+                Some(last) => return from + last as u64 + 1,
+                None => end = from,
+            }
+        }
+        end
     }
 }

@@ -2,12 +2,14 @@
 //! `docs/bundle-format.md` is the specification.
 
 mod base;
+mod decoded;
 mod draft;
 mod entry_reader;
 mod footer;
 mod frames;
 mod leftovers;
 mod locate;
+mod mend;
 mod place;
 mod reader;
 mod root;
@@ -20,6 +22,7 @@ mod tests;
 mod trailer;
 mod verify;
 mod volumes;
+mod wreck;
 mod writer;
 
 pub(crate) use base::{Base, Inventory, read_json};
@@ -31,4 +34,5 @@ pub(crate) use signers::Signers;
 pub(crate) use supply::Supply;
 pub(crate) use verify::check_release;
 pub(crate) use volumes::{bundle_name, volume_path};
+pub(crate) use wreck::Wreck;
 pub(crate) use writer::{Finish, Writer};

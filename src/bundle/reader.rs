@@ -35,6 +35,8 @@ pub struct Bundle {
     /// Of each entry, and then of the trailer.
     pub(super) offsets: Vec<u64>,
     by_digest: HashMap<Digest, usize>,
+    /// The other copies that mend this one.
+    pub(super) copies: Vec<PathBuf>,
 }
 
 impl Bundle {
@@ -43,9 +45,12 @@ impl Bundle {
         let switch = Switch::pending(&bundle_name(path)).filter(|switch| switch.concerns(path));
         let volumes = Arc::new(match &switch {
             Some(switch) => Volumes::of(switch.volumes())?,
-            None => find_volumes(path, folders)?,
+            None => find_volumes(path, folders)?.without_padding(),
         });
-        let path = bundle_name(path);
+        Self::read(bundle_name(path), volumes, switch)
+    }
+
+    pub(super) fn read(path: PathBuf, volumes: Arc<Volumes>, switch: Option<Switch>) -> Result<Self> {
         let footer = Footer::read(&volumes).ok_or_else(|| no_footer(&volumes, &path))?;
         check_sizes(&volumes, &footer)?;
         if footer.root.size > METADATA_LIMIT {
@@ -53,17 +58,14 @@ impl Bundle {
         }
         let section =
             footer.offset.saturating_sub(frames::root_section_length(footer.root.size))..footer.offset;
-        let entry = Entry { blob: footer.root, encoding: Encoding::Stored };
-        let mut root_bytes = Vec::new();
-        EntryReader::new(volumes.clone(), &entry, section.start).read_to_end(&mut root_bytes)?;
-        if Blob::of(&root_bytes) != footer.root {
+        let Some(root_bytes) = read_root(&volumes, &footer) else {
             let culprits = damaged_volumes(&volumes, &footer, section);
             return Err(Error::failed(format!(
                 "{}: its root is damaged, so no artifact can be used",
                 path.display()
             ))
             .hint(send_again(&culprits, &path)));
-        }
+        };
         let root = Root::parse(&root_bytes).map_err(|error| error.about(path.display()))?;
         let mut offsets = vec![0_u64];
         offsets.extend(root.entries.iter().scan(0_u64, |end, entry| {
@@ -75,7 +77,7 @@ impl Bundle {
         if filled != section.start || by_digest.len() != root.entries.len() {
             return Err(Error::failed(format!("{}: its root does not describe this file", path.display())));
         }
-        Ok(Self { path, root, root_bytes, volumes, footer, switch, offsets, by_digest })
+        Ok(Self { path, root, root_bytes, volumes, footer, switch, offsets, by_digest, copies: Vec::new() })
     }
 
     pub fn release(&self) -> Result<Release> {
@@ -95,11 +97,7 @@ impl Bundle {
 
     /// The mode for a copy of something in it: no more open than any of its files.
     pub fn mode(&self) -> Result<Mode> {
-        let mut mode = Mode::USUAL;
-        for file in self.files() {
-            mode = mode.within(Mode::of(&fs_err::metadata(file)?));
-        }
-        Ok(mode)
+        self.volumes.mode()
     }
 
     pub fn entry(&self, blob: Blob) -> Option<&Entry> {
@@ -122,7 +120,15 @@ impl Store for Bundle {
     }
 }
 
-fn no_footer(volumes: &Volumes, bundle: &Path) -> Error {
+/// The root's bytes, if they are intact.
+pub(super) fn read_root(volumes: &Arc<Volumes>, footer: &Footer) -> Option<Vec<u8>> {
+    let start = footer.offset.saturating_sub(frames::root_section_length(footer.root.size));
+    let (entry, mut bytes) = (Entry { blob: footer.root, encoding: Encoding::Stored }, Vec::new());
+    EntryReader::new(volumes.clone(), &entry, start).take(METADATA_LIMIT).read_to_end(&mut bytes).ok()?;
+    (Blob::of(&bytes) == footer.root).then_some(bytes)
+}
+
+pub(super) fn no_footer(volumes: &Volumes, bundle: &Path) -> Error {
     let (first, last) = (&volumes.list[0], &volumes.list[volumes.list.len() - 1]);
     let name = last.path.display();
     if last.path == bundle {
@@ -193,7 +199,7 @@ impl Bundle {
             Some(switch) => switch.signature(),
             None => self.files().map(|volume| volume.with_file_name(&name)).find(|path| path.exists()),
         };
-        let bytes = found.map(fs_err::read).transpose()?;
+        let bytes = found.or_else(|| self.signature_of_copy()).map(fs_err::read).transpose()?;
         Ok(bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
     }
 }

@@ -12,7 +12,7 @@ use crate::{
 };
 
 pub(crate) const FORMAT: u32 = 1;
-const FEATURES: [&str; 4] = ["compact", "delta", "doubts", "listed-versions"];
+const FEATURES: &[&str] = &["compact", "delta", "doubts", "listed-versions", "private", "streams"];
 /// Keeps all arithmetic on sizes far from overflow.
 const LARGEST_BLOB: u64 = 1 << 44;
 

@@ -23,9 +23,13 @@ pub struct Damage {
 }
 
 impl Damage {
+    pub fn is_none(&self) -> bool {
+        self.blobs.is_empty() && !self.container && self.volumes.is_empty()
+    }
+
     /// An error that names what is harmed, and what to send again.
     pub fn into_result(self, bundle: &Bundle) -> Result<()> {
-        if self.blobs.is_empty() && !self.container && self.volumes.is_empty() {
+        if self.is_none() {
             return Ok(());
         }
         let mut lost = self.blobs;
@@ -61,10 +65,7 @@ impl Bundle {
             }
             progress.done.add(entry.blob.size);
         });
-        let trailer = self.offsets[self.root.entries.len()];
-        let root = trailer + self.root.trailer.size;
-        let container = self.volumes.digest(trailer..root)? != self.root.trailer.digest
-            || !self.holds_at(&frames::root_section(&self.root_bytes), root)?;
+        let container = !self.container_is_intact();
         let volumes = damaged_volumes(&self.volumes, &self.footer, 0..u64::MAX);
         Ok(Damage { blobs: blobs.into_inner().unwrap(), container, volumes })
     }
@@ -86,7 +87,14 @@ impl Bundle {
         Ok(self.volumes.read_vec(offset, expected.len())? == expected)
     }
 
-    fn is_intact(&self, entry: &Entry, offset: u64) -> Result<bool> {
+    pub(super) fn container_is_intact(&self) -> bool {
+        let trailer = self.offsets[self.root.entries.len()];
+        let root = trailer + self.root.trailer.size;
+        self.volumes.digest(trailer..root).is_ok_and(|digest| digest == self.root.trailer.digest)
+            && self.holds_at(&frames::root_section(&self.root_bytes), root).unwrap_or(false)
+    }
+
+    pub(super) fn is_intact(&self, entry: &Entry, offset: u64) -> Result<bool> {
         let (blob, start) = (entry.blob, offset + frames::HEAD);
         let end = start + entry.content_length();
         if !self.holds_at(&frames::head(&frames::blob_path(blob), blob.size), offset)?

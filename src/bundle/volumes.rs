@@ -5,12 +5,15 @@ use std::{
     io,
     ops::Range,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, RwLock},
 };
 
 use fs_err::{File, os::unix::fs::FileExt};
 
-use crate::base::{Digest, Error, Hasher, Result, durable::folder_of};
+use crate::base::{
+    Digest, Error, Hasher, Result,
+    durable::{Mode, folder_of},
+};
 
 pub(crate) const MOST_VOLUMES: u64 = 100_000;
 /// Files kept open between reads. A bundle may have more volumes than a process may have files.
@@ -62,6 +65,13 @@ pub(crate) struct Volume {
 pub(crate) struct Volumes {
     pub list: Vec<Volume>,
     open: Mutex<BTreeMap<usize, Arc<File>>>,
+    patches: RwLock<Vec<Patch>>,
+}
+
+/// A damaged stretch that is read from another copy of the bundle.
+pub(crate) struct Patch {
+    pub range: Range<u64>,
+    pub from: Arc<Volumes>,
 }
 
 impl Volumes {
@@ -82,7 +92,36 @@ impl Volumes {
             }
             list.push(Volume { path, range: start..end });
         }
-        Ok(Self { list, open: Mutex::new(open) })
+        Ok(Self { list, open: Mutex::new(open), patches: RwLock::default() })
+    }
+
+    /// Cuts each volume to that length.
+    pub(super) fn set_lengths(&mut self, lengths: &[u64]) {
+        let mut start = 0;
+        for (volume, length) in self.list.iter_mut().zip(lengths) {
+            volume.range = start..start + length;
+            start += length;
+        }
+    }
+
+    /// The mode for a copy of something in them: no more open than any of the files.
+    pub(crate) fn mode(&self) -> Result<Mode> {
+        let mut mode = Mode::USUAL;
+        for volume in &self.list {
+            mode = mode.within(Mode::of(&fs_err::metadata(&volume.path)?));
+        }
+        Ok(mode)
+    }
+
+    /// Keeps the patches only if `they_help` once they are in place.
+    pub(super) fn try_patches(&self, patches: Vec<Patch>, they_help: &dyn Fn() -> bool) -> bool {
+        let before = self.patches.read().unwrap().len();
+        self.patches.write().unwrap().extend(patches);
+        let helped = they_help();
+        if !helped {
+            self.patches.write().unwrap().truncate(before);
+        }
+        helped
     }
 
     pub(crate) fn length(&self) -> u64 {
@@ -101,6 +140,24 @@ impl Volumes {
     }
 
     pub(crate) fn read_exact_at(&self, mut buffer: &mut [u8], mut offset: u64) -> io::Result<()> {
+        let patches = self.patches.read().unwrap();
+        while !buffer.is_empty() {
+            let next =
+                patches.iter().filter(|patch| patch.range.end > offset).min_by_key(|patch| patch.range.start);
+            let (source, end) = match next {
+                Some(patch) if patch.range.start <= offset => (&*patch.from, patch.range.end),
+                Some(patch) => (self, patch.range.start),
+                None => (self, u64::MAX),
+            };
+            let here = (end - offset).min(buffer.len() as u64) as usize;
+            source.read_files_at(&mut buffer[..here], offset)?;
+            buffer = &mut buffer[here..];
+            offset += here as u64;
+        }
+        Ok(())
+    }
+
+    fn read_files_at(&self, mut buffer: &mut [u8], mut offset: u64) -> io::Result<()> {
         while !buffer.is_empty() {
             let index = self.list.partition_point(|volume| volume.range.end <= offset);
             let range = &self.list.get(index).ok_or(io::ErrorKind::UnexpectedEof)?.range;
@@ -115,8 +172,14 @@ impl Volumes {
     /// As much as one volume has in the page cache.
     pub(crate) fn read_cached(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         let index = self.list.partition_point(|volume| volume.range.end <= offset);
-        let Some(volume) = self.list.get(index) else { return Ok(0) };
-        Ok(crate::base::read_cached(self.file(index)?.file(), buffer, Some(offset - volume.range.start)))
+        let is_patched = !self.patches.read().unwrap().is_empty();
+        let Some(volume) = self.list.get(index).filter(|_| !is_patched) else { return Ok(0) };
+        let here = (volume.range.end - offset).min(buffer.len() as u64) as usize;
+        Ok(crate::base::read_cached(
+            self.file(index)?.file(),
+            &mut buffer[..here],
+            Some(offset - volume.range.start),
+        ))
     }
 
     pub(crate) fn read_vec(&self, offset: u64, length: usize) -> io::Result<Vec<u8>> {

@@ -157,6 +157,7 @@ impl Writer {
 
         let trailer = trailer(release, &present)?;
         let mut features = release.lock.features();
+        features.extend(release.contents.stream.as_ref().map(|_| "streams"));
         features.extend(packed.map(|_| "compact"));
         features.extend(base.as_ref().map(|_| "delta"));
         let root = Root {

@@ -19,7 +19,10 @@ use serde::{Serialize, de::DeserializeOwned};
 use tempfile::NamedTempFile;
 
 use crate::{
-    base::{Blob, Content, Digest, Error, Hasher, Result, Source, Store, blocking},
+    base::{
+        Blob, Content, Digest, Error, Hasher, Result, Source, Store, blocking,
+        durable::{self, Mode},
+    },
     net::Gate,
 };
 
@@ -132,7 +135,7 @@ impl Cache {
 
     /// For content whose digest is known only at its end.
     pub fn writer(&self) -> Result<Writer> {
-        let file = BufWriter::with_capacity(128 << 10, NamedTempFile::new_in(self.scratch())?);
+        let file = BufWriter::with_capacity(128 << 10, durable::temporary_in(&self.scratch(), Mode::USUAL)?);
         Ok(Writer { cache: self.clone(), file, hasher: Hasher::default() })
     }
 
@@ -144,7 +147,7 @@ impl Cache {
     }
 
     pub fn set_note(&self, key: &str, value: &impl Serialize) -> Result<()> {
-        let mut file = NamedTempFile::new_in(self.scratch())?;
+        let mut file = durable::temporary_in(&self.scratch(), Mode::USUAL)?;
         file.write_all(&serde_json::to_vec(value).map_err(Error::failed)?)?;
         file.persist(self.note_path(key)).map_err(io::Error::from)?;
         Ok(())

@@ -109,12 +109,15 @@ impl Command {
             Self::Push(request) => results::push(console, &ops::push::run(session, request).await?),
             Self::Serve(request) => {
                 let listening = ops::serve::run(session, request).await?;
+                let stop = console.drain_on_signal();
                 results::serve(console, &listening);
-                listening.serve().await?;
-                Status::Done
+                listening.serve(stop).await?;
+                console.interrupt(Status::Done as i32)
             }
             Self::Load(request) => summary::conclude(console, &ops::load::run(session, request)?),
-            Self::Releases(request) => results::releases(console, &ops::releases::run(session, request)?),
+            Self::Releases(request) => {
+                results::releases(console, &ops::releases::run(session, request).await?)
+            }
             Self::Mirror(request) => results::mirror(console, &ops::mirror::run(session, request).await?),
             Self::Diff(request) => results::diff(console, &ops::diff::run(request)?),
             Self::Inventory(request) => {

@@ -56,6 +56,8 @@ struct State {
     output_error: Option<io::Error>,
     metrics: Option<PathBuf>,
     drafts: Vec<PathBuf>,
+    /// Tells a server to finish what it is doing, and stop.
+    drain: Option<tokio::sync::oneshot::Sender<()>>,
 }
 
 /// Names come from documents and servers, and must not steer the terminal.
@@ -231,6 +233,18 @@ impl Console {
         metrics::check_place(path, self.force)?;
         self.state.lock().unwrap().metrics = Some(path.to_owned());
         Ok(())
+    }
+
+    /// Makes the first signal end this future, instead of the program.
+    pub(crate) fn drain_on_signal(&self) -> impl Future<Output = ()> + use<> {
+        let (sender, receiver) = tokio::sync::oneshot::channel();
+        self.state.lock().unwrap().drain = Some(sender);
+        async { receiver.await.unwrap_or_default() }
+    }
+
+    /// Whether there was a server to tell.
+    pub(crate) fn start_draining(&self) -> bool {
+        self.state.lock().unwrap().drain.take().is_some_and(|server| server.send(()).is_ok())
     }
 
     pub(crate) fn remove_if_interrupted(&self, folder: PathBuf) {

@@ -8,7 +8,7 @@ use super::{console::Console, summary};
 use crate::{
     base::{Problem, Progress, Result, count, size},
     ops::{Event, Reporter, WrittenBundle},
-    release::Release,
+    release::{DEFAULT_STREAM, Release},
 };
 
 impl Reporter for Console {
@@ -42,8 +42,13 @@ impl Reporter for Console {
             Event::Pinned(release) => summary::contents(self, &release.lock, &release.artifacts()),
             Event::BundleWritten(release, bundle) => print_bundle(self, release, bundle),
             Event::Activated(site) => {
-                self.record("release", &site.state.active);
-                self.print(format!("release {} is active in {}", site.state.active, site.folder().display()));
+                self.record("release", site.active_id());
+                let stream = if site.stream() == DEFAULT_STREAM { String::new() } else { format!(", stream {}", site.stream()) };
+                self.print(format!("release {} is active in {}{stream}", site.active_id(), site.folder().display()));
+            }
+            Event::Withdrawing(names) => {
+                self.record("withdrawn", names);
+                names.iter().for_each(|name| self.print(format!("stop serving: {name}")));
             }
             Event::TagsSet(changes) => summary::tags(self, changes, false),
             Event::CheckedLive(gone) => self.record("gone", gone),

@@ -73,12 +73,17 @@ fn raise_open_file_limit() {
     let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
 }
 
-/// Everything on disk survives being killed, so stopping needs no more than removing a large draft.
+/// Everything on disk survives being killed, so stopping needs no more than removing a large draft. A server
+/// drains at the first signal, and stops at the second.
 async fn stop_on(signals: [Option<Signal>; 2], console: Arc<Console>, cleanly: bool) {
     let [Some(mut interrupt), Some(mut terminate)] = signals else { return };
-    let code = tokio::select! {
-        _ = interrupt.recv() => 130,
-        _ = terminate.recv() => 143,
-    };
-    console.interrupt(if cleanly { Status::Done as i32 } else { code });
+    loop {
+        let code = tokio::select! {
+            _ = interrupt.recv() => 130,
+            _ = terminate.recv() => 143,
+        };
+        if !console.start_draining() {
+            console.interrupt(if cleanly { Status::Done as i32 } else { code });
+        }
+    }
 }

@@ -151,18 +151,23 @@ pub(crate) fn serve(console: &Console, listening: &Listening) {
 }
 
 pub(crate) fn releases(console: &Console, releases: &Releases) -> Status {
-    let state = match releases {
-        Releases::Listed(site) => &site.state,
+    let site = match releases {
+        Releases::Listed(site) => site,
         Releases::Activated(verdict) => return summary::conclude(console, verdict),
     };
-    console.record("active", &state.active);
+    let state = &site.state;
+    console.record("active", site.active_id());
+    console.record("streams", state.streams().collect::<std::collections::BTreeMap<_, _>>());
     console.record("releases", &state.releases);
     console.table(state.releases.iter().map(|loaded| {
-        let mark = if loaded.id == state.active { "*" } else { " " };
+        let mark = if state.is_active(&loaded.id) { "*" } else { " " };
         [
             format!("{mark} {}", loaded.id),
             loaded.at.clone(),
-            loaded.from.clone(),
+            match &loaded.stream {
+                Some(stream) => format!("{} (stream {stream})", loaded.from),
+                None => loaded.from.clone(),
+            },
             loaded.serial.map(|serial| format!("serial {serial}")).unwrap_or_default(),
             format!("signature when loaded: {}", loaded.signature),
         ]

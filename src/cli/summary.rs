@@ -26,10 +26,26 @@ pub(crate) fn contents(console: &Console, lock: &Lock, artifacts: &[Artifact]) {
             console.print(format!("pinned on first use, with no checksum: {}", artifact.name));
         }
     }
+    private(console, lock, artifacts);
     left_out(console, &lock.left_out);
     let verdict = Verdict::of_lock(lock);
     console.print(verdict.to_string());
     console.record("verdict", verdict);
+}
+
+/// Names the first few origins that needed a login, and every such git repository.
+fn private(console: &Console, lock: &Lock, artifacts: &[Artifact]) {
+    if lock.private.is_empty() {
+        return;
+    }
+    console.record("private", &lock.private);
+    let is_git = |origin: &&String| artifacts.iter().any(|it| it.kind == Label::Git && it.origin == **origin);
+    let (git, others): (Vec<_>, Vec<_>) = lock.private.iter().partition(is_git);
+    git.iter().for_each(|origin| console.print(format!("private, with its whole history: {origin}")));
+    others.iter().take(EXCUSES_SHOWN).for_each(|origin| console.print(format!("private: {origin}")));
+    if others.len() > EXCUSES_SHOWN {
+        console.print(format!("private: {} more, which --json lists", others.len() - EXCUSES_SHOWN));
+    }
 }
 
 /// Names each gap, and the first few of what is excused. Another shard's images are not news.

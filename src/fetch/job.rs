@@ -199,6 +199,7 @@ impl Job {
         } else {
             lock.doubts = doubts;
         }
+        lock.private = super::private::origins(&run, &lock).await;
         Gathered { lock, packs: std::mem::take(&mut run.packs.lock().unwrap()), failures, warnings }
     }
 
@@ -236,6 +237,7 @@ impl Job {
             reading: carried.reading,
             sealed,
             images_elsewhere,
+            stream: None,
         };
         let release = Release { contents, lock: gathered.lock, git_support: Vec::new() };
         let clashes: Vec<_> = unreachable(&release, cache)?

@@ -9,6 +9,7 @@ mod images;
 mod job;
 mod mirroring;
 mod options;
+mod private;
 mod run;
 mod selection;
 

@@ -29,5 +29,5 @@ pub(crate) use list::{Declared, Need, Options, Orders, Pins, Sealed, Sections, S
 pub(crate) use need::{Failure, Outcome, Trouble};
 pub(crate) use remap::Remap;
 pub(crate) use target::Target;
-pub(crate) use tree::{Resource, Stability, Tree};
+pub(crate) use tree::{Resource, Served, Stability, Tree};
 pub(crate) use upstream::Upstream;

@@ -84,6 +84,13 @@ impl Tree {
         self.add(path, file);
     }
 
+    /// Adds all of another tree, inside `folder`.
+    pub fn mount(&mut self, folder: &str, other: Self) {
+        let inside = |path: String| format!("{folder}/{path}");
+        self.files.extend(other.files.into_iter().map(|(path, file)| (inside(path), file)));
+        self.indexes.extend(other.indexes.into_iter().map(|(path, index)| (inside(path), inside(index))));
+    }
+
     /// The file that is at `path`, lies under it, or stands where it needs a folder.
     pub fn obstacle(&self, path: &str) -> Option<&str> {
         let folders = path.match_indices('/').map(|(end, _)| &path[..end]);

@@ -5,6 +5,7 @@ mod coding;
 mod credentials;
 mod gate;
 mod host;
+mod logins;
 mod pace;
 pub(crate) mod page;
 mod reply;
@@ -90,6 +91,7 @@ struct Shared {
     progress: Arc<Progress>,
     hosts: Mutex<HashMap<url::Origin, Arc<Host>>>,
     clients: host::Clients,
+    logins: logins::Logins,
 }
 
 impl Net {
@@ -99,6 +101,7 @@ impl Net {
             progress,
             hosts: Mutex::default(),
             clients: host::Clients::default(),
+            logins: logins::Logins::default(),
         }))
     }
 
@@ -176,6 +179,9 @@ impl Net {
                 return Err(error);
             } else {
                 host.succeeded();
+                if sent.is_some() {
+                    self.0.logins.note(request);
+                }
                 reply.hold(permit);
                 return Ok(reply);
             }

@@ -45,15 +45,18 @@ type TokenSlot = Arc<tokio::sync::Mutex<Option<Token>>>;
 pub(super) struct Auth {
     /// The name under which logins are kept.
     host: String,
+    /// It asks as a stranger would, with no login.
+    anonymous: bool,
     challenge: Mutex<Option<Challenge>>,
     accounts: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Account>>>>,
     tokens: Mutex<HashMap<Vec<String>, TokenSlot>>,
 }
 
 impl Auth {
-    pub(crate) fn new(host: &str) -> Self {
+    pub(crate) fn new(host: &str, anonymous: bool) -> Self {
         Self {
             host: host.to_owned(),
+            anonymous,
             challenge: Mutex::default(),
             accounts: Mutex::default(),
             tokens: Mutex::default(),
@@ -69,6 +72,10 @@ pub(super) struct Scoped {
 }
 
 impl Scoped {
+    pub(crate) async fn has_login(&self) -> Result<bool> {
+        Ok(self.account(false).await?.login.is_some())
+    }
+
     pub(crate) fn new(registry: &Arc<Registry>, repository: &str, scopes: Vec<String>) -> Arc<Self> {
         Arc::new(Self { registry: registry.clone(), repository: repository.to_owned(), scopes })
     }
@@ -79,7 +86,9 @@ impl Scoped {
             (registry_account(&self.registry.auth.host, &self.repository)?, self.registry.origin.clone());
         let account = self.registry.auth.accounts.lock().unwrap().entry(name.clone()).or_default().clone();
         let mut account = account.lock_owned().await;
-        if account.looked_up.is_none_or(|at| renew && at.elapsed() > Duration::from_secs(1)) {
+        if !self.registry.auth.anonymous
+            && account.looked_up.is_none_or(|at| renew && at.elapsed() > Duration::from_secs(1))
+        {
             let login = blocking(move || registry_login(&name, &url)).await?;
             let verdict = account.verdict.take().filter(|_| login == account.login);
             *account = Account { login, looked_up: Some(Instant::now()), verdict };

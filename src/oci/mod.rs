@@ -51,12 +51,18 @@ pub enum Access {
 /// Hands out repositories that share their registry's tokens.
 pub(crate) struct Registries {
     net: Net,
+    anonymous: bool,
     known: Mutex<HashMap<Url, Arc<Registry>>>,
 }
 
 impl Registries {
     pub(crate) fn new(net: Net) -> Self {
-        Self { net, known: Mutex::default() }
+        Self { net, anonymous: false, known: Mutex::default() }
+    }
+
+    /// Its repositories use none of the user's logins.
+    pub(crate) fn anonymous(net: Net) -> Self {
+        Self { anonymous: true, ..Self::new(net) }
     }
 
     /// The repository `path` at the address's host.
@@ -73,7 +79,7 @@ impl Registries {
         let registry = known.entry(origin.clone()).or_insert_with(|| {
             Arc::new(Registry {
                 net: self.net.clone(),
-                auth: auth::Auth::new(host),
+                auth: auth::Auth::new(host, self.anonymous),
                 origin,
                 wants_chunks: AtomicBool::new(false),
             })

@@ -68,6 +68,11 @@ impl Remote {
         Request::new(method, url).authority(Scoped::new(&self.registry, &self.path, vec![self.scope()]))
     }
 
+    /// Whether the user has a login for it.
+    pub async fn has_login(&self) -> Result<bool> {
+        Scoped::new(&self.registry, &self.path, Vec::new()).has_login().await
+    }
+
     pub fn blob_request(&self, digest: Digest) -> Request {
         self.request(Method::GET, self.url(&format!("blobs/{digest}")))
     }

@@ -28,7 +28,7 @@ use crate::{
     bundle::{Base, Place, Writer, signature::Signer, tidy_beside},
     compact::{DEFAULT_LEVEL, LEVELS},
     fetch::{BundleOptions, draft_bundle},
-    release::Release,
+    release::{Release, parse_stream},
     setting::settings,
 };
 
@@ -69,6 +69,9 @@ settings! {
         /// A number that rises with each bundle. A site refuses a lower one
         #[arg(long, value_name = "N")]
         pub serial: Option<u64> => flag_only,
+        /// The stream of a shared site that this belongs to
+        #[arg(long, value_name = "NAME", value_parser = parse_stream)]
+        pub stream: Option<String> => file,
         #[command(flatten)]
         pub addresses: Addresses => group,
         #[command(flatten)]
@@ -92,6 +95,7 @@ pub struct Bundled {
 pub async fn run(session: &Session, request: Request) -> Result<Bundled> {
     let has_level_flag = request.level.is_some();
     let request = session.with_file(request)?;
+    request.stream.as_deref().map(parse_stream).transpose()?;
     let volume_size = request.volume_size()?;
     let compact = request.compact_level(has_level_flag)?;
     let signer = request.sign.as_deref().map(Signer::load).transpose()?;
@@ -120,7 +124,8 @@ pub async fn run(session: &Session, request: Request) -> Result<Bundled> {
     let (gathered, drafted) = draft_bundle(job, writer, options).await?;
     let status = prepared.judge(session, &gathered, "no bundle was written")?;
     let places = request.places(job.is_partial(), status == Status::Incomplete, guard)?;
-    let release = job.release(gathered, mirror_key.as_ref(), false)?;
+    let mut release = job.release(gathered, mirror_key.as_ref(), false)?;
+    release.contents.set_stream(request.stream.as_deref());
     let manifests = prepared.rewriter.rewrite(session, &job.plan, &release, &target)?;
     manifests.check(&places.documents)?;
 

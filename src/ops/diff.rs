@@ -8,9 +8,9 @@ use std::{
 use super::input::BundleOrSite;
 use crate::{
     base::{Blob, Result},
-    bundle::{Inventory, read_json},
+    bundle::{Bundle, Inventory, read_json},
     kinds::Artifact,
-    release::{Difference, Lock, differences},
+    release::{Difference, Lock, differences, parse_stream},
 };
 
 #[derive(Clone, clap::Args)]
@@ -22,6 +22,9 @@ pub struct Request {
     /// Another folder with volumes in it
     #[arg(long, value_name = "DIR")]
     pub volumes: Vec<PathBuf>,
+    /// The stream of a site to compare [default: that of the bundle it is compared with]
+    #[arg(long, value_name = "NAME", value_parser = parse_stream)]
+    pub stream: Option<String>,
 }
 
 pub struct Diff {
@@ -31,20 +34,29 @@ pub struct Diff {
 }
 
 pub fn run(request: Request) -> Result<Diff> {
-    let old = artifacts(&request.a, &request.volumes)?;
-    let new = artifacts(&request.b, &request.volumes)?;
+    let stream_of =
+        |path: &PathBuf| Some(Bundle::open(path, &request.volumes).ok()?.root.contents.stream().to_owned());
+    let stream = request.stream.clone().or_else(|| stream_of(&request.b)).or_else(|| stream_of(&request.a));
+    let old = artifacts(&request.a, &request.volumes, stream.as_deref())?;
+    let new = artifacts(&request.b, &request.volumes, stream.as_deref())?;
     let new_bytes = blobs(&new).difference(&blobs(&old)).map(|blob| blob.size).sum();
     Ok(Diff { changes: differences(&old, &new), new_bytes })
 }
 
-fn artifacts(path: &Path, volumes: &[PathBuf]) -> Result<Vec<Artifact>> {
+fn artifacts(path: &Path, volumes: &[PathBuf], stream: Option<&str>) -> Result<Vec<Artifact>> {
     if !path.is_dir()
         && let Some(bytes) = read_json(path)?
     {
         let lock = lock_in(&bytes).map_err(|error| error.about(path.display()))?;
         return Ok(lock.artifacts());
     }
-    Ok(BundleOrSite::open(path, volumes)?.active()?.artifacts())
+    match BundleOrSite::open(path, volumes)? {
+        BundleOrSite::Site(site) if stream.is_some_and(|name| site.state.stream(name).is_none()) => {
+            Ok(Vec::new())
+        }
+        BundleOrSite::Site(site) => Ok(site.in_stream(stream).active()?.artifacts()),
+        BundleOrSite::Bundle(bundle) => Ok(bundle.release()?.artifacts()),
+    }
 }
 
 fn lock_in(json: &[u8]) -> Result<Lock> {

@@ -7,14 +7,14 @@ use std::{
 
 use super::{reporter::Event, session::Session};
 use crate::{
-    base::{Progress, Result, Store},
+    base::{Error, Progress, Result, Store},
     bundle::{
         Bundle, Signers, Supply,
         signature::{self, Provenance},
     },
     cache::Cache,
     plan::Carried,
-    release::{Catalog, Release},
+    release::{Catalog, Release, parse_stream},
     setting::settings,
     site::Site,
 };
@@ -27,6 +27,9 @@ settings! {
         /// Another folder with volumes in it
         #[arg(long, value_name = "DIR")]
         pub volumes: Vec<PathBuf> => flag_only,
+        /// The stream whose active release is meant, in a site with several
+        #[arg(long, value_name = "NAME", value_parser = parse_stream)]
+        pub stream: Option<String> => flag_only,
         /// Refuse anything not signed by a key in this allowed_signers file
         #[arg(long, env = "STOWAGE_TRUST", value_name = "FILE")]
         pub trust: Option<PathBuf> => file_paths,
@@ -49,7 +52,7 @@ impl Input {
     }
 
     pub(super) fn open_quietly(&self) -> Result<Opened> {
-        let content = BundleOrSite::open(&self.path, &self.volumes)?;
+        let content = BundleOrSite::open(&self.path, &self.volumes)?.in_stream(self.stream.as_deref())?;
         let trusted = self.trust.as_deref().map(Signers::load).transpose()?;
         let provenance = content.provenance(trusted.as_ref())?;
         Ok(Opened { content, trusted, provenance })
@@ -72,6 +75,17 @@ impl BundleOrSite {
             Ok(Self::Site(Site::open(path)?))
         } else {
             Ok(Self::Bundle(Arc::new(Bundle::open(path, volumes)?)))
+        }
+    }
+
+    /// Fails if a stream is named and it has none of that name.
+    pub(crate) fn in_stream(self, name: Option<&str>) -> Result<Self> {
+        match self {
+            Self::Site(site) => site.in_known_stream(name).map(Self::Site),
+            Self::Bundle(bundle) => match name.filter(|name| *name != bundle.root.contents.stream()) {
+                Some(name) => Err(Error::input(format!("{} is not of stream {name}", bundle.path.display()))),
+                None => Ok(Self::Bundle(bundle)),
+            },
         }
     }
 
@@ -99,7 +113,7 @@ impl BundleOrSite {
     pub(crate) fn catalog(&self) -> Result<Catalog> {
         match self {
             Self::Bundle(bundle) => {
-                Ok(Catalog { releases: vec![Arc::new(bundle.release()?)], store: self.store() })
+                Ok(Catalog { releases: vec![Arc::new(bundle.release()?)], chosen: 0, store: self.store() })
             }
             Self::Site(site) => site.catalog(),
         }
@@ -123,7 +137,7 @@ impl BundleOrSite {
                 bundle.check_bytes(progress)?;
                 bundle.check_complete(catalog.active())
             }
-            Self::Site(site) => site.verify(catalog, progress),
+            Self::Site(site) => site.verify(progress),
         }
     }
 

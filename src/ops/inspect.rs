@@ -28,7 +28,7 @@ pub fn run(session: &Session, input: Input) -> Result<Inspected> {
 pub fn root(session: &Session, input: Input) -> Result<Vec<u8>> {
     match session.with_file(input)?.open_quietly()?.content {
         BundleOrSite::Bundle(bundle) => Ok(bundle.root_bytes.clone()),
-        BundleOrSite::Site(site) => match site.root_of(&site.state.active)? {
+        BundleOrSite::Site(site) => match site.root_of(&site.active()?.contents.id())? {
             Some(root) => Ok(root.into_bytes()),
             None => Err(Error::input("the active release came from `mirror`, and has no root")),
         },

@@ -10,6 +10,7 @@ use crate::{
         to_json,
     },
     bundle::{Inventory, read_json},
+    release::parse_stream,
     site::Site,
 };
 
@@ -17,6 +18,9 @@ use crate::{
 pub struct Request {
     /// The site's folder
     pub site: PathBuf,
+    /// The stream that the next delta is for. The content of all streams is listed
+    #[arg(long, value_name = "NAME", value_parser = parse_stream)]
+    pub stream: Option<String>,
     /// Where to write it [default: standard output]
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
@@ -27,7 +31,8 @@ pub fn run(session: &Session, request: Request) -> Result<Inventory> {
     if let Some(path) = &request.output {
         session.guard(&Inputs::default()).claim(path, "an inventory", || author(path))?;
     }
-    let inventory = Site::open(&request.site)?.inventory(&session.progress)?;
+    let site = Site::open_or_empty(&request.site)?.in_stream(request.stream.as_deref());
+    let inventory = site.inventory(&session.progress)?;
     if let Some(path) = &request.output {
         durable::write(path, &to_json(&inventory))?;
     }

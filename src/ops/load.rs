@@ -1,16 +1,16 @@
 //! Adds a bundle or a delta to a site.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
 use super::{
     mirror_key::{KeyChange, key_overrides},
     session::Session,
-    switch::report_switch,
+    switch::{notice, report_switch},
 };
 use crate::{
-    base::Result,
-    bundle::{Bundle, Signers},
-    release::Verdict,
+    base::{Blob, Class, Error, Result, count, size},
+    bundle::{Bundle, Signers, Wreck},
+    release::{Release, Verdict},
     setting::settings,
     site::{Incoming, Overrides, Site},
 };
@@ -25,26 +25,95 @@ settings! {
         /// Another folder with volumes in it
         #[arg(long, value_name = "DIR")]
         pub volumes: Vec<PathBuf> => flag_only,
+        /// Another copy of the bundle, from which to take what is damaged in this one
+        #[arg(long, value_name = "BUNDLE")]
+        pub copy: Vec<PathBuf> => flag_only,
         /// Take only what a key in this allowed_signers file has signed, now and from now on
         #[arg(long, env = "STOWAGE_TRUST", value_name = "FILE")]
         pub trust: Option<PathBuf> => file_paths,
         /// Take a bundle with a lower serial than the site has seen
         #[arg(long)]
         pub rollback: bool => flag_only,
+        /// Put what needed a login upstream into the site's public/ too
+        #[arg(long)]
+        pub anonymous: bool => flag_only,
         #[command(flatten)]
         pub key_change: KeyChange => group,
     }
 }
 
-/// Gives the verdict on the release that is then active.
+/// Gives the verdict on the release that is then active. Of a damaged bundle it keeps what is intact, and fails.
 pub fn run(session: &Session, request: Request) -> Result<Verdict> {
     let request = session.with_file(request)?;
-    let trust = request.trust.as_deref().map(Signers::load).transpose()?;
-    let bundle = Arc::new(Bundle::open(&request.bundle, &request.volumes)?);
+    let overrides = Overrides {
+        trust: request.trust.as_deref().map(Signers::load).transpose()?,
+        rollback: request.rollback,
+        anonymous: request.anonymous,
+        ..key_overrides(request.key_change.allowed)
+    };
+    let opened = request.open(session);
+    let bundle = match opened {
+        Ok(bundle) => Arc::new(bundle),
+        Err(error) if error.class == Class::Failed => {
+            return Err(request.after_salvage(error, request.salvage_wrecks()));
+        }
+        Err(error) => return Err(error),
+    };
     let before = Site::open_or_empty(&request.into)?;
-    let incoming = Incoming { release: bundle.release()?, bundle: Some(bundle), store: None };
-    let overrides =
-        Overrides { trust, rollback: request.rollback, ..key_overrides(request.key_change.allowed) };
-    let after = before.load(incoming, &overrides, &session.progress)?;
-    report_switch(session, &before, &after)
+    let load = || {
+        // The lock may have come whole with another copy of the bundle.
+        let release = bundle
+            .release()
+            .or_else(|error| Release::open(bundle.root.contents.clone(), &before).or(Err(error)))?;
+        let incoming =
+            Incoming { release, bundle: Some(bundle.clone()), store: None, registries: Vec::new() };
+        before.load(incoming, bundle.mode()?, &overrides, &session.progress, &notice(session))
+    };
+    match load() {
+        Ok(after) => report_switch(session, &before, &after),
+        Err(error) if bundle.damage(&session.progress)?.is_none() => Err(error),
+        Err(error) => {
+            Err(request.after_salvage(error, before.salvage(&bundle, &overrides, &session.progress)))
+        }
+    }
+}
+
+impl Request {
+    fn paths(&self) -> Vec<PathBuf> {
+        std::iter::once(&self.bundle).chain(&self.copy).cloned().collect()
+    }
+
+    fn open(&self, session: &Session) -> Result<Bundle> {
+        if self.copy.is_empty() {
+            Bundle::open(&self.bundle, &self.volumes)
+        } else {
+            Bundle::open_copies(&self.paths(), &self.volumes, &session.progress)
+        }
+    }
+
+    fn salvage_wrecks(&self) -> Result<BTreeSet<Blob>> {
+        let (site, mut kept) = (Site::open_or_empty(&self.into)?, BTreeSet::new());
+        for path in self.paths() {
+            kept.extend(site.salvage_wreck(&Wreck::open(&path, &self.volumes)?)?);
+        }
+        Ok(kept)
+    }
+
+    /// Adds to the error what was kept, and how to finish the load.
+    fn after_salvage(&self, error: Error, kept: Result<BTreeSet<Blob>>) -> Error {
+        let note = match kept {
+            Ok(kept) if kept.is_empty() => return error,
+            Ok(kept) => format!(
+                "nothing was activated, and {} ({}) are kept for a repair: `stowage inventory {} -o FILE` here \
+                 and `stowage bundle --since FILE` outside bring only the rest, and --copy mends from a second copy",
+                count(kept.len(), "intact blob"),
+                size(kept.iter().map(|blob| blob.size).sum()),
+                self.into.display()
+            ),
+            Err(cause) if cause.message == error.message => return error,
+            Err(cause) => format!("nothing of it was kept: {cause}"),
+        };
+        let hint = error.hint.as_ref().map_or(note.clone(), |hint| format!("{hint}\n  hint: {note}"));
+        error.hint(hint)
+    }
 }

@@ -100,7 +100,7 @@ impl Rewriter {
             session.tell(Event::FlatNames);
         }
         let mut modes = input_modes(plan);
-        for (path, text) in release.sections().client_files(target)? {
+        for (path, text) in release.client_files(target)? {
             modes.insert(path.clone(), Mode::USUAL);
             if rewritten.files.insert(path.clone(), text.into_bytes()).is_some() {
                 return Err(Error::input(format!(

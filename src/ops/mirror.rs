@@ -17,6 +17,7 @@ use super::{
     reporter::Event,
     session::Session,
     status::Status,
+    switch::{notice, report_sharing},
 };
 use crate::{
     base::{Class, Error, Result, durable::Mode},
@@ -24,9 +25,9 @@ use crate::{
     kinds::Group,
     oci::Access,
     publish::Publisher,
-    release::Release,
+    release::{DEFAULT_STREAM, Release, parse_stream},
     setting::settings,
-    site::{Incoming, Site},
+    site::{Incoming, Overrides, Site},
 };
 
 settings! {
@@ -49,6 +50,12 @@ settings! {
         /// Take only this share of the repositories, with I from 0, and write to the registry alone
         #[arg(long, value_name = "I/N", conflicts_with_all = ["into", "manifests"])]
         pub shard: Option<Shard> => flag_only,
+        /// The stream of a shared site that this belongs to
+        #[arg(long, value_name = "NAME", value_parser = parse_stream)]
+        pub stream: Option<String> => file,
+        /// Put what needed a login upstream into the site's public/ too
+        #[arg(long, requires = "into")]
+        pub anonymous: bool => flag_only,
         #[command(flatten)]
         pub addresses: Addresses => group,
         #[command(flatten)]
@@ -104,7 +111,8 @@ pub async fn run(session: &Session, request: Request) -> Result<Mirrored> {
         .collect();
     let gathered = job.gather(Destination::new(true, registries.clone())).await;
     let status = prepared.judge(session, &gathered, "no tag was moved")?;
-    let release = job.release(gathered, mirror_key.as_ref(), true)?;
+    let mut release = job.release(gathered, mirror_key.as_ref(), true)?;
+    release.contents.set_stream(request.stream.as_deref());
     let mut output = None;
     if let Some(asked) = &documents_folder {
         let manifests = prepared.rewriter.rewrite(session, &job.plan, &release, &target)?;
@@ -116,10 +124,17 @@ pub async fn run(session: &Session, request: Request) -> Result<Mirrored> {
 
     if let Some(site) = site {
         let cache = Arc::new(job.upstream.cache.clone());
-        let incoming = Incoming { release: release.clone(), bundle: None, store: Some(cache) };
+        let addresses = registries.iter().map(|it| format!("{}/{}", it.address.origin(), it.address.prefix));
+        let incoming = Incoming {
+            release: release.clone(),
+            bundle: None,
+            store: Some(cache),
+            registries: addresses.collect(),
+        };
         let mode = if request.fetching.carry_secrets { Mode::PRIVATE } else { Mode::USUAL };
-        let overrides = key_overrides(request.key.allow_change);
-        let site = site.load_with_mode(incoming, mode, &overrides, &session.progress)?;
+        let overrides = Overrides { anonymous: request.anonymous, ..key_overrides(request.key.allow_change) };
+        let site = site.load(incoming, mode, &overrides, &session.progress, &notice(session))?;
+        report_sharing(session, &site, &site.catalog()?)?;
         session.tell(Event::Activated(&site));
     }
     set_all_tags(session, job, &release, &registries).await?;
@@ -159,9 +174,10 @@ impl Request {
     }
 
     fn open_site(&self) -> Result<Option<Site>> {
+        let stream = parse_stream(self.stream.as_deref().unwrap_or(DEFAULT_STREAM))?;
         let Some(folder) = &self.into else { return Ok(None) };
-        let site = Site::open_or_empty(folder)?;
-        if site.state.trusted.is_some() || site.state.serial.is_some() {
+        let site = Site::open_or_empty(folder)?.in_stream(Some(&stream));
+        if site.state.trusted.is_some() || site.state.stream(&stream).is_some_and(|it| it.serial.is_some()) {
             return Err(Error::input("that site takes only signed or numbered bundles")
                 .hint("mirror into a folder of its own"));
         }

@@ -51,7 +51,7 @@ impl KeySettings {
         };
         let fingerprint = key.fingerprint();
         let known_to_base = base.into_iter().flat_map(|base| &base.mirror_keys);
-        let known_to_site = site.and_then(|site| site.state.mirror_key.as_ref());
+        let known_to_site = site.and_then(|site| site.state.stream(site.stream())?.mirror_key.as_ref());
         match known_to_base.chain(known_to_site).find(|known| **known != fingerprint) {
             Some(known) if !self.allow_change => Err(key_changed(&fingerprint, known)),
             _ => Ok(Some(key)),

@@ -1,14 +1,12 @@
 //! Frees space in the cache or in a site. It deletes only when the request says yes.
 
-use std::{
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{path::PathBuf, time::Duration};
 
-use super::session::Session;
+use super::{session::Session, switch::notice};
 use crate::{
     base::Result,
     cache::Pruning,
+    release::parse_stream,
     site::{Loaded, Site},
 };
 
@@ -19,9 +17,12 @@ pub struct Request {
     /// A site's folder [default: the cache]
     #[arg(requires = "keep", conflicts_with_all = ["older_than", "max_size"])]
     pub site: Option<PathBuf>,
-    /// Keep this many of the site's newest releases, and the active one
+    /// Keep this many of each stream's newest releases, and the active one
     #[arg(long, value_name = "N", requires = "site")]
     pub keep: Option<usize>,
+    /// Prune only this stream [default: each]
+    #[arg(long, value_name = "NAME", requires = "site", value_parser = parse_stream)]
+    pub stream: Option<String>,
     /// Remove what no run has used for this long, such as 12h or 2weeks [default: 30d, unless --max-size is given]
     #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration)]
     pub older_than: Option<Duration>,
@@ -48,19 +49,24 @@ pub enum PrunedFrom {
 
 pub fn run(session: &Session, request: Request) -> Result<Pruned> {
     match (&request.site, request.keep) {
-        (Some(folder), Some(keep)) => prune_site(folder, keep, request.yes),
+        (Some(folder), Some(keep)) => prune_site(
+            session,
+            &Site::open(folder)?.in_known_stream(request.stream.as_deref())?,
+            keep,
+            request.yes,
+        ),
         _ => prune_cache(session, &request),
     }
 }
 
-fn prune_site(folder: &Path, keep: usize, delete: bool) -> Result<Pruned> {
-    let site = Site::open(folder)?;
+fn prune_site(session: &Session, site: &Site, keep: usize, delete: bool) -> Result<Pruned> {
     if !delete {
-        return plan_for_site(&site, keep);
+        notice(session)(&site.withdrawn_by(&site.keeping(keep)?)?);
+        return plan_for_site(site, keep);
     }
     let mut locked = site.lock()?;
     let plan = plan_for_site(&locked.site, keep)?;
-    locked.prune(keep)?;
+    locked.prune(keep, &notice(session))?;
     Ok(Pruned { deleted: true, ..plan })
 }
 

@@ -45,6 +45,8 @@ pub enum Event<'a> {
     /// A mirror run has all that it will get.
     Pinned(&'a Release),
     BundleWritten(&'a Release, &'a WrittenBundle),
+    /// A site is about to stop serving these names.
+    Withdrawing(&'a BTreeSet<String>),
     /// A site has switched to its active release.
     Activated(&'a Site),
     TagsSet(&'a [TagChange]),

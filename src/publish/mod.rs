@@ -6,6 +6,7 @@
 mod live;
 mod origin;
 mod push;
+mod retag;
 mod survey;
 
 use std::{

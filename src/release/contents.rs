@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::stream::DEFAULT_STREAM;
 use crate::{
     base::{Blob, Digest},
     kinds::Sealed,
@@ -24,9 +25,20 @@ pub struct Contents {
     /// `mirror --into` sent the images to a registry, so the site does not hold them.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub images_elsewhere: bool,
+    /// Absent for the default stream.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stream: Option<String>,
 }
 
 impl Contents {
+    pub fn stream(&self) -> &str {
+        self.stream.as_deref().unwrap_or(DEFAULT_STREAM)
+    }
+
+    pub fn set_stream(&mut self, name: Option<&str>) {
+        self.stream = name.filter(|name| *name != DEFAULT_STREAM).map(str::to_owned);
+    }
+
     pub fn id(&self) -> String {
         Digest::of(&serde_json::to_vec(self).expect("every key is a string")).short()
     }

@@ -26,11 +26,20 @@ pub struct Lock {
     pub left_out: BTreeSet<LeftOut>,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub doubts: BTreeSet<Doubt>,
+    /// The origins of the artifacts that upstream gives only to those with a login.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub private: BTreeSet<String>,
 }
 
 impl Default for Lock {
     fn default() -> Self {
-        Self { format: FORMAT, pins: Pins::default(), left_out: BTreeSet::new(), doubts: BTreeSet::new() }
+        Self {
+            format: FORMAT,
+            pins: Pins::default(),
+            left_out: BTreeSet::new(),
+            doubts: BTreeSet::new(),
+            private: BTreeSet::new(),
+        }
     }
 }
 
@@ -59,6 +68,9 @@ impl Lock {
         let mut features = self.pins.features();
         if !self.doubts.is_empty() {
             features.push("doubts");
+        }
+        if !self.private.is_empty() {
+            features.push("private");
         }
         features
     }

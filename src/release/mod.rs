@@ -5,6 +5,8 @@ mod contents;
 mod diff;
 mod lock;
 mod pinned;
+mod private;
+mod stream;
 mod verdict;
 mod web;
 
@@ -13,5 +15,7 @@ pub(crate) use contents::Contents;
 pub(crate) use diff::{Difference, differences, short_pin};
 pub(crate) use lock::{Lock, repositories};
 pub(crate) use pinned::Release;
+pub(crate) use private::private_paths;
+pub(crate) use stream::{DEFAULT_STREAM, parse_stream};
 pub(crate) use verdict::{Verdict, unreachable};
 pub(crate) use web::Web;

@@ -1,11 +1,15 @@
 //! One pinned set, with everything that was made from it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{contents::Contents, lock::Lock};
+use super::{
+    contents::Contents,
+    lock::Lock,
+    stream::{parse_stream, stream_folder},
+};
 use crate::{
     base::{Blob, Digest, Error, Result, Store, check_relative},
-    kinds::{Artifact, Label, Sections, git::GitSupport},
+    kinds::{Artifact, Label, Sections, Target, git::GitSupport},
 };
 
 #[derive(Clone, Debug)]
@@ -22,6 +26,7 @@ impl Release {
         let lock = store.read(contents.lock).and_then(|bytes| Lock::parse(&bytes));
         let lock = lock.map_err(|error| Error::failed(error.about("the lock")))?;
         contents.documents.keys().try_for_each(|path| check_relative(path))?;
+        parse_stream(contents.stream())?;
         Ok(Self { contents, lock, git_support: Vec::new() })
     }
 
@@ -31,6 +36,12 @@ impl Release {
 
     pub fn artifacts(&self) -> Vec<Artifact> {
         self.sections().artifacts()
+    }
+
+    /// Clients of a named stream are sent to its own folder, where no other stream's release changes what they get.
+    pub fn client_files(&self, target: &Target) -> Result<BTreeMap<String, String>> {
+        let own = self.contents.stream.as_ref().and_then(|name| target.url(&stream_folder(name)).ok());
+        self.sections().client_files(&Target { web: own.or_else(|| target.web.clone()), ..target.clone() })
     }
 
     /// The lock, the documents and the kinds' indexes, each with a name for messages.

@@ -38,6 +38,13 @@ impl Web {
         tree.files().keys().try_for_each(|path| check_relative(path))?;
         Ok(Self { tree, git })
     }
+
+    /// Adds all that `other` serves, inside `folder`.
+    pub fn mount(&mut self, folder: &str, other: Self) {
+        self.tree.mount(folder, other.tree);
+        self.git
+            .extend(other.git.into_iter().map(|(path, repository)| (format!("{folder}/{path}"), repository)));
+    }
 }
 
 /// Several spellings of one location share a folder.

@@ -1,7 +1,7 @@
 //! Sending a blob, or a range of it. A response whose blob fails its digest is broken off before its end.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeSet, HashMap},
     io::{Seek, SeekFrom},
     ops::Range,
     sync::{Arc, Mutex},
@@ -18,7 +18,7 @@ use futures_util::{
 };
 
 use crate::{
-    base::{Blob, ByteStream, Error, Result, Store, blocking},
+    base::{Blob, ByteStream, Error, Result, Store, blocking, stream_in_chunks},
     net::header,
 };
 
@@ -35,11 +35,23 @@ pub(crate) enum Client {
 pub(crate) struct Checked {
     pub store: Arc<dyn Store>,
     verdicts: Mutex<HashMap<Blob, Verdict>>,
+    /// Those that have failed on their way to a client.
+    suspects: Arc<Mutex<BTreeSet<Blob>>>,
 }
 
 impl Checked {
     pub(crate) fn new(store: Arc<dyn Store>) -> Self {
-        Self { store, verdicts: Mutex::default() }
+        Self { store, verdicts: Mutex::default(), suspects: Arc::default() }
+    }
+
+    /// Fails if one of the blobs has failed before, and still does. It blocks.
+    pub(crate) fn check_suspects(&self, among: &BTreeSet<Blob>) -> Result<()> {
+        let suspects = &*self.suspects.lock().unwrap() & among;
+        for blob in suspects {
+            self.store.verify(blob)?;
+            self.suspects.lock().unwrap().remove(&blob);
+        }
+        Ok(())
     }
 
     /// Hashing starts with the first request and runs beside it. A failure is not kept: the fault may be mended.
@@ -54,13 +66,28 @@ impl Checked {
         verdicts[&blob].clone()
     }
 
-    fn stream(&self, blob: Blob, range: Range<u64>, client: Client) -> ByteStream {
+    pub(crate) fn stream(
+        &self,
+        blob: Blob,
+        range: Range<u64>,
+        client: Client,
+        chunk_size: usize,
+    ) -> ByteStream {
+        let suspects = self.suspects.clone();
+        let note = move |error: &Error| {
+            tracing::warn!("{error}");
+            suspects.lock().unwrap().insert(blob);
+        };
+        self.checked_bytes(blob, range, client, chunk_size as u64).inspect_err(note).boxed()
+    }
+
+    fn checked_bytes(&self, blob: Blob, range: Range<u64>, client: Client, chunk_size: u64) -> ByteStream {
         let (store, mut left) = (self.store.clone(), range.end - range.start);
         if client == Client::Trusting && left == blob.size {
-            return crate::base::stream(left, move || store.open_verified(blob));
+            return stream_in_chunks(chunk_size, left, move || store.open_verified(blob));
         }
         let verdict = self.verdict(blob);
-        let bytes = crate::base::stream(left, move || {
+        let bytes = stream_in_chunks(chunk_size, left, move || {
             let mut content = store.open(blob)?;
             content.seek(SeekFrom::Start(range.start))?;
             Ok(content as _)
@@ -79,7 +106,13 @@ impl Checked {
     }
 
     /// No `Last-Modified` is sent, so apt cannot take a switched archive for an unchanged one.
-    pub(crate) fn respond(&self, blob: Blob, request: &Parts, client: Client) -> Result<Response> {
+    pub(crate) fn respond(
+        &self,
+        blob: Blob,
+        request: &Parts,
+        client: Client,
+        chunk_size: usize,
+    ) -> Result<Response> {
         self.store.open(blob)?;
         let (tag, field) = (format!("\"{}\"", blob.digest), |name| header(&request.headers, name));
         if field(IF_NONE_MATCH) == Some(&tag) {
@@ -105,9 +138,7 @@ impl Checked {
             .header(CONTENT_LENGTH, range.end - range.start);
         let body = match request.method {
             Method::HEAD => Body::empty(),
-            _ => Body::from_stream(
-                self.stream(blob, range, client).inspect_err(|error| tracing::warn!("{error}")),
-            ),
+            _ => Body::from_stream(self.stream(blob, range, client, chunk_size)),
         };
         response.body(body).map_err(Error::failed)
     }

@@ -1,9 +1,6 @@
 //! Git's smart HTTP.
 
-use std::{
-    io::{self, BufWriter, Read, Write},
-    sync::Arc,
-};
+use std::{io::Read, sync::Arc};
 
 use axum::{
     body::{Body, to_bytes},
@@ -11,90 +8,104 @@ use axum::{
     http::{Method, StatusCode, header::*},
     response::{IntoResponse, Response},
 };
-use tokio::sync::{Semaphore, mpsc};
+use futures_util::TryStreamExt;
+use tokio::sync::Semaphore;
 
-use super::View;
-use crate::{base::Result, net::header};
+use super::{
+    content::Client,
+    exchange::{Asked, Missed},
+    view::View,
+};
+use crate::{
+    base::{Digest, Result, blocking},
+    kinds::git::{Answer, Version, refusal},
+    net::header,
+};
 
 /// Room for some hundred thousand wants and haves.
 const REQUEST_LIMIT: usize = 16 << 20;
 
-/// A shallow or partial fetch builds its pack in memory, so only so many run at once.
-static PACKING: Semaphore = Semaphore::const_new(32);
+/// Reading a request takes a pack's index into memory. It is held only once the whole request is here.
+static READING: Semaphore = Semaphore::const_new(4);
 
-/// The repository's folder if this is a smart request for one, and whether it asks for the advertisement.
-pub(crate) fn target(view: &View, path: &str, request: &Request) -> Option<(String, bool)> {
-    let advertise =
-        request.uri().query() == Some("service=git-upload-pack") && request.method() == Method::GET;
-    let folder = match advertise {
-        true => path.strip_suffix("/info/refs")?,
-        false => path.strip_suffix("/git-upload-pack").filter(|_| request.method() == Method::POST)?,
-    };
-    // Git hosts answer with and without `.git`, and `insteadOf` passes on whichever was written.
-    let spellings = [folder.to_owned(), folder.trim_end_matches(".git").to_owned(), format!("{folder}.git")];
-    spellings.into_iter().find(|folder| view.web.git.contains_key(folder)).map(|folder| (folder, advertise))
+/// The repository that a smart request names.
+pub(super) fn target<'a>(path: &'a str, request: &Request) -> Option<&'a str> {
+    match *request.method() {
+        Method::GET if request.uri().query() == Some("service=git-upload-pack") => {
+            path.strip_suffix("/info/refs")
+        }
+        Method::POST => path.strip_suffix("/git-upload-pack"),
+        _ => None,
+    }
 }
 
-pub(crate) async fn answer(
-    view: Arc<View>,
-    folder: String,
-    advertise: bool,
-    request: Request,
-) -> Result<Response> {
-    let headers = |kind| {
-        [
-            (CONTENT_TYPE, format!("application/x-git-upload-pack-{kind}")),
-            (CACHE_CONTROL, "no-cache".to_owned()),
-        ]
-    };
-    if advertise {
-        return Ok((headers("advertisement"), view.web.git[&folder].advertisement()).into_response());
+/// Git hosts answer with and without `.git`, and `insteadOf` passes on whichever was written.
+pub(super) fn folder_in(view: &View, name: &str) -> Option<String> {
+    let spellings = [name.to_owned(), name.trim_end_matches(".git").to_owned(), format!("{name}.git")];
+    spellings.into_iter().find(|folder| view.web.git.contains_key(folder))
+}
+
+pub(super) async fn answer(asked: &Asked, name: &str, request: Request) -> Result<Response> {
+    let version = Version::asked_for(header(request.headers(), HeaderName::from_static("git-protocol")));
+    let unknown = || Missed(name.to_owned()).attach((StatusCode::NOT_FOUND, "not found\n").into_response());
+    if request.method() == Method::GET {
+        let view = asked.current();
+        let Some(folder) = folder_in(view, name) else { return Ok(unknown()) };
+        return Ok(respond("advertisement", view.web.git[&folder].greeting(version).into()));
+    }
+    let holders: Vec<_> =
+        asked.views.iter().filter_map(|view| Some((view, folder_in(view, name)?))).collect();
+    if holders.is_empty() {
+        return Ok(unknown());
     }
     let gzipped =
         header(request.headers(), CONTENT_ENCODING).is_some_and(|encoding| encoding.ends_with("gzip"));
     let Ok(body) = to_bytes(request.into_body(), REQUEST_LIMIT).await else {
         return Ok(StatusCode::PAYLOAD_TOO_LARGE.into_response());
     };
-    let turn = PACKING.acquire().await;
-    let (sender, mut receiver) = mpsc::channel(2);
-    tokio::task::spawn_blocking(move || {
-        let _turn = turn;
-        let work = || -> Result<()> {
-            let mut plain = Vec::new();
+
+    let mut lacking = String::new();
+    for (view, folder) in holders {
+        let (turn, shared, body, place) =
+            (READING.acquire().await, view.clone(), body.clone(), folder.clone());
+        let (key, answer) = blocking(move || {
+            let (_turn, mut plain) = (turn, Vec::new());
             if gzipped {
                 flate2::read::GzDecoder::new(&body[..]).take(REQUEST_LIMIT as u64).read_to_end(&mut plain)?;
             }
-            let mut out = BufWriter::with_capacity(128 << 10, Pipe(sender.clone()));
-            view.web.git[&folder].upload_pack(
-                if gzipped { &plain } else { &body },
-                &*view.content.store,
-                &mut out,
-            )?;
-            Ok(out.flush()?)
+            let key = Digest::of(format!("{place} {version:?} {}", Digest::of(&body)).as_bytes());
+            let body = if gzipped { &plain[..] } else { &body };
+            Ok((key, shared.web.git[&place].answer(version, body, &*shared.content.store)?))
+        })
+        .await?;
+        let body = match answer {
+            Answer::Lacking(id) => {
+                lacking = id;
+                continue;
+            }
+            Answer::Text(text) => text.into(),
+            Answer::Stored(stored) => {
+                let pack = stored.pack;
+                let bytes = view.content.stream(pack, 0..pack.size, Client::Verifying, asked.chunk_size);
+                Body::from_stream(stored.frame(bytes))
+            }
+            Answer::Built(request) => {
+                let (shared, name) = (Arc::clone(view), name.to_owned());
+                let make = move |out: &mut dyn std::io::Write| {
+                    shared.web.git[&folder].build(&request, &*shared.content.store, out)
+                };
+                let bytes = view.spools.stream(key, asked.chunk_size, make)?;
+                Body::from_stream(bytes.inspect_err(move |error| tracing::warn!("{name}: {error}")))
+            }
         };
-        if let Err(error) = work()
-            && !sender.is_closed()
-        {
-            tracing::warn!("{folder}: {error}");
-            let _ = sender.blocking_send(Err(error));
-        }
-    });
-    let body = futures_util::stream::poll_fn(move |context| receiver.poll_recv(context));
-    Ok((headers("result"), Body::from_stream(body)).into_response())
+        view.mark_used();
+        return Ok(respond("result", body));
+    }
+    let response = respond("result", refusal(&format!("the git object {lacking} is missing")).into());
+    Ok(Missed(format!("{name}@{lacking}")).attach(response))
 }
 
-/// Carries a blocking writer's bytes to the response, at the client's pace.
-struct Pipe(mpsc::Sender<Result<Vec<u8>>>);
-
-impl Write for Pipe {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0
-            .blocking_send(Ok(bytes.to_vec()))
-            .map(|()| bytes.len())
-            .map_err(|_| io::ErrorKind::BrokenPipe.into())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
+fn respond(kind: &str, body: Body) -> Response {
+    let media_type = format!("application/x-git-upload-pack-{kind}");
+    ([(CONTENT_TYPE, media_type), (CACHE_CONTROL, "no-cache".to_owned())], body).into_response()
 }

@@ -1,6 +1,6 @@
 //! The pull half of the OCI distribution API.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use axum::{
     http::{HeaderName, HeaderValue, Method, StatusCode, header::*, request::Parts},
@@ -10,23 +10,29 @@ use oci_client::manifest::OCI_IMAGE_INDEX_MEDIA_TYPE;
 use serde_json::{Value, json};
 use url::form_urlencoded;
 
-use super::{View, content::Client};
+use super::{
+    content::Client,
+    exchange::{Asked, Missed},
+    view::{Listed, View},
+};
 use crate::{
     base::{Blob, Digest, Error, Result, blocking},
-    oci::{Manifest, Repository, index_of},
+    oci::{Manifest, index_of},
 };
 
+const API_VERSION: HeaderName = HeaderName::from_static("docker-distribution-api-version");
 const CONTENT_DIGEST: HeaderName = HeaderName::from_static("docker-content-digest");
 
-pub(crate) struct Served {
-    repository: Repository,
-    blobs: HashMap<Digest, Blob>,
+/// What follows `v2/` in a request to the registry.
+pub(super) fn target(path: &str) -> Option<&str> {
+    if path == "v2" { Some("") } else { path.strip_prefix("v2/") }
 }
 
-impl From<Repository> for Served {
-    fn from(repository: Repository) -> Self {
-        Self { blobs: repository.blobs().into_iter().map(|blob| (blob.digest, blob)).collect(), repository }
-    }
+/// It has the registry's form, which the other clients do not read.
+pub(super) fn login_needed() -> Response {
+    let challenge = [(WWW_AUTHENTICATE, "Basic realm=\"stowage\""), (API_VERSION, "registry/2.0")];
+    (challenge, refusal(StatusCode::UNAUTHORIZED, "UNAUTHORIZED", "this mirror needs a login"))
+        .into_response()
 }
 
 fn json_response(status: StatusCode, body: &Value) -> Response {
@@ -52,7 +58,7 @@ fn with(mut response: Response, name: HeaderName, value: impl ToString) -> Resul
 }
 
 /// `path` is what follows `/v2/`.
-pub(crate) async fn answer(view: &View, prefix: &str, path: &str, request: &Parts) -> Result<Response> {
+pub(super) async fn answer(asked: &Asked, prefix: &str, path: &str, request: &Parts) -> Result<Response> {
     let mut parts = path.rsplitn(3, '/');
     let response = match (parts.next(), parts.next(), parts.next()) {
         _ if !matches!(request.method, Method::GET | Method::HEAD) => {
@@ -60,27 +66,47 @@ pub(crate) async fn answer(view: &View, prefix: &str, path: &str, request: &Part
         }
         (Some(""), None, _) => json_response(StatusCode::OK, &json!({})),
         (Some("_catalog"), None, _) => page(
-            view.repositories.keys().map(|name| format!("{prefix}{name}")),
+            asked.current().repositories.keys().map(|name| format!("{prefix}{name}")),
             json!({}),
             "repositories",
             request,
         )?,
         (Some(reference), Some(kind), Some(name)) => {
-            match name.strip_prefix(prefix).and_then(|name| view.repositories.get(name)) {
-                Some(served) => in_repository(view, served, (name, kind, reference), request).await?,
+            let own = name.strip_prefix(prefix);
+            let response = match own.and_then(|own| holder(asked, own, reference)) {
+                Some((view, served)) => {
+                    in_repository(view, served, (name, kind, reference), request, asked.chunk_size).await?
+                }
                 None => unknown("NAME_UNKNOWN"),
+            };
+            match own.filter(|_| kind == "manifests" && response.status() == StatusCode::NOT_FOUND) {
+                Some(own) => Missed(format!("v2/{own}/manifests/{reference}")).attach(response),
+                None => response,
             }
         }
         _ => unknown("NAME_UNKNOWN"),
     };
-    with(response, HeaderName::from_static("docker-distribution-api-version"), "registry/2.0")
+    with(response, API_VERSION, "registry/2.0")
+}
+
+/// A digest is looked for in the states that have just been left too. A tag means only what it means now.
+fn holder<'a>(asked: &'a Asked, name: &str, reference: &str) -> Option<(&'a View, &'a Listed)> {
+    let by_digest = reference.parse::<Digest>().ok().and_then(|digest| {
+        let holds =
+            |it: &&Listed| it.blobs.contains_key(&digest) || it.repository.manifests.contains_key(&digest);
+        asked.find(|view| view.repositories.get(name).filter(holds))
+    });
+    let (view, listed) =
+        by_digest.or_else(|| Some((asked.current(), asked.current().repositories.get(name)?)))?;
+    Some((view, listed))
 }
 
 async fn in_repository(
     view: &View,
-    served: &Served,
+    served: &Listed,
     target: (&str, &str, &str),
     request: &Parts,
+    chunk_size: usize,
 ) -> Result<Response> {
     let ((name, kind, reference), repository) = (target, &served.repository);
     let digest = reference.parse::<Digest>().ok();
@@ -103,9 +129,11 @@ async fn in_repository(
             )
         }
         ("blobs", _) => match digest.and_then(|digest| served.blobs.get(&digest)) {
-            Some(blob) => {
-                with(view.content.respond(*blob, request, Client::Verifying)?, CONTENT_DIGEST, blob.digest)
-            }
+            Some(blob) => with(
+                view.content.respond(*blob, request, Client::Verifying, chunk_size)?,
+                CONTENT_DIGEST,
+                blob.digest,
+            ),
             None => Ok(unknown("BLOB_UNKNOWN")),
         },
         ("tags", _) if reference == "list" => {

@@ -1,19 +1,21 @@
 //! Adding a release to a site. Everything is checked first, and nothing shows until the final switch.
 
-use std::{collections::BTreeSet, io, sync::Arc};
+use std::{collections::BTreeSet, io, path::Path, sync::Arc};
 
 use rayon::prelude::*;
+use tempfile::TempPath;
 
-use super::{Loaded, Locked, SCRATCH, Site, largest_first, state::Record};
+use super::{Loaded, Locked, Notice, SCRATCH, Site, largest_first, state::Record};
 use crate::{
     base::{
-        Blob, Error, Progress, Result, Store,
+        Blob, Digest, Error, Progress, Result, Store,
         durable::{self, Mode},
+        to_json,
     },
     bundle::{Bundle, Encoding, Signers, Supply, check_release, signature},
     kinds::git::GitSupport,
     pgp::key_changed,
-    release::Release,
+    release::{Contents, Release},
 };
 
 /// A release on its way in.
@@ -23,6 +25,8 @@ pub struct Incoming {
     pub bundle: Option<Arc<Bundle>>,
     /// Where else its content is.
     pub store: Option<Arc<dyn Store>>,
+    /// Where `mirror` has sent its images.
+    pub registries: Vec<String>,
 }
 
 /// What the operator has said may change.
@@ -32,6 +36,8 @@ pub struct Overrides {
     pub trust: Option<Signers>,
     pub rollback: bool,
     pub new_key: bool,
+    /// Private content may go into `public/`.
+    pub anonymous: bool,
 }
 
 impl Site {
@@ -41,8 +47,13 @@ impl Site {
     }
 
     /// Refuses a release that the site should not take. It writes nothing.
-    fn admit(&self, incoming: &Incoming, overrides: &Overrides) -> Result<Loaded> {
-        let bundle = incoming.bundle.as_deref();
+    pub(super) fn admit(
+        &self,
+        contents: &Contents,
+        bundle: Option<&Bundle>,
+        overrides: &Overrides,
+    ) -> Result<Loaded> {
+        let stream = self.state.stream(contents.stream()).cloned().unwrap_or_default();
         let from = bundle
             .and_then(|bundle| bundle.path.file_name())
             .map_or("mirror".into(), |name| name.to_string_lossy());
@@ -56,30 +67,50 @@ impl Site {
             chrono::Utc::now(),
         );
         let signature = signature.map_err(|error| error.about(&from))?;
-        if let Some(highest) =
-            self.state.serial.filter(|highest| serial < Some(*highest) && !overrides.rollback)
+        if let Some(highest) = stream.serial.filter(|highest| serial < Some(*highest) && !overrides.rollback)
         {
             let own = serial.map_or("no serial".to_owned(), |serial| format!("serial {serial}"));
             return Err(Error::failed(format!("{from} has {own}, and the site has taken serial {highest}"))
                 .hint("to go back on purpose, pass --rollback"));
         }
-        if let Some(signer) = incoming.release.contents.sealed.signer()
-            && let Some(known) = &self.state.mirror_key
+        if let Some(signer) = contents.sealed.signer()
+            && let Some(known) = &stream.mirror_key
             && signer != known
             && !overrides.new_key
         {
             return Err(key_changed(signer, known));
         }
         let at = chrono::Utc::now().to_rfc3339_opts(chrono::SecondsFormat::Secs, true);
-        Ok(Loaded { id: incoming.release.contents.id(), from: from.into_owned(), at, serial, signature })
+        Ok(Loaded {
+            id: contents.id(),
+            from: from.into_owned(),
+            at,
+            serial,
+            signature,
+            stream: contents.stream.clone(),
+            anonymous: overrides.anonymous,
+        })
+    }
+
+    /// For each repository of each release and each salvage, the packs that hold its history.
+    pub(super) fn git_chains(&self) -> Vec<Vec<GitSupport>> {
+        let mut chains = chains_of(&self.readable().releases);
+        chains.extend(self.salvaged().into_iter().flat_map(|salvage| salvage.git));
+        chains
+    }
+
+    /// Whether the site holds blobs from a damaged copy of this bundle, which make up for damage in this one.
+    fn has_salvaged(&self, bundle: &Bundle) -> bool {
+        let root = Some(Digest::of(&bundle.root_bytes));
+        self.salvaged().iter().any(|salvage| salvage.root == root)
     }
 
     /// Finds the earlier packs that the release builds on, and the blobs that have to be brought in.
     fn join(&self, incoming: &mut Incoming, progress: &Progress) -> Result<BTreeSet<Blob>> {
         let builds_on_history =
             incoming.release.contents.sealed.git.values().any(|pack| !pack.needs.is_empty());
-        let earlier = if builds_on_history { self.readable_releases() } else { Vec::new() };
-        let mut absent = git_support(&mut incoming.release, &earlier);
+        let earlier = if builds_on_history { self.git_chains() } else { Vec::new() };
+        let mut absent = support_from(&mut incoming.release, &earlier);
         let lacking = self.lacking(&incoming.release.blobs(), progress);
         let Some(bundle) = &incoming.bundle else { return Ok(lacking) };
         absent += lacking
@@ -94,61 +125,67 @@ impl Site {
         if absent > 0 { Err(bundle.base_missing(absent)) } else { Ok(lacking) }
     }
 
-    /// Adds the release and makes it the active one. Gives the site as it then is.
-    pub fn load(&self, incoming: Incoming, overrides: &Overrides, progress: &Progress) -> Result<Self> {
-        let documents = incoming.bundle.as_ref().map_or(Ok(Mode::USUAL), |bundle| bundle.mode())?;
-        self.load_with_mode(incoming, documents, overrides, progress)
-    }
-
-    /// [`Self::load`], with the mode for the site's copies of the `documents`, which may hold secrets.
-    pub fn load_with_mode(
+    /// Adds the release and makes it its stream's active one. Gives the site as it then is. `documents` is the mode
+    /// for the site's copies of those, which may hold secrets.
+    pub fn load(
         &self,
         mut incoming: Incoming,
         documents: Mode,
         overrides: &Overrides,
         progress: &Progress,
+        notice: Notice,
     ) -> Result<Self> {
-        self.admit(&incoming, overrides)?;
-        if let Some(bundle) = &incoming.bundle {
+        let bundle = incoming.bundle.clone();
+        let bundle = bundle.as_deref();
+        self.admit(&incoming.release.contents, bundle, overrides)?;
+        if let Some(bundle) = bundle.filter(|bundle| !self.has_salvaged(bundle)) {
             if self.signers(overrides)?.is_some() {
                 bundle.check_bytes(progress)?;
             }
             bundle.check_complete(&incoming.release).map_err(|error| bundle.explain(error))?;
         }
-        if self.state.releases.is_empty() {
+        if !self.folder.join("blobs").exists() {
             // A delta with no base must not even make the folder.
             self.join(&mut incoming, progress)?;
         }
-        let mut locked = self.lock()?;
-        let loaded = locked.site.admit(&incoming, overrides)?;
+        let mut locked = self.clone().in_stream(Some(incoming.release.contents.stream())).lock()?;
+        let loaded = locked.site.admit(&incoming.release.contents, bundle, overrides)?;
         let lacking = locked.site.join(&mut incoming, progress)?;
-        let bundle = incoming.bundle.as_deref();
         let explain = |error| if let Some(bundle) = bundle { bundle.explain(error) } else { error };
         locked.bring(&incoming, &lacking, documents, progress).map_err(explain)?;
         check_release(&incoming.release, &locked.site, true)?;
 
+        let Release { contents, git_support, .. } = incoming.release;
         let mut state = locked.site.state.clone();
-        state.active.clone_from(&loaded.id);
-        state.serial = loaded.serial;
-        state.mirror_key = incoming.release.contents.sealed.signer().map(str::to_owned).or(state.mirror_key);
+        let stream = state.stream_mut(contents.stream());
+        stream.active.clone_from(&loaded.id);
+        stream.serial = loaded.serial;
+        stream.mirror_key = contents.sealed.signer().map(str::to_owned).or(stream.mirror_key.take());
+        if !incoming.registries.is_empty() {
+            stream.registries = incoming.registries;
+        }
         state.trusted = overrides.trust.as_ref().map(|signers| signers.text.clone()).or(state.trusted);
+        let record_path = self.folder.join(format!("releases/{}.json", loaded.id));
         // A release that is loaded again keeps its place, so that repairing an old one does not make it the newest.
         match state.releases.iter_mut().find(|known| known.id == loaded.id) {
-            Some(known) if (known.serial, &known.signature) == (loaded.serial, &loaded.signature) => {}
+            Some(known) if (known.serial, &known.signature) == (loaded.serial, &loaded.signature) => {
+                known.anonymous = loaded.anonymous;
+            }
             Some(known) => *known = loaded,
             None => state.releases.push(loaded),
         }
         let root = bundle.map(|bundle| String::from_utf8_lossy(&bundle.root_bytes).into_owned());
         let signature = bundle.map(Bundle::signature).transpose()?.flatten();
-        let Release { contents, git_support, .. } = incoming.release;
-        Record::new(contents, git_support, root, signature).write(&locked.site.folder)?;
-        // A night with no change leaves the site alone, unless its published tree needs mending.
+        locked.write_file(&record_path, &to_json(&Record::new(contents, git_support, root, signature)))?;
+        // A night with no change leaves the site alone, unless it needs mending.
         if state != locked.site.state
+            || state.from_copy
             || !lacking.is_empty()
-            || !locked.site.misplaced(locked.site.catalog()?.web()?).is_empty()
+            || !locked.site.misplaced(&locked.site.catalog()?)?.is_empty()
         {
-            locked.switch(state)?;
+            locked.switch(state, notice)?;
         }
+        locked.close_salvages()?;
         Ok(locked.site)
     }
 }
@@ -167,10 +204,7 @@ impl Locked {
         let (site, scratch) = (&self.site, self.site.folder.join(SCRATCH));
         let size = lacking.iter().map(|blob| blob.size).sum();
         durable::check_space(&scratch, size)?;
-        // Damaged copies go first, so that they are not taken for the real thing.
-        for path in lacking.iter().map(|blob| site.blob_path(blob.digest)).filter(|path| path.exists()) {
-            fs_err::remove_file(path)?;
-        }
+        self.remove_blobs(lacking)?;
         let stores = incoming.store.iter().cloned().chain([Arc::new(site.clone()) as _]).collect();
         let supply = Supply::new(incoming.bundle.iter().cloned().collect(), stores, &scratch);
         supply.prepare(lacking, progress)?;
@@ -178,32 +212,75 @@ impl Locked {
         let carried: BTreeSet<_> = incoming.release.contents.documents.values().collect();
         let staged = largest_first(lacking).map(|blob| {
             let mode = if carried.contains(&blob) { documents } else { Mode::USUAL };
-            let file = durable::temporary_in(&scratch, mode)?;
-            match supply.restored_path(blob) {
-                Some(path) => {
-                    fs_err::set_permissions(&path, file.as_file().metadata()?.permissions())?;
-                    fs_err::rename(path, file.path())?;
-                }
-                None => durable::copy(supply.open_verified(blob)?, file.path(), blob.size)?,
-            }
-            progress.done.add(blob.size);
-            Ok((blob, file.into_temp_path()))
+            self.stage(&supply, blob, mode).inspect(|_| progress.done.add(blob.size))
         });
-        let staged: Vec<_> = staged.collect::<Result<_>>()?;
-        durable::sync_disk(&scratch)?;
-        staged.into_iter().try_for_each(|(blob, path)| {
-            Ok(path.persist(site.blob_path(blob.digest)).map_err(io::Error::from)?)
-        })
+        self.commit(staged.collect::<Result<_>>()?)
     }
+
+    /// Damaged copies go before their blobs are brought in, so that they are not taken for the real thing.
+    pub(super) fn remove_blobs(&self, blobs: &BTreeSet<Blob>) -> Result<()> {
+        for path in blobs.iter().map(|blob| self.site.blob_path(blob.digest)).filter(|path| path.exists()) {
+            fs_err::remove_file(path)?;
+        }
+        Ok(())
+    }
+
+    /// A verified copy of the blob in the scratch folder.
+    pub(super) fn stage(&self, supply: &Supply, blob: Blob, mode: Mode) -> Result<(Blob, TempPath)> {
+        let file = durable::temporary_in(&self.site.folder.join(SCRATCH), mode)?;
+        match supply.restored_path(blob) {
+            Some(path) => {
+                fs_err::set_permissions(&path, file.as_file().metadata()?.permissions())?;
+                fs_err::rename(path, file.path())?;
+            }
+            None => durable::copy(supply.open_verified(blob)?, file.path(), blob.size)?,
+        }
+        self.settle(file.path(), mode)?;
+        Ok((blob, file.into_temp_path()))
+    }
+
+    /// Gives a new blob to the site's owner. One whose `mode` is closed stays so.
+    pub(super) fn settle(&self, path: &Path, mode: Mode) -> io::Result<()> {
+        if mode.is_closed_to_others() { self.owner.hand_over(path).map(drop) } else { self.owner.adopt(path) }
+    }
+
+    pub(super) fn commit(&self, staged: Vec<(Blob, TempPath)>) -> Result<()> {
+        durable::sync_disk(&self.site.folder)?;
+        for (blob, path) in staged {
+            path.persist(self.site.blob_path(blob.digest)).map_err(io::Error::from)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn write_file(&self, path: &Path, bytes: &[u8]) -> Result<()> {
+        if !std::fs::read(path).is_ok_and(|present| present == bytes) {
+            durable::write(path, bytes)?;
+            self.owner.adopt(path)?;
+        }
+        Ok(())
+    }
+}
+
+fn chains_of(releases: &[Arc<Release>]) -> Vec<Vec<GitSupport>> {
+    let mut chains = Vec::new();
+    for release in releases {
+        chains.extend(release.contents.sealed.git.keys().map(|location| release.git_chain(location)));
+    }
+    chains
 }
 
 /// Gives the release the packs that its own build on, from `earlier` releases. Counts the commits that none has.
 pub(crate) fn git_support(release: &mut Release, earlier: &[Arc<Release>]) -> usize {
+    support_from(release, &chains_of(earlier))
+}
+
+pub(super) fn support_from(release: &mut Release, chains: &[Vec<GitSupport>]) -> usize {
     let (mut support, mut absent) = (Vec::<GitSupport>::new(), 0);
     for (location, pack) in &release.contents.sealed.git {
-        let chains: Vec<_> = earlier.iter().map(|other| other.git_chain(location)).collect();
         for commit in &pack.needs {
-            let holds = |link: &GitSupport| link.pin.references.values().any(|pin| pin.commit == *commit);
+            let holds = |link: &GitSupport| {
+                link.location == *location && link.pin.references.values().any(|pin| pin.commit == *commit)
+            };
             // A pack that itself needs the commit adds nothing to it, so the shortest chain is the one to keep.
             match chains.iter().filter(|chain| chain.iter().any(holds)).min_by_key(|chain| chain.len()) {
                 Some(chain) => support

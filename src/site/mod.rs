@@ -1,7 +1,13 @@
 //! The long-lived folder: releases, and one atomic switch between them. `docs/sites.md` gives its layout.
 
 mod load;
+mod own_files;
+mod owner;
+mod prune;
+mod rebuild;
+mod salvage;
 mod state;
+mod switch;
 mod upkeep;
 
 use std::{
@@ -12,17 +18,19 @@ use std::{
     sync::Arc,
 };
 
+use self::{owner::Owner, state::Record};
 use rayon::prelude::*;
-use state::Record;
 
 use crate::{
     base::{Blob, Content, Digest, Error, Progress, Result, Store, durable::Mode},
     bundle::{Root, Signers, signature},
-    release::{Catalog, Release},
+    kinds::Served,
+    release::{Catalog, DEFAULT_STREAM, Release, private_paths},
 };
 
 pub(crate) use load::{Incoming, Overrides, git_support};
 pub(crate) use state::{Loaded, State};
+pub(crate) use switch::{LONGEST_HOLD, Notice};
 
 /// Marks a folder as a site. Whoever changes the site holds a lock on it.
 const MARKER: &str = "stowage-site";
@@ -35,24 +43,68 @@ const SCRATCH: &str = ".stowage-tmp";
 pub struct Site {
     folder: PathBuf,
     pub state: State,
-    /// Of the `current` link. Unlike the state's number, it differs in a site that was made afresh.
-    stamp: Option<(u64, i64, i64)>,
+    /// The stream that a command is about, if it named one.
+    chosen: Option<String>,
+    stamp: Stamp,
 }
+
+/// Of the `current` link. Unlike the state's number, it differs in a site that was made afresh.
+pub(crate) type Stamp = Option<(u64, i64, i64)>;
 
 /// A site that this process alone may change.
 pub struct Locked {
     pub site: Site,
+    owner: Owner,
     _lock: fs_err::File,
 }
 
 impl Site {
     pub fn open(folder: &Path) -> Result<Self> {
         let site = Self::open_or_empty(folder)?;
-        if site.state.releases.is_empty() {
-            return Err(Error::input(format!("{} is not a site with a release in it", folder.display()))
-                .hint("make one with `stowage load BUNDLE --into SITE`"));
+        site.check_not_empty().map(|()| site)
+    }
+
+    fn check_not_empty(&self) -> Result<()> {
+        if self.state.releases.is_empty() {
+            return Err(Error::input(format!(
+                "{} is not a site with a release in it",
+                self.folder.display()
+            ))
+            .hint("make one with `stowage load BUNDLE --into SITE`"));
         }
-        Ok(site)
+        Ok(())
+    }
+
+    /// Makes the site answer for that stream, which need not have a release yet.
+    #[must_use]
+    pub fn in_stream(self, name: Option<&str>) -> Self {
+        Self { chosen: name.map(str::to_owned), ..self }
+    }
+
+    /// [`Self::in_stream`] for a stream that must be there.
+    pub fn in_known_stream(self, name: Option<&str>) -> Result<Self> {
+        match name.filter(|name| self.state.stream(name).is_none()) {
+            Some(name) => {
+                Err(Error::input(format!("the site has no stream {name}")).hint(self.list_streams()))
+            }
+            None => Ok(self.in_stream(name)),
+        }
+    }
+
+    fn list_streams(&self) -> String {
+        let names: Vec<_> = self.state.streams().map(|(name, _)| name).collect();
+        format!("pass --stream with one of: {}", names.join(", "))
+    }
+
+    /// The stream that was chosen, or else the first.
+    pub fn stream(&self) -> &str {
+        let first = self.state.streams().next().map(|(name, _)| name);
+        self.chosen.as_deref().or(first).unwrap_or(DEFAULT_STREAM)
+    }
+
+    /// The id of that stream's active release. It is empty if there is none.
+    pub fn active_id(&self) -> &str {
+        self.state.stream(self.stream()).map_or("", |stream| &stream.active)
     }
 
     /// A folder that is absent or empty is a site with no releases.
@@ -70,23 +122,24 @@ impl Site {
             }
         }
         let stamp = stamp(folder);
-        Ok(Self { folder: folder.to_owned(), state: State::read(folder)?, stamp })
+        Ok(Self { folder: folder.to_owned(), state: State::read(folder)?, chosen: None, stamp })
     }
 
     /// Waits for any other writer, and reads the state again. It makes the folder if need be.
     pub fn lock(&self) -> Result<Locked> {
         fs_err::create_dir_all(&self.folder)?;
-        let lock = fs_err::OpenOptions::new().create(true).append(true).open(self.folder.join(MARKER))?;
-        if lock.file().try_lock().is_err() {
-            tracing::warn!("waiting for another run to finish with {}", self.folder.display());
-            lock.file().lock()?;
-        }
-        let locked = Locked { site: Self::open_or_empty(&self.folder)?, _lock: lock };
+        let lock = lock_marker(&self.folder)?;
+        let site = Self::open_or_empty(&self.folder)?.in_stream(self.chosen.as_deref());
+        let locked = Locked { site, owner: Owner::of(&self.folder)?, _lock: lock };
         locked.tidy().map(|()| locked)
     }
 
     pub fn folder(&self) -> &Path {
         &self.folder
+    }
+
+    pub fn stamp(&self) -> Stamp {
+        self.stamp
     }
 
     /// Whether nothing has been loaded, activated or pruned since this was read. It costs one system call.
@@ -116,25 +169,58 @@ impl Site {
         })
     }
 
+    /// It refuses to guess between named streams.
     pub fn active(&self) -> Result<Release> {
-        self.release(&self.state.active)
-    }
-
-    /// The active release, then the others from the newest. One that cannot be read must not block the rest.
-    fn readable_releases(&self) -> Vec<Arc<Release>> {
-        let mut ids: Vec<_> = self.state.releases.iter().rev().map(|loaded| &loaded.id).collect();
-        ids.sort_by_key(|id| **id != self.state.active);
-        let read =
-            |id: &String| self.release(id).inspect_err(|error| tracing::warn!("{error}")).ok().map(Arc::new);
-        ids.into_par_iter().filter_map(read).collect()
-    }
-
-    pub fn catalog(&self) -> Result<Catalog> {
-        let releases = self.readable_releases();
-        if releases.first().is_none_or(|first| first.contents.id() != self.state.active) {
-            self.active()?;
+        if self.chosen.is_none() && self.stream() != DEFAULT_STREAM && self.state.streams().count() > 1 {
+            return Err(Error::input("the site has several streams").hint(self.list_streams()));
         }
-        Ok(Catalog { releases, store: Arc::new(self.clone()) })
+        self.release(self.active_id())
+    }
+
+    /// Leaves out a release that cannot be read, which must not block the rest. So it may lack an active one.
+    fn readable(&self) -> Catalog {
+        let actives = self.state.streams().map(|(_, stream)| &stream.active);
+        let others = self.state.releases.iter().rev().map(|loaded| &loaded.id);
+        let ids: Vec<_> = actives.chain(others.filter(|id| !self.state.is_active(id))).collect();
+        let releases: Vec<_> =
+            ids.into_par_iter().filter_map(|id| self.release(id).ok().map(Arc::new)).collect();
+        let chosen = releases.iter().position(|release| release.contents.stream() == self.stream());
+        Catalog { releases, chosen: chosen.unwrap_or(0), store: Arc::new(self.clone()) }
+    }
+
+    /// Fails if an active release cannot be read, and warns of any other.
+    pub fn catalog(&self) -> Result<Catalog> {
+        let catalog = self.readable();
+        if catalog.releases.len() < self.state.releases.len() {
+            for loaded in &self.state.releases {
+                match self.release(&loaded.id) {
+                    Err(error) if self.state.is_active(&loaded.id) => return Err(error),
+                    Err(error) if self.is_current() => tracing::warn!("{error}"),
+                    _ => {}
+                }
+            }
+        }
+        Ok(catalog)
+    }
+
+    /// What `public/` holds: the served tree, less what is private.
+    fn published(&self, catalog: &Catalog) -> Result<Vec<(String, Served)>> {
+        let (tree, mut private) = (catalog.web()?.tree, BTreeSet::new());
+        if !catalog.private().is_empty() {
+            let is_open = |id: String| self.state.loaded(&id).is_ok_and(|loaded| loaded.anonymous);
+            private =
+                private_paths(catalog.all().map(|release| (release, is_open(release.contents.id()))), &tree);
+        }
+        let files = tree.files().iter().filter(|(path, _)| !private.contains(*path));
+        Ok(files.map(|(path, file)| (path.clone(), file.clone())).collect())
+    }
+
+    /// How many files `public/` leaves out because they are private.
+    pub fn withheld(&self, catalog: &Catalog) -> Result<usize> {
+        if catalog.private().is_empty() {
+            return Ok(0);
+        }
+        Ok(catalog.web()?.tree.files().len() - self.published(catalog)?.len())
     }
 
     /// Fails unless the catalog has every release.
@@ -153,14 +239,14 @@ impl Site {
     /// the active one is checked against those whom the site remembers.
     pub fn provenance(&self, trusted: Option<&Signers>) -> Result<signature::Provenance> {
         for loaded in
-            self.state.releases.iter().filter(|loaded| trusted.is_some() && loaded.id != self.state.active)
+            self.state.releases.iter().filter(|loaded| trusted.is_some() && loaded.id != self.active_id())
         {
             let hint =
                 "keep its signer's key in the file, with valid-before if it is retired, or prune the release";
             self.signer_of(loaded, trusted).map_err(|error| error.hint(hint))?;
         }
         let remembered = self.state.trusted.clone().map(Signers::parse).transpose()?;
-        self.signer_of(self.state.loaded(&self.state.active)?, trusted.or(remembered.as_ref()))
+        self.signer_of(self.state.loaded(self.active_id())?, trusted.or(remembered.as_ref()))
     }
 
     /// A key counts if it was valid when the release was loaded, so that a site outlives its keys.
@@ -190,7 +276,20 @@ impl Site {
     }
 }
 
-fn stamp(site: &Path) -> Option<(u64, i64, i64)> {
+fn lock_marker(site: &Path) -> Result<fs_err::File> {
+    let is_new = !site.join(MARKER).exists();
+    let lock = fs_err::OpenOptions::new().create(true).append(true).open(site.join(MARKER))?;
+    if is_new {
+        Owner::of(site)?.hand_over(lock.path())?;
+    }
+    if lock.file().try_lock().is_err() {
+        tracing::warn!("waiting for another run to finish with {}", site.display());
+        lock.file().lock()?;
+    }
+    Ok(lock)
+}
+
+pub(crate) fn stamp(site: &Path) -> Stamp {
     site.join("current").symlink_metadata().ok().map(|link| (link.ino(), link.ctime(), link.ctime_nsec()))
 }
 

@@ -26,4 +26,5 @@ mod site;
 mod support;
 mod transcripts;
 mod trust;
+mod upkeep;
 mod verdict;

@@ -1,11 +1,14 @@
 //! Which objects lie behind some commits, and the fixed order in which a pack holds them.
 
-use std::{cmp::Reverse, collections::VecDeque};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, VecDeque},
+};
 
 use indexmap::IndexSet;
 
 use super::{
-    object::{Commit, Id, IdSet, Kind, QuickMap, TreeEntry},
+    object::{Commit, Id, IdSet, Kind, QuickMap, TreeEntry, tag_target},
     pack::{Objects, Planned},
 };
 use crate::base::{Error, Result};
@@ -16,6 +19,8 @@ pub(crate) struct History {
     commits: QuickMap<Id, Commit>,
     /// Breadth first, from the tips in the order of their ids.
     order: Vec<Id>,
+    /// The annotated tags among the tips, and whatever a ref or a tag leads to that is no commit.
+    others: BTreeMap<Id, Kind>,
     /// The commits whose parents were not followed.
     pub(super) boundary: IdSet,
 }
@@ -27,9 +32,12 @@ impl History {
 
     /// `stop` is given each commit and its depth, which is 1 for a tip.
     pub(super) fn until(objects: &mut Objects, tips: &[Id], stop: impl Fn(Id, u32) -> bool) -> Result<Self> {
-        let mut queue: VecDeque<_> = tips.iter().map(|&id| (id, 1)).collect();
-        queue.make_contiguous().sort();
         let mut history = Self::default();
+        let mut queue = VecDeque::new();
+        for &tip in tips {
+            queue.extend(history.peel(objects, tip)?.map(|commit| (commit, 1)));
+        }
+        queue.make_contiguous().sort();
         while let Some((id, depth)) = queue.pop_front() {
             if history.contains(id) {
                 continue;
@@ -46,12 +54,27 @@ impl History {
         Ok(history)
     }
 
+    /// The commit that a tip leads to. What lies on the way is noted.
+    fn peel(&mut self, objects: &mut Objects, mut id: Id) -> Result<Option<Id>> {
+        while !self.others.contains_key(&id) {
+            let (kind, data) = objects.read_any(id)?;
+            if kind == Kind::Commit {
+                return Ok(Some(id));
+            }
+            self.others.insert(id, kind);
+            if kind == Kind::Tag {
+                id = tag_target(&data).ok_or_else(|| malformed(id))?;
+            }
+        }
+        Ok(None)
+    }
+
     pub(crate) fn contains(&self, id: Id) -> bool {
-        self.commits.contains_key(&id)
+        self.commits.contains_key(&id) || self.others.contains_key(&id)
     }
 
     /// What someone lacks who has the commits in `held`, and their ancestors as far back as `shallow`.
-    /// Commits come first, then trees, then blobs; versions of one path are together, the newest first.
+    /// Commits come first, then trees, then blobs, then tags; versions of one path are together, the newest first.
     pub(crate) fn plan(&self, objects: &mut Objects, held: &[Id], shallow: &[Id]) -> Result<Vec<Planned>> {
         let mut known: IdSet = shallow.iter().copied().filter(|&id| self.contains(id)).collect();
         let mut stack = held.to_vec();
@@ -72,6 +95,14 @@ impl History {
         for &id in lacking {
             walk.plan.push(Planned { id, kind: Kind::Commit, name: 0, folder: 0 });
             walk.tree(objects, self.commits[&id].tree)?;
+        }
+        let held: IdSet = held.iter().copied().collect();
+        for (&id, &kind) in self.others.iter().filter(|(id, _)| !held.contains(id)) {
+            if kind == Kind::Tree {
+                walk.tree(objects, id)?;
+            } else {
+                walk.meet(TreeEntry { kind, name: b"", id }, 0);
+            }
         }
         walk.plan.sort_by_key(|object| (object.kind, object.name, object.folder));
         Ok(walk.plan)

@@ -17,4 +17,5 @@ pub(crate) use kind::{Git, moved_archive};
 pub(crate) use pins::ReferencePin;
 pub(crate) use pins::{GitPack, GitPin, GitSupport, Want, archive_path, repository_path};
 pub(crate) use repository::{Part, Repository, Role};
+pub(crate) use upload::{Answer, Version, refusal};
 pub(crate) use upstream::{chart_archive, pack, resolve};

@@ -113,6 +113,11 @@ impl Commit {
     }
 }
 
+/// The object that an annotated tag points to.
+pub(super) fn tag_target(data: &[u8]) -> Option<Id> {
+    Id::from_hex(data.strip_prefix(b"object ")?.get(..40)?)
+}
+
 pub(super) struct TreeEntry<'a> {
     /// `Commit` for a submodule.
     pub kind: Kind,

@@ -14,6 +14,7 @@ use crate::{
 };
 
 const CAPABILITIES: &str = "multi_ack_detailed side-band-64k ofs-delta shallow no-progress \
+    deepen-since deepen-not deepen-relative filter include-tag \
     allow-tip-sha1-in-want allow-reachable-sha1-in-want object-format=sha1 agent=stowage";
 /// Every pinned commit is a branch, because a clone takes all branches and some clients take nothing else.
 const PINNED: &str = "refs/heads/pinned-";
@@ -38,9 +39,9 @@ pub struct Part<'a> {
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Role {
-    /// It decides the named refs and HEAD.
+    /// It decides HEAD, and the refs that it names.
     Active,
-    /// Its commits stay reachable.
+    /// Its commits stay reachable, and it gives the names that no newer release does.
     Earlier,
     /// It holds history that the packs of deltas leave out, and adds no refs.
     Support,
@@ -57,7 +58,7 @@ impl Repository {
                 let Ok(id) = reference.commit.parse::<Id>() else { continue };
                 refs.insert(format!("{PINNED}{id}"), id);
                 if let Some(name) = &reference.name
-                    && *role == Role::Active
+                    && (*role == Role::Active || is_free(&refs, name))
                     && is_ref_name(name)
                 {
                     refs.insert(name.clone(), id);
@@ -120,6 +121,20 @@ impl Repository {
         out
     }
 
+    pub(super) fn listed(&self) -> impl Iterator<Item = (String, Id)> {
+        self.refs.iter().map(|(name, id)| (name.clone(), *id))
+    }
+
+    /// The branch that a clone checks out.
+    pub(super) fn head(&self) -> Option<(&str, Id)> {
+        self.head.as_deref().map(|name| (name, self.refs[name]))
+    }
+
+    /// Whether some release pins that commit.
+    pub fn pins(&self, commit: &str) -> bool {
+        self.commits.contains(commit)
+    }
+
     /// Proves from the indexes that each pinned commit, and each commit that a pack needs, is present.
     pub fn check(&self, store: &dyn Store) -> Result<()> {
         let required = self.commits.iter().chain(self.packs.iter().flat_map(|pack| &pack.needs));
@@ -147,6 +162,13 @@ impl Repository {
     pub(super) fn filled_packs(&self) -> impl Iterator<Item = &GitPack> {
         self.packs.iter().filter(|pack| pack.pack.size > EMPTY_SIZE)
     }
+}
+
+/// Whether the name is not taken, and is neither the folder of a ref nor inside one. Git refuses such a pair.
+fn is_free(refs: &BTreeMap<String, Id>, name: &str) -> bool {
+    let (folder, above) = (format!("{name}/"), name.match_indices('/').map(|(end, _)| &name[..end]));
+    !above.chain([name]).any(|name| refs.contains_key(name))
+        && !refs.range(folder.clone()..).next().is_some_and(|(next, _)| next.starts_with(&folder))
 }
 
 pub(super) fn read_index(store: &dyn Store, pack: &GitPack) -> Result<Index> {

@@ -43,6 +43,13 @@ impl<'a> Objects<'a> {
     }
 
     pub(in crate::kinds::git) fn read(&mut self, id: Id, kind: Kind) -> Result<Rc<Vec<u8>>> {
+        match self.read_any(id)? {
+            (found, data) if found == kind => Ok(data),
+            _ => Err(Error::failed(format!("the git object {id} is no {kind:?}"))),
+        }
+    }
+
+    pub(in crate::kinds::git) fn read_any(&mut self, id: Id) -> Result<(Kind, Rc<Vec<u8>>)> {
         let (number, row) = self.find(id)?;
         let Pack { index, file } = &mut self.open[number];
         let (mut offset, mut deltas) = (row.offset, Vec::new());
@@ -76,11 +83,7 @@ impl<'a> Objects<'a> {
             let data = delta::apply(&object.1, &delta).ok_or_else(|| altered(id))?;
             object = self.recent.put((number, offset), (object.0, Rc::new(data)));
         }
-        if object.0 == kind {
-            Ok(object.1)
-        } else {
-            Err(Error::failed(format!("the git object {id} is no {kind:?}")))
-        }
+        Ok(object)
     }
 
     /// A blob of more than `limit` bytes that can be read piece by piece, because it is no delta.
@@ -89,6 +92,14 @@ impl<'a> Objects<'a> {
         let file = &mut self.open[number].file;
         let entry = file.entry(row.offset)?;
         Ok((matches!(entry.form, Form::Whole(Kind::Blob)) && entry.size > limit).then_some((file, entry)))
+    }
+
+    /// Whether a blob has fewer than `limit` bytes.
+    pub(in crate::kinds::git) fn is_smaller(&mut self, id: Id, limit: u64) -> Result<bool> {
+        match self.large_blob(id, 0)? {
+            Some((_, whole)) => Ok(whole.size < limit),
+            None => Ok((self.read(id, Kind::Blob)?.len() as u64) < limit),
+        }
     }
 
     fn find(&mut self, id: Id) -> Result<(usize, Row)> {

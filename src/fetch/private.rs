@@ -1,0 +1,152 @@
+//! Finding which artifacts are private, from their origins alone, so that no kind needs code for it.
+//!
+//! Only an origin for which the user has a login can be private, and each of those is asked once without it. The
+//! cache keeps the answer for runs that are offline, or that get the content from the cache with no login.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Mutex,
+};
+
+use futures_util::{StreamExt, stream};
+
+use super::run::Run;
+use crate::{
+    base::{Class, Result},
+    kinds::{Label, Upstream},
+    net::parse_url,
+    oci::{Access, Registries, RegistryAddress},
+    release::Lock,
+};
+
+const AT_ONCE: usize = 8;
+/// After this many refusals a web server is taken to refuse the rest, so that it does not ban the run.
+const MOST_REFUSALS: usize = 8;
+
+/// How to ask for something of an origin's.
+enum Question {
+    Registry { repository: String, reference: String },
+    Address(Label),
+}
+
+/// The origins in `lock` that upstream does not give to strangers.
+pub(super) async fn origins(run: &Run, lock: &Lock) -> BTreeSet<String> {
+    let asker =
+        Asker { run, strangers: Registries::anonymous(run.upstream.net.clone()), refusals: Mutex::default() };
+    let (asker, mut asks) = (&asker, Vec::new());
+    for (origin, question) in questions(lock, run.destination.registries.is_empty()) {
+        asks.push(async move { asker.is_private(&origin, &question).await.then_some(origin) });
+    }
+    let answers: Vec<_> = stream::iter(asks).buffer_unordered(AT_ONCE).collect().await;
+    answers.into_iter().flatten().collect()
+}
+
+/// Images that go straight to a registry are that registry's to guard.
+fn questions(lock: &Lock, with_images: bool) -> Vec<(String, Question)> {
+    let others = lock.artifacts().into_iter().filter(|artifact| artifact.kind != Label::Image);
+    let others = others.filter(|artifact| !artifact.origin.starts_with("oci://"));
+    let others: BTreeMap<_, _> = others.map(|artifact| (artifact.origin, artifact.kind)).collect();
+
+    let mut repositories = BTreeMap::new();
+    for image in lock.pins.images.keys().filter(|_| with_images) {
+        let reference = image.digest.map(|digest| digest.to_string()).or_else(|| image.tag.clone());
+        repositories.insert(image.name(), (image.name(), reference.unwrap_or_else(|| "latest".to_owned())));
+    }
+    for chart in lock.pins.charts.values() {
+        if let Some(folder) = chart.repository.strip_prefix("oci://") {
+            let question = (chart.repository.clone(), chart.manifest.to_string());
+            repositories.insert(format!("{folder}/{}", chart.name), question);
+        }
+    }
+    let in_registries = repositories
+        .into_iter()
+        .map(|(repository, (origin, reference))| (origin, Question::Registry { repository, reference }));
+    others.into_iter().map(|(origin, kind)| (origin, Question::Address(kind))).chain(in_registries).collect()
+}
+
+struct Asker<'a> {
+    run: &'a Run,
+    strangers: Registries,
+    /// By host.
+    refusals: Mutex<BTreeMap<String, usize>>,
+}
+
+impl Asker<'_> {
+    async fn is_private(&self, origin: &str, question: &Question) -> bool {
+        let (Upstream { cache, net, .. }, pinned) = (&self.run.upstream, self.run.options.pinned.as_ref());
+        if pinned.is_some_and(|lock| lock.private.contains(origin)) {
+            return true;
+        }
+        // A lock gives the same bundle wherever it is used.
+        if pinned.is_some() && net.settings().offline {
+            return false;
+        }
+        let (name, answer) = match question {
+            Question::Registry { repository, reference } => {
+                (&repository[..], self.registry_refuses(repository, reference).await)
+            }
+            Question::Address(kind) => (origin, self.server_refuses(origin, *kind).await),
+        };
+        let key = format!("private {}", self.run.upstream.remapped(name));
+        match answer {
+            Ok(Some(refuses)) => {
+                if let Err(error) = cache.set_note(&key, &refuses) {
+                    tracing::warn!("the cache cannot note whether {origin} is private: {error}");
+                }
+                refuses
+            }
+            Ok(None) => cache.note(&key).unwrap_or(false),
+            // There is a login, and no way to learn that it is not needed.
+            Err(_) => cache.note(&key).unwrap_or(true),
+        }
+    }
+
+    /// `None` if the user has no login for it.
+    async fn registry_refuses(&self, repository: &str, reference: &str) -> Result<Option<bool>> {
+        let address: RegistryAddress = self.run.upstream.remapped(repository).parse()?;
+        if self.run.upstream.net.has_client_certificate(&parse_url(&address.origin())?) {
+            return Ok(Some(true));
+        }
+        if !self.run.registries.open(repository)?.remote.has_login().await.unwrap_or(false) {
+            return Ok(None);
+        }
+        let remote = self.strangers.remote(&address, address.prefix.clone(), Access::Pull)?;
+        match remote.look_up(reference, |_| true).await {
+            Err(error) if error.class == Class::Denied => Ok(Some(true)),
+            found => Ok(Some(found?.is_none())),
+        }
+    }
+
+    /// `None` if the user has no login for it.
+    async fn server_refuses(&self, origin: &str, kind: Label) -> Result<Option<bool>> {
+        let (upstream, net) = (&self.run.upstream, &self.run.upstream.net);
+        let location = upstream.remapped(origin);
+        let Ok(url) = parse_url(&location) else {
+            // SSH has no strangers.
+            let scheme = location.split_once("://").map(|(scheme, _)| scheme);
+            let is_ssh =
+                scheme.map_or(kind == Label::Git && !location.starts_with('/'), |it| it.contains("ssh"));
+            return Ok(is_ssh.then_some(true));
+        };
+        if net.has_client_certificate(&url) {
+            return Ok(Some(true));
+        }
+        let (asked, has_token) = (net.asked_with_login(&url), upstream.get(origin)?.url != url);
+        if asked.is_none() && !has_token && !net.has_password(&url).await? {
+            return Ok(None);
+        }
+        let host = url.authority().to_owned();
+        if self.refusals.lock().unwrap().get(&host).is_some_and(|count| *count >= MOST_REFUSALS) {
+            return Ok(Some(true));
+        }
+        let inside = |path: &str| parse_url(&format!("{}/{path}", location.trim_end_matches('/')));
+        let url = match kind {
+            Label::Git => inside("info/refs?service=git-upload-pack")?,
+            Label::Helm => inside("index.yaml")?,
+            _ => asked.unwrap_or(url),
+        };
+        let refuses = !net.is_open(&url).await?;
+        *self.refusals.lock().unwrap().entry(host).or_default() += usize::from(refuses);
+        Ok(Some(refuses))
+    }
+}

@@ -1,0 +1,50 @@
+//! Which addresses a run has sent credentials to, and asking them again as a stranger would.
+
+use std::{collections::BTreeSet, sync::Mutex};
+
+use reqwest::{Method, StatusCode, header::RANGE};
+use url::Url;
+
+use super::{Authority, Net, Password, Request};
+use crate::base::{Result, without_tokens};
+
+#[derive(Default)]
+pub(super) struct Logins(Mutex<BTreeSet<String>>);
+
+impl Logins {
+    pub(super) fn note(&self, request: &Request) {
+        if matches!(request.method, Method::GET | Method::HEAD) {
+            self.0.lock().unwrap().insert(without_tokens(request.url.as_str()));
+        }
+    }
+}
+
+impl Net {
+    /// An address at or under `url` that this run has asked for with credentials.
+    pub fn asked_with_login(&self, url: &Url) -> Option<Url> {
+        let (asked, folder) =
+            (self.0.logins.0.lock().unwrap(), format!("{}/", url.as_str().trim_end_matches('/')));
+        let under = asked.range(folder.clone()..).next().filter(|next| next.starts_with(&folder));
+        asked.get(url.as_str()).or(under)?.parse().ok()
+    }
+
+    /// Whether `.netrc` has a login for the URL's host.
+    pub async fn has_password(&self, url: &Url) -> Result<bool> {
+        Ok(self.host(url)?.password.header().await?.is_some())
+    }
+
+    /// Whether the URL's host is shown a client certificate.
+    pub fn has_client_certificate(&self, url: &Url) -> bool {
+        self.settings().policy(url).client_cert.is_some()
+    }
+
+    /// Whether the server gives it to someone with no login. Sending strangers to a page that asks for one is a no.
+    pub async fn is_open(&self, url: &Url) -> Result<bool> {
+        let request =
+            Request::get(url.clone()).header(RANGE, "bytes=0-0").authority(Password::new(url, None));
+        let reply = self.retry(|| self.send(&request)).await?;
+        let is_page = super::header(reply.headers(), reqwest::header::CONTENT_TYPE)
+            .is_some_and(|it| it.contains("html"));
+        Ok(reply.status().is_success() && !is_page || reply.status() == StatusCode::RANGE_NOT_SATISFIABLE)
+    }
+}
