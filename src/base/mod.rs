@@ -21,7 +21,7 @@ pub(crate) use json::serde_as_text;
 pub(crate) use json::{parse_versioned, to_json};
 pub(crate) use left_out::{Doubt, Excuse, LeftOut};
 pub(crate) use path::{
-    OUTPUT_LIST, check_relative, encode_path, location_path, path_segment, without_scheme,
+    OUTPUT_LIST, check_relative, encode_path, join_relative, location_path, path_segment, without_scheme,
 };
 pub use problem::Problem;
 pub(crate) use problem::{Cause, Place};
@@ -31,5 +31,5 @@ pub(crate) use store::{
     ByteStream, Content, METADATA_LIMIT, Source, Store, Verified, read_cached, stream, stream_in_chunks,
 };
 pub(crate) use tasks::{blocking, on_all_cores};
-pub(crate) use token::{SecretUrl, without_tokens};
+pub(crate) use token::{Links, SecretUrl, without_tokens};
 pub(crate) use words::{count, size};

@@ -41,7 +41,7 @@ impl Family for Compose {
             if is_compose(root) {
                 reader.expect_findings(root, |reader| services(reader, root));
             } else {
-                images::in_values(reader, root, None);
+                images::in_values(reader, root);
             }
         }
     }

@@ -1,14 +1,18 @@
 //! The work queue. All kinds resolve and download at once, and a fetched artifact can add wants of its own.
 
 mod bundling;
+mod chart_images;
+mod chart_sources;
 mod charts;
 mod destination;
 mod discover;
 mod endorsements;
 mod images;
+mod installations;
 mod job;
 mod mirroring;
 mod options;
+mod preview;
 mod private;
 mod run;
 mod selection;
@@ -18,4 +22,5 @@ pub(crate) use destination::Destination;
 pub(crate) use job::{Gathered, Job};
 pub(crate) use mirroring::set_tags;
 pub(crate) use options::Options;
+pub(crate) use preview::render_local;
 pub(crate) use selection::{Selection, Shard};

@@ -1,5 +1,6 @@
 //! What the tasks of one pass over a plan's needs share.
 
+use crate::base::{Result, blocking};
 use std::{
     collections::BTreeMap,
     sync::{Arc, Mutex},
@@ -24,6 +25,7 @@ pub(crate) struct Run {
     pub options: Arc<Options>,
     pub destination: Destination,
     pub images_at_once: Semaphore,
+    renderings_at_once: Semaphore,
     pub lock: Mutex<Lock>,
     pub packs: Mutex<BTreeMap<String, GitPack>>,
     pub trouble: Mutex<Trouble>,
@@ -43,6 +45,7 @@ impl Run {
             options: options.clone(),
             destination,
             images_at_once: Semaphore::new(IMAGES_AT_ONCE),
+            renderings_at_once: Semaphore::new(rayon::current_num_threads()),
             lock: Mutex::default(),
             packs: Mutex::default(),
             trouble: Mutex::default(),
@@ -59,6 +62,15 @@ impl Run {
 
     pub(crate) fn note(&self, trouble: Trouble) {
         self.trouble.lock().unwrap().append(trouble);
+    }
+
+    /// Runs one rendering at a time on each core.
+    pub(crate) async fn rendering<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let _turn = self.renderings_at_once.acquire().await;
+        blocking(work).await
     }
 
     /// Applies the selection and the lock to a need that no document names.

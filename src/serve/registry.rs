@@ -73,7 +73,13 @@ pub(super) async fn answer(asked: &Asked, prefix: &str, path: &str, request: &Pa
         )?,
         (Some(reference), Some(kind), Some(name)) => {
             let own = name.strip_prefix(prefix);
-            let response = match own.and_then(|own| holder(asked, own, reference)) {
+            // dockerd asks its mirror for Docker Hub's images by their bare path.
+            let on_hub = format!("docker.io/{name}");
+            let found = own.and_then(|own| holder(asked, own, reference));
+            let is_on_hub = found.is_none()
+                && (name.starts_with("library/") || holder(asked, &on_hub, reference).is_some());
+            let own = if is_on_hub { Some(&on_hub[..]) } else { own };
+            let response = match found.or_else(|| holder(asked, &on_hub, reference)) {
                 Some((view, served)) => {
                     in_repository(view, served, (name, kind, reference), request, asked.chunk_size).await?
                 }

@@ -38,6 +38,8 @@ pub struct Overrides {
     pub new_key: bool,
     /// Private content may go into `public/`.
     pub anonymous: bool,
+    /// Store the release, and leave the active one as it is.
+    pub store_only: bool,
 }
 
 impl Site {
@@ -158,7 +160,9 @@ impl Site {
         let Release { contents, git_support, .. } = incoming.release;
         let mut state = locked.site.state.clone();
         let stream = state.stream_mut(contents.stream());
-        stream.active.clone_from(&loaded.id);
+        if !overrides.store_only {
+            stream.active.clone_from(&loaded.id);
+        }
         stream.serial = loaded.serial;
         stream.mirror_key = contents.sealed.signer().map(str::to_owned).or(stream.mirror_key.take());
         if !incoming.registries.is_empty() {

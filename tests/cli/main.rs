@@ -11,6 +11,7 @@ mod fixtures;
 mod git;
 mod helm;
 mod images;
+mod installations;
 mod machines;
 mod manual;
 mod mirror;

@@ -32,6 +32,8 @@ pub(in crate::plan) struct Selection {
     secret: HashSet<Id>,
     /// For each source, its copy if it travels.
     pub copies: Vec<Option<FileCopy>>,
+    /// The files of this run that no reference needs, by their index.
+    pub left_behind: Vec<usize>,
     pub carry_secrets: bool,
     /// The tokens in the references' URLs.
     pub tokens: HashSet<String>,
@@ -74,9 +76,11 @@ impl Selection {
         let reading = Reading {
             files: Vec::new(),
             lost: Vec::new(),
+            left_behind: Vec::new(),
             environments: std::mem::take(&mut reader.provenance.environments),
             ignore: settings.ignore.clone(),
             site: settings.site.clone(),
+            renders: settings.renders && !reader.findings.installations.is_empty(),
             image_url: settings.image_url.clone().filter(|_| reader.provenance.uses_image_url),
             variables: inputs.variables.subset(&variables, &BTreeSet::new()),
         };
@@ -84,6 +88,7 @@ impl Selection {
             roots,
             secret,
             copies: Vec::new(),
+            left_behind: Vec::new(),
             carry_secrets,
             tokens: lone_tokens(reader),
             withheld_variables: Vec::new(),
@@ -92,7 +97,18 @@ impl Selection {
             reading,
         };
         selection.copies = selection.copy_all(reader, excluded, reached.references, withheld);
+        for (index, source) in inputs.sources.iter().enumerate() {
+            let is_given = source.role == Role::Document && !excluded.contains(&index);
+            let has_content = source.roots().next().is_some();
+            if is_given && has_content && selection.copies[index].is_none() && !selection.needs(source) {
+                selection.left_behind.push(index);
+            }
+        }
         selection
+    }
+
+    fn needs(&self, source: &Source) -> bool {
+        source.roots().any(|root| self.roots.contains(&root.id()) || self.secret.contains(&root.id()))
     }
 
     fn copy_all(
@@ -115,7 +131,7 @@ impl Selection {
         for (index, source) in sources.iter().enumerate() {
             let is_given = source.role == Role::Document && !excluded.contains(&index);
             let whole = is_given && self.carry_secrets
-                || matches!(source.role, Role::Remote | Role::Attachment)
+                || matches!(source.role, Role::Remote | Role::Attachment | Role::Data | Role::Verbatim)
                 || source.format != Format::YAML
                 || reader.includes.attached.contains_key(&source.path);
             let is_needed = |root: &Node| self.roots.contains(&root.id());
@@ -139,6 +155,7 @@ impl Selection {
     pub(crate) fn carried(&self, sources: &[Arc<Source>]) -> Carried {
         let mut documents = BTreeMap::new();
         let mut reading = self.reading.clone();
+        reading.left_behind = self.left_behind.iter().map(|&index| sources[index].path.clone()).collect();
         // Remote imports arrive in any order.
         let mut sources: Vec<_> = sources.iter().zip(&self.copies).collect();
         sources.sort_by_key(|(source, _)| (source.role == Role::Remote).then_some(&source.path));
@@ -152,10 +169,7 @@ impl Selection {
                     missing: copy.missing.clone(),
                 });
                 documents.insert(source.path.clone(), copy.bytes(source));
-            } else if source
-                .roots()
-                .any(|root| self.roots.contains(&root.id()) || self.secret.contains(&root.id()))
-            {
+            } else if self.needs(source) {
                 reading.lost.push(source.path.clone());
             }
         }
@@ -182,7 +196,8 @@ impl Reached {
             links.entry(link.from).or_default().push(link);
         }
         let links_from = |root: Id| links.get(&root).into_iter().flatten();
-        let mut read: HashSet<Id> = provenance.scalars.iter().map(Node::id).collect();
+        let mut taken = [&provenance.scalars[..], &provenance.texts].concat();
+        let mut read: HashSet<Id> = taken.iter().map(Node::id).collect();
 
         let mut read_roots: HashSet<Id> = read.iter().filter_map(|id| root_of(inputs, *id)).collect();
         let mut queue: Vec<Id> = read_roots.iter().copied().collect();
@@ -194,9 +209,9 @@ impl Reached {
             }
         }
 
+        read.extend(provenance.overridable.iter().map(Node::id));
         let mut roots = read_roots.clone();
         let mut references = provenance.scalars.clone();
-        let mut taken = provenance.scalars.clone();
         queue.extend(&roots);
         while let Some(root) = queue.pop() {
             for link in links_from(root) {
@@ -248,7 +263,7 @@ fn root_of(inputs: Inputs, node: Id) -> Option<Id> {
 /// The references' tokens, but for any that is also part of a name and so cannot be told from it.
 fn lone_tokens(reader: &Reader) -> HashSet<String> {
     let mut tokens = HashSet::new();
-    for token in reader.findings.tokens.values().flat_map(SecretUrl::tokens) {
+    for token in reader.findings.tokens.values().flat_map(BTreeMap::keys).flat_map(SecretUrl::tokens) {
         let is_in_a_name = || reader.findings.needs.keys().any(|want| want.to_string().contains(token));
         // Only a short one can be there by chance.
         if token != secrets::STAND_IN && (token.len() >= 12 || !is_in_a_name()) {
@@ -267,6 +282,7 @@ fn unrolled(reader: &Reader) -> BTreeMap<usize, Vec<Edit>> {
             .provenance
             .scalars
             .iter()
+            .chain(&reader.provenance.texts)
             .filter(|node| node.id().file as usize == index && node.id().serial > 0)
         {
             let span = node.position.origin.clone();

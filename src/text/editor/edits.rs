@@ -62,7 +62,8 @@ impl Editor<'_> {
         let span = trimmed(self.text, node.span());
         let spelled = match style {
             Style::Literal | Style::Folded => {
-                spell::block(new, style, &self.indent(span.start), self.line_end)
+                spell::reworded(&self.text[span.clone()], node.text().unwrap_or_default(), new)
+                    .unwrap_or_else(|| spell::block(new, style, &self.indent(span.start), self.line_end))
             }
             _ => spell::scalar(new, style, in_flow),
         };
@@ -83,6 +84,13 @@ impl Editor<'_> {
         let blank =
             entry.value.scalar().is_some_and(|scalar| scalar.text.is_empty() && scalar.style == Style::Plain);
         blank && entry.value.anchor.is_none()
+    }
+
+    /// Whether the value is written `{}`, with no anchor or tag, and gains entries.
+    fn is_filled(&self, entry: &Entry) -> bool {
+        let written = self.text.get(entry.key.span().end..entry.value.span().end);
+        written.is_some_and(|text| text.trim_end() == ": {}")
+            && self.changes.additions(&entry.value).next().is_some()
     }
 
     /// From the key to the end of a scalar value.
@@ -129,7 +137,7 @@ impl Editor<'_> {
             } else if entry.is_merge() {
                 self.merge(node, map, &entry.value);
             } else if let Some(new) = Some(&entry.value)
-                .filter(|it| Self::is_blank(entry) && changes.is_replaced(it))
+                .filter(|it| Self::is_blank(entry) && changes.is_replaced(it) || self.is_filled(entry))
                 .map(|it| changes.intended(it))
             {
                 let extent = self.extent(entry);
