@@ -9,6 +9,8 @@ use std::{
 };
 
 use futures_util::{StreamExt, stream};
+use indexmap::IndexSet;
+use url::Url;
 
 use super::run::Run;
 use crate::{
@@ -77,10 +79,6 @@ impl Asker<'_> {
         if pinned.is_some_and(|lock| lock.private.contains(origin)) {
             return true;
         }
-        // A lock gives the same bundle wherever it is used.
-        if pinned.is_some() && net.settings().offline {
-            return false;
-        }
         let (name, answer) = match question {
             Question::Registry { repository, reference } => {
                 (&repository[..], self.registry_refuses(repository, reference).await)
@@ -96,8 +94,8 @@ impl Asker<'_> {
                 refuses
             }
             Ok(None) => cache.note(&key).unwrap_or(false),
-            // There is a login, and no way to learn that it is not needed.
-            Err(_) => cache.note(&key).unwrap_or(true),
+            // There is a login, and only a lock can say that it is not needed.
+            Err(_) => cache.note(&key).unwrap_or(pinned.is_none()),
         }
     }
 
@@ -132,7 +130,7 @@ impl Asker<'_> {
             return Ok(Some(true));
         }
         let (asked, has_token) = (net.asked_with_login(&url), upstream.get(origin)?.url != url);
-        if asked.is_none() && !has_token && !net.has_password(&url).await? {
+        if asked.is_empty() && !has_token && !net.has_password(&url).await? {
             return Ok(None);
         }
         let host = url.authority().to_owned();
@@ -140,13 +138,21 @@ impl Asker<'_> {
             return Ok(Some(true));
         }
         let inside = |path: &str| parse_url(&format!("{}/{path}", location.trim_end_matches('/')));
-        let url = match kind {
-            Label::Git => inside("info/refs?service=git-upload-pack")?,
-            Label::Helm => inside("index.yaml")?,
-            _ => asked.unwrap_or(url),
+        let own = match kind {
+            Label::Git => Some(inside("info/refs?service=git-upload-pack")?),
+            Label::Helm => Some(inside("index.yaml")?),
+            _ => asked.is_empty().then_some(url),
         };
-        let refuses = !net.is_open(&url).await?;
-        *self.refusals.lock().unwrap().entry(host).or_default() += usize::from(refuses);
-        Ok(Some(refuses))
+        // An open index may list closed content, which this run may have had from the cache.
+        let key = format!("refused under {location}");
+        let refused_before = upstream.cache.note::<Url>(&key);
+        for url in refused_before.into_iter().chain(own).chain(asked).collect::<IndexSet<_>>() {
+            if !net.is_open(&url).await? {
+                *self.refusals.lock().unwrap().entry(host).or_default() += 1;
+                upstream.cache.set_note(&key, &url)?;
+                return Ok(Some(true));
+            }
+        }
+        Ok(Some(false))
     }
 }

@@ -20,12 +20,12 @@ impl Logins {
 }
 
 impl Net {
-    /// An address at or under `url` that this run has asked for with credentials.
-    pub fn asked_with_login(&self, url: &Url) -> Option<Url> {
-        let (asked, folder) =
-            (self.0.logins.0.lock().unwrap(), format!("{}/", url.as_str().trim_end_matches('/')));
-        let under = asked.range(folder.clone()..).next().filter(|next| next.starts_with(&folder));
-        asked.get(url.as_str()).or(under)?.parse().ok()
+    /// The addresses at or under `url` that this run has asked for with credentials.
+    pub fn asked_with_login(&self, url: &Url) -> Vec<Url> {
+        let asked = self.0.logins.0.lock().unwrap();
+        let folder = format!("{}/", url.as_str().trim_end_matches('/'));
+        let under = asked.range(folder.clone()..).take_while(|next| next.starts_with(&folder));
+        asked.get(url.as_str()).into_iter().chain(under).filter_map(|asked| asked.parse().ok()).collect()
     }
 
     /// Whether `.netrc` has a login for the URL's host.

@@ -168,6 +168,8 @@ impl Connections {
             match listener.accept().await {
                 Ok((socket, peer)) => {
                     let _ = socket.set_nodelay(true);
+                    // Otherwise megabytes are read, hashed and queued for each client that has stalled.
+                    let _ = socket2::SockRef::from(&socket).set_tcp_notsent_lowat(4 * self.chunk_size() as u32);
                     return (socket, peer);
                 }
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
