@@ -12,8 +12,18 @@ use crate::{
 };
 
 pub(crate) const FORMAT: u32 = 1;
-const FEATURES: &[&str] =
-    &["compact", "delta", "doubts", "listed-versions", "renderings", "private", "streams"];
+const FEATURES: &[&str] = &[
+    "compact",
+    "delta",
+    "doubts",
+    "git-refs",
+    "listed-versions",
+    "local-files",
+    "private",
+    "renderings",
+    "stowage-yaml",
+    "streams",
+];
 /// Keeps all arithmetic on sizes far from overflow.
 const LARGEST_BLOB: u64 = 1 << 44;
 

@@ -32,6 +32,7 @@ pub(crate) fn images_in_values(bytes: &[u8]) -> Result<ChartImages> {
         variables: &Variables::new([], &[]),
         environments: &BTreeMap::new(),
         refused: &BTreeMap::new(),
+        listings: &Default::default(),
         ignored: &HashMap::new(),
         site: None,
         image_url: None,

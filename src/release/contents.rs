@@ -39,6 +39,11 @@ impl Contents {
         self.stream = name.filter(|name| *name != DEFAULT_STREAM).map(str::to_owned);
     }
 
+    /// What a reader must know in order to rewrite the documents rightly.
+    pub fn reading_features(&self) -> impl Iterator<Item = &str> {
+        self.reading["features"].as_array().into_iter().flatten().filter_map(serde_json::Value::as_str)
+    }
+
     pub fn id(&self) -> String {
         Digest::of(&serde_json::to_vec(self).expect("every key is a string")).short()
     }

@@ -185,7 +185,7 @@ impl Site {
         if state != locked.site.state
             || state.from_copy
             || !lacking.is_empty()
-            || !locked.site.misplaced(&locked.site.catalog()?)?.is_empty()
+            || !locked.site.misplaced(locked.site.published(&locked.site.catalog()?)?).is_empty()
         {
             locked.switch(state, notice)?;
         }
@@ -282,9 +282,8 @@ pub(super) fn support_from(release: &mut Release, chains: &[Vec<GitSupport>]) ->
     let (mut support, mut absent) = (Vec::<GitSupport>::new(), 0);
     for (location, pack) in &release.contents.sealed.git {
         for commit in &pack.needs {
-            let holds = |link: &GitSupport| {
-                link.location == *location && link.pin.references.values().any(|pin| pin.commit == *commit)
-            };
+            let holds =
+                |link: &GitSupport| link.location == *location && link.pin.ids().any(|id| id == commit);
             // A pack that itself needs the commit adds nothing to it, so the shortest chain is the one to keep.
             match chains.iter().filter(|chain| chain.iter().any(holds)).min_by_key(|chain| chain.len()) {
                 Some(chain) => support

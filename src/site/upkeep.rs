@@ -6,8 +6,8 @@ use super::{Locked, Notice, Site, own_files::Published};
 use crate::{
     base::{Blob, Error, Progress, Result, durable::identity},
     bundle::{Inventory, check_release},
-    kinds::{Resource, git::GitPin},
-    release::{Catalog, Lock, Release},
+    kinds::{Resource, Served, Stability, git::GitPin},
+    release::{Lock, Release},
 };
 
 impl Site {
@@ -37,7 +37,8 @@ impl Site {
             harmed.extend(release.harmed_by(&lost).iter().map(|name| format!("{name} (release {id})")));
         }
         if harmed.is_empty() {
-            harmed.extend(self.misplaced(&catalog)?.iter().map(|path| format!("public/{path}")));
+            let published = self.as_laid_out(self.published(&catalog)?);
+            harmed.extend(self.misplaced(published).iter().map(|path| format!("public/{path}")));
         }
         if self.state.from_copy {
             harmed.push("current/site.json".to_owned());
@@ -54,8 +55,22 @@ impl Site {
         Ok(())
     }
 
+    /// Stowage 0.1.0 did not publish files at their original paths, and a site that it wrote is none the worse.
+    fn as_laid_out(&self, mut published: Vec<(String, Served)>) -> Vec<(String, Served)> {
+        let is_original = |(path, file): &(String, Served)| {
+            path.starts_with("files/") && file.stability == Stability::Current
+        };
+        let paths: Vec<_> = published.iter().filter(|it| is_original(it)).collect();
+        if !paths.is_empty() && !paths.iter().any(|(path, _)| self.folder.join("public").join(path).exists())
+        {
+            tracing::info!("public/ has no files at their original paths; the next load adds them");
+            published.retain(|it| !is_original(it));
+        }
+        published
+    }
+
     /// The published files that are absent or are not what they should be.
-    pub(super) fn misplaced(&self, catalog: &Catalog) -> Result<Vec<String>> {
+    pub(super) fn misplaced(&self, published: Vec<(String, Served)>) -> Vec<String> {
         let in_place = |path: &str, resource: &Resource| {
             let place = self.folder.join("public").join(path);
             let expected = match resource {
@@ -67,8 +82,8 @@ impl Site {
             };
             std::fs::File::open(place).and_then(Blob::of_reader).is_ok_and(|found| found == expected)
         };
-        let files = self.published(catalog)?.into_iter();
-        Ok(files.filter(|(path, file)| !in_place(path, &file.resource)).map(|(path, _)| path).collect())
+        let files = published.into_iter();
+        files.filter(|(path, file)| !in_place(path, &file.resource)).map(|(path, _)| path).collect()
     }
 
     /// Lists only what is intact, so that the next delta brings whatever has been lost.

@@ -101,3 +101,25 @@ fn add_large_files(source: &Source) {
         std::fs::write(source.path().join(format!("large-{number}")), noise(number, 1_000_000)).unwrap();
     }
 }
+
+#[test]
+fn annotated_tags_are_advertised_peeled_and_follow_a_shallow_clone() {
+    let (home, source) = (Home::new(), Source::new());
+    source.grow(2);
+    source.git("tag -a v1 -m One master~1");
+    source.git("tag -a v2 -m Two");
+    home.write("stowage.yaml", format!("stowage: 1\ngit: ['{}']\n", source.url));
+    home.ok("stowage bundle stowage.yaml -o b.tar.zst");
+    let server = Server::start(&home, "stowage serve b.tar.zst");
+    let url = format!("{}/{}", server.url, served_path(&source.url));
+    for version in [0, 2] {
+        let run = |line: &str| git(&home.path(""), &format!("-c protocol.version={version} {line}"));
+        assert_eq!(run(&format!("ls-remote --symref {url}")), source.git("ls-remote --symref ."));
+        run(&format!("clone -q --depth 1 {url} tip{version}"));
+        run(&format!("clone -q --depth 1 --filter blob:none --branch v1 {url} tag{version}"));
+        assert_eq!(
+            [format!("-C tip{version} describe"), format!("-C tag{version} describe")].map(|line| run(&line)),
+            ["v2", "v1"]
+        );
+    }
+}
