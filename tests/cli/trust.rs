@@ -32,7 +32,10 @@ fn all_refuse(home: &Home, cause: &str) {
     ] {
         home.run(&format!("timeout 60 stowage {command} b.tar.zst --trust trusted")).exits(1).says(cause);
     }
-    assert!(target.take_log().is_empty() && !home.path("site").exists());
+    // The intact blobs of a damaged bundle are kept for a repair, and none of them is published.
+    let left = if cause == "is damaged" { "site/current" } else { "site" };
+    assert!(target.take_log().is_empty() && !home.path(left).exists());
+    home.sh("rm -rf site");
 }
 
 #[test]

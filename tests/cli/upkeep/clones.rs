@@ -30,6 +30,7 @@ fn shallow_and_partial_clones_get_the_objects_that_gits_own_server_gives() {
     }
     source.git("branch old master~3");
     source.git("config uploadpack.allowFilter true");
+    source.git("config uploadpack.allowAnySHA1InWant true");
     let (home, _server, url) = serve(&source, &["master", "old"]);
     let own = format!("file://{}", source.path().display());
     let journeys: [(&str, &[&str]); 9] = [

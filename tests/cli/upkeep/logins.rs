@@ -3,7 +3,7 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::json;
 
-use super::{Server, bundle_file, home_and_web, load};
+use super::{Server, bundle_file, home_and_web};
 use crate::{
     apt::{archive::Archive, client::Apt},
     git::peers::{Source, name_charts, served_path},
