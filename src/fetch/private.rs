@@ -15,7 +15,7 @@ use url::Url;
 use super::run::Run;
 use crate::{
     base::{Class, Result},
-    kinds::{Label, Upstream},
+    kinds::Label,
     net::parse_url,
     oci::{Access, Registries, RegistryAddress},
     release::Lock,
@@ -75,7 +75,7 @@ struct Asker<'a> {
 
 impl Asker<'_> {
     async fn is_private(&self, origin: &str, question: &Question) -> bool {
-        let (Upstream { cache, net, .. }, pinned) = (&self.run.upstream, self.run.options.pinned.as_ref());
+        let (cache, pinned) = (&self.run.upstream.cache, self.run.options.pinned.as_ref());
         if pinned.is_some_and(|lock| lock.private.contains(origin)) {
             return true;
         }
