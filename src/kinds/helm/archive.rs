@@ -61,7 +61,7 @@ pub(crate) fn read(content: impl Read, subpath: Option<&str>) -> Result<Vec<Char
     let mut charts = Vec::new();
     let top = top.filter(|top| files.contains_key(&format!("{top}Chart.yaml")));
     let absent =
-        || Error::failed(format!("it holds no {}Chart.yaml", subpath.map(folder).unwrap_or_default()));
+        || Error::missing(format!("it holds no {}Chart.yaml", subpath.map(folder).unwrap_or_default()));
     describe(&top.ok_or_else(absent)?, &files, &mut charts)?;
     Ok(charts)
 }
@@ -69,6 +69,12 @@ pub(crate) fn read(content: impl Read, subpath: Option<&str>) -> Result<Vec<Char
 /// With a final slash, unless it is the root.
 fn folder(path: &str) -> String {
     path.split('/').filter(|part| !matches!(*part, "" | ".")).map(|part| format!("{part}/")).collect()
+}
+
+/// Whether the folder is a chart's `charts/`, and not one of that name among the chart's other files.
+fn holds_subcharts(folder: &str) -> bool {
+    folder.ends_with("charts/")
+        && !folder.split('/').skip(1).any(|name| matches!(name, "files" | "templates" | "tests"))
 }
 
 /// A packaged subchart is opened as if it were a folder under `charts/`.
@@ -91,7 +97,7 @@ fn collect(
         let (parent, name) = path.rsplit_once('/').unwrap_or(("", &path));
         let parent = format!("{under}{}", folder(parent));
         if name.ends_with(".tgz")
-            && parent.ends_with("charts/")
+            && holds_subcharts(&parent[under.len()..])
             && depth < DEEPEST
             && entry.header().entry_type().is_file()
         {

@@ -1,8 +1,8 @@
 //! Whole repositories, with git as the judge.
 
 use crate::{
-    git::peers::{Source, git, name_charts, served_path},
-    support::{Home, Web},
+    git::peers::{Source, git, served_path},
+    support::{Home, Web, versions},
 };
 
 /// Two branches, of which the default is neither `main` nor `master`, and every kind of tag.
@@ -135,6 +135,8 @@ fn content_that_is_kept_outside_the_repository_is_a_doubt() {
 fn a_repository_that_is_no_chart_does_not_stop_discovery() {
     let (source, home) = (repository(), Home::new());
     name(&home, &source, "");
-    name_charts(&home, &source.url, &["master"]);
-    home.ok("stowage bundle stowage.yaml versions.yaml --discover -o site.tar.zst").says("holds no chart");
+    let chart = format!("{{type: git, location: '{}', reference: master, subpath: .}}", source.url);
+    home.write("versions.yaml", versions(&format!("  charts:\n    config: {chart}\n")));
+    home.ok("stowage bundle stowage.yaml versions.yaml --discover -o site.tar.zst")
+        .says("holds no Chart.yaml");
 }
