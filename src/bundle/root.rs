@@ -20,10 +20,10 @@ const FEATURES: &[&str] = &[
     "git-refs",
     "listed-versions",
     "local-files",
-    "models",
-    "python",
+    "private",
     "renderings",
     "stowage-yaml",
+    "streams",
 ];
 /// Keeps all arithmetic on sizes far from overflow.
 const LARGEST_BLOB: u64 = 1 << 44;

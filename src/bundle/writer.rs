@@ -158,6 +158,7 @@ impl Writer {
         let trailer = trailer(release, &present)?;
         let mut features: Vec<&str> = release.lock.features();
         features.extend(release.contents.reading_features());
+        features.extend(release.contents.stream.as_ref().map(|_| "streams"));
         features.extend(packed.map(|_| "compact"));
         features.extend(base.as_ref().map(|_| "delta"));
         let root = Root {

@@ -13,6 +13,7 @@ mod job;
 mod mirroring;
 mod options;
 mod preview;
+mod private;
 mod run;
 mod selection;
 

@@ -83,10 +83,7 @@ pub trait Downloaded: Kind {
         download: &Download,
     ) -> impl Future<Output = Result<()>> + Send {
         let upstream = order.upstream;
-        async move {
-            let request = upstream.get(&download.url.clone()?)?;
-            upstream.cache.download(&upstream.net, request, download.blob).await
-        }
+        async move { upstream.download(&download.url.clone()?, download.blob).await }
     }
 
     /// Makes and signs its indexes, and puts them into the cache. It blocks.

@@ -1,7 +1,8 @@
 //! The one list of kinds, and what is asked of all of them together.
 
 use super::{
-apt, dispatch::kinds, file, git, helm, history::History, image, label::Group, model, need::Failure, python, rpm,
+    apt, dispatch::kinds, file, git, helm, history::History, image, label::Group, model, need::Failure,
+    python, rpm,
 };
 use crate::{
     base::{Digest, Error, Excuse},
@@ -42,7 +43,7 @@ impl Declared {
     /// The indexes of the repositories that documents and settings name. Each has one or more URLs, of which one
     /// must exist.
     pub fn index_urls(&self, options: &Options) -> Vec<Vec<String>> {
-        apt::release_urls(&self.apt, &options.apt)
+        apt::release_urls(&self.apt.archives, &options.apt)
     }
 }
 

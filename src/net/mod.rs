@@ -6,6 +6,7 @@ mod credentials;
 mod gate;
 mod helm_repositories;
 mod host;
+mod logins;
 mod netrc;
 mod pace;
 pub(crate) mod page;
@@ -58,6 +59,7 @@ struct Shared {
     progress: Arc<Progress>,
     hosts: Mutex<HashMap<url::Origin, Arc<Host>>>,
     clients: host::Clients,
+    logins: logins::Logins,
 }
 
 impl Net {
@@ -67,6 +69,7 @@ impl Net {
             progress,
             hosts: Mutex::default(),
             clients: host::Clients::default(),
+            logins: logins::Logins::default(),
         }))
     }
 
@@ -175,6 +178,9 @@ impl Net {
                 status.is_success() && status != StatusCode::ACCEPTED || status == StatusCode::NOT_FOUND;
             host.throttle.answered(delivered.then_some(request));
             host.succeeded();
+            if trusted && sent.is_some() {
+                self.0.logins.note(request);
+            }
             reply.hold(permit);
             return Ok(Some(reply));
         }

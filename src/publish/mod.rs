@@ -8,6 +8,7 @@ mod live;
 mod names;
 mod origin;
 mod push;
+mod retag;
 mod survey;
 
 use std::{

@@ -7,7 +7,9 @@ mod lock;
 mod lookup;
 pub(crate) mod overrides;
 mod pinned;
+mod private;
 mod renderings;
+mod stream;
 mod verdict;
 mod web;
 
@@ -18,6 +20,8 @@ pub(crate) use lock::{Lock, repositories};
 pub(crate) use lookup::Lookup;
 pub use lookup::Presence;
 pub(crate) use pinned::Release;
+pub(crate) use private::private_paths;
 pub(crate) use renderings::{Fingerprint, InstallationPin, RENDERING, Renderings, Use};
+pub(crate) use stream::{DEFAULT_STREAM, parse_stream};
 pub(crate) use verdict::{Verdict, unreachable};
 pub(crate) use web::Web;

@@ -38,4 +38,5 @@ mod support;
 mod transcripts;
 mod trust;
 mod update;
+mod upkeep;
 mod verdict;

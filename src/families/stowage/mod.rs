@@ -7,9 +7,9 @@ mod git;
 mod images;
 mod include;
 mod installed;
-mod rpm;
 mod models;
 mod python;
+mod rpm;
 mod shape;
 
 use self::shape::{Field, Shape};

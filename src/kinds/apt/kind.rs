@@ -242,5 +242,13 @@ async fn choose(order: &Order<'_, Apt>) -> Outcome<Option<AptPin>> {
         return Outcome { pins: None, trouble };
     }
     let fleet = Fleet::new(order.hosts, [&order.declared.installed[..], &order.options.installed].concat());
-    upstream::resolve(order.upstream, &repositories, &order.needs, order.options, fleet).await
+    upstream::resolve(
+        order.upstream,
+        &repositories,
+        &order.needs,
+        order.options,
+        fleet,
+        order.earlier.as_ref(),
+    )
+    .await
 }

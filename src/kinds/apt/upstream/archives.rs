@@ -53,7 +53,8 @@ pub(crate) async fn resolve(
     let hosts = fleet.installed.iter().map(|list| list.digest()).collect();
 
     let mut trouble = Trouble::default();
-let chosen = choose(&scope, &with_distinct_names(repositories), requests, fleet, earlier, &mut trouble).await;
+    let chosen =
+        choose(&scope, &with_distinct_names(repositories), requests, fleet, earlier, &mut trouble).await;
     let (archives, mut resolution) = match chosen {
         Ok(chosen) => chosen,
         Err(error) => {
@@ -128,8 +129,8 @@ async fn choose(
     if let Some(error) = broken {
         return Err(error);
     }
-let cache = scope.upstream.cache.clone();
-let solve = move |indexes: Vec<(Listing, Blob)>| {
+    let cache = scope.upstream.cache.clone();
+    let solve = move |indexes: Vec<(Listing, Blob)>| {
         let mut universe = Universe::default();
         for (listing, blob) in indexes {
             let subject = format!("the index of {} {}", listing.repository, listing.suite);

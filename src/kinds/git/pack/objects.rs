@@ -94,6 +94,14 @@ impl<'a> Objects<'a> {
         Ok((matches!(entry.form, Form::Whole(Kind::Blob)) && entry.size > limit).then_some((file, entry)))
     }
 
+    /// Whether a blob has fewer than `limit` bytes.
+    pub(in crate::kinds::git) fn is_smaller(&mut self, id: Id, limit: u64) -> Result<bool> {
+        match self.large_blob(id, 0)? {
+            Some((_, whole)) => Ok(whole.size < limit),
+            None => Ok((self.read(id, Kind::Blob)?.len() as u64) < limit),
+        }
+    }
+
     fn find(&mut self, id: Id) -> Result<(usize, Row)> {
         let mut number = 0;
         loop {
