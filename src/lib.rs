@@ -29,4 +29,4 @@ mod text;
 pub use base::{Class, Error, Problem, Progress, Result};
 /// For the fuzz target.
 #[doc(hidden)]
-pub use compact::trial::round_trip;
+pub use compact::trial;

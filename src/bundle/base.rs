@@ -8,9 +8,10 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{BaseRecord, Bundle, bundle_name};
+use super::{BaseRecord, Bundle, Encoding, bundle_name};
 use crate::{
     base::{Blob, Digest, Error, Result, parse_versioned},
+    compact::{Listed, without_digits},
     kinds::{Artifact, git::GitPin},
     oci::Naming,
     release::{Lock, Release, differences, repositories},
@@ -129,9 +130,35 @@ impl Base {
         }
     }
 
-    /// The base blobs that a compact delta may build on: those that `push` too can find on the far side.
-    pub(crate) fn layers(&self) -> Vec<Blob> {
-        self.readable.iter().copied().filter(|blob| self.homes.contains_key(&blob.digest)).collect()
+    /// The base blobs that the `new` ones of a compact delta may build on.
+    ///
+    /// All that a registry holds are among them. Reading the others takes time, so they count only if a new blob is
+    /// of their kind, and has either taken their place or nearly their name.
+    pub(crate) fn lenders(&self, new: &[Listed], release: &Release) -> Vec<Listed> {
+        let new_blobs: BTreeSet<_> = new.iter().map(|listed| listed.blob).collect();
+        let mut changed = release.artifacts();
+        changed.retain(|artifact| !artifact.blobs.is_disjoint(&new_blobs));
+        let kinds: BTreeSet<_> = changed.iter().map(|artifact| artifact.kind).collect();
+        let names: BTreeSet<_> =
+            changed.iter().map(|artifact| without_digits(artifact.name.as_bytes())).collect();
+        let current = release.blobs();
+        let is_given = |blob: Blob| {
+            self.bundles
+                .iter()
+                .any(|bundle| bundle.entry(blob).is_some_and(|entry| entry.encoding != Encoding::Base))
+        };
+        let mut lenders = Vec::new();
+        for artifact in &self.artifacts {
+            let is_namesake = names.contains(&without_digits(artifact.name.as_bytes()));
+            for &blob in artifact.blobs.intersection(&self.readable) {
+                let in_registry = self.homes.contains_key(&blob.digest);
+                let is_related = kinds.contains(&artifact.kind) && (is_namesake || !current.contains(&blob));
+                if in_registry || (is_related && is_given(blob)) {
+                    lenders.push(Listed { blob, name: artifact.name.clone(), in_registry });
+                }
+            }
+        }
+        lenders
     }
 
     pub(crate) fn record(&self, release: &Release, read: impl Iterator<Item = Blob>) -> BaseRecord {

@@ -14,6 +14,7 @@ use crate::{
 pub(crate) const FORMAT: u32 = 1;
 const FEATURES: &[&str] = &[
     "compact",
+    "compact-2",
     "delta",
     "doubts",
     "git-refs",

@@ -56,14 +56,15 @@ impl Supply {
             let Some(recipe) = bundle.root.compact.as_ref().filter(|_| !here.is_empty()) else { continue };
             let others: Vec<_> =
                 bundles.iter().filter(|other| !Arc::ptr_eq(other, bundle)).cloned().collect();
-            let absent = self.prepare_from(&others, &recipe.needs, progress)?;
+            let digests = here.iter().map(|blob| blob.digest).collect();
+            let absent =
+                self.prepare_from(&others, &compact::needs(recipe, &**bundle, &digests)?, progress)?;
             if !absent.is_empty() {
                 return Err(bundle.base_missing(absent.len()));
             }
             let (folder, size) = (self.folder()?, here.iter().map(|blob| blob.size).sum());
             check_space(folder, size)?;
             progress.expected.add(size);
-            let digests = here.iter().map(|blob| blob.digest).collect();
             compact::restore(recipe, &**bundle, self, &digests, folder, &|blob, file| {
                 progress.done.add(blob.size);
                 file.persist(folder.join(blob.digest.hex())).map(drop).map_err(|error| error.error.into())

@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     base::{Blob, Error, Hasher, Result, Store, durable::check_space},
-    compact::Packed,
+    compact::{self, Packed},
     release::Release,
 };
 
@@ -158,7 +158,7 @@ impl Writer {
         let trailer = trailer(release, &present)?;
         let mut features: Vec<&str> = release.lock.features();
         features.extend(release.contents.reading_features());
-        features.extend(packed.map(|_| "compact"));
+        features.extend(packed.iter().flat_map(|_| compact::FEATURES));
         features.extend(base.as_ref().map(|_| "delta"));
         let root = Root {
             format: FORMAT,

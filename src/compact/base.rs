@@ -8,10 +8,13 @@ use std::{
 use rayon::prelude::*;
 
 use super::{
+    Listed,
     deflate::MAGIC,
-    index::Borrowed,
-    pool::{Cover, Extent, Pool},
-    split::{Cut, Name, Splitter},
+    graph::Fresh,
+    likeness::{self, Sketch, Sketches},
+    pool::{Extent, Pool},
+    split::{Cut, Name, Splitter, without_digits},
+    spool::Spool,
     wire::malformed,
 };
 use crate::base::{Blob, Digest, Error, Result, Store};
@@ -26,51 +29,127 @@ pub(crate) struct Held {
     pub range: Extent,
 }
 
+#[derive(Default)]
 pub(crate) struct Base {
-    pub blobs: Vec<Blob>,
-    by_digest: HashMap<Digest, Held>,
+    blobs: Vec<Blob>,
+    /// The distinct pieces. The maps give numbers in this list.
+    pieces: Vec<(Digest, Held)>,
+    by_digest: HashMap<Digest, u32>,
     /// By a name's key and then by size. Each piece is here under both of its keys.
-    by_name: BTreeMap<(u64, u64), Held>,
+    by_name: BTreeMap<(u64, u64), u32>,
+    by_content: Sketches,
+}
+
+/// A piece in one blob.
+struct Found {
+    digest: Digest,
+    keys: [u64; 2],
+    range: Extent,
+    sketch: Sketch,
 }
 
 impl Base {
-    pub(crate) fn survey(blobs: Vec<Blob>, store: &dyn Store, piece_limit: usize) -> Result<Self> {
-        let lists = blobs.par_iter().with_max_len(1).map(|blob| pieces(*blob, store, piece_limit));
+    /// Adds more blobs.
+    pub(crate) fn survey(&mut self, blobs: &[Listed], store: &dyn Store, piece_limit: usize) -> Result<()> {
+        let lists = blobs.par_iter().with_max_len(1).map(|listed| pieces(listed, store, piece_limit));
         let lists = lists.collect::<Result<Vec<_>>>()?;
-        let mut base = Self { blobs, by_digest: HashMap::new(), by_name: BTreeMap::new() };
-        for (blob, list) in lists.into_iter().enumerate() {
-            for (digest, keys, range) in list {
-                let held = *base.by_digest.entry(digest).or_insert(Held { blob, range });
+        let mut sketches = Vec::new();
+        for (listed, list) in blobs.iter().zip(&lists) {
+            for Found { digest, keys, range, sketch } in list {
+                let number = *self.by_digest.entry(*digest).or_insert_with(|| {
+                    sketches.push((self.pieces.len() as u32, sketch));
+                    self.pieces.push((*digest, Held { blob: self.blobs.len(), range: *range }));
+                    self.pieces.len() as u32 - 1
+                });
                 for key in keys {
-                    base.by_name.entry((key, range.len)).or_insert(held);
+                    self.by_name.entry((*key, range.len)).or_insert(number);
                 }
             }
+            self.blobs.push(listed.blob);
         }
-        Ok(base)
+        self.by_content.extend(sketches);
+        Ok(())
+    }
+
+    /// In the order that [`Held`] counts.
+    pub(crate) fn into_blobs(self) -> Vec<Blob> {
+        self.blobs
     }
 
     pub(crate) fn holding(&self, digest: &Digest) -> Option<Held> {
-        self.by_digest.get(digest).copied()
+        self.by_digest.get(digest).map(|number| self.pieces[*number as usize].1)
     }
 
-    /// The likeliest earlier version of a piece: of those with its name, the nearest in size.
-    pub(crate) fn forerunner(&self, name: &Name, len: u64) -> Option<Held> {
+    pub(crate) fn has_namesake(&self, name: &Name) -> bool {
+        self.namesake(name, 0).is_some()
+    }
+
+    /// Of the pieces with this name, the nearest in size.
+    fn namesake(&self, name: &Name, len: u64) -> Option<u32> {
         keys(name).into_iter().find_map(|key| {
             let smaller = self.by_name.range((key, 0)..(key, len)).next_back();
             let larger = self.by_name.range((key, len)..=(key, u64::MAX)).next();
             smaller
                 .into_iter()
                 .chain(larger)
-                .map(|(_, held)| *held)
-                .min_by_key(|held| held.range.len.abs_diff(len))
+                .min_by_key(|((_, size), _)| size.abs_diff(len))
+                .map(|(_, number)| *number)
         })
     }
+
+    /// The file's namesake, unless another piece is clearly more like it.
+    pub(crate) fn earlier_version(&self, file: &Fresh, spool: &Spool) -> Result<Option<(Blob, Held)>> {
+        if self.pieces.is_empty() {
+            return Ok(None);
+        }
+        let size = file.content.size;
+        let is_fit = |number: &u32| is_fit_base(self.pieces[*number as usize].1.range.len, size);
+        let mut best = self.namesake(&file.name, size).filter(is_fit);
+        if size >= likeness::SMALLEST {
+            let sketch = Sketch::of(&spool.read(&[file.content])?);
+            let shared = self.by_content.shared(&sketch);
+            let to_beat = match best {
+                Some(namesake) => shared.get(&namesake).map_or(0, |count| count + count / 4),
+                None => 0,
+            };
+            let others = shared
+                .iter()
+                .filter(|(number, count)| **count > to_beat + 1 + sketch.len() / 10 && is_fit(number));
+            best = others.max_by_key(|(_, count)| **count).map(|(number, _)| *number).or(best);
+        }
+        let piece = best.map(|number| self.pieces[number as usize]);
+        Ok(piece.map(|(digest, held)| (Blob { digest, size: held.range.len }, held)))
+    }
+
+    pub(crate) fn copy_to_spool(
+        &self,
+        pieces: impl Iterator<Item = (Blob, Held)>,
+        store: &dyn Store,
+        spool: &Spool,
+    ) -> Result<()> {
+        let mut places: Vec<_> =
+            pieces.filter_map(|(piece, held)| Some((held, spool.reserve(piece)?))).collect();
+        places.sort_unstable();
+        let by_blob = |same: &[(Held, u64)]| {
+            (self.blobs[same[0].0.blob], same.iter().map(|(held, start)| (held.range, *start)).collect())
+        };
+        copy_out(
+            &Vec::from_iter(places.chunk_by(|a, b| a.0.blob == b.0.blob).map(by_blob)),
+            store,
+            &spool.pool,
+        )
+    }
+}
+
+/// Each patch indexes its old content, so many small files must not each draw on one huge one.
+pub(crate) fn is_fit_base(old_len: u64, new_len: u64) -> bool {
+    old_len <= 16 * new_len + (256 << 10)
 }
 
 /// A key for the name, and one for it without digits, which outlasts a change of version in the path.
 fn keys(name: &Name) -> [u64; 2] {
     let exact = name.path.to_vec();
-    let loose = name.path.iter().copied().filter(|byte| !byte.is_ascii_digit()).chain([0]).collect();
+    let loose = [without_digits(&name.path), vec![0]].concat();
     [exact, loose].map(|path: Vec<u8>| {
         let first = *Digest::of(&path).0.first_chunk().expect("eight bytes");
         u64::from_le_bytes(first) ^ u64::from(name.piece)
@@ -95,19 +174,25 @@ fn with_text<T>(blob: Blob, store: &dyn Store, read: impl FnOnce(&mut dyn BufRea
 }
 
 /// A blob that does not decode to its end offers nothing.
-fn pieces(blob: Blob, store: &dyn Store, piece_limit: usize) -> Result<Vec<(Digest, [u64; 2], Extent)>> {
+fn pieces(listed: &Listed, store: &dyn Store, piece_limit: usize) -> Result<Vec<Found>> {
     let (mut found, mut start) = (Vec::new(), 0);
     let mut note = |cut: Cut| {
         let (Cut::Glue(bytes) | Cut::Piece(_, bytes)) = cut;
         let len = bytes.len() as u64;
         if let Cut::Piece(name, _) = cut {
-            found.push((Digest::of(bytes), keys(&name), Extent { start, len }));
+            let sketch = if len >= likeness::SMALLEST { Sketch::of(bytes) } else { Sketch::default() };
+            found.push(Found {
+                digest: Digest::of(bytes),
+                keys: keys(&name),
+                range: Extent { start, len },
+                sketch,
+            });
         }
         start += len;
         Ok(())
     };
-    let decoded = with_text(blob, store, |text| {
-        let mut splitter = Splitter::new(piece_limit);
+    let decoded = with_text(listed.blob, store, |text| {
+        let mut splitter = Splitter::new(piece_limit, listed.name.as_bytes());
         pass(text, u64::MAX, |bytes| splitter.push(bytes, &mut note))?;
         splitter.finish(&mut note)
     })?;
@@ -125,22 +210,12 @@ fn pass(text: &mut dyn BufRead, most: u64, mut out: impl FnMut(&[u8]) -> Result<
     Ok(most - text.limit())
 }
 
-/// Copies into the pool those borrowed ranges that `needed` touches.
-pub(crate) fn borrow(bases: &[Borrowed], store: &dyn Store, needed: &Cover, pool: &Pool) -> Result<()> {
-    let mut next = 0;
-    let mut place = |range: &Extent| {
-        next += range.len;
-        let start = next - range.len;
-        needed.touches(Extent { start, len: range.len }).then_some((*range, start))
-    };
-    let copies: Vec<(_, Vec<_>)> =
-        bases.iter().map(|base| (base.blob, base.ranges.iter().filter_map(&mut place).collect())).collect();
-    copies.par_iter().with_max_len(1).filter(|(_, ranges)| !ranges.is_empty()).try_for_each(
-        |(blob, ranges)| {
-            let copied = with_text(*blob, store, |text| copy(text, ranges, pool)).flatten();
-            copied.map_err(|error: Error| error.about("reading the base"))
-        },
-    )
+/// Copies ascending ranges of each blob's text to their places in the pool.
+pub(crate) fn copy_out(copies: &[(Blob, Vec<(Extent, u64)>)], store: &dyn Store, pool: &Pool) -> Result<()> {
+    copies.iter().par_bridge().try_for_each(|(blob, ranges)| {
+        let copied = with_text(*blob, store, |text| copy(text, ranges, pool)).flatten();
+        copied.map_err(|error: Error| error.about("reading the base"))
+    })
 }
 
 fn copy(text: &mut dyn BufRead, ranges: &[(Extent, u64)], pool: &Pool) -> Result<()> {

@@ -1,11 +1,14 @@
 //! Compressing content into parts, one zstd frame each, and holding those parts until they are stored.
 
-use std::path::Path;
+use std::{io::Write, path::Path};
 
 use tempfile::TempDir;
-use zstd::zstd_safe::{self, CCtx, CParameter, DCtx};
+use zstd::{
+    bulk::Compressor,
+    zstd_safe::{self, CParameter, DCtx},
+};
 
-use super::wire::malformed;
+use super::{planes, wire::malformed};
 use crate::base::{Blob, Content, Error, Result, Store};
 
 const WINDOW_LOG: u32 = 27;
@@ -15,23 +18,23 @@ pub(crate) const FRAME_LIMIT: u64 = 1 << WINDOW_LOG;
 /// zstd's level for each of ours.
 const ZSTD_LEVELS: [i32; 9] = [3, 6, 9, 11, 13, 16, 17, 18, 19];
 
-/// Compresses what follows the first `prefix` bytes of `content`, as a difference from them.
-pub(crate) fn compress(content: &[u8], prefix: usize, level: u8) -> Result<Vec<u8>> {
-    let failed = |code| Error::failed(format!("zstd failed: {}", zstd_safe::get_error_name(code)));
-    // zstd's output depends on whether the prefix adjoins the content in memory. Here it always does.
-    let (prefix, content) = content.split_at(prefix);
-    let mut context = CCtx::create();
-    for parameter in [
-        CParameter::CompressionLevel(ZSTD_LEVELS[usize::from(level) - 1]),
-        CParameter::WindowLog(WINDOW_LOG),
-        CParameter::EnableLongDistanceMatching(true),
-    ] {
-        context.set_parameter(parameter).map_err(failed)?;
+pub(crate) fn compress(content: &[u8], level: u8) -> Result<Vec<u8>> {
+    let mut compressor = Compressor::new(ZSTD_LEVELS[usize::from(level) - 1])?;
+    compressor.set_parameter(CParameter::WindowLog(WINDOW_LOG))?;
+    compressor.set_parameter(CParameter::EnableLongDistanceMatching(true))?;
+    Ok(compressor.compress(content)?)
+}
+
+/// For byte planes, where nearly all the gain is from Huffman codes, and a short match costs more than its literals.
+pub(crate) fn compress_planes(content: &[u8]) -> Result<Vec<u8>> {
+    let mut encoder = zstd::Encoder::new(Vec::with_capacity(content.len()), 1)?;
+    encoder.set_parameter(CParameter::MinMatch(7))?;
+    encoder.set_parameter(CParameter::HashLog(6))?;
+    for plane in planes::each(content) {
+        encoder.write_all(plane)?;
+        encoder.flush()?;
     }
-    context.ref_prefix(prefix).map_err(failed)?;
-    let mut out = Vec::with_capacity(zstd_safe::compress_bound(content.len()));
-    context.compress2(&mut out, content).map_err(failed)?;
-    Ok(out)
+    Ok(encoder.finish()?)
 }
 
 /// The `len` bytes that a part holds. The caller has bounded `len`.

@@ -3,18 +3,20 @@
 use super::{
     frame::FRAME_LIMIT,
     pool::{Extent, total},
-    wire::{list, malformed, number, put, take},
+    step::{Operation, STEP_LIMIT, Step},
+    wire::{at_most, list, malformed, number, put, take},
 };
 use crate::base::{Blob, Digest, Result};
 
 /// No offset or length is greater, so adding two cannot overflow.
 const OFFSET_LIMIT: u64 = 1 << 60;
 
-/// The pool holds every base's ranges, in order, and then every frame's content.
+/// The pool holds every base's ranges, in order, then every frame's content, and then every step's result.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(crate) struct Index {
     pub bases: Vec<Borrowed>,
     pub frames: Vec<Frame>,
+    pub steps: Vec<Step>,
     pub entries: Vec<Entry>,
 }
 
@@ -29,8 +31,9 @@ pub(crate) struct Borrowed {
 pub(crate) struct Frame {
     pub part: Blob,
     pub len: u64,
-    /// The old content that this frame is a difference from.
+    /// The old content that this frame is a difference from. Only format 1 has any.
     pub prefix: Vec<Extent>,
+    pub by_planes: bool,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -47,8 +50,13 @@ impl Index {
         self.bases.iter().fold(0, |sum, base| sum.saturating_add(total(&base.ranges)))
     }
 
-    pub(crate) fn pool_len(&self) -> u64 {
+    /// Where the steps' results start.
+    fn carried_end(&self) -> u64 {
         self.frames.iter().fold(self.borrowed_len(), |sum, frame| sum.saturating_add(frame.len))
+    }
+
+    pub(crate) fn pool_len(&self) -> u64 {
+        self.steps.iter().fold(self.carried_end(), |sum, step| sum.saturating_add(step.len))
     }
 
     pub(crate) fn encode(&self) -> Vec<u8> {
@@ -63,7 +71,13 @@ impl Index {
         for frame in &self.frames {
             put_blob(out, frame.part);
             put(out, frame.len);
-            put_extents(out, &frame.prefix);
+            put(out, frame.by_planes.into());
+        }
+        put(out, self.steps.len() as u64);
+        for step in &self.steps {
+            put(out, step.operation as u64);
+            put(out, step.len);
+            step.inputs.iter().for_each(|input| put_extents(out, input));
         }
         put(out, self.entries.len() as u64);
         for entry in &self.entries {
@@ -74,15 +88,20 @@ impl Index {
         bytes
     }
 
-    pub(crate) fn decode(mut input: &[u8]) -> Result<Self> {
+    pub(crate) fn decode(mut input: &[u8], format: u32) -> Result<Self> {
         let input = &mut input;
         let index = Self {
             bases: list(input, usize::MAX, |input| {
                 Ok(Borrowed { blob: blob(input)?, ranges: extents(input)? })
             })?,
             frames: list(input, usize::MAX, |input| {
-                Ok(Frame { part: blob(input)?, len: number(input)?, prefix: extents(input)? })
+                let (part, len) = (blob(input)?, number(input)?);
+                Ok(match format {
+                    1 => Frame { part, len, prefix: extents(input)?, by_planes: false },
+                    _ => Frame { part, len, prefix: Vec::new(), by_planes: at_most(input, 1)? == 1 },
+                })
             })?,
+            steps: if format == 1 { Vec::new() } else { list(input, usize::MAX, step)? },
             entries: list(input, usize::MAX, |input| {
                 Ok(Entry { blob: blob(input)?, text: extents(input)?, records: extents(input)? })
             })?,
@@ -93,7 +112,15 @@ impl Index {
     fn is_sound(&self) -> bool {
         let within = |extents: &[Extent], end: u64| extents.iter().all(|extent| extent.end() <= end);
         let (borrowed, pool) = (self.borrowed_len(), self.pool_len());
+        let mut start = self.carried_end();
+        let follows_its_inputs = |step: &Step| {
+            let is_sound = |input: &Vec<Extent>| within(input, start) && total(input) <= STEP_LIMIT;
+            let is_sound = step.len <= STEP_LIMIT && step.inputs.iter().all(is_sound);
+            start += step.len;
+            is_sound
+        };
         pool <= OFFSET_LIMIT
+            && self.steps.iter().all(follows_its_inputs)
             && self.bases.iter().all(|base| base.ranges.is_sorted_by(|a, b| a.end() <= b.start))
             && self.entries.iter().all(|entry| within(&entry.text, pool) && within(&entry.records, pool))
             && self.frames.iter().all(|frame| {
@@ -101,6 +128,14 @@ impl Index {
                     && total(&frame.prefix).saturating_add(frame.len) <= FRAME_LIMIT
             })
     }
+}
+
+fn step(input: &mut &[u8]) -> Result<Step> {
+    let operation = Operation::ALL.get(at_most(input, 255)?).copied();
+    let operation = operation.ok_or_else(|| malformed("a step has an unknown operation"))?;
+    let len = number(input)?;
+    let inputs = (0..operation.input_count()).map(|_| extents(input)).collect::<Result<_>>()?;
+    Ok(Step { operation, len, inputs })
 }
 
 fn put_blob(out: &mut Vec<u8>, blob: Blob) {

@@ -1,39 +1,56 @@
-//! Opens gzip layers and tars, keeps each distinct file once, and rebuilds the exact original bytes.
+//! Opens layers, archives and packages, carries each distinct file once or as a patch, and rebuilds the exact bytes.
 //!
-//! `docs/compaction.md` describes the format. Every call blocks, and uses every core.
+//! `docs/compaction.md` describes the scheme. Every call blocks, and uses every thread of its rayon pool.
 
 mod base;
+mod budget;
 mod deflate;
+mod differ;
+mod elf;
+mod fill;
 mod finder;
 mod frame;
+mod graph;
 mod index;
 mod lanes;
+mod layout;
+mod likeness;
+mod members;
 mod open;
 mod pack;
+mod patch;
 mod plan;
+mod planes;
 mod pool;
 mod restore;
 mod split;
+mod spool;
+mod step;
 #[cfg(test)]
 mod tests;
 #[doc(hidden)]
-pub(crate) mod trial;
+pub mod trial;
+mod unfold;
 mod wire;
+mod xz;
 
 use std::{collections::BTreeSet, ops::RangeInclusive, path::PathBuf};
 
-use pack::Input;
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Blob, Digest, Result, Store};
 
+pub(crate) use budget::{Budget, LEAST_MEMORY};
 pub(crate) use frame::Parts;
-pub(crate) use restore::restore;
+pub(crate) use restore::{needs, restore};
+pub(crate) use split::without_digits;
 
 pub(crate) const LEVELS: RangeInclusive<u8> = 1..=9;
 pub(crate) const DEFAULT_LEVEL: u8 = 3;
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
+/// The `features` of a bundle whose recipe is in this format.
+pub(crate) const FEATURES: [&str; 2] = ["compact", "compact-2"];
 
 #[derive(Clone, Debug)]
 pub(crate) struct Options {
@@ -41,6 +58,24 @@ pub(crate) struct Options {
     pub level: u8,
     /// An existing folder, with room for the distinct content uncompressed.
     pub scratch: PathBuf,
+    pub budget: Budget,
+}
+
+/// A blob to compact, or one of the base.
+#[derive(Clone, Debug)]
+pub(crate) struct Listed {
+    pub blob: Blob,
+    /// What it belongs to. The name pairs it with its earlier version.
+    pub name: String,
+    /// Such a blob is rebuilt only from others like it, since `push` has no base but the registry.
+    pub in_registry: bool,
+}
+
+/// Some blobs, and where to read them.
+#[derive(Clone, Copy)]
+pub(crate) struct Input<'a> {
+    pub blobs: &'a [Listed],
+    pub store: &'a dyn Store,
 }
 
 /// What a bundle's root says about its compacted blobs.
@@ -72,31 +107,36 @@ struct Policy {
     /// A larger file is cut into pieces of this size.
     piece: usize,
     frame: u64,
-    /// A frame of differences, with its prefix.
-    patch: u64,
-    /// Whether to leave out blobs that would not shrink.
+    /// The small files that share a patch, old and new.
+    batch: u64,
+    /// Whether to leave alone what would not shrink.
     must_gain: bool,
 }
 
 const POLICY: Policy = Policy {
     segment: deflate::SEGMENT,
-    piece: 32 << 20,
+    piece: 160 << 20,
     frame: frame::FRAME_LIMIT,
-    patch: 8 << 20,
+    batch: 8 << 20,
     must_gain: true,
 };
 
-/// Compacts `blobs`, leaving out what the far side can find inside `base_blobs`.
+impl Policy {
+    /// The most old content for one patch.
+    fn old_limit(self) -> u64 {
+        self.piece as u64 * 8 / 5
+    }
+}
+
+/// Compacts the `new` blobs, leaving out what the far side can find inside those of the `base`.
 ///
-/// The result depends only on the two sets of blobs and the level. `progress` is given increments that add
-/// up to the size of the distinct `blobs`.
+/// The result depends only on the two lists and the options. `progress` is given increments that add up to the size
+/// of the distinct new blobs.
 pub(crate) fn pack(
-    blobs: &[Blob],
-    store: &dyn Store,
-    base_blobs: &[Blob],
-    base: &dyn Store,
+    new: Input,
+    base: Input,
     options: &Options,
     progress: &(dyn Fn(u64) + Sync),
 ) -> Result<Packed> {
-    pack::pack(Input { blobs, store }, Input { blobs: base_blobs, store: base }, options, POLICY, progress)
+    options.budget.run(|| pack::pack(new, base, options, options.budget.policy(), progress))
 }

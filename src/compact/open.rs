@@ -7,19 +7,18 @@ use std::{
 };
 
 use super::{
-    Policy,
+    Listed, Policy,
     base::Base,
-    deflate::{MAGIC, Opener, Segment},
+    deflate::{Chooser, MAGIC, Opener, Segment},
     finder::Finder,
     lanes::{self, Streams, lock},
-    pool::{Extent, Pool},
+    members::ZIP_MAGIC,
+    planes,
     split::{Cut, Name, Splitter},
+    spool::Spool,
     wire::put_bytes,
 };
-use crate::base::{Blob, Digest, Result, Store};
-
-/// The finders are compared again after this many segments, in case the first sample misled.
-const RESAMPLE: usize = 32;
+use crate::base::{Blob, Result, Store};
 
 pub(crate) struct Piece {
     pub name: Name,
@@ -39,51 +38,25 @@ pub(crate) struct Opened {
     pub checks: [crc32fast::Hasher; 2],
 }
 
-/// Holds each distinct piece that the base lacks. The order depends on timing, and never reaches the output.
-pub(crate) struct Spool {
-    pub pool: Pool,
-    places: Mutex<(HashMap<Digest, u64>, u64)>,
-}
-
-impl Spool {
-    pub(crate) fn new(pool: Pool) -> Self {
-        Self { pool, places: Mutex::default() }
-    }
-
-    pub(crate) fn place(&self, content: Blob) -> Extent {
-        Extent { start: lock(&self.places).0[&content.digest], len: content.size }
-    }
-
-    fn add(&self, bytes: &[u8], base: &Base) -> Result<Blob> {
-        let content = Blob::of(bytes);
-        let mut guard = lock(&self.places);
-        let (places, end) = &mut *guard;
-        if base.holding(&content.digest).is_none() && !places.contains_key(&content.digest) {
-            let start = std::mem::replace(end, *end + content.size);
-            places.insert(content.digest, start);
-            drop(guard);
-            self.pool.write(start, bytes)?;
-        }
-        Ok(content)
-    }
-}
-
 pub(crate) struct Opening<'a> {
-    pub blobs: &'a [Blob],
+    pub blobs: &'a [Listed],
     pub store: &'a dyn Store,
     pub base: &'a Base,
     pub spool: &'a Spool,
     pub policy: Policy,
+    /// Whether the base may have an earlier version even of a blob that does not compress.
+    pub opens_all: bool,
     /// Told of each stretch of a blob that has been dealt with.
     pub progress: &'a (dyn Fn(u64) + Sync),
 }
 
 impl Opening<'_> {
     /// The blobs that could be opened and proven.
-    pub(crate) fn run(&self) -> Result<HashMap<Blob, Opened>> {
+    pub(crate) fn run(&self) -> Result<Vec<(Blob, Opened)>> {
         let pass = Pass { opening: self, opened: Mutex::default() };
         lanes::run(&pass, self.blobs.len())?;
-        Ok(std::mem::take(&mut lock(&pass.opened)))
+        let mut opened = lock(&pass.opened);
+        Ok(self.blobs.iter().filter_map(|listed| opened.remove_entry(&listed.blob)).collect())
     }
 }
 
@@ -95,8 +68,7 @@ struct Pass<'a> {
 enum Source {
     Gzip {
         opener: Opener<Box<dyn Read + Send>>,
-        finder: Finder,
-        sample_in: usize,
+        chooser: Chooser,
     },
     Plain(Box<dyn Read + Send>),
     /// Compressed in a way that cannot be rebuilt.
@@ -130,20 +102,21 @@ impl Streams for Pass<'_> {
     type Output = (Stretch, Option<Vec<u8>>);
 
     fn start(&self, stream: usize) -> Result<(Source, Sink)> {
-        let Opening { blobs, store, policy, progress, .. } = self.opening;
-        let blob = blobs[stream];
+        let Opening { blobs, store, policy, opens_all, progress, .. } = self.opening;
+        let Listed { blob, ref name, .. } = blobs[stream];
         let mut reader = store.open_verified(blob)?;
         let mut start = Vec::new();
         reader.by_ref().take(512).read_to_end(&mut start)?;
-        let (is_gzip, is_tar) = (start.starts_with(MAGIC), start.get(257..262) == Some(b"ustar"));
+        let is_gzip = start.starts_with(MAGIC);
+        let is_archive =
+            start.get(257..262) == Some(b"ustar") || memchr::memmem::find(&start, ZIP_MAGIC).is_some();
         let reader = Box::new(Cursor::new(start).chain(reader));
         let source = if is_gzip {
             Source::Gzip {
                 opener: Opener::new(reader, policy.segment),
-                finder: Finder::default(),
-                sample_in: 0,
+                chooser: Chooser::new(Finder::default()),
             }
-        } else if is_tar || !policy.must_gain || compresses(blob, *store)? {
+        } else if is_archive || *opens_all || !policy.must_gain || compresses(blob, *store)? {
             Source::Plain(reader)
         } else {
             progress(blob.size);
@@ -152,7 +125,12 @@ impl Streams for Pass<'_> {
         let proven = !matches!(source, Source::Opaque);
         Ok((
             source,
-            Sink { blob, proven, splitter: Splitter::new(policy.piece), gathered: Gathered::default() },
+            Sink {
+                blob,
+                proven,
+                splitter: Splitter::new(policy.piece, name.as_bytes()),
+                gathered: Gathered::default(),
+            },
         ))
     }
 
@@ -164,14 +142,10 @@ impl Streams for Pass<'_> {
                 reader.take(self.opening.policy.segment as u64).read_to_end(&mut text)?;
                 Ok((!text.is_empty()).then_some(Stretch::Plain(text)))
             }
-            Source::Gzip { opener, finder, sample_in } => {
+            Source::Gzip { opener, chooser } => {
                 let Some(segment) = opener.segment()? else { return Ok(None) };
-                if *sample_in > 0 {
-                    *sample_in -= 1;
-                } else if let Some(best) = segment.best_finder() {
-                    (*finder, *sample_in) = (best, RESAMPLE);
-                }
-                Ok(Some(Stretch::Gzip(segment, *finder)))
+                let finder = chooser.choose(&segment);
+                Ok(Some(Stretch::Gzip(segment, finder)))
             }
         }
     }
@@ -212,7 +186,11 @@ impl Streams for Pass<'_> {
 
 impl Pass<'_> {
     fn spool(&self, bytes: &[u8]) -> Result<Blob> {
-        self.opening.spool.add(bytes, self.opening.base)
+        let content = Blob::of(bytes);
+        match self.opening.base.holding(&content.digest) {
+            Some(_) => Ok(content),
+            None => self.opening.spool.put(content, bytes),
+        }
     }
 
     fn gather(&self, gathered: &mut Gathered, cut: Cut) -> Result<()> {
@@ -243,7 +221,7 @@ impl Pass<'_> {
     }
 }
 
-/// Whether samples from across a blob shrink by a twentieth.
+/// Whether samples from across a blob shrink by a twentieth, or by byte planes.
 fn compresses(blob: Blob, store: &dyn Store) -> Result<bool> {
     const SAMPLES: u64 = 8;
     let (mut content, mut sample) = (store.open(blob)?, Vec::new());
@@ -252,5 +230,11 @@ fn compresses(blob: Blob, store: &dyn Store) -> Result<bool> {
         content.seek(SeekFrom::Start(blob.size.min(number * stride)))?;
         content.by_ref().take(stride.min(32 << 10)).read_to_end(&mut sample)?;
     }
-    Ok(zstd::bulk::compress(&sample, 1)?.len() < sample.len() - sample.len() / 20)
+    if zstd::bulk::compress(&sample, 1)?.len() < sample.len() - sample.len() / 20 {
+        return Ok(true);
+    }
+    planes::suit(blob.size, |offset, sample| {
+        content.seek(SeekFrom::Start(offset))?;
+        Ok(content.read_exact(sample)?)
+    })
 }

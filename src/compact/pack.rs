@@ -2,7 +2,7 @@
 
 use std::{
     cmp::Reverse,
-    collections::BTreeSet,
+    collections::{BTreeSet, HashMap},
     io::Read,
     sync::atomic::{AtomicU64, Ordering},
 };
@@ -10,31 +10,32 @@ use std::{
 use rayon::prelude::*;
 
 use super::{
-    FORMAT, LEVELS, Options, Packed, Parts, Policy, Recipe,
-    base::{self, Base},
+    FORMAT, Input, LEVELS, Listed, Options, Packed, Parts, Policy, Recipe,
+    base::Base,
+    fill::Work,
     frame,
     index::{Entry, Frame, Index},
-    open::{Opened, Opening, Spool},
-    plan::{Batch, Plan, plan},
-    pool::{Cover, Extent, Pool, total},
-    restore::{fill_pool, read_index},
+    layout::{Batch, Layout, layout},
+    open::Opening,
+    plan::Plan,
+    planes,
+    pool::{Extent, Pool},
+    restore::read_index,
+    spool::Spool,
 };
-use crate::base::{Blob, Digest, Error, Result, Store};
-
-/// Some blobs, and where to read them.
-#[derive(Clone, Copy)]
-pub(crate) struct Input<'a> {
-    pub blobs: &'a [Blob],
-    pub store: &'a dyn Store,
-}
+use crate::base::{Blob, Digest, Error, Result};
 
 impl Input<'_> {
-    /// Largest first, so that no core is left alone with a large one at the end.
-    fn in_order(&self) -> Vec<Blob> {
+    /// Those that a registry holds, and then the others. The largest come first, so that no core is left alone with
+    /// a large one at the end.
+    fn in_order(&self) -> [Vec<Listed>; 2] {
         let mut blobs = self.blobs.to_vec();
-        blobs.sort_unstable_by_key(|blob| (Reverse(blob.size), blob.digest));
-        blobs.dedup();
-        blobs
+        blobs.sort_unstable_by(|a, b| {
+            let key = |listed: &Listed| (Reverse(listed.blob.size), listed.blob.digest, !listed.in_registry);
+            key(a).cmp(&key(b)).then_with(|| a.name.cmp(&b.name))
+        });
+        blobs.dedup_by_key(|listed| listed.blob);
+        <[_; 2]>::from(blobs.into_iter().partition::<Vec<_>, _>(|listed| listed.in_registry))
     }
 }
 
@@ -52,66 +53,78 @@ pub(crate) fn pack(
             options.level
         )));
     }
-    let blobs = new.in_order();
-    let size: u64 = blobs.iter().map(|blob| blob.size).sum();
+    let rounds = new.in_order();
+    let size: u64 = rounds.iter().flatten().map(|listed| listed.blob.size).sum();
     let reported = AtomicU64::new(0);
     let report = |bytes| {
         reported.fetch_add(bytes, Ordering::Relaxed);
         progress(bytes);
     };
 
-    let spool = Spool::new(Pool::new(&options.scratch)?);
-    let base = Base::survey(old.in_order(), old.store, policy.piece)?;
-    let half = &|bytes| report(bytes / 2);
-    let mut opened =
-        Opening { blobs: &blobs, store: new.store, base: &base, spool: &spool, policy, progress: half }
-            .run()?;
-    let opened: Vec<_> = blobs.iter().filter_map(|blob| opened.remove_entry(blob)).collect();
-    let Plan { bases, batches, entries } = plan(&opened, &base, policy);
+    let spool = Spool::new(&options.scratch)?;
+    let (mut base, mut plan, mut unread) = (Base::default(), Plan::default(), Vec::new());
+    for (blobs, lenders) in rounds.iter().zip(old.in_order()) {
+        let opens_all = lenders.iter().any(|lender| !lender.in_registry);
+        unread.extend(lenders);
+        if blobs.is_empty() {
+            continue;
+        }
+        base.survey(&std::mem::take(&mut unread), old.store, policy.piece)?;
+        let progress = &|bytes| report(bytes / 2);
+        let opening =
+            Opening { blobs, store: new.store, base: &base, spool: &spool, policy, opens_all, progress };
+        plan.add(opening.run()?, &base, old.store, &spool, policy)?;
+    }
     let checks =
-        opened.into_iter().map(|(blob, Opened { checks, .. })| (blob, checks.map(|sum| sum.finalize())));
-    let checks: std::collections::HashMap<_, _> = checks.collect();
-    drop(base);
+        plan.kept.iter().map(|(blob, opened)| (*blob, opened.checks.clone().map(|sum| sum.finalize())));
+    let checks: HashMap<_, _> = checks.collect();
+    let Layout { bases, batches, steps, entries, proven: early } =
+        layout(plan, &base.into_blobs(), &spool, policy)?;
 
     let parts = Parts::new(&options.scratch)?;
-    let forerunners = Pool::new(&options.scratch)?;
-    base::borrow(
-        &bases,
-        old.store,
-        &Cover::of(batches.iter().flat_map(|batch| &batch.prefix)),
-        &forerunners,
-    )?;
     let share = size / 2 / batches.len().max(1) as u64;
     let frames = batches
         .into_par_iter()
         .with_max_len(1)
-        .map(|batch| compress(batch, &spool, &forerunners, &parts, options.level).inspect(|_| report(share)));
-    let index = Index { bases, frames: frames.collect::<Result<_>>()?, entries };
-    drop((spool, forerunners));
+        .map(|batch| compress(&batch, &spool, &parts, options.level).inspect(|_| report(share)));
+    let index = Index { bases, frames: frames.collect::<Result<_>>()?, steps, entries };
     let recipe = describe(index, &parts, options.level)?;
+    let spool = (!early.is_empty()).then_some(spool);
 
     let index = read_index(&recipe, &parts)?;
     let entries: Vec<_> = index.entries.iter().collect();
-    let pool = fill_pool(&index, &entries, &parts, old.store, &options.scratch)?;
+    let pool = Work::of(&index, &entries).fill(&parts, old.store, &options.scratch, |step, inputs| {
+        let key = || (step.operation, inputs.iter().map(|input| Blob::of(input)).collect());
+        match (&spool, step.operation.is_proven_early().then(|| early.get(&key())).flatten()) {
+            (Some(spool), Some(result)) if result.size == step.len => spool.read(&[*result]),
+            _ => step.operation.run(inputs, step.len as usize),
+        }
+    })?;
     let rebuilt = proven(&entries, &pool, |blob| checks[&blob])?;
     progress(size - reported.into_inner());
     Ok(Packed { recipe, rebuilt, parts })
 }
 
-fn compress(batch: Batch, spool: &Spool, forerunners: &Pool, parts: &Parts, level: u8) -> Result<Frame> {
-    let Batch { pieces, prefix, len } = batch;
-    let old = total(&prefix) as usize;
-    let mut content = vec![0; old + len as usize];
-    forerunners.reader(&prefix).read_exact(&mut content[..old])?;
-    let places: Vec<_> = pieces.into_iter().map(|piece| spool.place(piece)).collect();
-    spool.pool.reader(&places).read_exact(&mut content[old..])?;
-    Ok(Frame { part: parts.add(&frame::compress(&content, old, level)?)?, len, prefix })
+fn compress(batch: &Batch, spool: &Spool, parts: &Parts, level: u8) -> Result<Frame> {
+    let mut content = spool.pool.read(&batch.extents)?;
+    let packed = if batch.by_planes {
+        planes::split(&mut content);
+        frame::compress_planes(&content)?
+    } else {
+        frame::compress(&content, level)?
+    };
+    Ok(Frame {
+        part: parts.add(&packed)?,
+        len: content.len() as u64,
+        prefix: Vec::new(),
+        by_planes: batch.by_planes,
+    })
 }
 
 /// Stores the index as one more part, and names them all.
 fn describe(index: Index, parts: &Parts, level: u8) -> Result<Recipe> {
     let encoded = index.encode();
-    let part = parts.add(&frame::compress(&encoded, 0, level)?)?;
+    let part = parts.add(&frame::compress(&encoded, level)?)?;
     let mut seen = BTreeSet::new();
     let all = std::iter::once(part).chain(index.frames.iter().map(|frame| frame.part));
     Ok(Recipe {

@@ -1,159 +1,82 @@
-//! Decides which opened blobs are worth keeping, and where each distinct piece goes in the pool.
+//! Decides which opened blobs are worth keeping, and how the far side will come by each of their pieces.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use rayon::prelude::*;
 
 use super::{
     Policy,
-    base::{Base, Held},
-    index::{Borrowed, Entry},
+    base::Base,
+    differ::differ,
+    graph::{Class, Fresh, Graph, Origin},
     open::Opened,
-    pool::Extent,
-    split::Name,
+    spool::Spool,
+    unfold::Unfolding,
 };
-use crate::base::{Blob, Digest};
+use crate::base::{Blob, Result, Store};
 
-/// What one frame will hold.
 #[derive(Default)]
-pub(crate) struct Batch {
-    pub pieces: Vec<Blob>,
-    pub prefix: Vec<Extent>,
-    pub len: u64,
-}
-
 pub(crate) struct Plan {
-    pub bases: Vec<Borrowed>,
-    pub batches: Vec<Batch>,
-    pub entries: Vec<Entry>,
+    pub kept: Vec<(Blob, Opened)>,
+    pub graph: Graph,
 }
 
-/// A piece that must be carried.
-struct Fresh<'a> {
-    content: Blob,
-    kind: Kind<'a>,
-    forerunner: Option<Held>,
-}
-
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Kind<'a> {
-    File(&'a Name),
-    Glue,
-    Records,
-}
-
-pub(crate) fn plan(opened: &[(Blob, Opened)], base: &Base, policy: Policy) -> Plan {
-    let (mut kept, mut fresh, mut seen, mut held) = (Vec::new(), Vec::new(), HashSet::new(), BTreeSet::new());
-    for (blob, opened) in opened {
-        let known = |digest: &Digest| seen.contains(digest) || base.holding(digest).is_some();
-        if policy.must_gain && !gains(*blob, opened, known) {
-            continue;
-        }
-        kept.push((*blob, opened));
-        for (content, kind) in pieces(opened).filter(|(content, _)| seen.insert(content.digest)) {
-            if let Some(same) = base.holding(&content.digest) {
-                held.insert(same);
+impl Plan {
+    /// Plans more blobs. What is planned already does not change, so it never comes to need more of the base.
+    pub(crate) fn add(
+        &mut self,
+        blobs: Vec<(Blob, Opened)>,
+        base: &Base,
+        store: &dyn Store,
+        spool: &Spool,
+        policy: Policy,
+    ) -> Result<()> {
+        let mut fresh = Vec::new();
+        for (blob, opened) in blobs {
+            if policy.must_gain && !self.gains(blob, &opened, base) {
                 continue;
             }
-            let forerunner = match kind {
-                Kind::File(name) => base.forerunner(name, content.size),
-                _ => None,
-            };
-            held.extend(forerunner);
-            fresh.push(Fresh { content, kind, forerunner });
-        }
-    }
-    fresh.sort_by_key(|piece| (piece.forerunner.is_none(), piece.kind.order()));
-
-    let mut end = 0;
-    let mut next = |len| {
-        end += len;
-        Extent { start: end - len, len }
-    };
-    let borrowed: BTreeMap<Held, Extent> = held.iter().map(|held| (*held, next(held.range.len))).collect();
-    let carried: HashMap<Digest, Extent> =
-        fresh.iter().map(|piece| (piece.content.digest, next(piece.content.size))).collect();
-    let place = |content: &Blob| match base.holding(&content.digest) {
-        Some(held) => borrowed[&held],
-        None => carried[&content.digest],
-    };
-    let by_blob = |same: &[Held]| Borrowed {
-        blob: base.blobs[same[0].blob],
-        ranges: same.iter().map(|held| held.range).collect(),
-    };
-    Plan {
-        bases: Vec::from_iter(held).chunk_by(|a, b| a.blob == b.blob).map(by_blob).collect(),
-        batches: batches(&fresh, &borrowed, policy),
-        entries: kept.into_iter().map(|(blob, opened)| entry(blob, opened, place)).collect(),
-    }
-}
-
-fn pieces(opened: &Opened) -> impl Iterator<Item = (Blob, Kind<'_>)> {
-    let files = opened.files.iter().map(|(_, piece)| (piece.content, Kind::File(&piece.name)));
-    let glue = opened.glue.iter().map(|content| (*content, Kind::Glue));
-    files.chain(glue).chain(opened.records.iter().map(|content| (*content, Kind::Records)))
-}
-
-impl<'a> Kind<'a> {
-    /// Puts like content together.
-    fn order(&self) -> (u8, &'a [u8]) {
-        match self {
-            Self::File(name) => (0, &name.path),
-            Self::Glue => (1, &[]),
-            Self::Records => (2, &[]),
-        }
-    }
-}
-
-/// Whether the records cost less than opening saves. Known content is free, and zstd is taken to need
-/// four fifths of gzip's bytes for the rest.
-fn gains(blob: Blob, opened: &Opened, known: impl Fn(&Digest) -> bool) -> bool {
-    let (mut text, mut new) = (0, 0);
-    for (content, _) in pieces(opened).filter(|(_, kind)| *kind != Kind::Records) {
-        text += u128::from(content.size);
-        new += if known(&content.digest) { 0 } else { u128::from(content.size) };
-    }
-    let size = u128::from(blob.size);
-    u128::from(opened.records_cost) + size * new * 4 / (5 * text.max(1)) < size
-}
-
-/// Differences go in small frames, so that zstd's tables can index all of the old content.
-fn batches(fresh: &[Fresh], borrowed: &BTreeMap<Held, Extent>, policy: Policy) -> Vec<Batch> {
-    let mut batches = Vec::new();
-    for alike in fresh.chunk_by(|a, b| a.forerunner.is_some() == b.forerunner.is_some()) {
-        let limit = if alike[0].forerunner.is_some() { policy.patch } else { policy.frame };
-        let (mut batch, mut load) = (Batch::default(), 0);
-        for piece in alike {
-            let old = piece.forerunner.map(|held| borrowed[&held]);
-            let weight = piece.content.size + old.map_or(0, |old| old.len);
-            if load > 0 && load + weight > limit {
-                batches.push(std::mem::take(&mut batch));
-                load = 0;
+            for (content, class) in pieces(&opened) {
+                let held = base.holding(&content.digest);
+                let is_new =
+                    self.graph.add(content, held.map_or(Origin::Carried(class.clone()), Origin::Held));
+                if let (true, None, Class::File(name)) = (is_new, held, class) {
+                    fresh.push(Fresh { content, name, old: None });
+                }
             }
-            load += weight;
-            batch.len += piece.content.size;
-            batch.pieces.push(piece.content);
-            batch.prefix.extend(old.filter(|old| batch.prefix.last() != Some(old)));
+            self.kept.push((blob, opened));
         }
-        batches.push(batch);
+        let earlier = fresh.par_iter().map(|file| base.earlier_version(file, spool));
+        let earlier = earlier.collect::<Result<Vec<_>>>()?;
+        for (file, earlier) in fresh.iter_mut().zip(&earlier) {
+            if let Some((old, held)) = *earlier {
+                self.graph.add(old, Origin::Held(held));
+                file.old = Some(old);
+            }
+        }
+        base.copy_to_spool(earlier.into_iter().flatten(), store, spool)?;
+        let files = Unfolding { base, spool, policy }.run(fresh, &mut self.graph)?;
+        differ(files, spool, policy, &mut self.graph)
     }
-    batches
+
+    /// Whether the records cost less than opening saves. Known content is free, a file with an earlier version is
+    /// taken to need a fifth of gzip's bytes, and the rest four fifths.
+    fn gains(&self, blob: Blob, opened: &Opened, base: &Base) -> bool {
+        let (mut text, mut fifths) = (0, 0);
+        for (content, class) in pieces(opened).filter(|(_, class)| *class != Class::Records) {
+            let share = match class {
+                _ if self.graph.knows(&content.digest) || base.holding(&content.digest).is_some() => 0,
+                Class::File(name) if base.has_namesake(&name) => 1,
+                _ => 4,
+            };
+            text += u128::from(content.size);
+            fifths += share * u128::from(content.size);
+        }
+        let size = u128::from(blob.size);
+        u128::from(opened.records_cost) + size * fifths / (5 * text.max(1)) < size
+    }
 }
 
-/// Deals the glue out between the files.
-fn entry(blob: Blob, opened: &Opened, place: impl Fn(&Blob) -> Extent) -> Entry {
-    let mut glue: Vec<_> = opened.glue.iter().rev().map(&place).collect();
-    let mut text = Vec::new();
-    for (before, piece) in &opened.files {
-        let mut left = *before;
-        while left > 0
-            && let Some(next) = glue.pop()
-        {
-            let len = left.min(next.len);
-            text.push(Extent { start: next.start, len });
-            glue.extend((len < next.len).then(|| Extent { start: next.start + len, len: next.len - len }));
-            left -= len;
-        }
-        text.push(place(&piece.content));
-    }
-    text.extend(glue.iter().rev());
-    Entry { blob, text, records: opened.records.iter().map(place).collect() }
+pub(crate) fn pieces(opened: &Opened) -> impl Iterator<Item = (Blob, Class)> {
+    let files = opened.files.iter().map(|(_, piece)| (piece.content, Class::File(piece.name.clone())));
+    let glue = opened.glue.iter().map(|content| (*content, Class::Glue));
+    files.chain(glue).chain(opened.records.iter().map(|content| (*content, Class::Records)))
 }

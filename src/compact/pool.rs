@@ -1,6 +1,7 @@
 //! The pool: one scratch file of opened content. A text is a list of extents in it.
 
 use std::{
+    collections::BTreeMap,
     fs::File,
     io::{self, Read},
     os::unix::fs::FileExt,
@@ -26,25 +27,28 @@ pub(crate) fn total(extents: &[Extent]) -> u64 {
 }
 
 /// Says which stretches of the pool some extents touch.
-pub(crate) struct Cover(Vec<Extent>);
+#[derive(Default)]
+pub(crate) struct Cover {
+    /// The end of each stretch, by its start. They are apart.
+    ends: BTreeMap<u64, u64>,
+}
 
 impl Cover {
-    pub(crate) fn of<'a>(extents: impl Iterator<Item = &'a Extent>) -> Self {
-        let mut merged: Vec<_> = extents.copied().collect();
-        merged.sort_unstable();
-        merged.dedup_by(|next, last| {
-            let joins = next.start <= last.end();
-            if joins {
-                last.len = last.len.max(next.end() - last.start);
+    pub(crate) fn extend<'a>(&mut self, extents: impl IntoIterator<Item = &'a Extent>) {
+        for extent in extents.into_iter().filter(|extent| extent.len > 0) {
+            let (mut start, mut end) = (extent.start, extent.end());
+            while let Some((&first, &last)) = self.ends.range(..=end).next_back()
+                && last >= start
+            {
+                self.ends.remove(&first);
+                (start, end) = (start.min(first), end.max(last));
             }
-            joins
-        });
-        Self(merged)
+            self.ends.insert(start, end);
+        }
     }
 
     pub(crate) fn touches(&self, extent: Extent) -> bool {
-        let first = self.0.partition_point(|held| held.end() <= extent.start);
-        self.0.get(first).is_some_and(|held| held.start < extent.end())
+        self.ends.range(..extent.end()).next_back().is_some_and(|(_, end)| *end > extent.start)
     }
 }
 
@@ -59,6 +63,13 @@ impl Pool {
 
     pub(crate) fn write(&self, start: u64, bytes: &[u8]) -> Result<()> {
         Ok(self.0.write_all_at(bytes, start)?)
+    }
+
+    /// The caller has bounded the extents' total.
+    pub(crate) fn read(&self, extents: &[Extent]) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; total(extents) as usize];
+        self.reader(extents).read_exact(&mut bytes)?;
+        Ok(bytes)
     }
 
     pub(crate) fn reader<'a>(&'a self, extents: &'a [Extent]) -> Reader<'a> {

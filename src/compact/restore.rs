@@ -2,22 +2,21 @@
 
 use std::{
     collections::{BTreeSet, HashMap},
-    io::{BufRead, BufReader, Read, Write},
+    io::{BufReader, Read, Write},
     path::Path,
 };
 
-use rayon::prelude::*;
 use tempfile::NamedTempFile;
 
 use super::{
-    FORMAT, Recipe, base,
-    deflate::{RECORD_LIMIT, Record, SEGMENT},
-    finder::HISTORY,
+    FORMAT, Recipe,
+    deflate::{Record, Replay, SEGMENT},
+    fill::Work,
     frame::{self, FRAME_LIMIT},
     index::{Entry, Index},
     lanes::{self, Streams},
-    pool::{Cover, Extent, Pool, Reader, total},
-    wire::{at_most, malformed},
+    pool::{Pool, Reader},
+    wire::malformed,
 };
 use crate::base::{Blob, Digest, Error, Hasher, Result, Store};
 
@@ -34,6 +33,24 @@ pub(crate) fn restore(
     sink: &(dyn Fn(Blob, NamedTempFile) -> Result<()> + Sync),
 ) -> Result<()> {
     let index = read_index(recipe, parts)?;
+    let entries = entries(&index, wanted)?;
+    let work = Work::of(&index, &entries);
+    let pool =
+        work.fill(parts, base, scratch, |step, inputs| step.operation.run(inputs, step.len as usize))?;
+    lanes::run(&Rebuilding { entries: &entries, pool: &pool, scratch, sink }, entries.len())
+}
+
+/// The base's blobs that restoring the `wanted` ones opens.
+pub(crate) fn needs(recipe: &Recipe, parts: &dyn Store, wanted: &BTreeSet<Digest>) -> Result<BTreeSet<Blob>> {
+    if recipe.needs.is_empty() {
+        return Ok(BTreeSet::new());
+    }
+    let index = read_index(recipe, parts)?;
+    Ok(Work::of(&index, &entries(&index, wanted)?).base_blobs())
+}
+
+/// Largest first.
+fn entries<'a>(index: &'a Index, wanted: &BTreeSet<Digest>) -> Result<Vec<&'a Entry>> {
     let by_digest: HashMap<_, _> = index.entries.iter().map(|entry| (entry.blob.digest, entry)).collect();
     let find = |digest| {
         let absent = || Error::missing(format!("{digest} is not among the bundle's compacted blobs"));
@@ -41,13 +58,12 @@ pub(crate) fn restore(
     };
     let mut entries = wanted.iter().map(find).collect::<Result<Vec<_>>>()?;
     entries.sort_by_key(|entry| std::cmp::Reverse(entry.blob.size));
-    let pool = fill_pool(&index, &entries, parts, base, scratch)?;
-    lanes::run(&Rebuilding { entries: &entries, pool: &pool, scratch, sink }, entries.len())
+    Ok(entries)
 }
 
 /// The index, if it keeps within what the recipe declares.
 pub(crate) fn read_index(recipe: &Recipe, parts: &dyn Store) -> Result<Index> {
-    if recipe.format != FORMAT {
+    if !(1..=FORMAT).contains(&recipe.format) {
         let message = format!("the bundle is in compact format {}, which this version lacks", recipe.format);
         return Err(
             Error::failed(message).hint("use the version of Stowage that made the bundle, or a later one")
@@ -57,40 +73,12 @@ pub(crate) fn read_index(recipe: &Recipe, parts: &dyn Store) -> Result<Index> {
         return Err(Error::failed("the index of compacted files is over its limit of 128 MiB"));
     }
     let part = *recipe.parts.first().ok_or_else(|| malformed("it has no index"))?;
-    let index = Index::decode(&frame::expand(parts, part, &[], recipe.index_size)?)?;
+    let index = Index::decode(&frame::expand(parts, part, &[], recipe.index_size)?, recipe.format)?;
     let listed: BTreeSet<_> = recipe.parts.iter().collect();
     let declared = index.pool_len() == recipe.pool_size
         && index.frames.iter().all(|frame| listed.contains(&frame.part))
         && index.bases.iter().all(|base| recipe.needs.contains(&base.blob));
     declared.then_some(index).ok_or_else(|| malformed("the index disagrees with the bundle's root"))
-}
-
-/// A pool that holds all that `entries` refer to.
-pub(crate) fn fill_pool(
-    index: &Index,
-    entries: &[&Entry],
-    parts: &dyn Store,
-    base: &dyn Store,
-    scratch: &Path,
-) -> Result<Pool> {
-    let direct = || entries.iter().flat_map(|entry| entry.text.iter().chain(&entry.records));
-    let (needed, mut end) = (Cover::of(direct()), index.borrowed_len());
-    let mut frames = Vec::new();
-    for frame in &index.frames {
-        if needed.touches(Extent { start: end, len: frame.len }) {
-            frames.push((end, frame));
-        }
-        end += frame.len;
-    }
-    let pool = Pool::new(scratch)?;
-    let needed = Cover::of(direct().chain(frames.iter().flat_map(|(_, frame)| &frame.prefix)));
-    base::borrow(&index.bases, base, &needed, &pool)?;
-    frames.par_iter().with_max_len(1).try_for_each(|(start, frame)| {
-        let mut prefix = vec![0; total(&frame.prefix) as usize];
-        pool.reader(&frame.prefix).read_exact(&mut prefix)?;
-        pool.write(*start, &frame::expand(parts, frame.part, &prefix, frame.len)?)
-    })?;
-    Ok(pool)
 }
 
 struct Rebuilding<'a> {
@@ -100,23 +88,15 @@ struct Rebuilding<'a> {
     sink: &'a (dyn Fn(Blob, NamedTempFile) -> Result<()> + Sync),
 }
 
-struct Source<'a> {
-    text: Reader<'a>,
-    records: Option<BufReader<Reader<'a>>>,
-    history: Vec<u8>,
+enum Source<'a> {
+    Plain(Reader<'a>),
+    Gzip(Replay<Reader<'a>, BufReader<Reader<'a>>>),
 }
 
 struct Output {
     blob: Blob,
     file: NamedTempFile,
     hasher: Hasher,
-}
-
-/// Appends the next `count` bytes.
-fn read_more(reader: &mut impl Read, count: usize, out: &mut Vec<u8>) -> Result<()> {
-    out.reserve_exact(count);
-    let read = reader.take(count as u64).read_to_end(out)?;
-    (read == count).then_some(()).ok_or_else(|| malformed("it ends early"))
 }
 
 impl<'a> Streams for Rebuilding<'a> {
@@ -127,30 +107,24 @@ impl<'a> Streams for Rebuilding<'a> {
 
     fn start(&self, stream: usize) -> Result<(Source<'a>, Output)> {
         let Entry { blob, text, records } = self.entries[stream];
-        let records = (!records.is_empty()).then(|| BufReader::new(self.pool.reader(records)));
-        let source = Source { text: self.pool.reader(text), records, history: Vec::new() };
+        let text = self.pool.reader(text);
+        let source = match records[..] {
+            [] => Source::Plain(text),
+            _ => Source::Gzip(Replay::new(text, BufReader::new(self.pool.reader(records)))),
+        };
         let file = NamedTempFile::new_in(self.scratch)?;
         Ok((source, Output { blob: *blob, file, hasher: Hasher::default() }))
     }
 
     fn read(&self, source: &mut Source) -> Result<Option<Self::Input>> {
-        let Some(records) = &mut source.records else {
-            let mut text = Vec::new();
-            source.text.by_ref().take(SEGMENT as u64).read_to_end(&mut text)?;
-            return Ok((!text.is_empty()).then_some((text, None)));
-        };
-        if records.fill_buf()?.is_empty() {
-            return Ok(None);
+        match source {
+            Source::Plain(reader) => {
+                let mut text = Vec::new();
+                reader.take(SEGMENT as u64).read_to_end(&mut text)?;
+                Ok((!text.is_empty()).then_some((text, None)))
+            }
+            Source::Gzip(replay) => Ok(replay.next()?.map(|(text, record)| (text, Some(record)))),
         }
-        let (count, mut encoded) = (at_most(records, RECORD_LIMIT)?, Vec::new());
-        read_more(records, count, &mut encoded)?;
-        let record = Record::decode(&encoded)?;
-        let unused = source.history.len().checked_sub(record.history);
-        let mut text =
-            source.history.split_off(unused.ok_or_else(|| malformed("a segment lacks its history"))?);
-        read_more(&mut source.text, record.text_len(), &mut text)?;
-        source.history = text[text.len().saturating_sub(HISTORY)..].to_vec();
-        Ok(Some((text, Some(record))))
     }
 
     fn work(&self, (text, record): Self::Input) -> Result<Vec<u8>> {

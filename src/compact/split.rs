@@ -20,6 +20,11 @@ pub(crate) struct Name {
     pub piece: u32,
 }
 
+/// What stays of a path from one version to the next.
+pub(crate) fn without_digits(path: &[u8]) -> Vec<u8> {
+    path.iter().copied().filter(|byte| !byte.is_ascii_digit()).collect()
+}
+
 pub(crate) enum Cut<'a> {
     /// Headers, padding and small files.
     Glue(&'a [u8]),
@@ -39,8 +44,9 @@ pub(crate) struct Splitter {
 }
 
 impl Splitter {
-    pub(crate) fn new(piece_limit: usize) -> Self {
-        Self { piece_limit, ..Self::default() }
+    /// A text that is no tar is taken as one file, with this `path`.
+    pub(crate) fn new(piece_limit: usize, path: &[u8]) -> Self {
+        Self { piece_limit, name: Name { path: path.into(), piece: 0 }, ..Self::default() }
     }
 
     pub(crate) fn push(&mut self, mut text: &[u8], out: &mut impl FnMut(Cut) -> Result<()>) -> Result<()> {

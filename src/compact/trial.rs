@@ -1,4 +1,4 @@
-//! The round trip that the property tests and the fuzz target share.
+//! The trials that the property tests and the fuzz targets share.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -7,16 +7,14 @@ use std::{
 };
 
 use super::{
-    Options, Packed, Policy, Recipe,
-    lanes::lock,
-    pack::{Input, pack},
-    restore,
+    Budget, Input, Listed, Options, Packed, Policy, Recipe, index::Index, lanes::lock, members::members,
+    pack::pack, patch, restore, step::Operation, xz,
 };
 use crate::base::{Blob, Content, Digest, Error, Result, Store};
 
 /// Cuts so fine that small inputs cross every kind of boundary, and opens whatever it is given.
 pub(super) const FINE: Policy =
-    Policy { segment: 4096, piece: 3000, frame: 20_000, patch: 10_000, must_gain: false };
+    Policy { segment: 4096, piece: 3000, frame: 20_000, batch: 10_000, must_gain: false };
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(super) struct Memory(pub BTreeMap<Blob, Vec<u8>>);
@@ -26,8 +24,12 @@ impl Memory {
         Self(blobs.iter().map(|bytes| (Blob::of(bytes), bytes.to_vec())).collect())
     }
 
+    pub(crate) fn listed(&self) -> Vec<Listed> {
+        self.0.keys().map(|blob| Listed { blob: *blob, name: String::new(), in_registry: false }).collect()
+    }
+
     pub(crate) fn pack(&self, base: &Self, options: &Options, policy: Policy) -> Result<Packed> {
-        let [new, old] = [self, base].map(|store| Vec::from_iter(store.0.keys().copied()));
+        let [new, old] = [self, base].map(Self::listed);
         pack(Input { blobs: &new, store: self }, Input { blobs: &old, store: base }, options, policy, &|_| {})
     }
 
@@ -63,8 +65,45 @@ impl Store for Memory {
 /// Unless every blob is opened, and comes back exact.
 pub fn round_trip(blobs: &[&[u8]], base: &[&[u8]]) {
     let (blobs, base) = (Memory::of(blobs), Memory::of(base));
-    let options = Options { level: 1, scratch: std::env::temp_dir() };
+    let options = Options { level: 1, scratch: std::env::temp_dir(), budget: Budget::default() };
     let Packed { recipe, rebuilt, parts } = blobs.pack(&base, &options, FINE).expect("packing");
     let restored = Memory::restored(&recipe, &parts, &base, &rebuilt).expect("restoring");
     assert!(restored == blobs, "{:?} came back as {:?}", blobs.0.keys(), restored.0.keys());
+}
+
+/// Makes a patch and applies it.
+///
+/// # Panics
+///
+/// Unless that gives `new`.
+pub fn patch_round_trip(old: &[u8], new: &[u8]) {
+    let patch = patch::make(old.to_vec(), &[old.len()], new.to_vec());
+    assert!(patch::apply(old.to_vec(), patch, new.len()).expect("applying") == new);
+}
+
+/// Gives `bytes` to every parser of files and of bundles.
+///
+/// # Panics
+///
+/// If one of them does, or finds members that overlap or lie outside the file.
+pub fn parse(bytes: &[u8]) {
+    const LIMIT: usize = 1 << 16;
+    let found = members(bytes, LIMIT, 16 * LIMIT);
+    assert!(found.is_sorted_by(|a, b| a.range.end <= b.range.start));
+    assert!(
+        found.iter().all(|member| member.range.end <= bytes.len() && member.len <= LIMIT.max(bytes.len()))
+    );
+    if let Ok(text) = xz::decode(bytes, LIMIT)
+        && let Some(record) = xz::proven_record(bytes, &text)
+    {
+        assert!(xz::rebuild(&text, &record, bytes.len()).expect("rebuilding") == bytes);
+    }
+    for format in [1, 2] {
+        let _ = Index::decode(bytes, format);
+    }
+    let text = b"Some text, which repeats. ".repeat(40);
+    for operation in Operation::ALL {
+        let first = if operation.input_count() == 1 { bytes } else { &text };
+        let _ = operation.run(vec![first.to_vec(), bytes.to_vec(), text[..40].to_vec()], text.len());
+    }
 }

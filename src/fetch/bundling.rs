@@ -15,18 +15,19 @@ use crate::{
     base::{Blob, Error, Result, blocking, durable::check_space},
     bundle::{Base, Finish, Supply, Writer},
     cache::Cache,
-    compact,
+    compact::{self, Budget, Input, Listed},
     kinds::{Pins, image::Change},
-    release::Release,
+    release::{Release, repositories},
 };
 
-/// Smaller blobs gain nothing from compaction that plain zstd does not give.
+/// Smaller blobs gain nothing from compaction that plain zstd does not give, and have too little to lend.
 const SMALLEST_COMPACTED: u64 = 8 << 10;
 
 pub(crate) struct BundleOptions {
     pub base: Option<Arc<Base>>,
     /// The level of `--compact`.
     pub compact: Option<u8>,
+    pub budget: Budget,
     pub serial: Option<u64>,
     pub target: Target,
 }
@@ -110,9 +111,14 @@ impl Drafted {
         let in_place: BTreeSet<_> = manifests.chain(git).chain(documents).collect();
         let content = &release.blobs() - &in_place;
         let in_base = base.map(|base| &content & &base.blobs).unwrap_or_default();
-        let candidates: Vec<_> =
-            content.difference(&in_base).copied().filter(|blob| blob.size >= SMALLEST_COMPACTED).collect();
-        let packed = self.options.compact.map(|level| compact(job, &candidates, base, level)).transpose()?;
+        let options = self.options.compact.map(|level| compact::Options {
+            level,
+            scratch: cache.scratch(),
+            budget: self.options.budget,
+        });
+        let packed = options
+            .map(|options| compact(job, release, &(&content - &in_base), base, &options))
+            .transpose()?;
         let read = packed.iter().flat_map(|packed| packed.recipe.needs.iter().copied());
         let root = self.writer.finish(Finish {
             release,
@@ -127,12 +133,39 @@ impl Drafted {
     }
 }
 
-fn compact(job: &Job, blobs: &[Blob], base: Option<&Base>, level: u8) -> Result<compact::Packed> {
+/// Those of the `blobs` that are worth compacting, each with the name of an artifact that it belongs to.
+fn listed(release: &Release, blobs: &BTreeSet<Blob>) -> Vec<Listed> {
+    let registry = repositories([(&release.lock, release.contents.naming)]);
+    let in_registry: BTreeSet<_> = registry.values().flat_map(|repository| repository.blobs()).collect();
+    let artifacts = release.artifacts();
+    let names: BTreeMap<_, _> = artifacts
+        .iter()
+        .flat_map(|artifact| artifact.blobs.iter().map(|blob| (blob, &artifact.name)))
+        .collect();
+    let list = |blob: &Blob| Listed {
+        blob: *blob,
+        name: names.get(blob).map(|name| name.to_string()).unwrap_or_default(),
+        in_registry: in_registry.contains(blob),
+    };
+    blobs.iter().filter(|blob| blob.size >= SMALLEST_COMPACTED).map(list).collect()
+}
+
+fn compact(
+    job: &Job,
+    release: &Release,
+    blobs: &BTreeSet<Blob>,
+    base: Option<&Base>,
+    options: &compact::Options,
+) -> Result<compact::Packed> {
     let (cache, progress) = (&job.upstream.cache, job.upstream.net.progress());
-    let (bundles, layers) = base.map(|base| (base.bundles.clone(), base.layers())).unwrap_or_default();
+    let new = listed(release, blobs);
+    let mut lenders = base.map(|base| base.lenders(&new, release)).unwrap_or_default();
+    lenders.retain(|lender| lender.blob.size >= SMALLEST_COMPACTED);
+    let bundles = base.map(|base| base.bundles.clone()).unwrap_or_default();
     // The cache may spare a rebuild. It holds the same bytes, so the result does not depend on it.
     let supply = Supply::new(bundles, vec![Arc::new(cache.clone())], &cache.scratch());
-    let lacking = supply.prepare(&layers.iter().copied().collect(), progress)?;
+    let wanted = lenders.iter().map(|lender| lender.blob).collect();
+    let lacking = options.budget.run(|| supply.prepare(&wanted, progress))?;
     if !lacking.is_empty() {
         return Err(Error::input(format!(
             "{} layers of the base are in none of the bundles given",
@@ -140,7 +173,7 @@ fn compact(job: &Job, blobs: &[Blob], base: Option<&Base>, level: u8) -> Result<
         ))
         .hint("give --since once for the full bundle, and once for each delta since"));
     }
-    progress.expected.add(blobs.iter().map(|blob| blob.size).sum());
-    let options = compact::Options { level, scratch: cache.scratch() };
-    compact::pack(blobs, cache, &layers, &supply, &options, &|bytes| progress.done.add(bytes))
+    progress.expected.add(new.iter().map(|listed| listed.blob.size).sum());
+    let (new, base) = (Input { blobs: &new, store: cache }, Input { blobs: &lenders, store: &supply });
+    compact::pack(new, base, options, &|bytes| progress.done.add(bytes))
 }

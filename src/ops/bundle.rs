@@ -26,7 +26,7 @@ use crate::{
         durable::{self, Guard, Mode},
     },
     bundle::{Base, Place, Writer, signature::Signer, tidy_beside},
-    compact::{DEFAULT_LEVEL, LEVELS},
+    compact::{Budget, DEFAULT_LEVEL, LEAST_MEMORY, LEVELS},
     fetch::{BundleOptions, draft_bundle},
     release::Release,
     setting::settings,
@@ -48,12 +48,15 @@ settings! {
         /// Add digests to tags in the rewritten documents
         #[arg(long)]
         pub pin: bool => file,
-        /// Open the layers and keep each file once. The far side rebuilds them exactly
+        /// Open layers and archives, and carry each file once or as a patch. The far side rebuilds them exactly
         #[arg(long)]
         pub compact: bool => file,
         /// How hard --compact works, from 1 to 9 [default: 3]
         #[arg(long, value_name = "N")]
         pub level: Option<u8> => file,
+        /// The most memory for --compact, such as 2GB. It uses fewer threads to keep to it
+        #[arg(long, value_name = "SIZE")]
+        pub memory: Option<String> => file,
         /// Leave out what this bundle, lock or inventory holds. Repeat it for a full bundle and its deltas
         #[arg(long, value_name = "BASE")]
         pub since: Vec<PathBuf> => flag_only,
@@ -91,9 +94,11 @@ pub struct Bundled {
 /// good. The bundle is committed before the documents that point into it.
 pub async fn run(session: &Session, request: Request) -> Result<Bundled> {
     let has_level_flag = request.level.is_some();
+    let has_memory_flag = request.memory.is_some();
     let request = session.with_file(request)?;
     let volume_size = request.volume_size()?;
     let compact = request.compact_level(has_level_flag)?;
+    let budget = request.budget(has_memory_flag)?;
     let signer = request.sign.as_deref().map(Signer::load).transpose()?;
     // This comes before any base is opened, since it may move one into place.
     tidy_beside(&durable::destination(&request.path(false))?)?;
@@ -116,7 +121,7 @@ pub async fn run(session: &Session, request: Request) -> Result<Bundled> {
     session.tell(Event::Drafting(writer.folder()));
     let mirror_key = request.key.load(session, job, base.as_deref(), None)?;
 
-    let options = BundleOptions { base, compact, serial: request.serial, target: target.clone() };
+    let options = BundleOptions { base, compact, budget, serial: request.serial, target: target.clone() };
     let (gathered, drafted) = draft_bundle(job, writer, options).await?;
     let status = prepared.judge(session, &gathered, "no bundle was written")?;
     let places = request.places(job.is_partial(), status == Status::Incomplete, guard)?;
@@ -169,6 +174,17 @@ impl Request {
             return Err(Error::input(format!("--level goes from {} to {}", LEVELS.start(), LEVELS.end())));
         }
         Ok(Some(level))
+    }
+
+    fn budget(&self, has_memory_flag: bool) -> Result<Budget> {
+        if has_memory_flag && !self.compact {
+            return Err(Error::input("--memory goes with --compact"));
+        }
+        let Some(text) = &self.memory else { return Ok(Budget::default()) };
+        match text.parse::<bytesize::ByteSize>() {
+            Ok(size) if size.0 >= LEAST_MEMORY => Ok(Budget(Some(size.0))),
+            _ => Err(Error::input(format!("--memory {text}: give a size of 256MB or more, such as 2GB"))),
+        }
     }
 
     fn base(&self) -> Result<Option<Arc<Base>>> {

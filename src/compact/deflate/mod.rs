@@ -7,16 +7,22 @@ mod codes;
 mod corrections;
 mod read;
 mod record;
+mod replay;
+mod streams;
 mod write;
 
-pub(crate) use read::{MAGIC, Opener, Segment};
-pub(crate) use record::{RECORD_LIMIT, Record};
+pub(crate) use read::{MAGIC, Opener, Segment, header_length};
+pub(crate) use record::{Chooser, Record};
+pub(crate) use replay::Replay;
+pub(crate) use streams::{Inflater, inflate_all, open_all, rebuild_all};
 
 use bits::Bits;
 
 /// The size that segments aim for. Half as much text again is the most that one may hold.
 pub(crate) const SEGMENT: usize = 4 << 20;
 const TEXT_LIMIT: usize = SEGMENT + SEGMENT / 2 + 0x1_0000;
+/// Above the size of any record that `pack` writes.
+const RECORD_LIMIT: usize = 8 * SEGMENT;
 const ITEM_LIMIT: usize = 1 << 14;
 
 /// A stretch of the compressed stream.

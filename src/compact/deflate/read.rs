@@ -45,6 +45,8 @@ enum Next {
 pub(crate) struct Opener<R> {
     reader: R,
     target: usize,
+    /// Whether the members are bare DEFLATE streams, without gzip's header and trailer.
+    is_bare: bool,
     input: Vec<u8>,
     /// The next bit of `input`.
     at: usize,
@@ -63,7 +65,19 @@ struct Draft {
 impl<R: Read> Opener<R> {
     /// Segments will hold about `target` bytes of text.
     pub(crate) fn new(reader: R, target: usize) -> Self {
-        Self { reader, target, input: Vec::new(), at: 0, next: Next::Member, history: Vec::new() }
+        Self {
+            reader,
+            target,
+            is_bare: false,
+            input: Vec::new(),
+            at: 0,
+            next: Next::Member,
+            history: Vec::new(),
+        }
+    }
+
+    pub(super) fn bare(reader: R, target: usize) -> Self {
+        Self { is_bare: true, ..Self::new(reader, target) }
     }
 
     pub(crate) fn segment(&mut self) -> io::Result<Option<Segment>> {
@@ -107,8 +121,10 @@ impl<R: Read> Opener<R> {
     fn step(&mut self, draft: &mut Draft) -> Option<()> {
         match &self.next {
             Next::Member => {
-                let length = header_length(&self.input[self.at / 8..])?;
-                self.keep(draft, self.at + length * 8)?;
+                if !self.is_bare {
+                    let length = header_length(&self.input[self.at / 8..])?;
+                    self.keep(draft, self.at + length * 8)?;
+                }
                 draft.segment.items.push(Item::Member);
                 draft.member_start = draft.len;
                 self.next = Next::Block;
@@ -124,7 +140,7 @@ impl<R: Read> Opener<R> {
                 self.coded(draft, header.clone(), &codes, false)?;
             }
             Next::Trailer => {
-                self.keep(draft, self.at.next_multiple_of(8) + 64)?;
+                self.keep(draft, self.at.next_multiple_of(8) + if self.is_bare { 0 } else { 64 })?;
                 self.next = Next::Member;
             }
             Next::Unparsed => self.keep(draft, self.target.min(self.input.len()) * 8)?,
@@ -175,7 +191,7 @@ fn after_block(header: u64) -> Next {
 }
 
 /// The length of the member header (RFC 1952) that `input` starts with.
-fn header_length(input: &[u8]) -> Option<usize> {
+pub(crate) fn header_length(input: &[u8]) -> Option<usize> {
     let flags = *input.strip_prefix(MAGIC)?.first()?;
     let mut length = 10;
     if flags & 4 != 0 {

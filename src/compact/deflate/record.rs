@@ -1,7 +1,7 @@
 //! A segment's record: all that is needed, beside its text, to write its bytes again.
 
 use super::{
-    ITEM_LIMIT, Item, SEGMENT, Segment, TEXT_LIMIT,
+    ITEM_LIMIT, Item, RECORD_LIMIT, Segment, TEXT_LIMIT,
     bits::Bits,
     corrections::{self, Columns},
     write::write,
@@ -14,11 +14,32 @@ use crate::{
     },
 };
 
-/// Above the size of any record that `pack` writes.
-pub(crate) const RECORD_LIMIT: usize = 8 * SEGMENT;
-
 /// How much text the finders are compared on.
 const SAMPLE: usize = 256 << 10;
+
+/// The finders are compared again after this many segments, in case the first sample misled.
+const RESAMPLE: usize = 32;
+
+/// Picks the finder for each segment of a stream.
+pub(crate) struct Chooser {
+    finder: Finder,
+    sample_in: usize,
+}
+
+impl Chooser {
+    pub(crate) fn new(likely: Finder) -> Self {
+        Self { finder: likely, sample_in: 0 }
+    }
+
+    pub(crate) fn choose(&mut self, segment: &Segment) -> Finder {
+        if self.sample_in > 0 {
+            self.sample_in -= 1;
+        } else if let Some(best) = segment.best_finder(self.finder) {
+            (self.finder, self.sample_in) = (best, RESAMPLE);
+        }
+        self.finder
+    }
+}
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Record {
@@ -31,20 +52,20 @@ pub(crate) struct Record {
 
 impl Segment {
     /// The finder that best guesses a sample, or `None` if there are too few matches to tell.
-    pub(crate) fn best_finder(&self) -> Option<Finder> {
+    pub(crate) fn best_finder(&self, likely: Finder) -> Option<Finder> {
         let end = self.text.len().min(self.matches.first()?.start() + SAMPLE);
         let actual = &self.matches[..self.matches.partition_point(|found| found.end() <= end)];
         if actual.len() < 64 {
             return None;
         }
         let mut best = (usize::MAX, Finder::default());
-        for finder in Finder::ALL {
+        for finder in [likely].into_iter().chain(Finder::ALL.into_iter().filter(|other| *other != likely)) {
             let guessed = guess(finder, &self.items, &self.text[..end], self.history);
             let cost = corrections::between(&self.text, &guessed, actual).iter().map(Vec::len).sum();
             if cost < best.0 {
                 best = (cost, finder);
             }
-            if cost < actual.len() / 200 {
+            if cost < 8 + actual.len() / 200 {
                 break;
             }
         }

@@ -35,8 +35,8 @@ fn each_encoder_is_recognised_and_leaves_a_small_record() {
         (Finder::Zlib9, &gnu_gzip(&text, 9)),
     ] {
         let segment = Opener::new(stream, SEGMENT).segment().unwrap().unwrap();
-        let [own, chosen] =
-            [finder, segment.best_finder().unwrap()].map(|f| segment.proven_record(f).unwrap().len());
+        let [own, chosen] = [finder, segment.best_finder(Finder::default()).unwrap()]
+            .map(|f| segment.proven_record(f).unwrap().len());
         assert!(own.max(chosen) < stream.len() / 25, "{finder:?}: {own} and {chosen} for {}", stream.len());
     }
 }
@@ -55,7 +55,7 @@ fn a_finder_keeps_in_step_across_segments_and_members() {
 fn an_encoder_with_no_finder_still_gains() {
     let stream = flate(&prose(1, 200_000), 6);
     let segment = Opener::new(&stream[..], SEGMENT).segment().unwrap().unwrap();
-    let record = segment.proven_record(segment.best_finder().unwrap()).unwrap();
+    let record = segment.proven_record(segment.best_finder(Finder::default()).unwrap()).unwrap();
     assert!(zstd::bulk::compress(&record, 1).unwrap().len() < stream.len() / 8);
 }
 

@@ -32,7 +32,7 @@ proptest! {
         let Packed { mut recipe, rebuilt, parts } = blobs.pack(&base, &options(), FINE).unwrap();
         let mut index = read_index(&recipe, &parts).unwrap().encode();
         edit(&mut index, &edits);
-        recipe.parts[0] = parts.add(&frame::compress(&index, 0, 1).unwrap()).unwrap();
+        recipe.parts[0] = parts.add(&frame::compress(&index, 1).unwrap()).unwrap();
         prop_assert!(Memory::restored(&recipe, &parts, &base, &rebuilt).ok().is_none_or(|got| got == blobs));
     }
 
@@ -56,7 +56,7 @@ fn a_recipe_that_misstates_its_index_is_refused() {
     let base = tar_of(&[("a", &content)]);
     let Packed { recipe, rebuilt, parts } = packed(&[&gnu_gzip(&tar_of(&[("b", &content)]), 6)], &[&base]);
     for (recipe, cause) in [
-        (Recipe { format: 2, ..recipe.clone() }, "compact format 2"),
+        (Recipe { format: 3, ..recipe.clone() }, "compact format 3"),
         (Recipe { index_size: u64::MAX, ..recipe.clone() }, "over its limit"),
         (Recipe { index_size: recipe.index_size + 1, ..recipe.clone() }, "shorter than it claims"),
         (Recipe { pool_size: 1, ..recipe.clone() }, "disagrees"),

@@ -3,6 +3,8 @@
 mod exact;
 mod finders;
 mod hostile;
+mod nested;
+mod patches;
 mod sharing;
 
 use std::{
@@ -12,7 +14,7 @@ use std::{
 
 use flate2::{Compression, write::GzEncoder};
 
-use super::{DEFAULT_LEVEL, Options, POLICY, Packed, trial::Memory};
+use super::{Budget, DEFAULT_LEVEL, Options, POLICY, Packed, trial::Memory};
 
 /// Bytes that do not compress, the same on every run.
 fn noise(seed: u64, len: usize) -> Vec<u8> {
@@ -52,7 +54,7 @@ fn tar_of(files: &[(&str, &[u8])]) -> Vec<u8> {
 }
 
 fn options() -> Options {
-    Options { level: DEFAULT_LEVEL, scratch: std::env::temp_dir() }
+    Options { level: DEFAULT_LEVEL, scratch: std::env::temp_dir(), budget: Budget::default() }
 }
 
 /// Packs as the product does, and checks that what it claims to rebuild comes back.

@@ -9,7 +9,7 @@ use super::{flate, gnu_gzip, noise, options, packed, prose, size, tar_of};
 use crate::{
     base::{Blob, Class, Digest},
     compact::{
-        LEVELS, Options, POLICY, pack,
+        Input, LEVELS, Options, POLICY, pack,
         trial::{FINE, Memory},
     },
 };
@@ -91,15 +91,21 @@ fn the_result_does_not_depend_on_the_number_of_threads() {
 #[test]
 fn order_and_repeats_change_nothing_progress_adds_up_and_scratch_is_left_empty() {
     let store = Memory::of(&[&layer(&[("a", &prose(1, 9001))]), &noise(1, 777), &prose(2, 5000)]);
-    let blobs = Vec::from_iter(store.0.keys().copied());
+    let blobs = store.listed();
     let scratch = tempfile::tempdir().unwrap();
     let options = Options { scratch: scratch.path().into(), ..options() };
-    let [a, b] = [blobs.clone(), vec![blobs[2], blobs[0], blobs[1], blobs[0]]].map(|listed| {
+    let [a, b] = [&[0, 1, 2][..], &[2, 0, 1, 0]].map(|order| {
+        let listed = Vec::from_iter(order.iter().map(|number| blobs[*number].clone()));
         let done = AtomicU64::new(0);
-        let packed = pack(&listed, &store, &[], &store, &options, &|bytes| {
-            done.fetch_add(bytes, Ordering::Relaxed);
-        });
-        assert_eq!(done.into_inner(), blobs.iter().map(|blob| blob.size).sum::<u64>());
+        let packed = pack(
+            Input { blobs: &listed, store: &store },
+            Input { blobs: &[], store: &store },
+            &options,
+            &|bytes| {
+                done.fetch_add(bytes, Ordering::Relaxed);
+            },
+        );
+        assert_eq!(done.into_inner(), blobs.iter().map(|listed| listed.blob.size).sum::<u64>());
         packed.unwrap().recipe
     });
     assert_eq!(a, b);
