@@ -20,6 +20,8 @@ const FEATURES: &[&str] = &[
     "git-refs",
     "listed-versions",
     "local-files",
+    "models",
+    "python",
     "renderings",
     "stowage-yaml",
 ];
