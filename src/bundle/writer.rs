@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     base::{Blob, Error, Hasher, Result, Store, durable::check_space},
-    compact::Packed,
+    compact::{self, Packed},
     release::Release,
 };
 
@@ -159,7 +159,7 @@ impl Writer {
         let mut features: Vec<&str> = release.lock.features();
         features.extend(release.contents.reading_features());
         features.extend(release.contents.stream.as_ref().map(|_| "streams"));
-        features.extend(packed.map(|_| "compact"));
+        features.extend(packed.iter().flat_map(|_| compact::FEATURES));
         features.extend(base.as_ref().map(|_| "delta"));
         let root = Root {
             format: FORMAT,

@@ -17,7 +17,7 @@ use crate::{
     base::{Class, Result},
     kinds::Label,
     net::parse_url,
-    oci::{Access, Registries, RegistryAddress},
+    oci::{Access, Found, Registries, RegistryAddress},
     release::Lock,
 };
 
@@ -111,7 +111,7 @@ impl Asker<'_> {
         let remote = self.strangers.remote(&address, address.prefix.clone(), Access::Pull)?;
         match remote.look_up(reference, |_| true).await {
             Err(error) if error.class == Class::Denied => Ok(Some(true)),
-            found => Ok(Some(found?.is_none())),
+            found => Ok(Some(!matches!(found?, Found::Present(..)))),
         }
     }
 

@@ -43,7 +43,7 @@ impl Declared {
     /// The indexes of the repositories that documents and settings name. Each has one or more URLs, of which one
     /// must exist.
     pub fn index_urls(&self, options: &Options) -> Vec<Vec<String>> {
-        apt::release_urls(&self.apt.archives, &options.apt)
+        apt::release_urls(&self.apt.archives, &options.apt, &options.hosts.arch)
     }
 }
 

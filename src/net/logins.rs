@@ -28,9 +28,9 @@ impl Net {
         asked.get(url.as_str()).into_iter().chain(under).filter_map(|asked| asked.parse().ok()).collect()
     }
 
-    /// Whether `.netrc` has a login for the URL's host.
+    /// Whether a login is saved for the URL.
     pub async fn has_password(&self, url: &Url) -> Result<bool> {
-        Ok(self.host(url)?.password.header().await?.is_some())
+        Ok(Password::saved(url)?.header().await?.is_some())
     }
 
     /// Whether the URL's host is shown a client certificate.

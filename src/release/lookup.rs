@@ -1,5 +1,6 @@
 //! Whether a client that asks for a name, exactly as a document has it, gets it from the mirror.
 
+use crate::{base::Place, kinds::Declared};
 use std::collections::{HashMap, HashSet};
 
 use percent_encoding::percent_decode_str;
@@ -195,7 +196,13 @@ impl<'a> Lookup<'a> {
         Presence::Lacking
     }
 
-    pub(crate) fn archive(&self, repository: &AptRepository) -> Presence {
+    /// Each archive of packages that the documents name: its URL, where it is named, and whether it is here.
+    pub(crate) fn archives(&self, declared: &Declared) -> Vec<(String, Place, Presence)> {
+        let archives = declared.apt.archives.iter();
+        archives.map(|archive| (archive.url.clone(), archive.place.clone(), self.archive(archive))).collect()
+    }
+
+    fn archive(&self, repository: &AptRepository) -> Presence {
         let pin = &self.catalog.active().lock.pins.apt;
         let has_suite = |suite: &String| {
             let mut archives = pin.iter().flat_map(|pin| pin.archives.values());

@@ -46,7 +46,10 @@ impl Round {
 pub(super) fn answer(asked: &Asked, round: &Round, path: &str, request: &Parts) -> Result<Response> {
     let in_round = round.view_for(asked, path).and_then(|view| Some((view, view.web.tree.get(path)?)));
     let Some((view, file)) = in_round.or_else(|| asked.find(|view| view.web.tree.get(path))) else {
-        return Ok(Missed(path.to_owned()).attach((StatusCode::NOT_FOUND, "not found\n").into_response()));
+        let headers = axum::response::AppendHeaders(asked.current().web.tree.absence(path).to_vec());
+        return Ok(
+            Missed(path.to_owned()).attach((StatusCode::NOT_FOUND, headers, "not found\n").into_response())
+        );
     };
     let mut response = match &file.resource {
         Resource::Blob(blob) => view.content.respond(*blob, request, Client::Trusting, asked.chunk_size)?,

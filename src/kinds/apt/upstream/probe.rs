@@ -7,8 +7,12 @@ use crate::kinds::apt::{
 };
 
 /// For each suite, the two URLs of which one must exist.
-pub(crate) fn release_urls(declared: &[AptRepository], options: &Options) -> Vec<Vec<String>> {
-    let architecture = options.architectures.first().map_or("amd64", String::as_str);
+pub(crate) fn release_urls(
+    declared: &[AptRepository],
+    options: &Options,
+    architectures: &[String],
+) -> Vec<Vec<String>> {
+    let architecture = architectures.first().map_or("amd64", String::as_str);
     let mut all = Vec::new();
     for repository in declared.iter().chain(&options.sources) {
         for folder in
