@@ -149,14 +149,15 @@ pub(crate) fn without_tokens(url: &str) -> String {
 }
 
 /// Whether what stands before the host is more than an account's name. Some hosts take a token in the name's place,
-/// so a name must be too short for one, be plain words, or stand in the path too, as Azure DevOps writes it.
+/// so a name must be plain words, be short and have no digit, or stand in the path too, as Azure DevOps writes it.
 pub(crate) fn has_secret_user(url: &str) -> bool {
     const SHORTEST_TOKEN: usize = 20;
     let Some((scheme, rest)) = url.split_once("://") else { return false };
     let mut parts = rest.split('/');
     let Some((user, _)) = parts.next().and_then(|authority| authority.rsplit_once('@')) else { return false };
     let is_words = percent_decode_str(user).all(|byte| byte.is_ascii_lowercase() || b".-_@".contains(&byte));
-    let is_name = scheme == "ssh" || user.len() < SHORTEST_TOKEN || is_words || parts.next() == Some(user);
+    let is_short = user.len() < SHORTEST_TOKEN && !percent_decode_str(user).any(|byte| byte.is_ascii_digit());
+    let is_name = scheme == "ssh" || is_short || is_words || parts.next() == Some(user);
     user.contains(':') || !is_name
 }
 

@@ -52,7 +52,7 @@ fn stock_tar_gives_a_layout_that_skopeo_reads_with_the_lock_documents_and_files(
     let Upstream { home, images, names, .. } = Upstream::bundled("");
     home.ok("stowage lock v.yaml --offline");
     home.sh("mkdir x; tar --zstd -xf b.tar.zst -C x; cmp x/stowage.lock stowage.lock; cmp x/documents/v.yaml v.yaml");
-    home.sh("cmp x/public/files/*/disk.raw www/disk.raw; $STOWAGE inspect b.tar.zst --root | cmp - x/stowage.json");
+    home.sh("for file in x/public/files/*/disk.raw; do cmp $file www/disk.raw; done; $STOWAGE inspect b.tar.zst --root | cmp - x/stowage.json");
     home.ok(&format!("skopeo --insecure-policy copy --preserve-digests oci:x:{} dir:copy", names[1]));
     assert_eq!(sha256(&home.bytes("copy/manifest.json")), images[1].digest());
     assert!(home.bytes("b.tar.zst").len() < 300_000);

@@ -154,6 +154,8 @@ impl Word<'_> {
             Verdict::Likely => unclear(format!("{word} may be an image")),
             // What follows the colon may be a password.
             Verdict::Unclear => unclear(format!("{} may be an image", name_part(word))),
+            // In YAML and JSON, other keys may complete it.
+            Verdict::Bare if surroundings.is_free_text && !before.contains('=') => None,
             Verdict::Untagged | Verdict::Bare if surroundings.is_free_text && label != Label::Image => None,
             Verdict::Untagged | Verdict::Bare => unclear(format!("{word} may be an image, and has no tag")),
             Verdict::Other => None,

@@ -97,7 +97,7 @@ pub(crate) fn lock(plan: &Plan) -> Lock {
                 lock.pins.apt.get_or_insert_with(AptPin::default).requested.insert(argument.to_string());
             }
             Want::Rpm(argument) => {
-                drop(lock.pins.rpm.get_or_insert_default().requested.insert(argument.to_string()))
+                lock.pins.rpm.get_or_insert_default().requested.insert(argument.to_string());
             }
         }
     }

@@ -36,7 +36,14 @@ fn assert_works(home: &Home, source: &Source, location: &str) {
             name_charts(home, ORIGINAL, &["master", &commits[1]]);
             bundle(home, location).exits(0);
         }
-        assert!(home.bytes("out/site.tar.zst") == cold.bytes("out/site.tar.zst"), "{location}");
+        let mut lock = home.lock_in("out/site.tar.zst");
+        if lock.as_object_mut().unwrap().remove("private").is_none() {
+            assert!(home.bytes("out/site.tar.zst") == cold.bytes("out/site.tar.zst"), "{location}");
+        }
+        // What needed a login is marked so, and differs in nothing else.
+        assert_eq!(lock, cold.lock_in("out/site.tar.zst"), "{location}");
+        let packs = |home: &Home| home.root_of("out/site.tar.zst")["contents"]["git"].clone();
+        assert!(packs(home).is_object() && packs(home) == packs(&cold), "{location}");
         source.git("reset -q --hard refs/changes/01/1/1");
     }
 }

@@ -81,7 +81,7 @@ fn a_suffix_a_list_a_text_and_a_value_that_only_a_template_knows_are_moved() {
     assert!(
         shop.home
             .read("out/values/shop.yaml")
-            .contains("    image: mirror.example/two.example/side:1\n    port: 1\n")
+            .contains("  - image: mirror.example/two.example/side:1\n    name: s\n    port: 1\n")
     );
 }
 

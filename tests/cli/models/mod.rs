@@ -96,7 +96,13 @@ fn the_token_goes_only_to_the_endpoint_in_the_environment() {
     home.ok("rm stowage.toml");
     home.run("stowage bundle stowage.yaml").exits(2).says("HF_ENDPOINT");
     home.sh(&format!("HF_TOKEN=secret HF_ENDPOINT={} $STOWAGE bundle stowage.yaml", hub.web.url));
-    assert!(hub.web.take_log().iter().all(|asked| asked.header("authorization") == "Bearer secret"));
+    // One byte is asked for with no login, to learn whether the model is private.
+    let downloads: Vec<_> =
+        hub.web.take_log().into_iter().filter(|asked| asked.header("range") != "bytes=0-0").collect();
+    assert!(
+        !downloads.is_empty()
+            && downloads.iter().all(|asked| asked.header("authorization") == "Bearer secret")
+    );
     let at_cdn = hub.cdn.take_log();
     assert!(!at_cdn.is_empty() && at_cdn.iter().all(|asked| asked.header("authorization").is_empty()));
 }
