@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 
-use super::{catalog::Id, dependency::Dependency, view::View};
+use super::{catalog::Id, dependency::Dependency, package::Nevra, view::View};
 
 /// Why a package cannot be installed.
 struct Fault {
@@ -22,7 +22,21 @@ pub(super) struct Present<'a> {
     pub current: BTreeSet<Id>,
     /// Those, and the ones that it will upgrade.
     pub had: BTreeSet<Id>,
-    pub names: HashSet<&'a str>,
+    /// All that it has, by name.
+    pub listed: HashMap<&'a str, Vec<&'a Nevra>>,
+    /// The names of the packages that it keeps in a version that no repository has.
+    pub unmatched: HashSet<&'a str>,
+}
+
+impl Present<'_> {
+    /// Whether the host has any version of the package.
+    fn has_version(&self, package: &Nevra) -> bool {
+        self.listed.get(&package.name[..]).into_iter().flatten().any(|own| own.shares_place_with(package))
+    }
+
+    fn will_replace(&self, id: Id) -> bool {
+        self.had.contains(&id) && !self.current.contains(&id)
+    }
 }
 
 pub(super) struct Solver<'a> {
@@ -117,6 +131,8 @@ struct Walk<'s, 'a> {
     /// What the set's packages conflict with, and what they recommend or suggest.
     opposed: HashSet<Id>,
     favoured: HashSet<Id>,
+    /// The packages whose effects on a listed host have been followed.
+    fitted: HashSet<Id>,
     faults: HashMap<Id, Fault>,
 }
 
@@ -132,6 +148,7 @@ impl<'s, 'a> Walk<'s, 'a> {
             chosen: Vec::new(),
             opposed: HashSet::new(),
             favoured: HashSet::new(),
+            fitted: HashSet::new(),
             faults: HashMap::new(),
         };
         // A new package can fulfil a condition in one that the host has.
@@ -201,7 +218,8 @@ impl<'s, 'a> Walk<'s, 'a> {
             if !(self.supplement()
                 || self.take_other_branches(true)
                 || self.settle_one(Turn::Possible)
-                || self.avoid_conflicts())
+                || self.avoid_conflicts()
+                || self.fit_host())
             {
                 return;
             }
@@ -256,8 +274,21 @@ impl<'s, 'a> Walk<'s, 'a> {
     /// The host may have a package that no repository has. Its list gives only the name.
     fn is_met_by_name(&self, dependency: &Dependency) -> bool {
         let Dependency::On(capability) = dependency else { return false };
-        self.present.is_some_and(|present| present.names.contains(&capability.name[..]))
+        self.present.is_some_and(|present| present.listed.contains_key(&capability.name[..]))
             && self.solver.view.catalog.named(&capability.name).next().is_none()
+    }
+
+    /// A version that no repository has is taken to provide what the repositories' versions do.
+    fn is_met_by_unmatched(&self, dependency: &Dependency) -> bool {
+        let (Some(present), view) = (self.present, &self.solver.view) else { return false };
+        let by_own_name = matches!(dependency, Dependency::On(wanted)
+            if present.unmatched.contains(&wanted.name[..])
+                && present.listed[&wanted.name[..]].iter().any(|own| own.capability().overlaps(wanted)));
+        by_own_name
+            || view
+                .providers(dependency)
+                .iter()
+                .any(|&id| present.unmatched.contains(&view.catalog.nevra(id).name[..]))
     }
 
     fn preferred(&self, options: &[Id]) -> Option<Id> {
@@ -266,7 +297,7 @@ impl<'s, 'a> Walk<'s, 'a> {
             let nevra = view.catalog.nevra(id);
             (
                 self.clashes(id),
-                !self.present.is_some_and(|present| present.names.contains(&nevra.name[..])),
+                !self.present.is_some_and(|present| present.listed.contains_key(&nevra.name[..])),
                 view.catalog.repository(id).priority,
                 !view.is_native(id),
                 view.successors(nevra).iter().any(|other| options.contains(other)),
@@ -300,6 +331,7 @@ impl<'s, 'a> Walk<'s, 'a> {
             _ => {
                 self.solver.view.providers(dependency).iter().any(|id| set.contains(id))
                     || self.is_met_by_name(dependency)
+                    || self.is_met_by_unmatched(dependency)
             }
         }
     }
@@ -360,6 +392,57 @@ impl<'s, 'a> Walk<'s, 'a> {
             }
         }
         self.set.len() > before
+    }
+
+    /// Adds what keeps a listed host whole as its packages change, and says whether there was anything.
+    fn fit_host(&mut self) -> bool {
+        let Some(present) = self.present else { return false };
+        let before = self.set.len();
+        for id in self.set.clone() {
+            if !present.will_replace(id) && self.fitted.insert(id) {
+                self.replace_providers(id, present);
+                self.move_siblings(id, present);
+            }
+        }
+        self.set.len() > before
+    }
+
+    /// An upgrade may drop what `owner` requires, as when an old library moves to a package of its own.
+    fn replace_providers(&mut self, owner: Id, present: &Present) {
+        let catalog = self.solver.view.catalog;
+        let Ok(relations) = catalog.relations(owner) else { return };
+        for dependency in relations.requires.iter().filter(|it| it.is_choice()) {
+            let mut options = self.options(dependency);
+            if options.iter().any(|&id| self.set.contains(&id) && !present.will_replace(id))
+                || self.is_met_by_unmatched(dependency)
+            {
+                continue;
+            }
+            options.retain(|&id| !present.has_version(catalog.nevra(id)));
+            if let Some(id) = self.preferred(&options) {
+                self.add(id);
+            }
+        }
+    }
+
+    /// The upgrades bring only the newest siblings, which do not go with another version that was asked for.
+    fn move_siblings(&mut self, id: Id, present: &Present) {
+        let (solver, catalog) = (self.solver, self.solver.view.catalog);
+        if present.had.contains(&id) || !present.has_version(catalog.nevra(id)) {
+            return;
+        }
+        let mut by_package = BTreeMap::<_, Vec<_>>::new();
+        for sibling in solver.view.tied(id) {
+            let nevra = catalog.nevra(sibling);
+            if present.has_version(nevra) && solver.is_sound(sibling) {
+                by_package.entry((&nevra.name, &nevra.architecture)).or_default().push(sibling);
+            }
+        }
+        for versions in by_package.into_values() {
+            if !versions.iter().any(|version| self.set.contains(version)) {
+                self.add(versions[0]);
+            }
+        }
     }
 
     /// Adds another answer to each question whose answers all came to conflict with the set.

@@ -51,6 +51,7 @@ const SOURCE: u32 = 1044;
 const FILE_FOLDERS: u32 = 1116;
 const FILE_NAMES: u32 = 1117;
 const FOLDERS: u32 = 1118;
+const MODULE_LABEL: u32 = 5096;
 
 /// Adds each package to the repository of its `repoid`, and gives the URLs of those that were pinned.
 pub(super) async fn add(
@@ -139,7 +140,8 @@ async fn add_group(
         repositories.push(RepositoryPin {
             id,
             architecture,
-            priority: USUAL_PRIORITY,
+            priority: declared.as_ref().map_or(USUAL_PRIORITY, |it| it.priority),
+            module_hotfixes: declared.as_ref().is_some_and(|it| it.module_hotfixes),
             keys,
             ..RepositoryPin::default()
         });
@@ -148,7 +150,10 @@ async fn add_group(
     let repository = &mut repositories[place];
     let mut results = Vec::new();
     for package in packages {
-        results.push(package.map(|package| {
+        results.push(package.map(|(package, is_modular)| {
+            // dnf refuses a modular package that no stream lists, unless its repository is one of hotfixes.
+            let (nevra, mut builds) = (package.nevra(), modules.iter().flat_map(|it: &Modules| &it.builds));
+            repository.module_hotfixes |= is_modular && !builds.any(|build| build.packages.contains(&nevra));
             repository.packages.retain(|other| other.blob != package.blob || other.href.contains("://"));
             repository.packages.push(package);
         }));
@@ -167,13 +172,17 @@ async fn add_group(
     Ok(results)
 }
 
-async fn pin(remote: Remote<'_>, url: &str, need: &Need<Want>) -> Result<PackagePin> {
+/// The package, and whether it belongs to a module.
+async fn pin(remote: Remote<'_>, url: &str, need: &Need<Want>) -> Result<(PackagePin, bool)> {
     let blob = remote.file(url, &need.checksums, None).await?;
     let (cache, url) = (remote.upstream.cache.clone(), url.to_owned());
     blocking(move || {
         let Start { header, .. } = Start::read(&mut BufReader::new(cache.open(blob)?))?;
         let (record, files) = records(&header, blob).map_err(Error::failed)?;
-        Ok(PackagePin::new(&header.nevra(), url, blob, record, files))
+        Ok((
+            PackagePin::new(&header.nevra(), url, blob, record, files),
+            !header.text(MODULE_LABEL).is_empty(),
+        ))
     })
     .await
 }

@@ -43,6 +43,11 @@ impl Nevra {
         Capability { name: self.name.clone(), sense: EQUAL, version: self.version.clone() }
     }
 
+    /// Whether a package of the same name would replace it, by their architectures.
+    pub(super) fn shares_place_with(&self, other: &Self) -> bool {
+        self.architecture == other.architecture || [self, other].iter().any(|it| it.architecture == "noarch")
+    }
+
     /// As `rpm -qa` prints it.
     pub(super) fn without_epoch(&self) -> String {
         format!("{}-{}-{}.{}", self.name, self.version.version, self.version.release, self.architecture)

@@ -160,7 +160,7 @@ fn survey<'l>(view: &View, list: &'l Installed) -> (Present<'l>, Vec<Vec<Id>>) {
     let catalog = view.catalog;
     let (mut present, mut upgrades) = (Present::default(), Vec::new());
     for listed in &list.packages {
-        present.names.insert(&listed.name);
+        present.listed.entry(&listed.name).or_default().push(listed);
         let is_it = |id: &Id| catalog.nevra(*id).without_epoch() == listed.without_epoch();
         let same: Vec<_> = catalog.named(&listed.name).filter(is_it).collect();
         // `rpm -qa` leaves the epoch out. Where no repository tells it, it counts as 0, which errs towards carrying.
@@ -179,6 +179,7 @@ fn survey<'l>(view: &View, list: &'l Installed) -> (Present<'l>, Vec<Vec<Id>>) {
         }
         if newer.is_empty() && successors.is_empty() {
             present.current.extend(&same);
+            present.unmatched.extend(same.is_empty().then_some(&listed.name[..]));
         }
         present.had.extend(same);
         upgrades.extend(successors.into_values().chain([newer]).filter(|options| !options.is_empty()));

@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use super::{
     catalog::Id,
     closure::Solver,
-    dependency::{Dependency, EQUAL, GREATER, LESS},
-    index::Link,
+    dependency::{Dependency, GREATER, LESS},
 };
 use crate::kinds::siblings::{SMALL, Ties};
 
@@ -15,20 +14,7 @@ impl Ties for Solver<'_> {
         let (view, catalog) = (&self.view, self.view.catalog);
         let Ok(relations) = catalog.relations(id) else { return Vec::new() };
         let own = catalog.nevra(id);
-        let mut siblings = Vec::new();
-        // What keeps its version when the package's changes, such as an ABI, is no tie.
-        for given in relations.provides.iter().filter(|given| given.version.version == own.version.version) {
-            let is_tie =
-                |it: &Dependency| matches!(it, Dependency::On(it) if it.sense == EQUAL && it.overlaps(given));
-            let tied = catalog.linked(Link::RequiresExactly, &given.name);
-            siblings.extend(tied.filter(|&other| {
-                view.is_native(other) == view.is_native(id)
-                    && catalog.relations(other).is_ok_and(|it| it.requires.iter().any(is_tie))
-            }));
-        }
-        // A library's two architectures share files, so they move together.
-        siblings
-            .extend(catalog.named(&own.name).filter(|&other| catalog.nevra(other).version == own.version));
+        let mut siblings = view.tied(id);
         for conflict in &relations.conflicts {
             let Dependency::On(old) = conflict else { continue };
             let ruled_out = view.providers(conflict);

@@ -25,6 +25,7 @@ pub(super) type Variables = BTreeMap<String, String>;
 #[derive(Clone, Debug)]
 pub struct RepoFile {
     sections: Vec<Section>,
+    has_token: bool,
     /// From the document that names it.
     pub variables: Variables,
 }
@@ -100,17 +101,14 @@ impl RepoFile {
                 return Err(error.hint("take them out, and put them in .netrc").about(&section.place));
             }
         }
+        let has_token = sections.iter().any(Section::has_token);
         sections.retain(|section| section.id != "main" && section.flag("enabled").unwrap_or(true));
-        Ok(Self { sections, variables: Variables::new() })
+        Ok(Self { sections, has_token, variables: Variables::new() })
     }
 
-    /// Whether an address holds a secret.
+    /// Whether an address holds a secret, even in a repository that is not enabled.
     pub(crate) fn has_token(&self) -> bool {
-        self.sections.iter().any(|section| {
-            let mut others =
-                ["metalink", "mirrorlist", "gpgkey"].into_iter().flat_map(|key| words(section.get(key)));
-            section.get("baseurl").contains('?') || others.any(|url| without_tokens(url) != url)
-        })
+        self.has_token
     }
 
     /// The ids of its repositories, each up to its first variable, and whether that is all of it.
@@ -143,6 +141,12 @@ impl RepoFile {
 impl Section {
     fn get(&self, key: &str) -> &str {
         self.values.get(key).map_or("", |value| value.trim_matches(['"', '\'']))
+    }
+
+    fn has_token(&self) -> bool {
+        let mut others =
+            ["metalink", "mirrorlist", "gpgkey"].into_iter().flat_map(|key| words(self.get(key)));
+        self.get("baseurl").contains('?') || others.any(|url| without_tokens(url) != url)
     }
 
     fn flag(&self, key: &str) -> Option<bool> {

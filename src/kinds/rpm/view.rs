@@ -9,7 +9,7 @@ use std::{
 
 use super::{
     catalog::{Catalog, Id},
-    dependency::{Capability, Dependency},
+    dependency::{Capability, Dependency, EQUAL},
     index::Link,
     modules::{AllModules, Build, Streams},
     package::Nevra,
@@ -99,10 +99,9 @@ impl<'a> View<'a> {
 
     /// The versions that could stand in a package's place, best first.
     pub(super) fn versions(&self, package: &Nevra) -> Vec<Id> {
-        self.ranked(self.catalog.named(&package.name).filter(|&id| {
-            let other = &self.catalog.nevra(id).architecture;
-            *other == package.architecture || other == "noarch" || package.architecture == "noarch"
-        }))
+        self.ranked(
+            self.catalog.named(&package.name).filter(|&id| self.catalog.nevra(id).shares_place_with(package)),
+        )
     }
 
     /// The packages that replace this one, best first.
@@ -115,6 +114,26 @@ impl<'a> View<'a> {
                     .relations(id)
                     .is_ok_and(|it| it.obsoletes.iter().any(|old| old.overlaps(&own)))
         }))
+    }
+
+    /// The packages that go only with this very version of a package, best first.
+    pub(super) fn tied(&self, id: Id) -> Vec<Id> {
+        let catalog = self.catalog;
+        let Ok(relations) = catalog.relations(id) else { return Vec::new() };
+        let own = catalog.nevra(id);
+        let mut tied = Vec::new();
+        // What keeps its version when the package's changes, such as an ABI, is no tie.
+        for given in relations.provides.iter().filter(|given| given.version.version == own.version.version) {
+            let is_tie =
+                |it: &Dependency| matches!(it, Dependency::On(it) if it.sense == EQUAL && it.overlaps(given));
+            tied.extend(catalog.linked(Link::RequiresExactly, &given.name).filter(|&other| {
+                self.is_native(other) == self.is_native(id)
+                    && catalog.relations(other).is_ok_and(|it| it.requires.iter().any(is_tie))
+            }));
+        }
+        // A library's two architectures share files, so they move together.
+        tied.extend(catalog.named(&own.name).filter(|&other| catalog.nevra(other).version == own.version));
+        self.ranked(tied)
     }
 
     /// The packages that meet it alone, best first.

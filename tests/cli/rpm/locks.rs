@@ -1,7 +1,7 @@
 //! `rpms.lock.yaml`.
 
 use super::{
-    client::{CLIENTS, Host},
+    client::{CLIENTS, Client, Host},
     repository::Repository,
 };
 use crate::support::{get, sha256};
@@ -44,4 +44,22 @@ fn locked_packages_serve_by_url_and_as_a_repository_with_no_index_upstream() {
     home.run("stowage lock rpms.lock.yaml --rpm-sources site.repo --cache cold")
         .exits(1)
         .says("was expected");
+}
+
+#[test]
+fn a_locked_modular_package_installs_without_its_metadata() {
+    let upstream = Repository::new();
+    upstream.add(&["engine 1; ModularityLabel: engine:1:1:c0ffee42"]);
+    let connected = upstream.connected();
+    let lock = format!(
+        "lockfileVersion: 1\nlockfileVendor: redhat\narches:\n- arch: x86_64\n  packages:\n  \
+         - {{url: '{}/repo/pool/engine-1-1.noarch.rpm', repoid: base}}\n",
+        upstream.server.url
+    );
+    connected.0.write("rpms.lock.yaml", lock);
+    connected.0.write("site.repo", upstream.repo_file("base") + "priority=7\n");
+    connected.0.ok("stowage bundle rpms.lock.yaml --rpm-sources site.repo -o b.tar.zst");
+    let mirror = connected.serve();
+    assert!(mirror.repo_file.contains("priority=7\n"), "{}", mirror.repo_file);
+    assert_eq!(Host::empty().after(Client::Dnf, &mirror.repo_file, "install engine"), "engine-1-1");
 }

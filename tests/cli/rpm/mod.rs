@@ -1,6 +1,7 @@
 //! rpm repositories made by rpmbuild, rpmsign and createrepo_c, with real dnf and zypper as the judges.
 
 pub mod client;
+mod hosts;
 mod locks;
 pub mod repository;
 mod resolving;

@@ -133,3 +133,12 @@ fn a_repository_is_reached_with_its_own_client_certificate() {
     home.write("site.repo", format!("{file}sslclientcert=client.pem\nsslclientkey={folder}/client.key\n"));
     connected.bundle("packages: [app]", "").exits(0);
 }
+
+#[test]
+fn a_token_in_a_repository_that_is_not_enabled_does_not_travel() {
+    let upstream = Repository::with(&["app 1"]);
+    let connected = upstream.connected();
+    let disabled = format!("[debug]\nenabled=0\nbaseurl={}/debug?s3cr3tvalue\n", upstream.server.url);
+    connected.0.write("site.repo", upstream.repo_file("base") + &disabled);
+    connected.bundle("packages: [app]", "").exits(2).says("holds a token");
+}
