@@ -1,31 +1,52 @@
-//! The decompressed frames that readers hold. A reader that has paused gives its frame up, so that thousands of
-//! stalled downloads do not hold 4 MiB each.
+//! The decompressed frames that readers hold. Their number is bounded, and a reader that has paused gives its frame
+//! up, so that thousands of stalled downloads do not hold 4 MiB each.
 
 use std::{
-    sync::{Arc, Mutex, Weak},
+    sync::{Arc, Mutex, MutexGuard, Weak},
     time::{Duration, Instant},
 };
 
-const PAUSE: Duration = Duration::from_millis(100);
+/// A frame that is unused for this long is dropped. So is one of this age when there is no room for another, so
+/// that a slow reader cannot keep others waiting.
+const TURN: Duration = Duration::from_millis(100);
+/// Machines with many cores get two for each.
+const MOST_FRAMES: usize = 12;
 
 pub(super) struct Decoded {
     pub index: usize,
     pub bytes: Vec<u8>,
+    pub made: Instant,
     pub used: Instant,
 }
 
 pub(super) type Slot = Mutex<Option<Decoded>>;
 
+/// The oldest first.
 static FILLED: Mutex<Vec<Weak<Slot>>> = Mutex::new(Vec::new());
 
-/// Empties the slots of paused readers, and notes that `slot`, which the caller has locked, is about to be filled.
-pub(super) fn make_room_for(slot: &Arc<Slot>) {
+/// Waits until there is room for one more frame, and gives `slot`, which must be empty, locked for filling.
+pub(super) fn make_room_for(slot: &Arc<Slot>) -> MutexGuard<'_, Option<Decoded>> {
+    let most = MOST_FRAMES.max(2 * rayon::current_num_threads());
+    // The list stays locked during the wait, so that only the first reader in the queue keeps looking.
     let mut filled = FILLED.lock().unwrap();
-    filled.retain(|other| {
-        let Some(other) = other.upgrade().filter(|other| !Arc::ptr_eq(other, slot)) else { return false };
-        let Ok(mut held) = other.try_lock() else { return true };
-        held.take_if(|frame| frame.used.elapsed() > PAUSE);
-        held.is_some()
-    });
-    filled.push(Arc::downgrade(slot));
+    loop {
+        let mut count = filled.len();
+        filled.retain(|other| {
+            let stays = other.upgrade().is_some_and(|other| keeps_frame(&other, count >= most));
+            count -= usize::from(!stays);
+            stays
+        });
+        if filled.len() < most {
+            filled.push(Arc::downgrade(slot));
+            return slot.lock().unwrap();
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
+/// Empties the slot if its turn is over. One that is locked is being filled or read.
+fn keeps_frame(slot: &Slot, is_crowded: bool) -> bool {
+    let Ok(mut held) = slot.try_lock() else { return true };
+    held.take_if(|frame| if is_crowded { frame.made } else { frame.used }.elapsed() > TURN);
+    held.is_some()
 }

@@ -43,11 +43,14 @@ impl EntryReader {
 
     fn read_frame(&self, buffer: &mut [u8]) -> io::Result<()> {
         let (index, mut held) = ((self.position / FRAME) as usize, self.decoded.lock().unwrap());
-        let frame = match held.take().filter(|frame| frame.index == index) {
+        let kept = held.take().filter(|frame| frame.index == index);
+        let frame = match kept {
             Some(frame) => frame,
             None => {
-                make_room_for(&self.decoded);
-                Decoded { index, bytes: self.decode(index)?, used: Instant::now() }
+                drop(held);
+                held = make_room_for(&self.decoded);
+                let (bytes, now) = (self.decode(index)?, Instant::now());
+                Decoded { index, bytes, made: now, used: now }
             }
         };
         buffer.copy_from_slice(&frame.bytes[(self.position % FRAME) as usize..][..buffer.len()]);

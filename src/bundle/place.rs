@@ -12,12 +12,9 @@ use super::{
     switch::Part,
     volumes::volumes_of,
 };
-use crate::{
-    base::{
-        Error, Result,
-        durable::{self, Author, Guard},
-    },
-    release::Lock,
+use crate::base::{
+    Error, Result,
+    durable::{self, Author, Guard},
 };
 
 pub(crate) struct Place<'a> {
@@ -57,10 +54,11 @@ impl<'a> Place<'a> {
         Ok(parts)
     }
 
-    /// Whether a bundle is here that is not known to be `incomplete`.
-    pub(crate) fn holds_better(&self, incomplete: impl Fn(&Lock) -> bool) -> bool {
+    /// Whether a bundle is here that is not known to be incomplete.
+    pub(crate) fn holds_better(&self) -> bool {
         let release = Bundle::open(&self.path, &[]).and_then(|bundle| bundle.release());
-        self.earlier().is_ok_and(|parts| !parts.is_empty()) && !release.is_ok_and(|it| incomplete(&it.lock))
+        self.earlier().is_ok_and(|parts| !parts.is_empty())
+            && !release.is_ok_and(|it| it.lock.is_incomplete())
     }
 
     /// Claims the `new` parts' names, and those that an `earlier` bundle has to give up.

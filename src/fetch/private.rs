@@ -1,6 +1,6 @@
-//! Finding which artifacts are private, from their origins alone, so that no kind needs code for it.
+//! Finding which artifacts are private.
 //!
-//! Only an origin for which the user has a login can be private, and each of those is asked once without it. The
+//! Some pins say so themselves. Any other origin for which the user has a login is asked once without it. The
 //! cache keeps the answer for runs that are offline, or that get the content from the cache with no login.
 
 use std::{
@@ -36,11 +36,15 @@ pub(super) async fn origins(run: &Run, lock: &Lock) -> BTreeSet<String> {
     let asker =
         Asker { run, strangers: Registries::anonymous(run.upstream.net.clone()), refusals: Mutex::default() };
     let (asker, mut asks) = (&asker, Vec::new());
-    for (origin, question) in questions(lock, run.destination.registries.is_empty()) {
+    let restricted = lock.artifacts().into_iter().filter(|artifact| artifact.restricted);
+    let mut private: BTreeSet<_> = restricted.map(|artifact| artifact.origin).collect();
+    let questions = questions(lock, run.destination.registries.is_empty());
+    for (origin, question) in questions.into_iter().filter(|(origin, _)| !private.contains(origin)) {
         asks.push(async move { asker.is_private(&origin, &question).await.then_some(origin) });
     }
     let answers: Vec<_> = stream::iter(asks).buffer_unordered(AT_ONCE).collect().await;
-    answers.into_iter().flatten().collect()
+    private.extend(answers.into_iter().flatten());
+    private
 }
 
 /// Images that go straight to a registry are that registry's to guard.

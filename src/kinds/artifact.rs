@@ -25,6 +25,9 @@ pub struct Artifact {
     /// What an approver should weigh, such as pickled weights.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub cautions: Vec<String>,
+    /// Its kind knows that strangers do not get it, which asking for its origin would not show.
+    #[serde(skip)]
+    pub restricted: bool,
     /// Of all its blobs, shared ones included. A lock alone does not know a git repository's size.
     pub size: u64,
     #[serde(skip)]
@@ -69,6 +72,7 @@ impl Artifact {
             notes: Vec::new(),
             licence: None,
             cautions: Vec::new(),
+            restricted: false,
             size: 0,
             blobs: BTreeSet::new(),
             files: Vec::new(),

@@ -225,7 +225,7 @@ impl Request {
         let mut bundle = Place::new(&name, guard)?;
         let asked_bundle = bundle.path().to_owned();
         let asked_documents = self.documents_folder(&name);
-        while incomplete && bundle.holds_better(partial::is_incomplete) {
+        while incomplete && bundle.holds_better() {
             name = partial::file_name(&name);
             bundle = Place::new(&partial::file_name(bundle.path()), guard)?;
         }

@@ -4,12 +4,11 @@ use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
 use super::{
     mirror_key::{KeyChange, key_overrides},
-    partial,
     session::Session,
-    switch::{notice, report_switch},
+    switch::{notice, report_stored, report_switch},
 };
 use crate::{
-    base::{Blob, Class, Error, Problem, Result, count, size},
+    base::{Blob, Class, Error, Result, count, size},
     bundle::{Bundle, Signers, Wreck},
     release::{Release, Verdict},
     setting::settings,
@@ -49,10 +48,11 @@ settings! {
 /// Gives the verdict on the release that was loaded. Of a damaged bundle it keeps what is intact, and fails.
 pub fn run(session: &Session, request: Request) -> Result<Verdict> {
     let request = session.with_file(request)?;
-    let mut overrides = Overrides {
+    let overrides = Overrides {
         trust: request.trust.as_deref().map(Signers::load).transpose()?,
         rollback: request.rollback,
         anonymous: request.anonymous,
+        activate: request.activate,
         ..key_overrides(request.key_change.allowed)
     };
     let opened = request.open(session);
@@ -64,23 +64,21 @@ pub fn run(session: &Session, request: Request) -> Result<Verdict> {
         Err(error) => return Err(error),
     };
     let before = Site::open_or_empty(&request.into)?;
-    let mut load = || {
+    let load = || {
         // The lock may have come whole with another copy of the bundle.
         let release = bundle
             .release()
             .or_else(|error| Release::open(bundle.root.contents.clone(), &before).or(Err(error)))?;
-        let active = before.clone().in_stream(Some(release.contents.stream())).active();
-        overrides.store_only = !request.activate
-            && partial::is_incomplete(&release.lock)
-            && active.is_ok_and(|active| !partial::is_incomplete(&active.lock));
         let incoming =
             Incoming { release, bundle: Some(bundle.clone()), store: None, registries: Vec::new() };
         before.load(incoming, bundle.mode()?, &overrides, &session.progress, &notice(session))
     };
+    let id = bundle.root.contents.id();
     match load() {
-        Ok(after) if overrides.store_only => {
+        Ok(after) if !after.state.is_active(&id) => {
             report_switch(session, &before, &after)?;
-            report_stored(session, &after, &bundle.root.contents.id())
+            report_stored(session, &after, &id);
+            Verdict::of(&after.release(&id)?, &after)
         }
         Ok(after) => report_switch(session, &before, &after),
         Err(error) if bundle.damage(&session.progress)?.is_none() => Err(error),
@@ -88,14 +86,6 @@ pub fn run(session: &Session, request: Request) -> Result<Verdict> {
             Err(request.after_salvage(error, before.salvage(&bundle, &overrides, &session.progress)))
         }
     }
-}
-
-fn report_stored(session: &Session, site: &Site, id: &str) -> Result<Verdict> {
-    let message =
-        format!("release {id} is incomplete, so it is stored, and {} stays active", site.active_id());
-    let hint = format!("to use it, run: stowage releases {} --activate {id}", site.folder().display());
-    session.report([Problem::warning(message).hint(hint)]);
-    Verdict::of(&site.release(id)?, site)
 }
 
 impl Request {

@@ -62,7 +62,7 @@ pub async fn run(session: &Session, request: Request) -> Result<Locked> {
     let target = Target { naming: prepared.job.options.naming, ..Target::default() };
     let gathered = prepared.job.gather(Destination::new(false, Vec::new()), &target).await;
     let status = prepared.judge(session, &gathered, "no lock was written")?;
-    let path = place(&request.output, partial::is_incomplete(&gathered.lock));
+    let path = place(&request.output, gathered.lock.is_incomplete());
     claim(&path)?;
     durable::write(&path, &gathered.lock.to_bytes())?;
     Ok(Locked { status, lock: gathered.lock, path, asked: request.output })
@@ -76,7 +76,7 @@ fn lock_at(path: &Path) -> Option<Lock> {
 /// An incomplete lock goes beside a complete one.
 fn place(asked: &Path, incomplete: bool) -> PathBuf {
     let mut path = asked.to_owned();
-    while incomplete && lock_at(&path).is_some_and(|earlier| !partial::is_incomplete(&earlier)) {
+    while incomplete && lock_at(&path).is_some_and(|earlier| !earlier.is_incomplete()) {
         path = partial::file_name(&path);
     }
     path

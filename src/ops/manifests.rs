@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{output_folder::OutputFolder, partial, reporter::Event, session::Session};
+use super::{output_folder::OutputFolder, reporter::Event, session::Session};
 use crate::{
     base::{Blob, Class, Error, Result, check_relative, durable::Mode},
     bundle::volume_path,
@@ -132,7 +132,7 @@ impl Rewriter {
             commands: rewritten.commands,
             modes,
             carried: release.contents.documents.values().copied().collect(),
-            incomplete: partial::is_incomplete(&release.lock),
+            incomplete: release.lock.is_incomplete(),
             pins: release.lock.pins.history(),
         })
     }

@@ -17,7 +17,7 @@ use super::{
     reporter::Event,
     session::Session,
     status::{Status, stop_after},
-    switch::{notice, report_sharing},
+    switch::{notice, report_sharing, report_stored},
 };
 use crate::{
     base::{Class, Error, Problem, Result, count, durable::Mode},
@@ -56,6 +56,9 @@ settings! {
         /// Put what needed a login upstream into the site's public/ too
         #[arg(long, requires = "into")]
         pub anonymous: bool => flag_only,
+        /// Activate an incomplete result even in place of a complete release
+        #[arg(long, requires = "into")]
+        pub activate: bool => flag_only,
         #[command(flatten)]
         pub addresses: Addresses => group,
         #[command(flatten)]
@@ -119,12 +122,14 @@ pub async fn run(session: &Session, request: Request) -> Result<Mirrored> {
     let mut output = None;
     if let Some(asked) = &documents_folder {
         let manifests = prepared.rewriter.rewrite(session, &job.plan, &release, &target)?;
-        let folder = OutputFolder::for_result(asked, partial::is_incomplete(&release.lock), guard)?;
+        let folder = OutputFolder::for_result(asked, release.lock.is_incomplete(), guard)?;
         manifests.check(&folder)?;
         output = Some((manifests, folder));
     }
     session.tell(Event::Pinned(&release));
 
+    // The tags follow the site's active release, so that clients never get a mix of two.
+    let mut moves_tags = true;
     if let Some(site) = site {
         let cache = Arc::new(job.upstream.cache.clone());
         let addresses = registries.iter().map(|it| format!("{}/{}", it.address.origin(), it.address.prefix));
@@ -135,12 +140,21 @@ pub async fn run(session: &Session, request: Request) -> Result<Mirrored> {
             registries: addresses.collect(),
         };
         let mode = if request.fetching.carry_secrets { Mode::PRIVATE } else { Mode::USUAL };
-        let overrides = Overrides { anonymous: request.anonymous, ..key_overrides(request.key.allow_change) };
+        let overrides = Overrides {
+            anonymous: request.anonymous,
+            activate: request.activate,
+            ..key_overrides(request.key.allow_change)
+        };
         let site = site.load(incoming, mode, &overrides, &session.progress, &notice(session))?;
         report_sharing(session, &site, &site.catalog()?)?;
         session.tell(Event::Activated(&site));
+        let id = release.contents.id();
+        if !site.state.is_active(&id) {
+            report_stored(session, &site, &id);
+            moves_tags = false;
+        }
     }
-    if !set_all_tags(session, job, &release, &registries, request.fetching.keep_going).await? {
+    if moves_tags && !set_all_tags(session, job, &release, &registries, request.fetching.keep_going).await? {
         status = Status::Incomplete;
     }
     let manifests = output.map(|(manifests, folder)| manifests.write(&folder, Mode::USUAL)).transpose()?;

@@ -6,14 +6,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::{base::Result, release::Lock};
+use crate::base::Result;
 
 pub(crate) const SUFFIX: &str = "-partial";
-
-/// Whether it lacks something that was wanted.
-pub(crate) fn is_incomplete(lock: &Lock) -> bool {
-    lock.left_out.iter().any(|left| left.failed)
-}
 
 /// `site.tar.zst` gives `site-partial.tar.zst`, and `stowage.lock` gives `stowage-partial.lock`.
 pub(crate) fn file_name(path: &Path) -> PathBuf {

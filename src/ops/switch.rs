@@ -27,6 +27,14 @@ pub(crate) fn report_switch(session: &Session, before: &Site, after: &Site) -> R
     Verdict::of(catalog.active(), after)
 }
 
+/// Says that an incomplete release did not become the active one.
+pub(crate) fn report_stored(session: &Session, site: &Site, id: &str) {
+    let message =
+        format!("release {id} is incomplete, so it is stored, and {} stays active", site.active_id());
+    let hint = format!("to use it, run: stowage releases {} --activate {id}", site.folder().display());
+    session.report([Problem::warning(message).hint(hint)]);
+}
+
 /// Warns where a client will not get what a release holds: of tags that streams contest, and of private files.
 pub(crate) fn report_sharing(session: &Session, site: &Site, catalog: &Catalog) -> Result<()> {
     let hint =

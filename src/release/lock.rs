@@ -102,6 +102,11 @@ impl Lock {
         self.pins.images.keys().cloned().chain(left.filter_map(|left| left.name.parse().ok())).collect()
     }
 
+    /// Whether it lacks something that was wanted.
+    pub fn is_incomplete(&self) -> bool {
+        self.left_out.iter().any(|left| left.failed)
+    }
+
     pub fn to_bytes(&self) -> Vec<u8> {
         to_json(self)
     }

@@ -38,8 +38,8 @@ pub struct Overrides {
     pub new_key: bool,
     /// Private content may go into `public/`.
     pub anonymous: bool,
-    /// Store the release, and leave the active one as it is.
-    pub store_only: bool,
+    /// An incomplete release may take the place of a complete one.
+    pub activate: bool,
 }
 
 impl Site {
@@ -127,8 +127,16 @@ impl Site {
         if absent > 0 { Err(bundle.base_missing(absent)) } else { Ok(lacking) }
     }
 
-    /// Adds the release and makes it its stream's active one. Gives the site as it then is. `documents` is the mode
-    /// for the site's copies of those, which may hold secrets.
+    /// Whether the release is incomplete, and the active one of its stream is complete.
+    pub(super) fn has_better_than(&self, release: &Release) -> bool {
+        let is_complete = |id: &str| self.release(id).is_ok_and(|active| !active.lock.is_incomplete());
+        release.lock.is_incomplete()
+            && self.state.stream(release.contents.stream()).is_some_and(|stream| is_complete(&stream.active))
+    }
+
+    /// Adds the release and makes it its stream's active one, unless that would put an incomplete release in place
+    /// of a complete one. Gives the site as it then is. `documents` is the mode for the site's copies of those, which
+    /// may hold secrets.
     pub fn load(
         &self,
         mut incoming: Incoming,
@@ -157,10 +165,11 @@ impl Site {
         locked.bring(&incoming, &lacking, documents, progress).map_err(explain)?;
         check_release(&incoming.release, &locked.site, true)?;
 
+        let activates = overrides.activate || !locked.site.has_better_than(&incoming.release);
         let Release { contents, git_support, .. } = incoming.release;
         let mut state = locked.site.state.clone();
         let stream = state.stream_mut(contents.stream());
-        if !overrides.store_only {
+        if activates {
             stream.active.clone_from(&loaded.id);
         }
         stream.serial = loaded.serial;

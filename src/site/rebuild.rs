@@ -58,7 +58,8 @@ impl Site {
     }
 }
 
-/// The records' dates give the order, and each stream's newest release becomes its active one.
+/// The records' dates give the order, and each stream's newest release becomes its active one. As in a load, an
+/// incomplete one does not take the place of a complete one.
 fn from_records(folder: &Path, trust: Option<&Signers>, forget_trust: bool) -> Result<State> {
     let mut records = Vec::new();
     for entry in fs_err::read_dir(folder.join("releases"))? {
@@ -85,10 +86,14 @@ fn from_records(folder: &Path, trust: Option<&Signers>, forget_trust: bool) -> R
         let serial = Root::parse(root.as_bytes()).ok().and_then(|root| root.serial);
         let signature = signature::check(root.as_bytes(), signature.as_deref(), trust, at)
             .map_err(|error| error.about(format!("release {id}")))?;
+        let site = Site { folder: folder.to_owned(), state: state.clone(), chosen: None, stamp: None };
+        let stays_stored = site.release(&id).is_ok_and(|release| site.has_better_than(&release));
         let stream = state.stream_mut(contents.stream());
         // A copy of a site may have lost its dates, and a serial still tells which release is the newer.
         if serial >= stream.serial {
-            stream.active.clone_from(&id);
+            if !stays_stored {
+                stream.active.clone_from(&id);
+            }
             stream.serial = serial;
             stream.mirror_key = contents.sealed.signer().map(str::to_owned).or(stream.mirror_key.take());
         }

@@ -126,6 +126,36 @@ fn a_failed_night_moves_no_tag_and_its_report_and_metrics_say_so() {
 }
 
 #[test]
+fn an_incomplete_night_replaces_a_complete_release_and_its_tags_only_when_the_user_asks() {
+    let (home, source, target) = (Home::new(), Registry::start(), Registry::start());
+    let images = [1, 2, 3].map(|seed| Image::new(&[seed]));
+    let name = source.put("app:1", &images[0]);
+    home.write("v.yaml", naming(&[&name], &[]));
+    let night =
+        format!("stowage mirror v.yaml --naming flat --registry {} --into site --keep-going", target.host);
+    let check = |active: usize| {
+        let listed = home.ok("stowage releases site --json").json();
+        assert_eq!(listed["active"], listed["releases"][active]["id"]);
+        assert_eq!(home.pull(&format!("{}/app:1", target.host)), images[active].digest());
+        listed
+    };
+    home.ok(&night);
+
+    home.write("v.yaml", naming(&[&name, &format!("{}/absent:1", source.host)], &[]));
+    source.put("app:1", &images[1]);
+    home.run(&night).exits(3).says("stays active");
+    let listed = check(0);
+    let [whole, stored] = [0, 1].map(|place| listed["releases"][place]["id"].as_str().unwrap());
+    home.run(&format!("stowage releases site --activate {stored}")).exits(3);
+    check(1);
+
+    home.ok(&format!("stowage releases site --activate {whole}"));
+    source.put("app:1", &images[2]);
+    home.run(&format!("{night} --activate")).exits(3);
+    check(2);
+}
+
+#[test]
 fn shards_run_at_once_cover_the_list_and_keep_their_images_as_it_grows() {
     let (home, source, target) = (Home::new(), Registry::start(), Registry::start());
     let images: Vec<_> =

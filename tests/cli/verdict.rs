@@ -255,6 +255,8 @@ fn an_incomplete_bundle_replaces_a_complete_release_only_when_the_user_asks() {
     home.run("stowage load part.tar.zst --into site").exits(3).says("stays active");
     let listed = home.ok("stowage releases site --json").json();
     assert_eq!(listed["active"], listed["releases"][0]["id"]);
+    home.sh("cp -a site lost; rm lost/current/site*.json");
+    assert_eq!(home.ok("stowage releases lost --rebuild --json").json()["active"], listed["active"]);
     home.run("stowage load part.tar.zst --into site --activate").exits(3);
     assert_eq!(home.ok("stowage releases site --json").json()["active"], listed["releases"][1]["id"]);
 }

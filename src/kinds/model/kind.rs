@@ -135,6 +135,7 @@ fn artifact(pin: &ModelPin) -> Artifact {
             artifact.with_file(format!("{FOLDER}/{name}/{}/{path}", path_segment(revision)), file.blob);
     }
     artifact.notes.push(format!("{} of {}", pin.files.len(), count(pin.files.len() + pin.others, "file")));
+    artifact.restricted = pin.restricted;
     if pin.restricted {
         artifact.notes.push("private or gated upstream".to_owned());
     }

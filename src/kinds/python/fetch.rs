@@ -65,9 +65,11 @@ impl Fetcher {
         {
             self.check_any(&link, blob, hashes).await?;
         }
-        let Link { name, url, yanked, .. } = link;
+        let url = without_tokens(&link.url);
+        let restricted = url != link.url;
+        let Link { name, yanked, .. } = link;
         let requires_python = metadata.requires_python.clone();
-        let file = FilePin { name, url: without_tokens(&url), blob, index, locked, requires_python, yanked };
+        let file = FilePin { name, url, blob, index, locked, requires_python, yanked, restricted };
         Ok(Taken { file: Some(file), metadata })
     }
 

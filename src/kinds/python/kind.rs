@@ -57,6 +57,7 @@ impl Kind for Python {
                 let mut artifact =
                     Artifact::new(Self::LABEL, &package.name, &package.version, &file.url, assurance)
                         .with_file(format!("python/{folder}{}", path_segment(&file.name)), file.blob);
+                artifact.restricted = file.restricted;
                 artifact.licence = package.licence.clone();
                 if !file.name.ends_with(".whl") {
                     artifact.notes.push("a source package, which each host builds".to_owned());

@@ -71,6 +71,9 @@ pub struct FilePin {
     /// The reason, which may be empty.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub yanked: Option<String>,
+    /// Its link held a token.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub restricted: bool,
 }
 
 impl FilePin {

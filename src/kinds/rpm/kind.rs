@@ -66,8 +66,8 @@ impl Kind for Rpm {
                 format!("{}.{}", package.name, package.architecture),
                 repository.origin.of_file(&package.href),
             );
-            Artifact::new(Self::LABEL, &name, &package.version, &origin, Assurance::Signature)
-                .with([package.blob])
+            let artifact = Artifact::new(Self::LABEL, &name, &package.version, &origin, Assurance::Signature);
+            Artifact { restricted: repository.restricted, ..artifact.with([package.blob]) }
         });
         artifacts.collect()
     }

@@ -146,6 +146,7 @@ async fn add_group(
         repositories.len() - 1
     });
     let repository = &mut repositories[place];
+    repository.restricted |= remote.has_credentials();
     let mut results = Vec::new();
     for package in packages {
         results.push(package.map(|package| {

@@ -29,6 +29,9 @@ pub struct RepositoryPin {
     pub architecture: String,
     #[serde(flatten)]
     pub origin: Origin,
+    /// Its `.repo` file gave a token or a client certificate.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub restricted: bool,
     pub priority: u32,
     pub module_hotfixes: bool,
     /// The vendor's keys, each armoured.

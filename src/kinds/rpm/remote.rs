@@ -47,6 +47,11 @@ pub(super) struct Remote<'a> {
 }
 
 impl Remote<'_> {
+    /// Whether the repository has a token or a client certificate of its own.
+    pub(super) fn has_credentials(&self) -> bool {
+        self.tls.client_cert.is_some() || self.origin.without_tokens() != *self.origin
+    }
+
     fn request(&self, url: &str) -> Result<(Net, Request)> {
         let (net, request) = (&self.upstream.net, self.upstream.get(url)?);
         if *self.tls == HostPolicy::default() {

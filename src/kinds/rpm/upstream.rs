@@ -137,6 +137,7 @@ async fn choose(
             id: repository.id.clone(),
             architecture: architecture.to_owned(),
             origin: repository.origin.without_tokens(),
+            restricted: remote.has_credentials(),
             priority: repository.priority,
             module_hotfixes: repository.module_hotfixes,
             keys,

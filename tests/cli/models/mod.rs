@@ -102,6 +102,20 @@ fn the_token_goes_only_to_the_endpoint_in_the_environment() {
 }
 
 #[test]
+fn a_gated_model_is_private_even_when_a_proxy_holds_the_token() {
+    let hub = Hub::start();
+    let about = serde_json::json!({ "sha": commit_model(&hub), "gated": "manual" }).to_string();
+    let proxy = Web::before(&hub.web.host, move |asked, pass| {
+        if asked.path.contains("/revision/") { Answer::new(200, about.clone()) } else { pass(asked) }
+    });
+    let home = wanting(&hub, "{name: org/model}");
+    home.ok(&format!("stowage bundle stowage.yaml -o b.tar.zst --model-endpoint {}", proxy.url))
+        .says(&format!("private: {}/org/model", proxy.url));
+    home.ok("stowage load b.tar.zst --into site");
+    assert_eq!(home.sh("find site/public/ -type f").stdout, "");
+}
+
+#[test]
 fn a_broken_download_goes_on_from_where_it_was() {
     let hub = Hub::start();
     commit_model(&hub);

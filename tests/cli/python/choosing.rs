@@ -117,3 +117,26 @@ fn a_bad_line_is_named_and_a_folder_is_not_searched_for_locks() {
     home.write("repo/images.txt", "registry.example/app:1\n");
     home.ok("stowage plan repo").says("1 image");
 }
+
+#[test]
+fn a_file_behind_a_signed_link_is_private() {
+    let (home, file) = (Home::new(), "inner-1.0-py3-none-any.whl");
+    let content = wheel(file, &[], b"");
+    let page =
+        format!("<a href=\"/{file}?X-Amz-Signature=abc#sha256={}\">{file}</a>", &sha256(&content)[7..]);
+    home.write("requirements.txt", format!("inner==1.0 --hash={}\n", sha256(&content)));
+    let web = Web::start(move |asked| {
+        if asked.path.starts_with("/simple/") {
+            Answer::new(200, page.clone()).with("content-type", "text/html")
+        } else if asked.path.ends_with("Signature=abc") {
+            Answer::file(asked, &content)
+        } else {
+            Answer::new(403, "")
+        }
+    });
+    let flags = format!("--python-index {}/simple --python-for cp312-manylinux_2_34_x86_64", web.url);
+    home.ok(&format!("stowage bundle requirements.txt -o b.tar.zst {flags}"))
+        .says(&format!("private: {}/{file}", web.url));
+    home.ok("stowage load b.tar.zst --into site");
+    assert_eq!(home.sh("find site/public/ -type f").stdout, "");
+}

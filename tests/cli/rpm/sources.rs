@@ -93,6 +93,8 @@ fn a_token_in_a_base_url_is_used_and_never_travels() {
     connected.0.write("stowage.yaml", "stowage: 1\nrpm: {packages: [app]}\n");
     connected.0.ok("stowage bundle stowage.yaml --rpm-sources site.repo -o b.tar.zst");
     connected.0.sh("zstd -dc b.tar.zst > plain; ! grep -a s3cr3tvalue plain");
+    connected.0.ok("stowage load b.tar.zst --into site").says("public/ leaves out");
+    assert_eq!(connected.0.sh("find site/public/ -name '*.rpm'").stdout, "");
 }
 
 #[test]
@@ -132,4 +134,6 @@ fn a_repository_is_reached_with_its_own_client_certificate() {
     connected.bundle("packages: [app]", "").exits(1);
     home.write("site.repo", format!("{file}sslclientcert=client.pem\nsslclientkey={folder}/client.key\n"));
     connected.bundle("packages: [app]", "").exits(0);
+    connected.0.ok("stowage load b.tar.zst --into site").says("public/ leaves out");
+    assert_eq!(connected.0.sh("find site/public/ -name '*.rpm'").stdout, "");
 }

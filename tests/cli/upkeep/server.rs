@@ -36,6 +36,20 @@ fn idle_and_stalled_clients_are_closed() {
 }
 
 #[test]
+fn stalled_downloads_of_a_compressed_file_share_a_bounded_memory() {
+    let ((home, web), content) = (home_and_web(), hex::encode(noise(1, LARGE / 2)));
+    let path = bundle_file(&home, &web, "b", "disk", content.as_bytes());
+    let server = Server::start(&home, "env RAYON_NUM_THREADS=2 stowage serve b.tar.zst");
+    let mut clients: Vec<_> = (0..200).map(|_| ask(&server, &path)).collect();
+    for client in &mut clients {
+        client.read_exact(&mut [0; 4096]).unwrap();
+    }
+    assert!(server.get(&path).body == content.as_bytes());
+    let peak = home.sh(&format!("awk '/VmHWM/ {{print $2}}' /proc/{}/status", server.peer.0.id())).stdout;
+    assert!(peak.trim().parse::<u64>().unwrap() < 300_000, "{peak} kB");
+}
+
+#[test]
 fn quiet_clients_make_way_when_files_run_out() {
     let (home, web) = home_and_web();
     let path = bundle_file(&home, &web, "b", "tool", b"tool");
