@@ -13,13 +13,17 @@ use crate::{
 
 pub(crate) const FORMAT: u32 = 1;
 const FEATURES: &[&str] = &[
+    "chart-folders",
     "compact",
     "delta",
     "doubts",
     "git-refs",
+    "helmfile",
+    "k3s",
     "listed-versions",
     "local-files",
     "renderings",
+    "rivals",
     "stowage-yaml",
 ];
 /// Keeps all arithmetic on sizes far from overflow.

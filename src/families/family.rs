@@ -75,6 +75,17 @@ pub(crate) trait Family: Sync {
         None
     }
 
+    /// Whether a file in such a package is read although the entry point may not lead to it.
+    fn stands_alone(&self, _text: &str) -> bool {
+        false
+    }
+
+    /// Whether a file that cannot be parsed is one without which others would be misread. It is then an error even
+    /// in a folder.
+    fn depends_on(&self, _text: &str) -> bool {
+        false
+    }
+
     /// The format of a file that is not YAML. The highest claim wins.
     fn format(&self, _source: &Source, _text: &str) -> Option<(Claim, Format)> {
         None

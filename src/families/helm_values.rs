@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use super::{
     family::{Claim, Family, Scope},
-    reading::{Inputs, Reader, images},
+    reading::{Inputs, Reader, images, strays},
     writing::{Form, Mirrored, Output},
 };
 use crate::{
-    base::{Problem, Result},
+    base::{Cause, Problem, Result},
     text::{
         editor::{Changes, Intended},
         source::Source,
@@ -36,21 +36,39 @@ impl Family for HelmValues {
 
     fn read(&self, reader: &mut Reader, documents: &[Cursor]) {
         for root in documents.iter().filter(|root| !is_description(root)) {
-            let (before, first_usage) = (reader.findings.count(), reader.findings.usages.len());
-            images::in_values(reader, root);
-            open_guards(reader, root, first_usage);
-            if reader.findings.count() == before {
-                reader.report(
-                    root,
-                    Problem::error("the document is of no known kind").hint(self.hint_for_unknown),
-                );
-            }
-            super::stowage::doubt_unread_wants(reader, root);
+            let source = reader.inputs.source_of(root);
+            strays::tolerate(reader, source, |reader| self.read_values(reader, root, source));
         }
     }
 
     fn is_secret(&self, _: &Node) -> bool {
         false
+    }
+}
+
+impl HelmValues {
+    fn read_values(&self, reader: &mut Reader, root: &Cursor, source: &Source) {
+        let (before, first_usage) = (reader.findings.count(), reader.findings.usages.len());
+        images::in_values(reader, root);
+        open_guards(reader, root, first_usage);
+        let names_no_image = reader.findings.count() == before;
+        super::stowage::doubt_unread_wants(reader, root);
+        if names_no_image && !source.is_found {
+            reader
+                .report(root, Problem::error("the document is of no known kind").hint(self.hint_for_unknown));
+        } else if reader.findings.count() == before
+            && let Some(at) = first_reference(root)
+        {
+            let message = "the document is of no known kind, so what it names is not carried";
+            reader.doubt(&at, Cause::Unread, message, self.hint_for_unknown);
+        }
+    }
+}
+
+fn first_reference(at: &Cursor) -> Option<Cursor> {
+    match at.text() {
+        Some(text) => strays::looks_like_a_reference(text).then(|| at.clone()),
+        None => at.each().iter().find_map(first_reference),
     }
 }
 
@@ -99,10 +117,8 @@ impl Form for Guarded {
     }
 }
 
-/// A kwalify schema or a `Chart.yaml`, lying beside what it describes.
+/// A kwalify schema, lying beside what it describes.
 fn is_description(root: &Node) -> bool {
     let has = |key| root.get(key).is_some();
-    let is_schema = has("type") && (has("mapping") || has("sequence"));
-    let is_chart = ["apiVersion", "name", "version"].iter().all(|key| root.text_at(key).is_some());
-    is_schema || is_chart
+    has("type") && (has("mapping") || has("sequence"))
 }

@@ -1,4 +1,4 @@
-//! Plain lists, with one image on each line.
+//! Plain lists, with one image or one URL on each line.
 
 use super::{
     family::{Claim, Family, Scope},
@@ -38,7 +38,7 @@ impl Family for ImageList {
     }
 
     fn has_file_name(&self, name: &str) -> bool {
-        name.ends_with(".txt") && name.contains("images")
+        name == "files.list" || (name.ends_with(".txt") || name.ends_with(".list")) && name.contains("images")
     }
 
     fn format(&self, source: &Source, text: &str) -> Option<(Claim, Format)> {
@@ -55,11 +55,14 @@ fn parse(text: &str, file: u32) -> Result<Parsed, SyntaxError> {
     Ok(vec![(root, 0..text.len())])
 }
 
-/// Bare names such as `postgres` could be any text, so they count only in a `.txt` file.
+/// Bare names such as `postgres` could be any text, so they count only in a `.txt` or a `.list` file.
 fn is_image_list(text: &str, path: &str) -> bool {
     let yaml =
         |line: &str| line.contains(": ") || line.ends_with(':') || line.starts_with(['-', '{', '[', '%']);
-    let image = |line: &str| !line.contains(' ') && (line.contains(['/', ':']) || path.ends_with(".txt"));
+    let image = |line: &str| {
+        !line.contains(' ')
+            && (line.contains(['/', ':']) || path.ends_with(".txt") || path.ends_with(".list"))
+    };
     let sourced = entries(text).next().is_some()
         && has_sources(text)
         && (path.contains("sources") || text.contains(','));

@@ -4,14 +4,18 @@
 //! the one list of them.
 
 mod airship;
+mod chart_folder;
 mod chart_images;
 mod compose;
 mod family;
 mod fleet;
 mod helm_values;
+mod helmfile;
 mod image_list;
+mod k3s;
 mod kubernetes;
 pub(crate) mod reading;
+mod rivals;
 pub(crate) mod stowage;
 mod tosca;
 pub(crate) mod writing;
@@ -19,6 +23,7 @@ pub(crate) mod writing;
 pub(crate) use self::{
     chart_images::images_in_values,
     family::{Claim, Family, Scope},
+    helmfile::{built_states, is_helmfile},
     kubernetes::{Sightings, sightings, sightings_in_text},
 };
 use crate::text::{
@@ -30,11 +35,17 @@ use crate::text::{
 pub(crate) static FAMILIES: &[&dyn Family] = &[
     &airship::Airship2,
     &airship::Deckhand,
+    &chart_folder::ChartFolder,
     &compose::Compose,
     &fleet::Fleet,
     &helm_values::HelmValues { hint_for_unknown: WHAT_IS_READ },
+    &helmfile::Helmfile,
     &image_list::ImageList,
+    &k3s::K3s,
     &kubernetes::Kubernetes,
+    &rivals::Hauler,
+    &rivals::OcMirror,
+    &rivals::Zarf,
     &stowage::Stowage,
     &tosca::Tosca,
 ];

@@ -70,6 +70,11 @@ impl Shelf {
         let by_armada = installations.iter().filter(|installation| installation.deployer == Deployer::Armada);
         let supplied: BTreeSet<_> =
             by_armada.flat_map(|installation| installation.chart.all()).map(key_of).collect();
+        // The Chart.yaml of these is a document, so their dependencies are pointed at the mirror.
+        let folders = installations
+            .iter()
+            .filter(|one| one.deployer == Deployer::Assumed && one.chart.want().is_none());
+        let rewritten: BTreeSet<_> = folders.map(|one| key_of(&one.chart)).collect();
         let mut seen: BTreeSet<_> = needs.iter().map(|need| need.want.clone()).collect();
         let mut round = open_all(run, fetch_all(run, needs).await).await;
         for installation in installations.iter().filter(|one| !self.opened.contains_key(&key_of(&one.chart)))
@@ -88,7 +93,7 @@ impl Shelf {
                 };
                 opened.is_dependency = depth > 0;
                 if !supplied.contains(&key) {
-                    opened.dependencies = dependencies(run, &opened);
+                    opened.dependencies = dependencies(run, &opened, rewritten.contains(&key));
                 }
                 for want in opened.dependencies.iter().filter(|want| seen.insert(Want::clone(want))) {
                     let need =
@@ -210,7 +215,7 @@ async fn open_local(run: &Run, installation: &Installation) -> Option<Outcome> {
 }
 
 /// What the top chart declares and lacks. helm does not ask for what a subchart declares.
-fn dependencies(run: &Run, chart: &Opened) -> Vec<Want> {
+fn dependencies(run: &Run, chart: &Opened, is_rewritten: bool) -> Vec<Want> {
     let mut wants = Vec::new();
     for dependency in &chart.charts[0].absent {
         let repository = dependency.repository.trim_end_matches('/');
@@ -221,7 +226,9 @@ fn dependencies(run: &Run, chart: &Opened) -> Vec<Want> {
             let want = Want::Helm(helm::Want { repository: repository.to_owned(), name, version });
             let message = format!("{} depends on {want}, and does not hold it", chart.name);
             let hint = "it travels as a chart of its own; point `helm dependency build` at the mirror's copy";
-            run.warn(Problem::doubt(Cause::NotMoved, message).at(chart.place.clone()).hint(hint));
+            if !is_rewritten {
+                run.warn(Problem::doubt(Cause::NotMoved, message).at(chart.place.clone()).hint(hint));
+            }
             wants.push(want);
         } else if repository.starts_with('@') || repository.starts_with("alias:") {
             let message = format!(

@@ -11,7 +11,10 @@ use super::{
 };
 use crate::{
     base::{Cause, Class, Error, Excuse, Problem, Result},
-    families::{reading::Installation, writing::Mirror},
+    families::{
+        reading::{Deployer, Installation},
+        writing::Mirror,
+    },
     kinds::{Failure, Group, Need, Sealed, Target, Trouble, Want},
     oci::ImageRef,
     plan::{Documents, Plan, rewrite},
@@ -51,6 +54,9 @@ impl Schedule {
                 }
                 Some(None) => {
                     unrendered(installation, "the lock has no renderings; make it again with `stowage lock`")
+                }
+                Some(Some(pins)) if installation.deployer == Deployer::Assumed && !pins.contains_key(key) => {
+                    unrendered(installation, "name it with its values under `charts` in a stowage.yaml")
                 }
                 Some(Some(pins)) => match check_pin(installation, pins.get(key), options) {
                     Ok(pin) => {
@@ -148,6 +154,13 @@ pub(super) async fn render(
             Ok((pin, renderer)) => {
                 pins.insert(installation.key.clone(), pin);
                 renderers.insert(installation.key.clone(), renderer);
+            }
+            Err(error) if installation.deployer == Deployer::Assumed => {
+                let hint = format!(
+                    "name it with its values under `charts` in a stowage.yaml; with none, {}",
+                    error.message
+                );
+                run.warn(unrendered(installation, &hint));
             }
             Err(error) => run.fail(failure(installation, error.about("it cannot be rendered"))),
         }

@@ -20,6 +20,7 @@ use super::{
 };
 use crate::{
     base::{Class, Doubt, Error, LeftOut, Problem, Result, blocking},
+    families::reading::Uncarriable,
     kinds::{
         Failure, Group, Label, Need, Orders, Sealed, Trouble, Upstream, Want, file, git::GitPack,
         image::Sources,
@@ -132,6 +133,14 @@ impl Job {
                     self.problems.push(Problem::from(error.about(&need.want)).at(need.place()));
                 }
                 Err(error) => self.trouble.failures.push(need.failure(error)),
+            }
+        }
+        for gap in &self.plan.gaps {
+            match options.selection.excuses(gap) {
+                Some(excuse) => {
+                    drop(self.left_out.insert(LeftOut::excused(Uncarriable::KIND, gap.name.clone(), excuse)))
+                }
+                None => self.trouble.failures.push(gap.failure()),
             }
         }
         self.left_out.extend(self.plan.ignored.iter().cloned().map(LeftOut::ignored));

@@ -6,6 +6,7 @@ use globset::{Glob, GlobSet, GlobSetBuilder};
 
 use crate::{
     base::{Digest, Error, Excuse, Result},
+    families::reading::Uncarriable,
     kinds::{Group, Need, Want},
 };
 
@@ -55,6 +56,15 @@ impl Selection {
             Some(Excuse::Only)
         } else {
             self.skips(&need.want).then_some(Excuse::Skip)
+        }
+    }
+
+    /// The same for something that cannot be carried at all.
+    pub(crate) fn excuses(&self, gap: &Uncarriable) -> Option<Excuse> {
+        if self.takes(gap.group) {
+            self.skip.is_match(&gap.name).then_some(Excuse::Skip)
+        } else {
+            Some(Excuse::Only)
         }
     }
 

@@ -73,6 +73,8 @@ pub fn run(session: &Session, request: Request) -> Result<Checked> {
         plan.problems
             .push(doubt.hint("give `stowage check` what `helm template` prints, or the cluster's pods"));
     }
+    let unchecked = plan.gaps.iter().map(|gap| Problem { doubt: Some(Cause::NotCarried), ..gap.warning() });
+    plan.problems.extend(unchecked);
     session.stop_on_errors(plan.problems.clone(), Class::Input, "nothing was checked")?;
 
     let destination = request.addresses.destination()?;

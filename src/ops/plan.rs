@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     base::{LeftOut, Problem, Result},
+    families::reading::Uncarriable,
     plan::{Documents, Plan},
     setting::settings,
 };
@@ -57,6 +58,15 @@ pub async fn run(session: &Session, request: Request) -> Result<Planned> {
             plan.needs.push(need);
         }
     }
+    let mut has_gaps = false;
+    for gap in &plan.gaps {
+        if let Some(excuse) = selection.excuses(gap) {
+            left_out.insert(LeftOut::excused(Uncarriable::KIND, gap.name.clone(), excuse));
+        } else {
+            has_gaps = true;
+            plan.problems.push(gap.warning());
+        }
+    }
 
     let problems = in_order(plan.problems.iter().cloned().chain(schema_errors(schema.as_ref(), &documents)));
     let doubts = count_doubts(&plan.problems);
@@ -64,6 +74,8 @@ pub async fn run(session: &Session, request: Request) -> Result<Planned> {
         Ok(Status::BadInput)
     } else if doubts > 0 && request.fetching.strict {
         Err(stop_for_doubts(doubts, "a run would stop here"))
+    } else if has_gaps {
+        Ok(Status::Incomplete)
     } else {
         Ok(Status::Done)
     };

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 use crate::{
     base::{Error, Problem, Result},
     plan::{self, Documents},
+    render,
     setting::settings,
     text::kwalify::Schema,
 };
@@ -29,6 +30,9 @@ settings! {
         /// Where a fleet's disk images are, such as https://HOST/images/{name}.raw
         #[arg(long, value_name = "TEMPLATE")]
         pub image_url: Option<String> => file,
+        /// Run helmfile, which runs whatever commands a helmfile names
+        #[arg(long)]
+        pub allow_exec: bool => flag_only,
         /// A kwalify schema that the documents must fit, before and after rewriting
         #[arg(long, value_name = "FILE")]
         pub schema: Vec<PathBuf> => file_paths,
@@ -51,6 +55,7 @@ impl ReadSettings {
             vars_files: self.vars.clone(),
             image_url: self.image_url.clone(),
             renders: true,
+            build_helmfile: self.allow_exec.then_some(render::build_helmfile),
         })
     }
 }

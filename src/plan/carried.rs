@@ -130,6 +130,8 @@ impl Reading {
             let mut source =
                 Source::new(url.as_ref().unwrap_or(path).clone(), path.clone(), *role, bytes.clone());
             source.is_copy = true;
+            // Whatever the run that made the bundle could bear, this one can.
+            source.is_found = true;
             source.missing = missing.clone();
             if *partial && missing.is_empty() {
                 source.missing.push(Missing { line: 0, path: String::new(), what: Omission::Unneeded });

@@ -3,14 +3,21 @@
 use std::{
     collections::{HashMap, HashSet},
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
-use super::ignore::Ignore;
+use tempfile::TempDir;
+
+use super::{
+    archive,
+    ignore::Ignore,
+    walk::{self, Walk},
+};
 use crate::{
-    base::{Error, OUTPUT_LIST, Result, check_relative},
-    families::{FAMILIES, reading::Listing},
+    base::{Error, Result, check_relative},
+    families::reading::Listing,
     text::{
-        source::{Role, Source, TEMPLATE_SUFFIXES, read_bounded, read_file},
+        source::{Role, Source, read_bounded, read_file},
         yaml::{MAX_BYTES, decode},
     },
 };
@@ -24,6 +31,8 @@ pub(crate) struct Disk {
     pub ignored: Vec<String>,
     /// The relative paths of the files and folders that the user named.
     pub given: Vec<PathBuf>,
+    /// The zips that were given, each with the folder that it is unpacked in.
+    pub unpacked: Vec<(PathBuf, Arc<TempDir>)>,
     seen: HashSet<PathBuf>,
 }
 
@@ -42,9 +51,6 @@ struct ListedFile {
     path: PathBuf,
     is_from_folder: bool,
 }
-
-/// Lists a folder's files. What cannot be reached is listed too, with its error in the map.
-type Walk = fn(&Path, &mut HashMap<PathBuf, Error>) -> Vec<PathBuf>;
 
 /// The folder of a bare file name is the empty path, which the system does not take.
 fn or_here(path: &Path) -> &Path {
@@ -69,13 +75,6 @@ fn plain(path: &Path) -> Result<String> {
     }
     check_relative(&text).map_err(Error::input)?;
     Ok(text)
-}
-
-fn is_document(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    let name = TEMPLATE_SUFFIXES.iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(&name);
-    [".yaml", ".yml", ".json"].iter().any(|suffix| name.ends_with(suffix))
-        || FAMILIES.iter().any(|family| family.has_file_name(name))
 }
 
 impl Disk {
@@ -114,7 +113,7 @@ impl Disk {
             }
             let Some(source) = disk.open(&file.path, &relative, Role::Document)? else { continue };
             if !(file.is_from_folder && is_other_json(&source)) {
-                sources.push(source);
+                sources.push(Source { is_found: file.is_from_folder, ..source });
             }
         }
         if paths.iter().any(|path| path.as_os_str() == "-") {
@@ -136,19 +135,41 @@ impl Disk {
     ) -> Result<Vec<ListedFile>> {
         let mut files = Vec::new();
         for path in paths.iter().filter(|path| path.as_os_str() != "-") {
-            let is_folder = fs_err::metadata(path).map_err(Error::input)?.is_dir();
-            let shown = if is_folder { path } else { path.parent().unwrap_or(path) }.to_owned();
+            let is_zip = path.is_file() && archive::is_archive(path);
+            let is_folder = is_zip || fs_err::metadata(path).map_err(Error::input)?.is_dir();
+            let shown = match (is_zip, is_folder) {
+                (true, _) => self.unpack(path)?,
+                (_, true) => path.clone(),
+                _ => path.parent().unwrap_or(path).to_owned(),
+            };
             let real = real(&shown)?;
-            let prefix = match real.file_name() {
+            let prefix = match if is_zip { path.file_stem() } else { real.file_name() } {
                 Some(name) if is_folder && paths.len() > 1 => name.into(),
                 _ => PathBuf::new(),
             };
-            let found = if is_folder { walk(path, unreadable) } else { vec![path.clone()] };
+            let found = if is_folder { walk::documents(&shown, unreadable) } else { vec![path.clone()] };
             let root = self.roots.len();
             files.extend(found.into_iter().map(|path| ListedFile { root, path, is_from_folder: is_folder }));
             self.roots.push(Root { shown, real, prefix });
         }
         Ok(files)
+    }
+
+    fn unpack(&mut self, zip: &Path) -> Result<PathBuf> {
+        let folder = archive::unpack(zip).map_err(|error| error.about(zip.display()))?;
+        let path = folder.path().to_owned();
+        self.inputs.push(zip.to_owned());
+        self.unpacked.push((zip.to_owned(), Arc::new(folder)));
+        Ok(path)
+    }
+
+    /// What messages call a file. One that was unpacked is named as if its zip were a folder.
+    fn name_of(&self, file: &Path) -> String {
+        let in_zip = self
+            .unpacked
+            .iter()
+            .find_map(|(zip, folder)| Some(zip.join(file.strip_prefix(folder.path()).ok()?)));
+        in_zip.as_deref().unwrap_or(file).display().to_string()
     }
 
     fn relative(&self, file: &ListedFile) -> PathBuf {
@@ -221,7 +242,7 @@ impl Disk {
     fn read(&mut self, file: &Path, relative: &Path, role: Role) -> Result<Source> {
         let bytes = read_file(file)?;
         self.inputs.push(file.to_owned());
-        Ok(Source::new(file.display().to_string(), plain(relative)?, role, bytes))
+        Ok(Source::new(self.name_of(file), plain(relative)?, role, bytes))
     }
 
     /// The `.env` beside a document, if there is one.
@@ -244,7 +265,7 @@ impl Disk {
         let owns = |root: &&Root| {
             let file =
                 root.shown.join(Path::new(&by.path).strip_prefix(&root.prefix).unwrap_or(Path::new("")));
-            Path::new(&*file.to_string_lossy()) == Path::new(&by.name)
+            Path::new(&self.name_of(&file)) == Path::new(&by.name)
         };
         let roots = self
             .roots
@@ -256,11 +277,15 @@ impl Disk {
         places.collect()
     }
 
-    /// Reads a file that the input `by` names, if it exists.
+    /// Reads a file that the input `by` names, if it exists. An attachment that is too large to hold can only be served.
     pub(crate) fn follow(&mut self, path: &str, by: &Source, role: Role) -> Result<Option<Source>> {
         let Some(file) = self.candidates(path, by).into_iter().find(|file| file.is_file()) else {
             return Ok(None);
         };
+        if role == Role::Attachment && fs_err::metadata(&file)?.len() > MAX_BYTES as u64 {
+            self.check_inside(&file)?;
+            return Ok(Some(Source::new(self.name_of(&file), path.to_owned(), Role::Served, Vec::new())));
+        }
         self.open_included(&file, path, role).map(Some)
     }
 
@@ -282,14 +307,18 @@ impl Disk {
             return Ok(vec![self.open_included(&place, path, role)?]);
         }
         let mut sources = Vec::new();
-        for (relative, file) in
-            self.files_under(path, &place, if role == Role::Document { walk } else { walk_all }, ignore)?
-        {
+        for (relative, file) in self.files_under(
+            path,
+            &place,
+            if role == Role::Document { walk::documents } else { walk::packaged },
+            ignore,
+        )? {
             if loaded.contains(relative.as_str()) {
                 continue;
             }
             if role == Role::Document {
-                sources.extend(self.open(&file, Path::new(&relative), role)?.filter(|it| !is_other_json(it)));
+                let found = self.open(&file, Path::new(&relative), role)?.filter(|it| !is_other_json(it));
+                sources.extend(found.map(|source| Source { is_found: true, ..source }));
             } else {
                 sources.push(self.open_included(&file, &relative, role)?);
             }
@@ -302,7 +331,7 @@ impl Disk {
         let mut files = match self.locate(path, by, ignore)? {
             None => Vec::new(),
             Some(place) if place.is_file() => vec![(path.to_owned(), place)],
-            Some(place) => self.files_under(path, &place, walk_all, ignore)?,
+            Some(place) => self.files_under(path, &place, walk::all, ignore)?,
         };
         files.retain(|(relative, _)| *relative != by.path || relative == path);
         self.inputs.extend(files.iter().map(|(_, file)| file.clone()));
@@ -377,68 +406,4 @@ impl Root {
     fn inside<'a>(&self, file: &'a Path) -> &'a Path {
         file.strip_prefix(&self.shown).unwrap_or(file)
     }
-}
-
-/// The documents under a folder, in a fixed order. A package is entered through its entry point alone.
-/// What cannot be reached is listed too, with its error in `unreadable`, so that it can still be ignored.
-fn walk(folder: &Path, unreadable: &mut HashMap<PathBuf, Error>) -> Vec<PathBuf> {
-    // An earlier run's output is read only when it is asked for, and its node configuration never is.
-    let is_output = |folder: &Path| folder.join(OUTPUT_LIST).exists();
-    let visible = |entry: &walkdir::DirEntry| {
-        let ours = entry.file_type().is_dir()
-            && (is_output(entry.path()) || entry.file_name() == "node" && is_output(folder));
-        entry.depth() == 0 || !(ours || entry.file_name().as_encoded_bytes().starts_with(b"."))
-    };
-    let mut entries = walkdir::WalkDir::new(folder)
-        .follow_links(true)
-        .sort_by_file_name()
-        .into_iter()
-        .filter_entry(visible);
-    let mut files = Vec::new();
-    while let Some(entry) = entries.next() {
-        let entry = match entry {
-            Ok(entry) => entry,
-            Err(cause) => {
-                let path = cause.path().unwrap_or(folder).to_owned();
-                files.push(path.clone());
-                unreadable.insert(path, Error::input(cause));
-                continue;
-            }
-        };
-        if entry.file_type().is_dir()
-            && let Some(file) = FAMILIES.iter().find_map(|family| family.entry_point(entry.path()))
-        {
-            files.push(file);
-            entries.skip_current_dir();
-        } else if entry.file_type().is_file() && is_document(&entry.file_name().to_string_lossy()) {
-            files.push(entry.into_path());
-        }
-    }
-    files
-}
-
-/// Every file under a folder, in a fixed order, but for git's own and an earlier run's output.
-fn walk_all(folder: &Path, unreadable: &mut HashMap<PathBuf, Error>) -> Vec<PathBuf> {
-    let is_content = |entry: &walkdir::DirEntry| {
-        let is_output = entry.file_name() == OUTPUT_LIST || entry.path().join(OUTPUT_LIST).exists();
-        entry.depth() == 0 || !(is_output || entry.file_name() == ".git")
-    };
-    let mut files = Vec::new();
-    for entry in walkdir::WalkDir::new(folder)
-        .follow_links(true)
-        .sort_by_file_name()
-        .into_iter()
-        .filter_entry(is_content)
-    {
-        match entry {
-            Ok(entry) if entry.file_type().is_file() => files.push(entry.into_path()),
-            Ok(_) => {}
-            Err(cause) => {
-                let path = cause.path().unwrap_or(folder).to_owned();
-                files.push(path.clone());
-                unreadable.insert(path, Error::input(cause));
-            }
-        }
-    }
-    files
 }

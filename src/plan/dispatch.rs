@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use crate::{
-    base::Problem,
+    base::{Cause, Problem},
     families::{
         Claim, FAMILIES, Scope,
-        reading::{Inputs, Reader},
+        reading::{Inputs, Reader, strays},
     },
     text::{
         source::{Role, Source},
@@ -21,15 +21,20 @@ fn claimants(source: &Source, root: &Node, inputs: Inputs) -> Vec<usize> {
     (0..claims.len()).filter(|&index| Some(&claims[index]) == highest).collect()
 }
 
-/// Has the families that include other files read their documents.
-pub(crate) fn read_including(reader: &mut Reader) {
+/// Has the families that include other files read their documents. Gives the files that are no part of this run, by
+/// their index.
+pub(crate) fn read_including(reader: &mut Reader) -> HashSet<usize> {
     let inputs = reader.inputs;
+    let excluded = excluded_files(reader);
     for (index, family) in FAMILIES.iter().enumerate() {
         if family.scope() != Scope::Including {
             continue;
         }
         let mut documents = Vec::new();
-        for source in inputs.sources.iter().filter(|source| source.role == Role::Document) {
+        for (file, source) in inputs.sources.iter().enumerate() {
+            if source.role != Role::Document || excluded.contains(&file) {
+                continue;
+            }
             for root in source.roots() {
                 // The first test spares most documents the second.
                 if family.claims(source, root, inputs) != Claim::No
@@ -43,12 +48,12 @@ pub(crate) fn read_including(reader: &mut Reader) {
             family.read(reader, &documents);
         }
     }
+    excluded
 }
 
 /// Has every family read its documents. Gives the files that are no part of this run, by their index.
 pub(crate) fn read_all(reader: &mut Reader) -> HashSet<usize> {
-    read_including(reader);
-    let excluded = excluded_files(reader);
+    let excluded = read_including(reader);
     let mut together = vec![Vec::new(); FAMILIES.len()];
     for (index, source) in reader.inputs.sources.iter().enumerate() {
         let is_taken = reader.includes.taken.contains(&index);
@@ -58,8 +63,13 @@ pub(crate) fn read_all(reader: &mut Reader) -> HashSet<usize> {
         if is_attachment || excluded.contains(&index) {
             continue;
         }
-        reader.findings.problems.extend(source.problem.clone());
-        if source.role == Role::Document && !is_taken {
+        if source.role != Role::Document || is_taken {
+            reader.findings.problems.extend(source.problem.clone());
+        } else if let Some(error) = &source.problem {
+            reader.findings.problems.extend(unparsed(source, error));
+        } else if source.is_found && strays::is_go_template(source) {
+            strays::tolerate(reader, source, |reader| read_file(reader, source, &mut together));
+        } else {
             read_file(reader, source, &mut together);
         }
     }
@@ -71,9 +81,21 @@ pub(crate) fn read_all(reader: &mut Reader) -> HashSet<usize> {
     excluded
 }
 
+/// What is to be said of a document that cannot be parsed.
+fn unparsed(source: &Source, error: &Problem) -> Option<Problem> {
+    if !source.is_found || FAMILIES.iter().any(|family| family.depends_on(source.written())) {
+        Some(error.clone())
+    } else if source.path.ends_with(".csar") {
+        let doubt = Problem::doubt(Cause::Unread, "an archive in a folder is not opened");
+        Some(doubt.at(source.place(0, String::new())).hint("give it by its own name"))
+    } else {
+        strays::unparsed(source, error)
+    }
+}
+
 /// `together` gathers, for each family, the documents that it reads all at once.
 fn read_file(reader: &mut Reader, source: &Source, together: &mut [Vec<Cursor>]) {
-    if source.documents.is_empty() && source.problem.is_none() {
+    if source.documents.is_empty() && !source.is_found {
         let place = source.place(0, String::new());
         reader.findings.problems.push(Problem::warning("the file holds no document").at(place));
     }
@@ -82,10 +104,8 @@ fn read_file(reader: &mut Reader, source: &Source, together: &mut [Vec<Cursor>])
         let [index] = claimants[..] else {
             let names: Vec<_> = claimants.iter().map(|&index| FAMILIES[index].name()).collect();
             let message = format!("the document could be read as {}", names.join(" or as "));
-            reader.report(
-                &root,
-                Problem::error(message).hint("take out the keys that belong to the other kind"),
-            );
+            let problem = Problem::error(message).hint("take out the keys that belong to the other kind");
+            strays::tolerate(reader, source, |reader| reader.report(&root, problem));
             continue;
         };
         match FAMILIES[index].scope() {

@@ -7,11 +7,12 @@ use std::{
 };
 
 use serde_json::Value as Json;
+use tempfile::TempDir;
 
 use super::{
     carried::{Carried, Reading},
     disk::Disk,
-    dispatch,
+    dispatch, helmfiles,
     ignore::Ignore,
 };
 use crate::{
@@ -41,6 +42,8 @@ pub(crate) struct Settings {
     pub image_url: Option<String>,
     /// Whether installations are rendered.
     pub renders: bool,
+    /// Present if helmfile may be run.
+    pub build_helmfile: Option<helmfiles::Build>,
 }
 
 /// The loaded input files.
@@ -61,6 +64,8 @@ pub(crate) struct Documents {
     /// A warning for each file that the bundle could not carry.
     pub(super) lost_files: Vec<Problem>,
     environments: Environments,
+    /// Keeps the files of the zips that were given on disk.
+    _unpacked: Vec<Arc<TempDir>>,
 }
 
 impl Documents {
@@ -113,6 +118,16 @@ impl Documents {
         let ignore = Ignore::new(&settings.ignore)?;
         let carried_listings = defaults.listings();
         let (mut disk, mut sources) = Disk::load(paths, &settings.vars_files, &ignore)?;
+        // Whoever gives variables means the templates to be rendered.
+        if !settings.vars.is_empty() || !settings.vars_files.is_empty() {
+            sources
+                .iter_mut()
+                .filter(|source| source.is_named_a_template())
+                .for_each(|source| source.is_found = false);
+        }
+        if let Some(build) = settings.build_helmfile {
+            helmfiles::build_all(&mut sources, build, settings.site.as_deref(), &settings.vars)?;
+        }
         for source in kept {
             match sources.iter_mut().find(|own| own.path == source.path) {
                 Some(own) if source.role == Role::Variables => own.role = source.role,
@@ -127,12 +142,14 @@ impl Documents {
         };
         documents.any_given = !paths.is_empty();
         documents.ignore = ignore;
+        documents.listings = carried_listings.clone();
         let includes = documents.follow_includes(&mut disk);
         documents.list_served(&mut disk, &includes, carried_listings);
         documents.environments = defaults.environments;
         documents.load_environments(&mut disk)?;
         documents.inputs = disk.inputs;
         documents.ignored = disk.ignored;
+        documents._unpacked = disk.unpacked.into_iter().map(|(_, folder)| folder).collect();
         Ok(documents)
     }
 
@@ -175,6 +192,7 @@ impl Documents {
             listings: BTreeMap::new(),
             lost_files: Vec::new(),
             environments: Environments::new(),
+            _unpacked: Vec::new(),
         }
     }
 
@@ -292,6 +310,7 @@ impl Documents {
         for (index, source) in documents.sources.iter_mut().enumerate() {
             if let Some(bytes) = files.get(&source.path).filter(|bytes| **bytes != source.bytes) {
                 let new = Source::new(source.name.clone(), source.path.clone(), source.role, bytes.clone());
+                let new = Source { is_found: source.is_found, ..new };
                 *source = Arc::new(new.parsed(index, &self.variables, format_of));
             }
         }

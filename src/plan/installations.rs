@@ -5,7 +5,7 @@ use crate::base::count;
 use crate::{
     base::{Cause, Error, Problem, Result},
     families::{
-        reading::Installation,
+        reading::{Deployer, Installation},
         writing::{EarlierNames, Mirror, Output, Overrides},
     },
     release::InstallationPin,
@@ -33,6 +33,7 @@ pub(super) fn write_all(
             // Documents that were rewritten before hold another mirror's overrides.
             Some(_) if earlier.has_any() => None,
             Some(pin) => change(installation, pin),
+            None if installation.deployer == Deployer::Assumed => None,
             None if pins.is_none() || stays_upstream || mirror.has_rendering_gap(&installation.key) => None,
             None => Some(
                 Problem::error(format!("{} was not rendered for this release", installation.key)).hint(AGAIN),

@@ -1,15 +1,18 @@
 //! From the input files to a plan of what they name, what a bundle carries of them, and their rewritten form.
 
+mod archive;
 mod carried;
 mod carrying;
 mod disk;
 mod dispatch;
 mod documents;
+mod helmfiles;
 mod ignore;
 mod installations;
 mod rewrite;
 #[cfg(test)]
 mod tests;
+mod walk;
 
 use crate::families::reading::Installation;
 use std::collections::HashSet;
@@ -22,7 +25,7 @@ use std::{
 use self::carrying::Selection;
 use crate::{
     base::{Doubt, Links, Place, Problem},
-    families::reading::{Reader, RepositoryUsage, Usage},
+    families::reading::{Reader, RepositoryUsage, Uncarriable, Usage},
     kinds::{Declared, Need},
     text::{secrets, source::Source},
 };
@@ -43,6 +46,7 @@ pub struct Plan {
     /// The files whose charts are installations if they are deployed at all, by name.
     pub(crate) files_with_installations: HashSet<String>,
     pub problems: Vec<Problem>,
+    pub(crate) gaps: Vec<Uncarriable>,
     pub tokens: Links,
     /// Remote imports that have not been supplied yet. Each is also a need.
     pub imports: BTreeSet<String>,
@@ -101,6 +105,7 @@ impl Documents {
         let excluded = dispatch::read_all(&mut reader);
         let names_nothing = reader.findings.needs.is_empty()
             && reader.findings.installations.is_empty()
+            && reader.findings.gaps.is_empty()
             && reader.includes.attached.is_empty();
         if self.any_given && names_nothing && !reader.findings.problems.iter().any(Problem::is_error) {
             let first_file = self.files().next().map(|(name, ..)| name.to_owned());
@@ -123,6 +128,7 @@ impl Documents {
             installations: findings.installations,
             files_with_installations: findings.files_with_installations,
             problems: sorted_and_distinct(findings.problems),
+            gaps: findings.gaps,
             tokens: findings.tokens,
             imports: includes.remote,
             attached: includes.attached,

@@ -44,6 +44,16 @@ impl Program {
 
     /// `folder` is its home too, so it finds no plug-in, login or cluster.
     pub(crate) fn run(&self, arguments: &[String], folder: &Path) -> Result<Finished> {
+        self.run_with(arguments, folder, &[])
+    }
+
+    /// The same, with some variables in its environment.
+    pub(crate) fn run_with(
+        &self,
+        arguments: &[String],
+        folder: &Path,
+        variables: &[(String, String)],
+    ) -> Result<Finished> {
         let (output, messages) = (tempfile::tempfile_in(folder)?, tempfile::tempfile_in(folder)?);
         let mut child = Command::new(&self.path)
             .args(arguments)
@@ -53,6 +63,7 @@ impl Program {
             .env("TMPDIR", folder)
             // A Go program that runs for a moment spends much of it collecting garbage.
             .env("GOGC", "400")
+            .envs(variables.iter().cloned())
             .stdin(Stdio::null())
             .stdout(output.try_clone()?)
             .stderr(messages.try_clone()?)

@@ -31,7 +31,7 @@ pub(crate) enum Role {
     Data,
     /// It lies in a folder that a document names, such as a chart. It travels unread, and nothing is withheld.
     Verbatim,
-    /// It was found in a folder, and then a document named it as a file to serve. Nothing is kept of it here.
+    /// A document names it, and it is to be served. Nothing is kept of it here.
     Served,
 }
 
@@ -85,6 +85,8 @@ pub(crate) struct Source {
     pub problem: Option<Problem>,
     /// Whether it came out of a bundle.
     pub is_copy: bool,
+    /// Whether it only lay in a folder. Nobody has said that it is a document, so it may be anything.
+    pub is_found: bool,
     /// What the site needs, and this copy lacks.
     pub missing: Vec<Missing>,
 }
@@ -101,6 +103,7 @@ impl Source {
             documents: Vec::new(),
             problem: None,
             is_copy: false,
+            is_found: false,
             missing: Vec::new(),
         }
     }
@@ -119,7 +122,7 @@ impl Source {
     /// The same file, not yet parsed, for another role.
     pub(crate) fn with_role(&self, role: Role) -> Self {
         let unparsed = Self::new(self.name.clone(), self.path.clone(), role, self.bytes.clone());
-        Self { is_copy: self.is_copy, missing: self.missing.clone(), ..unparsed }
+        Self { is_copy: self.is_copy, is_found: self.is_found, missing: self.missing.clone(), ..unparsed }
     }
 
     fn parse(&mut self, file: u32, variables: &Variables, format_of: FormatOf) -> Result<(), Refusal> {
@@ -136,8 +139,7 @@ impl Source {
 
         let may_render = matches!(self.role, Role::Document | Role::Import) && self.format == Format::YAML;
         let has_tags = may_render && (text.contains("{{") || text.contains("{%"));
-        let is_named_a_template = TEMPLATE_SUFFIXES.iter().any(|suffix| self.path.ends_with(suffix));
-        if !(has_tags && is_named_a_template) {
+        if !(has_tags && self.is_named_a_template()) {
             match (self.format.parse)(text, file) {
                 Ok(documents) => {
                     if text.contains('\u{a0}')
@@ -164,6 +166,15 @@ impl Source {
             explain(SyntaxError { line, ..error }, text)
         })?;
         Ok(())
+    }
+
+    pub(crate) fn is_named_a_template(&self) -> bool {
+        TEMPLATE_SUFFIXES.iter().any(|suffix| self.path.ends_with(suffix))
+    }
+
+    /// The folder and the name that its relative path is made of. The top folder is the empty path.
+    pub(crate) fn folder_and_name(&self) -> (&str, &str) {
+        self.path.rsplit_once('/').unwrap_or(("", &self.path))
     }
 
     /// The file's own text.

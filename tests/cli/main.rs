@@ -6,6 +6,7 @@ mod apt;
 mod bounds;
 mod bundle;
 mod check;
+mod checkouts;
 mod contract;
 mod credentials;
 mod fixtures;

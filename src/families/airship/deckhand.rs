@@ -49,6 +49,7 @@ impl Family for Deckhand {
     }
 
     fn read(&self, reader: &mut Reader, documents: &[Cursor]) {
+        site::mention_strays(reader, is_of_known_kind);
         let mut site = Site::new(reader, documents, is_of_known_kind);
         for (name, read_data) in KINDS {
             for index in site.concrete(name) {
@@ -110,6 +111,11 @@ impl Family for Deckhand {
 
     fn is_secret(&self, node: &Node) -> bool {
         schema::is_secret(node)
+    }
+
+    /// A layer that is missing changes what the others mean.
+    fn depends_on(&self, text: &str) -> bool {
+        text.contains("schema: metadata/Document/") || text.contains("schema: metadata/Control/")
     }
 
     fn excluded_files(&self, inputs: Inputs) -> Result<HashSet<usize>, Box<Problem>> {

@@ -243,7 +243,12 @@ impl Sources for Site<'_> {
 }
 
 fn act(data: &mut Node, own: &Node, action: &Node) -> Option<()> {
-    let (steps, at) = (path::parse(action.text_at("path")?)?, &action.position);
+    let (written, at) = (action.text_at("path")?, &action.position);
+    let mut steps = path::parse(written)?;
+    // Deckhand lets an action's path start at the document, and not only at its data.
+    if written.starts_with(['.', '$']) && matches!(steps.first(), Some(Step::Key("data"))) {
+        steps.remove(0);
+    }
     match (action.text_at("method")?, steps.split_last()) {
         ("delete", _) => path::delete(data, &steps, at)?,
         ("replace", _) => *path::slot(data, &steps, at)? = path::get(own, &steps)?.clone(),

@@ -2,8 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use super::schema::kind;
-use crate::{base::Problem, families::reading::Inputs};
+use super::schema::{is_deckhand, kind};
+use crate::{
+    base::Problem,
+    families::reading::{Inputs, Reader},
+    text::{
+        source::Role,
+        yaml::{Cursor, Node},
+    },
+};
 
 /// The folder that follows the one called `parent`.
 fn folder_under<'a>(path: &'a str, parent: &str) -> Option<&'a str> {
@@ -11,12 +18,47 @@ fn folder_under<'a>(path: &'a str, parent: &str) -> Option<&'a str> {
     folders.skip_while(|folder| *folder != parent).nth(1)
 }
 
-/// The files that belong to other sites, or to other types of site.
+/// With `--site`, the files of a repository that lie outside the three folders that pegleg reads.
+fn outside_the_layers(inputs: Inputs) -> HashSet<usize> {
+    const LAYERS: [&str; 3] = ["global/", "type/", "site/"];
+    // A stowage.yaml may include anything.
+    if inputs.site.is_none() || inputs.roots().any(|root| root.text_at("stowage").is_some()) {
+        return HashSet::new();
+    }
+    let mut repositories = BTreeSet::new();
+    for source in inputs.sources.iter().filter(|source| source.roots().any(is_deckhand)) {
+        let mut starts = [0].into_iter().chain(source.path.match_indices('/').map(|(slash, _)| slash + 1));
+        let layer = starts.find(|&start| LAYERS.iter().any(|layer| source.path[start..].starts_with(layer)));
+        repositories.extend(layer.map(|start| &source.path[..start]));
+    }
+    let is_outside = |index: &usize| {
+        let source = &inputs.sources[*index];
+        let inside = repositories.iter().find_map(|repository| source.path.strip_prefix(repository));
+        let is_elsewhere = inside.is_some_and(|path| !LAYERS.iter().any(|layer| path.starts_with(layer)));
+        is_elsewhere && source.is_found && source.role == Role::Document
+    };
+    (0..inputs.sources.len()).filter(is_outside).collect()
+}
+
+/// Says so if a document that `matters` lies where `--site` does not look.
+pub(crate) fn mention_strays(reader: &mut Reader, matters: fn(&Node) -> bool) {
+    let sources = reader.inputs.sources;
+    let mut roots = BTreeSet::from_iter(outside_the_layers(reader.inputs))
+        .into_iter()
+        .flat_map(|index| sources[index].roots());
+    if let Some(root) = roots.find(|root| is_deckhand(root) && matters(root)) {
+        let message = "documents outside global/, type/ and site/, such as this one, are no part of the site";
+        reader.warn(&Cursor::root(root), message, "to read one, give it by name");
+    }
+}
+
+/// The files that belong to other sites, to other types of site, or to none.
 pub(crate) fn other_sites(inputs: Inputs) -> Result<HashSet<usize>, Box<Problem>> {
     let Inputs { sources, site: chosen, .. } = inputs;
     // By name: the site's folder, and its type.
     let mut defined = BTreeMap::new();
-    for source in sources {
+    let outside = outside_the_layers(inputs);
+    for source in (0..sources.len()).filter(|index| !outside.contains(index)).map(|index| &sources[index]) {
         for root in source.roots().filter(|root| kind(root) == "SiteDefinition") {
             let named = root.get("metadata").and_then(|metadata| metadata.text_at("name"));
             let folder = source.path.rfind('/').map(|end| &source.path[..=end]);
@@ -52,5 +94,5 @@ pub(crate) fn other_sites(inputs: Inputs) -> Result<HashSet<usize>, Box<Problem>
             (Some(owner), _) => owner != site,
             (None, types) => types.is_some_and(|(found, wanted)| found != wanted),
         };
-    Ok((0..sources.len()).filter(is_other).collect())
+    Ok((0..sources.len()).filter(is_other).chain(outside).collect())
 }

@@ -9,6 +9,7 @@ use crate::{
         reading::{Reader, images},
         writing::{Form, Mirrored, Output, Whole},
     },
+    kinds::Group,
     text::yaml::{Cursor, Node},
 };
 
@@ -42,9 +43,18 @@ fn charts(reader: &mut Reader, at: &Cursor) {
 
 pub(crate) fn files(reader: &mut Reader, at: &Cursor) {
     if let Some(url) = at.at("url").filter(|url| url.scalar().is_some()) {
-        let checksum = reader.optional(at, "checksum").flatten().and_then(|text| reader.checksum(at, &text));
+        let (mut checksum, mut list) = (None, None);
+        match (reader.optional(at, "checksum").flatten(), at.at("checksum")) {
+            // Metal3 takes the address of a file of checksums, and fetches that too.
+            (Some(text), Some(address)) if text.contains("://") => {
+                list = reader.file(&address).map(|need| need.want.to_string());
+            }
+            (Some(text), _) => checksum = reader.checksum(at, &text),
+            (None, _) => {}
+        }
         if let Some(need) = reader.file(&url) {
             need.checksums.extend(checksum);
+            need.checksum_lists.extend(list);
         }
     } else if at.text().is_some_and(|text| !text.is_empty()) {
         reader.file(at);
@@ -90,7 +100,11 @@ pub(crate) fn source(reader: &mut Reader, leaf: &Cursor) -> Option<Chart> {
             (reader.add_git(&location, url, reference, form), subpath)
         }
         _ => {
-            return reader.error(&leaf.at("type")?, format!("{kind:?} is not a type of chart source"), TYPES);
+            // It is one entry among many, often in a file of someone else's, so --skip gets past it.
+            let name = reader.text(&location).filter(|text| !text.contains(['@', '?']));
+            let reason = format!("{kind:?} is not a type of chart source");
+            reader.gap(&leaf.at("type")?, Group::Charts, name.unwrap_or_else(|| leaf.path()), &reason, TYPES);
+            return None;
         }
     };
     need.subpaths.insert(subpath.clone());

@@ -8,7 +8,11 @@ use super::{
 };
 use crate::{
     base::join_relative,
-    text::yaml::{Cursor, yaml_to_json},
+    families::writing::ChartEntry,
+    text::{
+        source::Source,
+        yaml::{Cursor, yaml_to_json},
+    },
 };
 
 pub(crate) fn git_location(reader: &mut Reader, at: &Cursor) -> Option<String> {
@@ -47,6 +51,16 @@ pub(crate) fn subpath(reader: &mut Reader, leaf: &Cursor, key: &str) -> Option<S
 
 /// The chart in a local folder, and its name. Its files travel, with those of its `file://` dependencies.
 pub(crate) fn local(reader: &mut Reader, at: &Cursor, path: &str) -> Option<(Chart, String)> {
+    local_but(reader, at, path, &|_| false)
+}
+
+/// The same, without the documents that are `apart`. `at` may lie in the chart's own `Chart.yaml`.
+pub(crate) fn local_but(
+    reader: &mut Reader,
+    at: &Cursor,
+    path: &str,
+    apart: &dyn Fn(&Source) -> bool,
+) -> Option<(Chart, String)> {
     let sources = reader.inputs.sources;
     let (mut files, mut seen, mut name) = (BTreeSet::new(), BTreeSet::new(), None);
     let mut folders = vec![path.to_owned()];
@@ -54,7 +68,10 @@ pub(crate) fn local(reader: &mut Reader, at: &Cursor, path: &str) -> Option<(Cha
         if !seen.insert(folder.clone()) {
             continue;
         }
-        let own = reader.include_folder(at, &folder)?;
+        let mut own = reader.include_folder_but(at, &folder, apart)?;
+        if reader.inputs.source_of(at).folder_and_name() == (&folder[..], "Chart.yaml") {
+            own.push(at.id().file as usize);
+        }
         let read = |file: &str| {
             let path = join_relative(&folder, file)?;
             let source = own.iter().map(|&index| &sources[index]).find(|source| source.path == path)?;
@@ -81,4 +98,48 @@ pub(crate) fn local(reader: &mut Reader, at: &Cursor, path: &str) -> Option<(Cha
     let origin = ChartOrigin::Local(files.into_iter().map(|(_, index)| sources[index].clone()).collect());
     let subpath = if path.is_empty() { "." } else { path };
     Some((Chart { origin, subpath: Some(subpath.to_owned()), supplied: Vec::new() }, name?))
+}
+
+/// Whether a chart can be fetched from a repository with this address.
+pub(crate) fn is_repository(address: &str) -> bool {
+    ["https://", "http://", "oci://"].iter().any(|scheme| address.starts_with(scheme))
+}
+
+/// The chart `name` from the Helm repository at `repository`, in the version under `version` in `entry`.
+pub(crate) fn from_repository(
+    reader: &mut Reader,
+    entry: &Cursor,
+    repository: &Cursor,
+    name: String,
+) -> Option<Chart> {
+    let url = reader.url(repository, &["https", "http", "oci"])?.trim_end_matches('/').to_owned();
+    let version = reader.optional(entry, "version")?.unwrap_or_else(|| "*".to_owned());
+    let form = ChartEntry { entry: entry.node.clone(), address: repository.node.clone(), name: None };
+    Some(Chart::fetched(reader.add_chart(entry, url, name, version, form), None))
+}
+
+/// The chart whose whole `oci://` address is at `at`. Its version is in the address, or under `version` in `entry`.
+pub(crate) fn from_oci_address(reader: &mut Reader, entry: &Cursor, at: &Cursor) -> Option<Chart> {
+    let address = reader.url(at, &["oci"])?;
+    oci_chart(reader, entry, at, &address)
+}
+
+/// The same, where `at` only stands for `address`. It is written whole.
+pub(crate) fn oci_chart(reader: &mut Reader, entry: &Cursor, at: &Cursor, address: &str) -> Option<Chart> {
+    let parts = address.trim_end_matches('/').rsplit_once('/');
+    let Some((repository, last)) = parts.filter(|(start, last)| !start.ends_with('/') && !last.contains('@'))
+    else {
+        return reader.error(
+            at,
+            "the address names no chart",
+            "write oci://HOST/PATH/NAME, and give a `version`",
+        );
+    };
+    let (name, version) = match last.split_once(':') {
+        Some((name, tag)) => (name, tag.to_owned()),
+        None => (last, reader.optional(entry, "version")?.unwrap_or_else(|| "*".to_owned())),
+    };
+    let form =
+        ChartEntry { entry: entry.node.clone(), address: at.node.clone(), name: Some(last.to_owned()) };
+    Some(Chart::fetched(reader.add_chart(entry, repository.to_owned(), name.to_owned(), version, form), None))
 }

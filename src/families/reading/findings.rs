@@ -7,9 +7,9 @@ use std::{
 };
 
 use crate::{
-    base::{Links, Place, Problem},
+    base::{Error, Links, Place, Problem},
     families::writing::{Form, RepositoryForm},
-    kinds::{Declared, Need, Want},
+    kinds::{Declared, Failure, Group, Need, Want},
     text::yaml::Id,
 };
 
@@ -24,6 +24,7 @@ pub(crate) struct Findings {
     pub repository_usages: Vec<RepositoryUsage>,
     /// Errors, warnings and doubts.
     pub problems: Vec<Problem>,
+    pub gaps: Vec<Uncarriable>,
     pub tokens: Links,
     /// The `FILE#PATH` of each ignored value that a family would have looked at.
     pub excused: BTreeSet<Arc<str>>,
@@ -31,6 +32,33 @@ pub(crate) struct Findings {
     times_excused: usize,
     /// Substitution shows one value in many documents; it is listed where it is met first.
     listed: HashSet<(Id, Want)>,
+}
+
+/// Something that a document names, and that no kind can carry.
+#[derive(Clone, Debug)]
+pub(crate) struct Uncarriable {
+    /// What `--only` takes it for.
+    pub group: Group,
+    pub name: String,
+    pub place: Place,
+    pub reason: String,
+    pub hint: String,
+}
+
+impl Uncarriable {
+    /// What a lock calls it.
+    pub(crate) const KIND: &str = "reference";
+
+    pub(crate) fn failure(&self) -> Failure {
+        let error = Error::failed(&self.reason).hint(&self.hint);
+        Failure { kind: Self::KIND, name: self.name.clone(), place: Some(self.place.clone()), error }
+    }
+
+    /// For a command that carries nothing.
+    pub(crate) fn warning(&self) -> Problem {
+        let message = format!("{} is a gap: {}", self.name, self.reason);
+        Problem::warning(message).at(self.place.clone()).hint(&self.hint)
+    }
 }
 
 /// One place that names a want.
@@ -51,7 +79,8 @@ pub(crate) struct RepositoryUsage {
 impl Findings {
     /// Grows with each usage, each problem and each value that is ignored.
     pub(crate) fn count(&self) -> usize {
-        self.usages.len() + self.repository_usages.len() + self.problems.len() + self.times_excused
+        let usages = self.usages.len() + self.repository_usages.len();
+        usages + self.problems.len() + self.gaps.len() + self.times_excused
     }
 
     /// `value` is the node that names the want.

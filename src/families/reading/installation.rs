@@ -36,6 +36,8 @@ pub(crate) enum Deployer {
     Helm,
     /// It supplies the dependencies itself, and may run Helm 2.
     Armada,
+    /// No document installs it, so helm with the chart's own values is a guess. A chart that refuses is a doubt.
+    Assumed,
 }
 
 #[derive(Clone, Debug)]

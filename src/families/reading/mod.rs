@@ -8,9 +8,10 @@ mod inputs;
 mod installation;
 mod provenance;
 mod reader;
+pub(crate) mod strays;
 
 pub(crate) use self::{
-    findings::{RepositoryUsage, Usage},
+    findings::{RepositoryUsage, Uncarriable, Usage},
     includes::{Includes, Listing},
     inputs::Inputs,
     provenance::{Link, Provenance},

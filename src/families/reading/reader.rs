@@ -4,7 +4,7 @@ use super::installation::Installation;
 use std::{collections::HashMap, fmt, sync::Arc};
 
 use super::{
-    findings::{Findings, RepositoryUsage, Usage},
+    findings::{Findings, RepositoryUsage, Uncarriable, Usage},
     includes::{Absent, Includes, Listing},
     inputs::Inputs,
     provenance::Provenance,
@@ -12,7 +12,7 @@ use super::{
 use crate::{
     base::{Cause, Checksum, Place, Problem, SecretUrl, join_relative, without_tokens},
     families::writing::{Form, RepositoryForm, Unchanged, Whole},
-    kinds::{Need, Want, file, git, helm},
+    kinds::{Group, Need, Want, file, git, helm},
     oci::ImageRef,
     text::{
         jinja::UNKNOWN,
@@ -23,6 +23,8 @@ use crate::{
 
 /// A server can make up imports without end.
 const MAX_IMPORTS: usize = 1000;
+
+const NESTED: &str = "a placeholder inside a variable's value is never rendered";
 
 /// A method that gives `None` has reported why, or has met a value that is ignored.
 pub(crate) struct Reader<'a> {
@@ -120,6 +122,14 @@ impl<'a> Reader<'a> {
         self.report(at, Problem::doubt(cause, message).hint(hint));
     }
 
+    /// Something that the site will need, and that Stowage cannot carry. `--skip` knows it by `name`.
+    pub(crate) fn gap(&mut self, at: &Cursor, group: Group, name: String, reason: &str, hint: &str) {
+        if !self.passes_over(at) {
+            let (place, reason, hint) = (self.place(at), reason.to_owned(), hint.to_owned());
+            self.findings.gaps.push(Uncarriable { group, name, place, reason, hint });
+        }
+    }
+
     /// The text of a scalar that is part of a reference.
     pub(crate) fn text(&mut self, at: &Cursor) -> Option<String> {
         if self.passes_over(at) {
@@ -162,9 +172,12 @@ impl<'a> Reader<'a> {
             // An alias repeats what was rendered at its anchor.
             let names = template.names(&at.position.origin);
             let unset: Vec<_> = names.iter().filter(|name| variables.get(name).is_none()).cloned().collect();
+            let is_nested = names.iter().any(|name| variables.has_placeholder(name));
             self.provenance.variables.extend(names);
             if text.contains(UNKNOWN) {
-                return Err(if unset.is_empty() {
+                return Err(if is_nested {
+                    NESTED.to_owned()
+                } else if unset.is_empty() {
                     "a placeholder here cannot be rendered".to_owned()
                 } else {
                     format!("no value is given for {}", unset.join(", "))
@@ -176,11 +189,7 @@ impl<'a> Reader<'a> {
         } else {
             text.to_owned()
         };
-        if has_tags(&text) {
-            Err("a placeholder inside a variable's value is never rendered".to_owned())
-        } else {
-            Ok(text)
-        }
+        if has_tags(&text) { Err(NESTED.to_owned()) } else { Ok(text) }
     }
 
     /// A variable that a reference depends on.
@@ -287,6 +296,18 @@ impl<'a> Reader<'a> {
         self.add(at, want, Unchanged);
     }
 
+    /// `name`, with a number if an installation has it already. A checkout often installs one name in several places.
+    pub(crate) fn free_key(&self, name: &str) -> String {
+        let is_taken = |key: &str| self.findings.installations.iter().any(|other| other.key == key);
+        let mut key = name.to_owned();
+        let mut number = 1;
+        while is_taken(&key) {
+            number += 1;
+            key = format!("{name}-{number}");
+        }
+        key
+    }
+
     pub(crate) fn add_installation(&mut self, at: &Cursor, installation: Installation) {
         if self.passes_over(at) {
             return;
@@ -386,11 +407,24 @@ impl<'a> Reader<'a> {
         self.files.contains_key(path)
     }
 
+    /// Whether the file with this relative path is one that can only be [listed](Self::list_local).
+    pub(crate) fn is_served(&self, path: &str) -> bool {
+        match self.files.get(path) {
+            Some(&index) => self.inputs.sources[index].role == Role::Served,
+            None => self.inputs.listings.contains_key(path),
+        }
+    }
+
     /// Includes the first of the relative `paths` that exists, and gives its index. With [`Role::Document`] it is
     /// read like any file that the user gave; with another role it travels whole, and no other family reads it.
     pub(crate) fn include(&mut self, at: &Cursor, paths: &[String], role: Role) -> Option<usize> {
         for path in paths {
             let Some(&index) = self.files.get(path.as_str()) else { continue };
+            if self.inputs.sources[index].role == Role::Served {
+                let message =
+                    format!("{path} is too large to travel with a document, or is served as a file");
+                return self.error(at, message, "put it on a web server, and name its URL");
+            }
             if role != Role::Document {
                 let place = self.place(at);
                 self.includes.attached.entry(path.clone()).or_default().push(place);
@@ -446,6 +480,16 @@ impl<'a> Reader<'a> {
     /// Includes every file under a folder, and gives their indexes in the order of their paths. They are never
     /// read as documents, and travel unchanged. One that is also included as data stays data.
     pub(crate) fn include_folder(&mut self, at: &Cursor, path: &str) -> Option<Vec<usize>> {
+        self.include_folder_but(at, path, &|_| false)
+    }
+
+    /// The same, but the documents that are `apart` stay documents.
+    pub(crate) fn include_folder_but(
+        &mut self,
+        at: &Cursor,
+        path: &str,
+        apart: &dyn Fn(&Source) -> bool,
+    ) -> Option<Vec<usize>> {
         self.ask_for_folder(at, path, Role::Verbatim)?;
         let mut files = Vec::new();
         for (index, source) in self.inputs.sources.iter().enumerate() {
@@ -453,6 +497,7 @@ impl<'a> Reader<'a> {
             if !is_inside
                 || index == at.id().file as usize
                 || matches!(source.role, Role::Remote | Role::Variables)
+                || source.role == Role::Document && apart(source)
             {
                 continue;
             }

@@ -54,25 +54,6 @@ fn installation(reader: &mut Reader, entry: &Cursor) -> Option<()> {
     let (chart, name) = chart(reader, entry)?;
     let release = reader.optional(entry, "release")?.unwrap_or(name);
     let namespace = reader.optional(entry, "namespace")?;
-    let is_label = |text: &str| {
-        text.len() <= 63
-            && text.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "-.".contains(c))
-    };
-    if let Some(name) =
-        [Some(&release), namespace.as_ref()].into_iter().flatten().find(|name| !is_label(name))
-    {
-        return reader.error(
-            entry,
-            format!("{name:?} is no name for a release or a namespace"),
-            "set `release` and `namespace` in lower-case letters, digits and dashes",
-        );
-    }
-    let layers = layers.into_iter().collect::<Option<Vec<_>>>()?;
-    let mut merged = json!({});
-    for layer in &layers {
-        values::merge(&mut merged, &layer.values);
-    }
     let is_repeated = reader
         .findings
         .installations
@@ -82,20 +63,8 @@ fn installation(reader: &mut Reader, entry: &Cursor) -> Option<()> {
         Some(namespace) if is_repeated => format!("{release}.{namespace}"),
         _ => release.clone(),
     };
-    let form =
-        ValuesFile { chart: chart.clone(), release: release.clone(), namespace: namespace.clone(), layers };
-    let installation = Installation {
-        key,
-        place: reader.place(entry),
-        chart,
-        deployer: Deployer::Helm,
-        release,
-        namespace: namespace.unwrap_or_else(|| "default".to_owned()),
-        values: merged,
-        form: Arc::new(form),
-    };
-    reader.add_installation(entry, installation);
-    Some(())
+    let layers = layers.into_iter().collect::<Option<_>>()?;
+    ValuesFile { chart, release, namespace, layers }.install(reader, entry, key, Deployer::Helm)
 }
 
 /// The chart, and its name.
@@ -160,14 +129,14 @@ fn chart(reader: &mut Reader, entry: &Cursor) -> Option<(Chart, String)> {
 
 /// One item of `values`.
 #[derive(Debug)]
-struct Layer {
+pub(crate) struct Layer {
     /// The file that holds it, by its index.
     file: usize,
     is_inline: bool,
     values: Json,
 }
 
-fn layer(reader: &mut Reader, at: &Cursor) -> Option<Layer> {
+pub(crate) fn layer(reader: &mut Reader, at: &Cursor) -> Option<Layer> {
     if at.map().is_some() {
         return Some(Layer { file: at.id().file as usize, is_inline: true, values: values::of_node(at) });
     }
@@ -220,11 +189,11 @@ impl Form for FromGit {
 
 /// `values/RELEASE.yaml`, which the user passes to helm last.
 #[derive(Debug)]
-struct ValuesFile {
-    chart: Chart,
-    release: String,
-    namespace: Option<String>,
-    layers: Vec<Layer>,
+pub(crate) struct ValuesFile {
+    pub chart: Chart,
+    pub release: String,
+    pub namespace: Option<String>,
+    pub layers: Vec<Layer>,
 }
 
 impl ValuesForm for ValuesFile {
@@ -254,6 +223,45 @@ impl ValuesForm for ValuesFile {
 }
 
 impl ValuesFile {
+    /// Adds the installation. `key` names its files.
+    pub(crate) fn install(
+        self,
+        reader: &mut Reader,
+        entry: &Cursor,
+        key: String,
+        deployer: Deployer,
+    ) -> Option<()> {
+        let is_label = |text: &str| {
+            text.len() <= 63
+                && text.starts_with(|c: char| c.is_ascii_alphanumeric())
+                && text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "-.".contains(c))
+        };
+        if let Some(name) = std::iter::once(&self.release).chain(&self.namespace).find(|name| !is_label(name))
+        {
+            return reader.error(
+                entry,
+                format!("{name:?} is no name for a release or a namespace"),
+                "set `release` and `namespace` in lower-case letters, digits and dashes",
+            );
+        }
+        let mut merged = json!({});
+        for layer in &self.layers {
+            values::merge(&mut merged, &layer.values);
+        }
+        let installation = Installation {
+            key,
+            place: reader.place(entry),
+            chart: self.chart.clone(),
+            deployer,
+            release: self.release.clone(),
+            namespace: self.namespace.clone().unwrap_or_else(|| "default".to_owned()),
+            values: merged,
+            form: Arc::new(self),
+        };
+        reader.add_installation(entry, installation);
+        Some(())
+    }
+
     fn command(&self, overrides: &Overrides, files: &[String]) -> Result<String> {
         let subpath = self.chart.subpath.as_deref().unwrap_or(".");
         let mut commands = Vec::new();

@@ -8,10 +8,11 @@ mod images;
 mod include;
 mod shape;
 
+pub(super) use self::charts::{ValuesFile, layer as values_layer};
 use self::shape::{Field, Shape};
 use super::{
     family::{Claim, Family, Scope},
-    reading::{Inputs, Reader},
+    reading::{Inputs, Reader, strays},
 };
 use crate::{
     base::Cause,
@@ -112,11 +113,13 @@ fn read_sections(reader: &mut Reader, root: &Cursor) {
 
 /// For a document that is read as Helm values: a doubt for each key that would name downloads in a `stowage.yaml`.
 pub(super) fn doubt_unread_wants(reader: &mut Reader, root: &Cursor) {
-    for value in ["charts", "git", "files"].iter().filter_map(|key| root.at(key)) {
+    for value in ["charts", "git", "repos", "files", "packages"].iter().filter_map(|key| root.at(key)) {
         let mut scalars = Vec::new();
         value.collect_scalars(&mut scalars);
         let is_url = |text: &str| text.contains("://") && !text.trim().contains(char::is_whitespace);
-        if value.list().is_some() && scalars.iter().any(|scalar| scalar.text().is_some_and(is_url)) {
+        let is_address = |text: &str| is_url(text) || strays::looks_like_a_reference(text);
+        let lists_names = matches!(value.key(), "charts" | "packages") && value.list().is_some();
+        if scalars.iter().any(|scalar| scalar.text().is_some_and(|text| lists_names || is_address(text))) {
             let message =
                 format!("the file is read as Helm values, so what `{}` names is not carried", value.key());
             reader.doubt(

@@ -3,6 +3,7 @@
 mod artifacts;
 mod csar;
 mod location;
+mod manifests;
 mod templates;
 
 use std::path::{Path, PathBuf};
@@ -47,6 +48,18 @@ impl Family for Tosca {
 
     fn is_secret(&self, _: &Node) -> bool {
         false
+    }
+
+    fn has_file_name(&self, name: &str) -> bool {
+        name.ends_with(".csar")
+    }
+
+    fn stands_alone(&self, text: &str) -> bool {
+        manifests::is_manifest(text)
+    }
+
+    fn depends_on(&self, text: &str) -> bool {
+        text.contains("tosca_definitions_version")
     }
 
     fn entry_point(&self, folder: &Path) -> Option<PathBuf> {

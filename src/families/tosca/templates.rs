@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use super::{
     csar,
     location::{Location, Repositories},
+    manifests,
 };
 use crate::{
     base::{Checksum, Result},
@@ -12,6 +13,7 @@ use crate::{
         reading::Reader,
         writing::{Form, Mirrored, Output, Whole},
     },
+    kinds::file,
     text::{
         source::Role,
         yaml::{Cursor, Node},
@@ -159,7 +161,16 @@ impl<'a, 'b> Templates<'a, 'b> {
             Location::Site => {}
             Location::Remote(url) => self.reader.add_file(at, url, form).checksums.extend(checksum),
             Location::Local(paths) => {
+                // A disk image is too large to travel among the documents, so the mirror serves it.
+                if let Some(path) = paths.iter().find(|path| self.reader.is_served(path)) {
+                    let on_disk = self.reader.list_local(at, path)?.get(path)?.clone();
+                    let need = self.reader.add_file(at, file::local_url(path), form);
+                    need.on_disk = on_disk;
+                    need.checksums.extend(checksum);
+                    return Some(());
+                }
                 let index = self.reader.include(at, &paths, Role::Attachment)?;
+                manifests::read(self.reader, at, index, checksum.is_some());
                 let source = &self.reader.inputs.sources[index];
                 // The checksum is that of the whole file, which a bundle's copy may not be.
                 if let Some(checksum) = checksum

@@ -87,6 +87,28 @@ impl Form for RepositoryAndVersion {
     }
 }
 
+/// A map has a chart's `version`, or gains it, and a scalar anywhere holds its repository.
+#[derive(Debug)]
+pub(crate) struct ChartEntry {
+    pub entry: Node,
+    pub address: Node,
+    /// What follows the repository, if the address is the chart's own.
+    pub name: Option<String>,
+}
+
+impl Form for ChartEntry {
+    fn write(&self, artifact: &Mirrored, output: &mut Output) -> Result<()> {
+        if let Some(version) = artifact.other_chart_version()? {
+            output.changes.put_text(&self.entry, "version", version)?;
+        }
+        let repository = artifact.address()?;
+        match &self.name {
+            Some(name) => output.changes.set(&self.address, &format!("{repository}/{name}")),
+            None => output.changes.set(&self.address, &repository),
+        }
+    }
+}
+
 /// Nothing in the document changes.
 #[derive(Debug)]
 pub(crate) struct Unchanged;

@@ -190,6 +190,11 @@ impl Mirrored<'_> {
         self.target.registry.plain_http
     }
 
+    /// Whether it is a chart that helm must be told to pull without TLS.
+    pub(crate) fn is_in_plain_registry(&self) -> bool {
+        matches!(&self.pinned, Want::Helm(chart) if chart.is_oci()) && self.is_plain_http()
+    }
+
     /// A file's digest and size.
     pub(crate) fn file(&self) -> Result<Blob> {
         let Want::File(file) = &self.pinned else { return Err(self.is_not("a file")) };

@@ -7,8 +7,9 @@ mod splices;
 mod values;
 
 pub(crate) use self::{
-    form::{Form, RepositoryAndVersion, RepositoryForm, Spliced, Unchanged, Whole},
+    form::{ChartEntry, Form, RepositoryAndVersion, RepositoryForm, Spliced, Unchanged, Whole},
     mirror::{EarlierNames, Mirror, Mirrored},
     output::{NewFile, Output},
 };
+pub(crate) use values::set as set_value;
 pub(crate) use values::{InDocument, Overrides, ValuesForm};

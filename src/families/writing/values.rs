@@ -48,7 +48,8 @@ impl ValuesForm for InDocument {
     }
 }
 
-fn set(root: &Node, path: &[Step], new: &Json, changes: &mut Changes) -> Result<()> {
+/// Sets the value at `path` under `root`, in the file that holds it or the nearest map above it.
+pub(crate) fn set(root: &Node, path: &[Step], new: &Json, changes: &mut Changes) -> Result<()> {
     let mut nodes = vec![root];
     for step in path {
         let parent = nodes[nodes.len() - 1];

@@ -2,6 +2,7 @@
 
 mod airship;
 mod carried;
+mod checkout;
 mod corpus;
 mod fixture;
 mod fleet;
@@ -13,6 +14,7 @@ mod kubernetes;
 mod kwalify;
 mod manifests;
 mod properties;
+mod rivals;
 mod site;
 mod stowage;
 mod tosca;

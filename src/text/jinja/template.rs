@@ -64,7 +64,11 @@ impl Template {
             let free = !names.iter().any(|name| bound.contains(name.split('.').next().unwrap_or(name)));
             if free {
                 mask(&mut skeleton[tag.range()]);
-                if template.and_then(|template| template.render(&variables.context)).is_err() {
+                // A value that is an expression itself is for some other program to render, and is seldom YAML.
+                let value = template.and_then(|template| template.render(&variables.context));
+                let is_inert = |name: &String| variables.has_placeholder(name);
+                if value.is_err() || value.is_ok_and(|text| text.contains("{{")) && names.iter().any(is_inert)
+                {
                     mask(&mut masked[tag.range()]);
                 }
             }

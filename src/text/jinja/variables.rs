@@ -68,6 +68,11 @@ impl Variables {
         }
     }
 
+    /// Whether a variable is a text with a placeholder of its own.
+    pub(crate) fn has_placeholder(&self, name: &str) -> bool {
+        self.get(name).and_then(Json::as_str).is_some_and(|text| text.contains("{{"))
+    }
+
     /// Renders one value, and adds the names that it uses to `used`. The error is the cause.
     pub(crate) fn render(&self, text: &str, used: &mut BTreeSet<String>) -> Result<String, String> {
         let template = self.environment.template_from_str(text).map_err(|error| self.cause(&error, []))?;

@@ -1,6 +1,7 @@
 //! Charts with their values: what the real `helm` renders from the output must be the mirror's images.
 
 mod armada;
+mod deployers;
 mod locking;
 mod moving;
 

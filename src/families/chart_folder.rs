@@ -1,0 +1,245 @@
+//! A chart's folder that no other document installs, and the dependencies in its `Chart.yaml`.
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::{
+    family::{Claim, Family, Scope},
+    kubernetes,
+    reading::{Deployer, Inputs, Installation, Reader, chart_sources, images, strays},
+    writing::{Form, Mirrored, NewFile, Output, Overrides, ValuesForm, set_value},
+};
+use crate::{
+    base::{Error, Result, join_relative},
+    kinds::version,
+    text::{
+        editor,
+        source::{Role, Source},
+        values,
+        yaml::{Cursor, Node, yaml_to_json},
+    },
+};
+
+pub(super) struct ChartFolder;
+
+impl Family for ChartFolder {
+    fn name(&self) -> &'static str {
+        "a Helm chart"
+    }
+
+    fn claims(&self, source: &Source, root: &Node, _: Inputs) -> Claim {
+        let is_metadata = ["name", "version"].iter().all(|key| root.text_at(key).is_some());
+        let has_version =
+            matches!(root.text_at("apiVersion"), Some("v1" | "v2")) && root.get("kind").is_none();
+        Claim::Sure.when(is_metadata && (has_version || source.folder_and_name().1 == "Chart.yaml"))
+    }
+
+    fn scope(&self) -> Scope {
+        Scope::Including
+    }
+
+    fn read(&self, reader: &mut Reader, documents: &[Cursor]) {
+        for root in documents {
+            let source = reader.inputs.source_of(root);
+            strays::tolerate(reader, source, |reader| {
+                chart(reader, root);
+            });
+        }
+    }
+
+    fn is_secret(&self, _: &Node) -> bool {
+        false
+    }
+}
+
+/// The inputs that lie in one chart's folder.
+#[derive(Clone, Copy)]
+struct Folder<'a> {
+    path: &'a str,
+    inputs: Inputs<'a>,
+}
+
+impl<'a> Folder<'a> {
+    fn inside<'s>(self, source: &'s Source) -> Option<&'s str> {
+        if self.path.is_empty() {
+            Some(&source.path)
+        } else {
+            source.path.strip_prefix(self.path)?.strip_prefix('/')
+        }
+    }
+
+    fn has(self, start: &str) -> bool {
+        self.inputs
+            .sources
+            .iter()
+            .any(|source| self.inside(source).is_some_and(|path| path.starts_with(start)))
+    }
+
+    fn file(self, name: &str) -> Option<&'a Source> {
+        self.inputs.sources.iter().map(|source| &**source).find(|source| self.inside(source) == Some(name))
+    }
+
+    /// A checkout that is a chart keeps other things too, such as each site's values.
+    fn only_lies_here(self, source: &Source) -> bool {
+        const OWN_FILES: [&str; 3] = ["values.yaml", "requirements.yaml", "Chart.yaml"];
+        const OWN_FOLDERS: [&str; 6] = ["templates", "charts", "crds", "files", "ci", "tests"];
+        match self.inside(source).map(|path| path.split_once('/').ok_or(path)) {
+            Some(Err(name)) => !OWN_FILES.contains(&name),
+            Some(Ok((top, _))) => {
+                !OWN_FOLDERS.contains(&top) && source.roots().any(|root| kubernetes::kind(root).is_some())
+            }
+            None => false,
+        }
+    }
+}
+
+fn chart(reader: &mut Reader, root: &Cursor) -> Option<()> {
+    let (path, file_name) = reader.inputs.source_of(root).folder_and_name();
+    let folder = Folder { path, inputs: reader.inputs };
+    let has_dependencies = !root.each_at("dependencies").is_empty();
+    let has_templates = folder.has("templates/") || folder.has("charts/");
+    if file_name != "Chart.yaml" || !(has_templates || has_dependencies && folder.has("values.yaml")) {
+        dependencies(reader, root, folder);
+        return None;
+    }
+    let name = root.at("name")?;
+    // The chart is of no use without this file.
+    reader.text(&name)?;
+    reader.provenance.features.insert("chart-folders");
+    let (chart, release) =
+        chart_sources::local_but(reader, &name, path, &|source| folder.only_lies_here(source))?;
+    dependencies(reader, root, folder);
+    // Another document may be about to take the folder as it is. That shows once every file has its role.
+    if root.text_at("type") == Some("library") || !reader.includes.new_roles.is_empty() {
+        return None;
+    }
+
+    let values_path = join_relative(path, "values.yaml")?;
+    let file =
+        if reader.is_loaded(&values_path) { Some(reader.include_data(&name, &values_path)?) } else { None };
+    let map = file.and_then(|file| reader.inputs.sources[file].roots().find(|root| root.map().is_some()));
+    if let Some(map) = map.filter(|_| !reader.inputs.renders) {
+        reader.leniently(|reader| images::in_values(reader, &Cursor::root(map)));
+    }
+    let installation = Installation {
+        key: reader.free_key(&format!("chart/{release}")),
+        place: reader.place(&name),
+        chart,
+        deployer: Deployer::Assumed,
+        release: release.to_ascii_lowercase().replace('_', "-"),
+        namespace: "default".to_owned(),
+        values: map.map_or_else(|| json!({}), values::of_node),
+        form: Arc::new(OwnValues { path: values_path, file, map: map.cloned() }),
+    };
+    reader.add_installation(root, installation);
+    Some(())
+}
+
+/// Those from a Helm repository, unless the chart holds them all.
+fn dependencies(reader: &mut Reader, root: &Cursor, folder: Folder) {
+    let mut remote = root.each_at("dependencies");
+    remote.retain(|entry| {
+        entry.text_at("repository").is_some_and(|url| !url.is_empty() && !url.starts_with("file:"))
+    });
+    let is_held = |entry: &Cursor| {
+        let name = entry.text_at("name").unwrap_or_default();
+        let archives = (0..10).map(|digit| format!("charts/{name}-{digit}"));
+        archives
+            .chain([format!("charts/{name}/"), format!("charts/{name}-v")])
+            .any(|start| folder.has(&start))
+    };
+    if remote.iter().all(is_held) {
+        return;
+    }
+    let lock = folder.file("Chart.lock").and_then(|lock| yaml_to_json(&lock.bytes).ok()).unwrap_or_default();
+    for entry in &remote {
+        dependency(reader, entry, folder, &lock);
+    }
+}
+
+fn dependency(reader: &mut Reader, entry: &Cursor, folder: Folder, lock: &serde_json::Value) -> Option<()> {
+    let name = reader.required(entry, "name").and_then(|at| reader.text(&at))?;
+    let repository = reader.url(&entry.at("repository")?, &["https", "http", "oci"])?;
+    let range = reader.optional(entry, "version")?.unwrap_or_else(|| "*".to_owned());
+    let mut locked = lock["dependencies"].as_array().into_iter().flatten();
+    let locked = locked.find(|one| one["name"] == name).and_then(|one| one["version"].as_str());
+    let version = locked
+        .map(str::to_owned)
+        .filter(|exact| version::choose(std::slice::from_ref(exact), &range).is_ok())
+        .unwrap_or(range);
+    let is_folder = folder
+        .inputs
+        .sources
+        .iter()
+        .any(|source| source.role != Role::Document && folder.inside(source).is_some());
+    let form = Dependency {
+        entry: entry.node.clone(),
+        version: version.clone(),
+        folder: is_folder.then(|| folder.path.to_owned()),
+    };
+    reader.add_chart(entry, repository.trim_end_matches('/').to_owned(), name, version, form);
+    Some(())
+}
+
+/// An item of `dependencies`. It gets the pinned version, so `helm dependency update` fetches just that.
+#[derive(Debug)]
+struct Dependency {
+    entry: Node,
+    version: String,
+    /// The chart's, if it travels.
+    folder: Option<String>,
+}
+
+impl Form for Dependency {
+    fn write(&self, chart: &Mirrored, output: &mut Output) -> Result<()> {
+        output.changes.put_text(&self.entry, "repository", &chart.address()?)?;
+        output.changes.put_text(
+            &self.entry,
+            "version",
+            chart.other_chart_version()?.unwrap_or(&self.version),
+        )?;
+        if let Some(folder) = &self.folder {
+            let words = ["helm", "dependency", "update", &format!("./{folder}")];
+            let command = shlex::try_join(words).map_err(Error::input)?;
+            if !output.commands.contains(&command) {
+                output.commands.push(command);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The chart's own `values.yaml`, which may be empty or absent.
+#[derive(Debug)]
+struct OwnValues {
+    path: String,
+    file: Option<usize>,
+    map: Option<Node>,
+}
+
+impl ValuesForm for OwnValues {
+    fn write(&self, overrides: &Overrides, output: &mut Output) -> Result<()> {
+        if let Some(map) = &self.map {
+            return overrides
+                .settings
+                .iter()
+                .try_for_each(|(path, new)| set_value(map, path, new, &mut output.changes));
+        }
+        if overrides.settings.is_empty() {
+            return Ok(());
+        }
+        let layer = values::layer(overrides.values, overrides.settings);
+        let text = editor::new_file(&layer);
+        match self.file {
+            Some(file) => {
+                let comments = output.sources[file].written().lines().filter(|line| line.starts_with('#'));
+                let comments: String = comments.flat_map(|line| [line, "\n"]).collect();
+                output.replaced.insert(file, (comments + &text).into_bytes());
+            }
+            None => drop(output.files.insert(self.path.clone(), NewFile { text, made_from: Vec::new() })),
+        }
+        output.layers.insert(overrides.key.to_owned(), layer);
+        Ok(())
+    }
+}
