@@ -22,6 +22,8 @@ const FEATURES: &[&str] = &[
     "k3s",
     "listed-versions",
     "local-files",
+    "models",
+    "python",
     "renderings",
     "rivals",
     "stowage-yaml",

@@ -144,10 +144,8 @@ fn dependencies(reader: &mut Reader, root: &Cursor, folder: Folder) {
     });
     let is_held = |entry: &Cursor| {
         let name = entry.text_at("name").unwrap_or_default();
-        let archives = (0..10).map(|digit| format!("charts/{name}-{digit}"));
-        archives
-            .chain([format!("charts/{name}/"), format!("charts/{name}-v")])
-            .any(|start| folder.has(&start))
+        let archives = (0..10).flat_map(|digit| ["", "v"].map(|v| format!("charts/{name}-{v}{digit}")));
+        archives.chain([format!("charts/{name}/")]).any(|start| folder.has(&start))
     };
     if remote.iter().all(is_held) {
         return;

@@ -14,6 +14,7 @@ mod helmfile;
 mod image_list;
 mod k3s;
 mod kubernetes;
+mod python;
 pub(crate) mod reading;
 mod rivals;
 pub(crate) mod stowage;
@@ -24,7 +25,7 @@ pub(crate) use self::{
     chart_images::images_in_values,
     family::{Claim, Family, Scope},
     helmfile::{built_states, is_helmfile},
-    kubernetes::{Sightings, sightings, sightings_in_text},
+    kubernetes::{Sighting, Sightings, sightings, sightings_in_text},
 };
 use crate::text::{
     source::{Format, Source},
@@ -43,6 +44,7 @@ pub(crate) static FAMILIES: &[&dyn Family] = &[
     &image_list::ImageList,
     &k3s::K3s,
     &kubernetes::Kubernetes,
+    &python::PythonLocks,
     &rivals::Hauler,
     &rivals::OcMirror,
     &rivals::Zarf,
@@ -51,7 +53,7 @@ pub(crate) static FAMILIES: &[&dyn Family] = &[
 ];
 
 const WHAT_IS_READ: &str = "Stowage reads stowage.yaml, Airship, Kubernetes, Compose, TOSCA and fleet documents, Helm values \
-                            that name images, and lists of images; give a variables file with --vars";
+                            that name images, lists of images and Python lock files; give a variables file with --vars";
 
 /// The format of a file that some family knows not to be YAML.
 pub(crate) fn format_of(source: &Source, text: &str) -> Option<Format> {

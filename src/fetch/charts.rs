@@ -70,10 +70,7 @@ impl Shelf {
         let by_armada = installations.iter().filter(|installation| installation.deployer == Deployer::Armada);
         let supplied: BTreeSet<_> =
             by_armada.flat_map(|installation| installation.chart.all()).map(key_of).collect();
-        // The Chart.yaml of these is a document, so their dependencies are pointed at the mirror.
-        let folders = installations
-            .iter()
-            .filter(|one| one.deployer == Deployer::Assumed && one.chart.want().is_none());
+        let folders = installations.iter().filter(|one| one.chart.has_rewritten_dependencies());
         let rewritten: BTreeSet<_> = folders.map(|one| key_of(&one.chart)).collect();
         let mut seen: BTreeSet<_> = needs.iter().map(|need| need.want.clone()).collect();
         let mut round = open_all(run, fetch_all(run, needs).await).await;

@@ -138,7 +138,7 @@ impl Job {
         for gap in &self.plan.gaps {
             match options.selection.excuses(gap) {
                 Some(excuse) => {
-                    drop(self.left_out.insert(LeftOut::excused(Uncarriable::KIND, gap.name.clone(), excuse)))
+                    self.left_out.insert(LeftOut::excused(Uncarriable::KIND, gap.name.clone(), excuse));
                 }
                 None => self.trouble.failures.push(gap.failure()),
             }

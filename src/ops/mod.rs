@@ -7,6 +7,7 @@
 pub mod bundle;
 pub mod check;
 pub mod diff;
+pub mod export;
 pub mod init;
 pub mod inspect;
 pub mod inventory;

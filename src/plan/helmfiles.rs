@@ -33,6 +33,10 @@ pub(super) fn build_all(
         built.extend(states);
         included.extend(origins);
     }
+    if !built.is_empty() {
+        // These templates are helmfile's, and what they give is in the built files.
+        sources.retain(|source| !source.is_found || !source.path.ends_with(".gotmpl") || is_helmfile(source));
+    }
     // A checkout may hold what an earlier run built.
     sources.retain(|source| !parts.contains(&source.path) && built.iter().all(|new| new.path != source.path));
     sources.extend(built);

@@ -23,7 +23,7 @@ fn a_zipped_csar_gives_its_manifests_images_and_a_disk_image_of_any_size() {
         home.write(&format!("in/Files/{number}.yaml"), pod);
     }
     home.sh("cd in; truncate -s 65M Files/disk.img; python3 -m zipfile -c ../vnf.csar *");
-    home.ok("stowage plan vnf.csar -v").says("vnf.csar/Files/1.yaml");
+    home.ok("stowage plan vnf.csar --json").says("vnf.csar/Files/1.yaml");
     home.ok("stowage bundle vnf.csar -o out.tar.zst --no-attachments");
 
     let served = home.serve("out.tar.zst");
@@ -54,5 +54,5 @@ fn what_cannot_be_carried_is_a_gap_until_it_is_skipped() {
     home.run("stowage plan set.yaml").exits(3).says("r.example/index:v4 is a gap");
     home.run("stowage bundle set.yaml -o a.tar.zst").exits(1).says("an operator catalogue cannot be carried");
     home.run("stowage bundle set.yaml -o b.tar.zst --keep-going").exits(3).says("r.example/index:v4");
-    home.ok("stowage bundle set.yaml -o c.tar.zst --skip '*/index:*'").says("1 left out on purpose");
+    home.ok("stowage bundle set.yaml -o c.tar.zst --skip */index:*").says("1 left out on purpose");
 }

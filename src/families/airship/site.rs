@@ -43,9 +43,11 @@ fn outside_the_layers(inputs: Inputs) -> HashSet<usize> {
 /// Says so if a document that `matters` lies where `--site` does not look.
 pub(crate) fn mention_strays(reader: &mut Reader, matters: fn(&Node) -> bool) {
     let sources = reader.inputs.sources;
-    let mut roots = BTreeSet::from_iter(outside_the_layers(reader.inputs))
-        .into_iter()
-        .flat_map(|index| sources[index].roots());
+    let outside =
+        BTreeSet::from_iter(outside_the_layers(reader.inputs)).into_iter().map(|index| &sources[index]);
+    // Every such repository keeps documents for its gate there.
+    let strays = outside.filter(|source| !source.path.split('/').any(|part| part == "tools"));
+    let mut roots = strays.flat_map(|source| source.roots());
     if let Some(root) = roots.find(|root| is_deckhand(root) && matters(root)) {
         let message = "documents outside global/, type/ and site/, such as this one, are no part of the site";
         reader.warn(&Cursor::root(root), message, "to read one, give it by name");

@@ -34,6 +34,11 @@ pub(crate) fn is_helmfile(source: &Source) -> bool {
     source.role == Role::Document && is_yaml && is_one && !state::is_built(source)
 }
 
+/// One that only lies in the checkout may be older than the helmfile.
+fn is_built_now(built: &Source, helmfile: &Source) -> bool {
+    !built.is_found && state::is_built_from(built, helmfile)
+}
+
 pub(super) struct Helmfile;
 
 impl Family for Helmfile {
@@ -56,7 +61,7 @@ impl Family for Helmfile {
                 reader.provenance.features.insert("helmfile");
                 releases::read(reader, root);
             } else if !source.is_copy
-                && !reader.inputs.sources.iter().any(|built| state::is_built_from(built, source))
+                && !reader.inputs.sources.iter().any(|built| is_built_now(built, source))
             {
                 let message = "a helmfile can run commands, so it is read only with --allow-exec";
                 strays::tolerate(reader, source, |reader| {

@@ -12,7 +12,7 @@ pub(crate) mod strays;
 
 pub(crate) use self::{
     findings::{RepositoryUsage, Uncarriable, Usage},
-    includes::{Includes, Listing},
+    includes::{Absent, Includes, Listing},
     inputs::Inputs,
     provenance::{Link, Provenance},
     reader::Reader,

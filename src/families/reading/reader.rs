@@ -240,7 +240,7 @@ impl<'a> Reader<'a> {
         texts.iter().flat_map(|text| text.split_whitespace()).map(str::to_owned).collect()
     }
 
-    fn add(&mut self, at: &Cursor, want: Want, form: impl Form + 'static) -> &mut Need {
+    pub(crate) fn add(&mut self, at: &Cursor, want: Want, form: impl Form + 'static) -> &mut Need {
         let usage = Usage { want, place: self.place(at), form: Arc::new(form) };
         self.findings.add(at.id(), usage)
     }
@@ -479,12 +479,8 @@ impl<'a> Reader<'a> {
 
     /// Includes every file under a folder, and gives their indexes in the order of their paths. They are never
     /// read as documents, and travel unchanged. One that is also included as data stays data.
-    pub(crate) fn include_folder(&mut self, at: &Cursor, path: &str) -> Option<Vec<usize>> {
-        self.include_folder_but(at, path, &|_| false)
-    }
-
-    /// The same, but the documents that are `apart` stay documents.
-    pub(crate) fn include_folder_but(
+    /// The documents that are `apart` stay documents.
+    pub(crate) fn include_folder(
         &mut self,
         at: &Cursor,
         path: &str,

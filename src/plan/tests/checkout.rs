@@ -64,7 +64,7 @@ fn a_site_is_what_pegleg_reads_and_a_broken_layer_is_an_error() {
     let mut files = vec![
         ("global/versions.yaml", &own[..]),
         ("site/north/site-definition.yaml", definition),
-        ("tools/gate/versions.yaml", &other),
+        ("extra/versions.yaml", &other),
         ("tools/values.yaml", "image: r.example/c:1\n"),
     ];
     let settings = Settings { site: Some("north".to_owned()), ..Settings::default() };

@@ -30,7 +30,7 @@ fn broken_text_is_refused_with_its_line_and_cause() {
     );
     let folder = folder(&[]);
     std::fs::write(folder.path().join("a.yaml"), b"a: 1\nb: \xe9\n").unwrap();
-    assert_refused(&load(&[folder.path().into()], &Settings::default()), "2: the file is not UTF-8");
+    assert_refused(&load(&[folder.path().join("a.yaml")], &Settings::default()), "2: the file is not UTF-8");
 }
 
 #[test]

@@ -16,7 +16,8 @@ fn published(values: &str) -> (Shop, Web) {
 
 /// Bundles, serves, rewrites from the bundle alone, and checks that `script` then renders just the mirror's image.
 fn deploys_at_the_site(home: &Home, arguments: &str, script: &str) {
-    home.ok(&format!("stowage bundle {arguments} -o out.tar.zst")).says("1 image, all at the mirror");
+    home.ok(&format!("stowage bundle {arguments} --config stowage.toml -o out.tar.zst"))
+        .says("1 image, all at the mirror");
     let served = home.serve("out.tar.zst");
     home.ok(&format!("stowage rewrite out.tar.zst -o there --registry {}", served.host));
     home.sh(&format!("cd there; ({script}) >../rendered.yaml"));
@@ -40,7 +41,10 @@ fn a_chart_that_nothing_installs_and_that_needs_values_is_a_doubt() {
     let shop = Shop::new(&[IMAGE], "", &["{{ required `give an image` .Values.image }}"]);
     shop.home.write("repo/pod.yaml", pod("a", IMAGE));
     shop.home.sh("mv shop repo/");
-    shop.home.ok("stowage bundle repo -o out.tar.zst").says("chart/shop was not rendered").says("1 doubt");
+    shop.home
+        .ok("stowage bundle repo --config stowage.toml -o out.tar.zst")
+        .says("chart/shop was not rendered")
+        .says("1 doubt");
 }
 
 #[test]
@@ -89,7 +93,7 @@ fn a_helmfile_is_run_only_when_the_command_line_allows_it() {
     home.run("stowage plan site/helmfile.yaml.gotmpl --var TAG=v8").exits(2).says("--allow-exec");
     let settings = home.read("stowage.toml");
     home.write("stowage.toml", format!("allow-exec = true\n{settings}"));
-    home.run("stowage plan site/helmfile.yaml.gotmpl --var TAG=v8").exits(2);
+    home.run("stowage plan site/helmfile.yaml.gotmpl --var TAG=v8 --config stowage.toml").exits(2);
     assert!(!ran.exists());
 
     home.write("stowage.toml", settings);
