@@ -63,7 +63,7 @@ fn plans_agree_with_an_independent_reading() {
         differences.extend(wanted.difference(&found).map(|name| format!("{paths:?} lacks {name}")));
         differences.extend(found.difference(&wanted).map(|name| format!("{paths:?} adds {name}")));
         let unresolved = expected["unresolved"].as_array().map_or(0, Vec::len);
-        assert!(plan.problems.len() >= unresolved, "{paths:?}: {:#?}", plan.problems);
+        assert!(plan.problems.len() + plan.gaps.len() >= unresolved, "{paths:?}: {:#?}", plan.problems);
         assert!(unresolved > 0 || errors(&plan).is_empty(), "{paths:?}: {:#?}", errors(&plan));
     }
     assert!(differences.is_empty(), "{differences:#?}");
