@@ -8,6 +8,7 @@ use super::frames;
 use crate::{
     base::{Blob, Digest, Error, Result, parse_versioned},
     compact::Recipe,
+    kinds::Pins,
     release::{Contents, Difference},
 };
 
@@ -15,6 +16,7 @@ pub(crate) const FORMAT: u32 = 1;
 const FEATURES: &[&str] = &[
     "chart-folders",
     "compact",
+    "compact-2",
     "delta",
     "doubts",
     "git-refs",
@@ -22,11 +24,11 @@ const FEATURES: &[&str] = &[
     "k3s",
     "listed-versions",
     "local-files",
-    "models",
-    "python",
+    "private",
     "renderings",
     "rivals",
     "stowage-yaml",
+    "streams",
 ];
 /// Keeps all arithmetic on sizes far from overflow.
 const LARGEST_BLOB: u64 = 1 << 44;
@@ -110,7 +112,8 @@ impl Root {
             features: Vec<String>,
         }
         let needs: Needs = parse_versioned(bytes, "bundle", FORMAT)?;
-        if let Some(unknown) = needs.features.iter().find(|feature| !FEATURES.contains(&&feature[..])) {
+        let is_known = |feature: &str| FEATURES.contains(&feature) || Pins::KEYS.contains(&feature);
+        if let Some(unknown) = needs.features.iter().find(|feature| !is_known(feature)) {
             return Err(Error::input(format!(
                 "the bundle needs the feature {unknown:?}, which this Stowage lacks"
             ))

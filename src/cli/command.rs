@@ -83,6 +83,9 @@ pub(crate) enum Command {
         after_help = "Example:\n  stowage prune --older-than 30d --max-size 200GB --yes\n  stowage prune /srv/site --keep 5 --yes"
     )]
     Prune(ops::prune::Request),
+    /// Ask each host and the target a few small questions, and say what would fail. It writes nothing
+    #[command(after_help = "Example:\n  stowage doctor versions.yaml --registry registry.site.example")]
+    Doctor(ops::doctor::Request),
     Generate(Generate),
 }
 
@@ -91,6 +94,7 @@ impl Command {
     pub(crate) fn first_document(&self) -> Option<&Path> {
         let documents = match self {
             Self::Plan(request) => &request.documents,
+            Self::Doctor(request) => &request.documents,
             Self::Lock(request) => &request.documents,
             Self::Bundle(request) => &request.documents,
             Self::Check(request) => &request.documents,
@@ -131,12 +135,15 @@ impl Command {
             Self::Export(request) => results::export(console, &ops::export::run(session, request)?),
             Self::Serve(request) => {
                 let listening = ops::serve::run(session, request).await?;
+                let stop = console.drain_on_signal();
                 results::serve(console, &listening);
-                listening.serve().await?;
-                Status::Done
+                listening.serve(stop).await?;
+                console.interrupt(Status::Done as i32)
             }
             Self::Load(request) => summary::conclude(console, &ops::load::run(session, request)?),
-            Self::Releases(request) => results::releases(console, &ops::releases::run(session, request)?),
+            Self::Releases(request) => {
+                results::releases(console, &ops::releases::run(session, request).await?)
+            }
             Self::Mirror(request) => results::mirror(console, &ops::mirror::run(session, request).await?),
             Self::Diff(request) => results::diff(console, &ops::diff::run(request)?),
             Self::Inventory(request) => {
@@ -151,6 +158,9 @@ impl Command {
             Self::Sign(request) => results::sign(console, &ops::sign::run(session, request)?),
             Self::Validate(request) => results::validate(console, &ops::validate::run(session, request)?),
             Self::Prune(request) => results::prune(console, &ops::prune::run(session, request)?),
+            Self::Doctor(request) => {
+                super::doctor::print(console, &ops::doctor::run(session, request).await?)
+            }
             Self::Generate(generate) => generate.run(console, cli())?,
         };
         Ok(status)

@@ -17,6 +17,7 @@ mod kubernetes;
 mod python;
 pub(crate) mod reading;
 mod rivals;
+mod rpm_lock;
 pub(crate) mod stowage;
 mod tosca;
 pub(crate) mod writing;
@@ -48,6 +49,7 @@ pub(crate) static FAMILIES: &[&dyn Family] = &[
     &rivals::Hauler,
     &rivals::OcMirror,
     &rivals::Zarf,
+    &rpm_lock::RpmLock,
     &stowage::Stowage,
     &tosca::Tosca,
 ];

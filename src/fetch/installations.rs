@@ -40,7 +40,7 @@ impl Schedule {
         if !options.selection.takes(Group::Images) {
             return schedule;
         }
-        let locked = options.pinned.as_ref().map(|lock| {
+        let locked = options.fixed_lock().map(|lock| {
             lock.renderings.as_ref().map(|all| &all.installations).filter(|pins| !pins.is_empty())
         });
         for installation in plan.installations.iter().filter(|one| !is_skipped(one, options)) {

@@ -2,7 +2,7 @@
 
 use super::{
     apt, dispatch::kinds, file, git, helm, history::History, image, label::Group, model, need::Failure,
-    python,
+    python, rpm,
 };
 use crate::{
     base::{Digest, Error, Excuse},
@@ -20,6 +20,7 @@ kinds! {
     downloaded {
         File(file::Files) in files,
         Package(apt::Apt) in apt,
+        Rpm(rpm::Rpm) in rpm,
         Python(python::Python) in python,
         Model(model::Models) in models,
     }
@@ -35,6 +36,14 @@ impl Need {
 
     pub fn failure(&self, error: Error) -> Failure {
         Failure::of(self.want.label(), self, error)
+    }
+}
+
+impl Declared {
+    /// The indexes of the repositories that documents and settings name. Each has one or more URLs, of which one
+    /// must exist.
+    pub fn index_urls(&self, options: &Options) -> Vec<Vec<String>> {
+        apt::release_urls(&self.apt.archives, &options.apt, &options.hosts.arch)
     }
 }
 

@@ -6,8 +6,10 @@ mod files;
 mod git;
 mod images;
 mod include;
+mod installed;
 mod models;
 mod python;
+mod rpm;
 mod shape;
 
 pub(super) use self::charts::{ValuesFile, layer as values_layer};
@@ -44,6 +46,7 @@ const SECTIONS: &[Section] = &[
     Section { key: "git", read: git::read, shape: git::SHAPE },
     Section { key: "files", read: files::read, shape: files::SHAPE },
     Section { key: "apt", read: apt::read, shape: apt::SHAPE },
+    Section { key: "rpm", read: rpm::read, shape: rpm::SHAPE },
     Section { key: "python", read: python::read, shape: python::SHAPE },
     Section { key: "models", read: models::read, shape: models::SHAPE },
     Section { key: "include", read: include::read, shape: include::SHAPE },

@@ -7,7 +7,7 @@ mod splices;
 mod values;
 
 pub(crate) use self::{
-    form::{ChartEntry, Form, RepositoryAndVersion, RepositoryForm, Spliced, Unchanged, Whole},
+    form::{ChartEntry, Form, RepositoryAndVersion, RepositoryForm, Spliced, Unchanged, Unlisted, Whole},
     mirror::{EarlierNames, Mirror, Mirrored},
     output::{NewFile, Output},
 };

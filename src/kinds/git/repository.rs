@@ -14,6 +14,7 @@ use crate::{
 };
 
 const CAPABILITIES: &str = "multi_ack_detailed side-band-64k ofs-delta shallow no-progress \
+    deepen-since deepen-not deepen-relative filter include-tag \
     allow-tip-sha1-in-want allow-reachable-sha1-in-want object-format=sha1 agent=stowage";
 /// Every commit that is pinned singly is a branch, because a clone takes all branches and some clients take nothing else.
 const PINNED: &str = "refs/heads/pinned-";
@@ -40,9 +41,11 @@ pub struct Part<'a> {
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Role {
-    /// It decides the named refs and HEAD.
+    /// It decides HEAD, and the refs that it names.
     Active,
-    /// Its commits stay reachable.
+    /// Another stream's active release. It gives the names that are still free.
+    Beside,
+    /// Its commits stay reachable, and it gives the names that no newer release does.
     Earlier,
     /// It holds history that the packs of deltas leave out, and adds no refs.
     Support,
@@ -53,7 +56,7 @@ impl Repository {
         parts.sort_by_key(|part| part.role);
         let (mut refs, mut head, mut commits) = (BTreeMap::new(), None, BTreeSet::new());
         let mut peeled = BTreeMap::new();
-        let has_active = parts.iter().any(|part| part.role == Role::Active);
+        let has_active = parts.iter().any(|part| part.role <= Role::Beside);
         for Part { pin, role, .. } in parts.iter().filter(|part| part.role != Role::Support) {
             commits.extend(pin.ids().cloned());
             for reference in pin.references.values() {
@@ -61,7 +64,7 @@ impl Repository {
                 let Ok(id) = reference.commit.parse::<Id>() else { continue };
                 refs.insert(format!("{PINNED}{id}"), id);
                 if let Some(name) = &reference.name
-                    && *role == Role::Active
+                    && (*role == Role::Active || is_free(&refs, name))
                     && is_ref_name(name)
                 {
                     refs.insert(name.clone(), id);
@@ -70,7 +73,8 @@ impl Repository {
             }
             for (name, member) in pin.refs.iter().filter(|(name, _)| is_valid_name(name)) {
                 let Ok(id) = member.commit.parse::<Id>() else { continue };
-                if *role == Role::Active {
+                // Beside an active release, an earlier one's would be branches that upstream no longer has.
+                if *role == Role::Active || (*role == Role::Beside || !has_active) && is_free(&refs, name) {
                     let tag = member.tag.as_ref().and_then(|tag| tag.parse().ok());
                     refs.insert(name.clone(), tag.unwrap_or(id));
                     match tag {
@@ -78,12 +82,13 @@ impl Repository {
                         None => peeled.remove(name),
                     };
                 } else if !has_active && name.starts_with("refs/heads/") {
-                    // Beside an active release these would be branches that upstream does not have.
                     refs.insert(format!("{PINNED}{id}"), id);
                 }
             }
-            if let Some(name) =
-                pin.head.as_ref().filter(|name| *role == Role::Active && refs.contains_key(*name))
+            if let Some(name) = pin
+                .head
+                .as_ref()
+                .filter(|name| (*role == Role::Active || head.is_none()) && refs.contains_key(*name))
             {
                 head = Some(name.clone());
             }
@@ -124,7 +129,7 @@ impl Repository {
     }
 
     /// Each ref as git lists it: an annotated tag is followed by what it leads to.
-    fn listed(&self) -> impl Iterator<Item = (String, Id)> {
+    pub(super) fn listed(&self) -> impl Iterator<Item = (String, Id)> {
         self.refs.iter().flat_map(|(name, id)| {
             let peeled = self.peeled.get(name).map(|id| (format!("{name}^{{}}"), *id));
             std::iter::once((name.clone(), *id)).chain(peeled)
@@ -174,6 +179,16 @@ impl Repository {
         out
     }
 
+    /// The branch that a clone checks out.
+    pub(super) fn head(&self) -> Option<(&str, Id)> {
+        self.head.as_deref().map(|name| (name, self.refs[name]))
+    }
+
+    /// Whether some release pins that commit.
+    pub fn pins(&self, commit: &str) -> bool {
+        self.commits.contains(commit)
+    }
+
     /// Proves from the indexes that each pinned commit, and each commit that a pack needs, is present.
     pub fn check(&self, store: &dyn Store) -> Result<()> {
         let required = self.commits.iter().chain(self.packs.iter().flat_map(|pack| &pack.needs));
@@ -201,6 +216,13 @@ impl Repository {
     pub(super) fn filled_packs(&self) -> impl Iterator<Item = &GitPack> {
         self.packs.iter().filter(|pack| pack.pack.size > EMPTY_SIZE)
     }
+}
+
+/// Whether the name is not taken, and is neither the folder of a ref nor inside one. Git refuses such a pair.
+fn is_free(refs: &BTreeMap<String, Id>, name: &str) -> bool {
+    let (folder, above) = (format!("{name}/"), name.match_indices('/').map(|(end, _)| &name[..end]));
+    !above.chain([name]).any(|name| refs.contains_key(name))
+        && !refs.range(folder.clone()..).next().is_some_and(|(next, _)| next.starts_with(&folder))
 }
 
 pub(super) fn read_index(store: &dyn Store, pack: &GitPack) -> Result<Index> {

@@ -11,6 +11,7 @@ pub mod image;
 mod journey;
 pub mod model;
 pub mod python;
+pub mod rpm;
 
 use crate::support::{Home, versions};
 
