@@ -14,15 +14,19 @@ use crate::{
 
 pub(crate) const FORMAT: u32 = 1;
 const FEATURES: &[&str] = &[
+    "chart-folders",
     "compact",
     "compact-2",
     "delta",
     "doubts",
     "git-refs",
+    "helmfile",
+    "k3s",
     "listed-versions",
     "local-files",
     "private",
     "renderings",
+    "rivals",
     "stowage-yaml",
     "streams",
 ];

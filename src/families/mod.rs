@@ -4,15 +4,19 @@
 //! the one list of them.
 
 mod airship;
+mod chart_folder;
 mod chart_images;
 mod compose;
 mod family;
 mod fleet;
 mod helm_values;
+mod helmfile;
 mod image_list;
+mod k3s;
 mod kubernetes;
 mod python;
 pub(crate) mod reading;
+mod rivals;
 mod rpm_lock;
 pub(crate) mod stowage;
 mod tosca;
@@ -21,6 +25,7 @@ pub(crate) mod writing;
 pub(crate) use self::{
     chart_images::images_in_values,
     family::{Claim, Family, Scope},
+    helmfile::{built_states, is_helmfile},
     kubernetes::{Sighting, Sightings, sightings, sightings_in_text},
 };
 use crate::text::{
@@ -32,12 +37,18 @@ use crate::text::{
 pub(crate) static FAMILIES: &[&dyn Family] = &[
     &airship::Airship2,
     &airship::Deckhand,
+    &chart_folder::ChartFolder,
     &compose::Compose,
     &fleet::Fleet,
     &helm_values::HelmValues { hint_for_unknown: WHAT_IS_READ },
+    &helmfile::Helmfile,
     &image_list::ImageList,
+    &k3s::K3s,
     &kubernetes::Kubernetes,
     &python::PythonLocks,
+    &rivals::Hauler,
+    &rivals::OcMirror,
+    &rivals::Zarf,
     &rpm_lock::RpmLock,
     &stowage::Stowage,
     &tosca::Tosca,

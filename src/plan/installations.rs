@@ -5,7 +5,7 @@ use crate::base::count;
 use crate::{
     base::{Cause, Error, Problem, Result},
     families::{
-        reading::Installation,
+        reading::{Deployer, Installation},
         writing::{EarlierNames, Mirror, Output, Overrides},
     },
     release::InstallationPin,
@@ -33,6 +33,7 @@ pub(super) fn write_all(
             // Values that a rewrite has edited hold another mirror's overrides.
             Some(_) if earlier.has_any() && installation.form.edits_the_values() => None,
             Some(pin) => change(installation, pin, earlier.has_any()),
+            None if installation.deployer == Deployer::Assumed => None,
             None if pins.is_none() || stays_upstream || mirror.has_rendering_gap(&installation.key) => None,
             None => Some(
                 Problem::error(format!("{} was not rendered for this release", installation.key)).hint(AGAIN),

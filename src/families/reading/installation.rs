@@ -11,7 +11,7 @@ use crate::{
     kinds::Want,
     release::Fingerprint,
     text::{
-        source::Source,
+        source::{Role, Source},
         values::{self, Step},
     },
 };
@@ -36,6 +36,8 @@ pub(crate) enum Deployer {
     Helm,
     /// It supplies the dependencies itself, and may run Helm 2.
     Armada,
+    /// No document installs it, so helm with the chart's own values is a guess. A chart that refuses is a doubt.
+    Assumed,
 }
 
 #[derive(Clone, Debug)]
@@ -69,6 +71,13 @@ impl Chart {
 
     pub(crate) fn want(&self) -> Option<&Want> {
         if let ChartOrigin::Fetched(want) = &self.origin { Some(want) } else { None }
+    }
+
+    /// Whether its `Chart.yaml` is a document, so that the dependencies in it are pointed at the mirror.
+    pub(crate) fn has_rewritten_dependencies(&self) -> bool {
+        let ChartOrigin::Local(files) = &self.origin else { return false };
+        files.iter().any(|file| file.role == Role::Document)
+            && files.iter().all(|file| file.folder_and_name().1 != "requirements.yaml")
     }
 
     /// It, and all that is supplied to it.

@@ -201,6 +201,11 @@ impl Mirrored<'_> {
         self.target.registry.plain_http
     }
 
+    /// Whether it is a chart that helm must be told to pull without TLS.
+    pub(crate) fn is_in_plain_registry(&self) -> bool {
+        matches!(&self.pinned, Want::Helm(chart) if chart.is_oci()) && self.is_plain_http()
+    }
+
     /// A model's revision. What was written as a commit stays one.
     pub(crate) fn model_revision(&self) -> Result<String> {
         let Want::Model(model) = &self.pinned else { return Err(self.is_not("a model")) };
