@@ -30,4 +30,4 @@ install_from_conda_forge() {
 install_debs apache2-utils apt-utils bzip2 curl docker-registry git gpg gpg-agent gpgv nginx-light openssh-client \
   openssh-server openssl python3-jsonschema strace tinyproxy-bin xz-utils zstd
 hash containerd ctr 2>/dev/null || install_debs containerd
-install_from_conda_forge stowage-test-tools 'skopeo crane cosign helm' skopeo crane 'cosign>=3' kubernetes-helm
+install_from_conda_forge stowage-test-tools 'skopeo crane cosign helm kustomize' skopeo crane 'cosign>=3' kubernetes-helm 'kustomize>=5'

@@ -17,6 +17,7 @@ const FEATURES: &[&str] = &[
     "delta",
     "doubts",
     "git-refs",
+    "gitops",
     "listed-versions",
     "local-files",
     "renderings",

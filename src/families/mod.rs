@@ -4,13 +4,18 @@
 //! the one list of them.
 
 mod airship;
+mod argo;
 mod chart_images;
 mod compose;
+mod deployer;
 mod family;
 mod fleet;
+mod flux;
+mod gitops;
 mod helm_values;
 mod image_list;
 mod kubernetes;
+mod kustomize;
 pub(crate) mod reading;
 pub(crate) mod stowage;
 mod tosca;
@@ -19,7 +24,9 @@ pub(crate) mod writing;
 pub(crate) use self::{
     chart_images::images_in_values,
     family::{Claim, Family, Scope},
+    gitops::is_deployer,
     kubernetes::{Sightings, sightings, sightings_in_text},
+    kustomize::KUSTOMIZATION_NAMES,
 };
 use crate::text::{
     source::{Format, Source},
@@ -32,6 +39,7 @@ pub(crate) static FAMILIES: &[&dyn Family] = &[
     &airship::Deckhand,
     &compose::Compose,
     &fleet::Fleet,
+    &gitops::GitOps,
     &helm_values::HelmValues { hint_for_unknown: WHAT_IS_READ },
     &image_list::ImageList,
     &kubernetes::Kubernetes,

@@ -167,7 +167,7 @@ pub(super) async fn prove(
     // What cannot be written shows in the rendering. The real rewrite reports its other problems.
     let rewritten = rewrite(plan, &Mirror::new(lock, &Sealed::default(), target));
     let after = documents.rewritten(&rewritten.files).read().installations;
-    let mut after: BTreeMap<_, _> = after.into_iter().map(|one| (one.key, one.values)).collect();
+    let after: BTreeMap<_, _> = after.into_iter().map(|one| (one.key.clone(), one)).collect();
     let Some(renderings) = &mut lock.renderings else { return };
     let mut work = Vec::new();
     for installation in &plan.installations {
@@ -176,7 +176,7 @@ pub(super) async fn prove(
         else {
             continue;
         };
-        let mut given = after.remove(&installation.key).unwrap_or_else(|| installation.values.clone());
+        let mut given = after.get(&installation.key).unwrap_or(installation).values.clone();
         if let Some(layer) = rewritten.layers.get(&installation.key) {
             values::merge(&mut given, layer);
         }
@@ -197,10 +197,37 @@ pub(super) async fn prove(
                 pin.upstream =
                     proof.upstream.into_iter().filter(|image| pin.images.contains_key(image)).collect();
                 pin.fault = proof.fault;
+                credit_post_renderer(
+                    pin,
+                    installation,
+                    after.get(&installation.key).unwrap_or(installation),
+                    target,
+                );
             }
             (Err(error), _) => run.fail(failure(installation, error)),
             (Ok(_), None) => {}
         }
+    }
+}
+
+/// Takes into account the images that the deployer replaces in the rendering, `before` and `after` the rewrite.
+fn credit_post_renderer(
+    pin: &mut InstallationPin,
+    before: &Installation,
+    after: &Installation,
+    target: &Target,
+) {
+    let replaced = after.form.replaced_images();
+    for (name, new) in replaced {
+        if let Some(old) = pin.post_rendered.get(name)
+            && new.name() == target.registry.name(&target.naming.repository(old))
+        {
+            pin.upstream.remove(old);
+        }
+    }
+    let is_lost = |name: &&String| replaced.iter().all(|(other, _)| other != *name);
+    if let Some(name) = before.form.replaced_images().iter().map(|(name, _)| name).find(is_lost) {
+        pin.fault = Some(format!("the entry of `images` for {name} no longer matches the chart's image"));
     }
 }
 

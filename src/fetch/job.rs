@@ -2,6 +2,7 @@
 
 use crate::base::Store;
 use crate::oci::ImageRef;
+use crate::{families::reading::RemoteFolder, render::Kustomize};
 use crate::{kinds::Target, release::RENDERING, render::Helm};
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -11,11 +12,13 @@ use std::{
 use futures_util::future::{join_all, try_join_all};
 
 use super::{
+    builds,
     chart_images::ChartWork,
     destination::Destination,
     images,
     installations::{self, Schedule},
     options::Options,
+    remote_folders,
     run::Run,
 };
 use crate::{
@@ -43,6 +46,7 @@ pub(crate) struct Job {
     schedule: Schedule,
     /// Absent if nothing is to be rendered.
     helm: Option<Arc<Helm>>,
+    kustomize: Option<Arc<Kustomize>>,
     registries: Sources,
     needs: Vec<Need>,
     left_out: BTreeSet<LeftOut>,
@@ -73,6 +77,7 @@ impl Job {
             documents: documents.clone(),
             schedule: Schedule::default(),
             helm: None,
+            kustomize: None,
             registries: Sources::new(&upstream),
             upstream,
             options: Arc::new(options),
@@ -149,6 +154,7 @@ impl Job {
 
     fn schedule_renderings(&mut self) {
         self.schedule = Schedule::of(&self.plan, &self.options);
+        self.kustomize = builds::program(&self.plan, &self.options, &mut self.schedule.problems);
         let (errors, doubts): (Vec<_>, Vec<_>) =
             self.schedule.problems.drain(..).partition(Problem::is_error);
         self.problems.extend(errors);
@@ -230,6 +236,10 @@ impl Job {
             if !renderers.is_empty() {
                 installations::prove(&run, &self.documents, &self.plan, &renderers, target, &mut lock).await;
             }
+            if let Some(kustomize) = &self.kustomize {
+                builds::prove(&run, kustomize, &self.documents, &self.plan, target, &lock).await;
+            }
+            builds::report_gaps(&run, &self.plan, &lock);
             let must_move =
                 |image: &ImageRef| !self.options.node_mirrors && lock.pins.images.contains_key(image);
             for installation in &self.plan.installations {
@@ -324,6 +334,9 @@ async fn plan_with_imports(
             return Ok(plan);
         }
         let fetched = try_join_all(plan.imports.iter().map(|url| async {
+            if let Some(folder) = RemoteFolder::parse(url) {
+                return Ok(remote_folders::fetch(upstream, options, folder).await);
+            }
             let need = Need::new(Want::File(file::Want { url: url.clone() }));
             let pin = options.pin_file(upstream, url, &need).await;
             let (cache, pin) =

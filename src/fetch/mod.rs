@@ -1,5 +1,6 @@
 //! The work queue. All kinds resolve and download at once, and a fetched artifact can add wants of its own.
 
+mod builds;
 mod bundling;
 mod chart_images;
 mod chart_sources;
@@ -13,9 +14,11 @@ mod job;
 mod mirroring;
 mod options;
 mod preview;
+mod remote_folders;
 mod run;
 mod selection;
 
+pub(crate) use builds::build_local;
 pub(crate) use bundling::{BundleOptions, draft_bundle};
 pub(crate) use destination::Destination;
 pub(crate) use job::{Gathered, Job};

@@ -48,6 +48,10 @@ pub async fn run(session: &Session, request: Request) -> Result<Planned> {
         let upstream = Upstream::new(session.upstream_net(), session.cache()?, Vec::new());
         render_local(&upstream, request.fetching.options(None)?, &mut plan).await;
     }
+    if count_errors(&plan.problems) == 0 && !plan.deployments.is_empty() {
+        let upstream = Upstream::new(session.upstream_net(), session.cache()?, Vec::new());
+        crate::fetch::build_local(&upstream, request.fetching.options(None)?, &mut plan).await;
+    }
     let selection = request.fetching.selection(None)?;
     let mut left_out: BTreeSet<_> = plan.ignored.iter().cloned().map(LeftOut::ignored).collect();
     for need in std::mem::take(&mut plan.needs) {

@@ -88,6 +88,7 @@ fn write(
         key: &installation.key,
         values: &installation.values,
         settings: &settings,
+        post_rendered: &pin.map(|pin| mirror.post_rendered(pin)).unwrap_or_default(),
         chart: chart.as_ref(),
     };
     let outcome = installation.form.write(&overrides, output);

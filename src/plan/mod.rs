@@ -22,7 +22,7 @@ use std::{
 use self::carrying::Selection;
 use crate::{
     base::{Doubt, Links, Place, Problem},
-    families::reading::{Reader, RepositoryUsage, Usage},
+    families::reading::{Deployments, Reader, RepositoryUsage, Usage},
     kinds::{Declared, Need},
     text::{secrets, source::Source},
 };
@@ -42,6 +42,7 @@ pub struct Plan {
     pub installations: Vec<Installation>,
     /// The files whose charts are installations if they are deployed at all, by name.
     pub(crate) files_with_installations: HashSet<String>,
+    pub(crate) deployments: Deployments,
     pub problems: Vec<Problem>,
     pub tokens: Links,
     /// Remote imports that have not been supplied yet. Each is also a need.
@@ -101,6 +102,7 @@ impl Documents {
         let excluded = dispatch::read_all(&mut reader);
         let names_nothing = reader.findings.needs.is_empty()
             && reader.findings.installations.is_empty()
+            && reader.findings.deployments.gaps.is_empty()
             && reader.includes.attached.is_empty();
         if self.any_given && names_nothing && !reader.findings.problems.iter().any(Problem::is_error) {
             let first_file = self.files().next().map(|(name, ..)| name.to_owned());
@@ -121,6 +123,7 @@ impl Documents {
             needs: findings.needs.into_values().collect(),
             declared: findings.declared,
             installations: findings.installations,
+            deployments: findings.deployments,
             files_with_installations: findings.files_with_installations,
             problems: sorted_and_distinct(findings.problems),
             tokens: findings.tokens,

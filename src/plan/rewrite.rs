@@ -36,6 +36,9 @@ pub(crate) fn rewrite(plan: &Plan, mirror: &Mirror) -> Rewritten {
     let earlier = mirror.earlier_names(&plan.needs);
     let mut problems = write_references(plan, mirror, &earlier, &mut output);
     problems.extend(super::installations::write_all(plan, mirror, &earlier, &mut output));
+    for (place, finish) in plan.deployments.finishes.iter().rev() {
+        problems.extend(finish.finish(&mut output).err().map(|error| Problem::from(error).at(place.clone())));
+    }
 
     let mut files = BTreeMap::new();
     for (index, source) in plan.sources.iter().enumerate() {

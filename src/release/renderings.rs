@@ -37,6 +37,9 @@ pub struct InstallationPin {
     pub images: BTreeMap<ImageRef, Use>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub overrides: Vec<Override>,
+    /// The images that no value moves and a post-renderer does, by the name that the chart gives each.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub post_rendered: BTreeMap<String, ImageRef>,
     /// The images that still point upstream in the rendering of the output.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub upstream: BTreeSet<ImageRef>,

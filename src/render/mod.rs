@@ -5,6 +5,7 @@
 mod chart;
 mod compare;
 mod helm;
+mod kustomize;
 mod marks;
 mod program;
 mod renderer;
@@ -14,5 +15,6 @@ mod subject;
 
 pub(crate) use chart::{Archive, listed_images};
 pub(crate) use helm::{Cluster, Helm};
+pub(crate) use kustomize::{Findings, Kustomize};
 pub(crate) use renderer::{Renderer, images_by_default};
 pub(crate) use subject::Subject;

@@ -93,9 +93,16 @@ impl Renderer {
         stays: impl Fn(&ImageRef) -> bool,
     ) -> Result<InstallationPin> {
         let all: BTreeMap<ImageRef, Use> = cached(&self.subject, &json!("taken"), || images(&self.subject))?;
-        let staying: BTreeSet<_> = all.keys().filter(|image| stays(image)).cloned().collect();
+        // The deployer puts another image in the place of such a one, which it finds by the chart's name for it.
+        let replaced = installation.form.replaced_images();
+        let is_replaced =
+            |image: &ImageRef| replaced.iter().any(|(name, _)| overrides::is_name_of(name, image));
+        let staying: BTreeSet<_> =
+            all.keys().filter(|image| stays(image) || is_replaced(image)).cloned().collect();
         let purpose = json!(["pin", self.address(), staying]);
-        let pin = cached(&self.subject, &purpose, || self.find_pin(installation, all, &staying))?;
+        let mut pin = cached(&self.subject, &purpose, || self.find_pin(installation, all, &staying))?;
+        pin.images.retain(|image, _| !is_replaced(image));
+        pin.post_rendered.retain(|_, image| installation.form.can_post_render() && !staying.contains(image));
         // Another name, or another secret, can go with the same rendering.
         Ok(InstallationPin { chart: installation.chart.name(), inputs: installation.fingerprint(), ..pin })
     }
@@ -176,6 +183,7 @@ impl Renderer {
             naming: self.target.naming,
             images,
             overrides,
+            post_rendered: original.post_renderable(&upstream),
             upstream,
             fault: None,
             doubts,

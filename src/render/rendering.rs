@@ -10,6 +10,7 @@ use crate::{
     base::Cause,
     families::{Sightings, sightings, sightings_in_text},
     oci::ImageRef,
+    release::overrides::name_part,
     text::{
         values,
         yaml::{self, Node},
@@ -30,6 +31,8 @@ pub(super) struct Seen {
     pub image: ImageRef,
     pub written: String,
     pub is_certain: bool,
+    /// Whether a post-renderer can change it: it is a container's, and helm does not apply it as a hook.
+    is_in_reach: bool,
 }
 
 /// A template, and a path with no list indexes.
@@ -65,7 +68,7 @@ impl Rendering {
                         }
                     }
                     Err(_) => {
-                        rendering.add_sightings(template, *object, sightings_in_text(text));
+                        rendering.add_sightings(template, *object, sightings_in_text(text), false);
                         rendering.add_words(template, "", text);
                     }
                 }
@@ -75,6 +78,18 @@ impl Rendering {
             values::merge(&mut rendering.values, &rendering.given_values);
         }
         rendering
+    }
+
+    /// Those of the `images` that a post-renderer can move wherever they stand, by the name that it finds each by.
+    pub(super) fn post_renderable(&self, images: &BTreeSet<ImageRef>) -> BTreeMap<String, ImageRef> {
+        let name = |seen: &Seen| name_part(&seen.written).to_owned();
+        let is_movable = |seen: &&Seen| {
+            let mut namesakes =
+                self.images.values().filter(|other| other.image == seen.image || name(other) == name(seen));
+            images.contains(&seen.image)
+                && namesakes.all(|other| other.is_in_reach && other.written == seen.written)
+        };
+        self.images.values().filter(is_movable).map(|seen| (name(seen), seen.image.clone())).collect()
     }
 
     /// The names of the subcharts that added an object.
@@ -94,19 +109,31 @@ impl Rendering {
                 values.unwrap_or_default();
             return;
         }
-        self.add_sightings(template, object, sightings(root));
+        let annotations = root.get("metadata").and_then(|metadata| metadata.get("annotations"));
+        let is_hook = annotations.is_some_and(|annotations| annotations.get("helm.sh/hook").is_some());
+        self.add_sightings(template, object, sightings(root), is_hook);
         self.add_fields(template, &mut String::new(), root, root.text_at("kind") == Some("Secret"));
     }
 
-    fn add_sightings(&mut self, template: &str, object: usize, found: Sightings) {
+    fn add_sightings(&mut self, template: &str, object: usize, found: Sightings, is_hook: bool) {
         for sighting in found.images {
+            let list = sighting
+                .path
+                .strip_suffix("].image")
+                .and_then(|path| path.rsplit_once('[')?.0.rsplit('.').next());
+            let is_in_reach = !is_hook && matches!(list, Some("containers" | "initContainers"));
             let mut spot = Spot { template: template.to_owned(), object, path: sighting.path, number: 0 };
             while self.images.contains_key(&spot) {
                 spot.number += 1;
             }
             self.images.insert(
                 spot,
-                Seen { image: sighting.image, written: sighting.written, is_certain: sighting.is_certain },
+                Seen {
+                    image: sighting.image,
+                    written: sighting.written,
+                    is_certain: sighting.is_certain,
+                    is_in_reach,
+                },
             );
         }
         for suspicion in found.suspicions {

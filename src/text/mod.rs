@@ -3,6 +3,7 @@
 
 pub(crate) mod dotenv;
 pub(crate) mod editor;
+pub(crate) mod envsubst;
 pub(crate) mod jinja;
 pub(crate) mod kwalify;
 pub(crate) mod lines;

@@ -34,6 +34,23 @@ pub(crate) fn keys(dotted: &str) -> ValuePath {
     dotted.split('.').map(|key| Step::Key(key.to_owned())).collect()
 }
 
+/// The path in `helm --set PATH=VALUE`, where a backslash keeps a dot in its key.
+pub(crate) fn set_path(text: &str) -> ValuePath {
+    let mut path = Vec::new();
+    for part in text.replace("\\.", "\0").split('.') {
+        let mut pieces = part.split('[');
+        path.extend(pieces.next().map(|key| Step::Key(key.replace('\0', "."))));
+        path.extend(pieces.filter_map(|index| index.trim_end_matches(']').parse().ok()).map(Step::Index));
+    }
+    path
+}
+
+/// The value in `helm --set PATH=VALUE`. A number with a point stays text.
+pub(crate) fn set_value(text: &str) -> Json {
+    let typed = serde_json::from_str::<Json>(text).ok();
+    typed.filter(|it| it.is_boolean() || it.is_null() || it.is_i64()).unwrap_or_else(|| text.into())
+}
+
 /// Such as `sidecars[0].image`.
 pub(crate) fn dotted(path: &[Step]) -> String {
     let mut text = String::new();

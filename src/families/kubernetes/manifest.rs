@@ -54,7 +54,7 @@ pub(crate) fn read(reader: &mut Reader, root: &Cursor) {
 /// Resources that install more than they name.
 fn installers(reader: &mut Reader, at: &Cursor) {
     let kind = at.text_at("kind").filter(|_| at.get("apiVersion").is_some());
-    if let Some(kind @ ("HelmRelease" | "HelmChart" | "Kustomization")) = kind {
+    if let Some(kind) = scan::installer(at) {
         let name = at.get("metadata").and_then(|metadata| metadata.text_at("name")).unwrap_or("with no name");
         let message = format!("what the {kind} {name} installs is not read, and is not carried");
         reader.doubt(at, Cause::Unread, message, "render it, and give the manifests that come out");

@@ -14,7 +14,7 @@ use crate::{
     families::reading::images::{Defaults, Group, has_host, is_complete, is_image_key, is_picture},
     text::{
         jinja::UNKNOWN,
-        yaml::{Cursor, Id},
+        yaml::{Cursor, Id, Node},
     },
 };
 
@@ -91,6 +91,15 @@ pub(super) fn runs_nothing(kind: &str) -> bool {
     let definitions = ["CustomResourceDefinition", "CompositeResourceDefinition", "ConstraintTemplate"];
     let rules = ["Role", "ClusterRole", "RoleBinding", "ClusterRoleBinding", "PrometheusRule"];
     kind == "Secret" || definitions.contains(&kind) || rules.contains(&kind)
+}
+
+/// The kind of an object that installs more than it names.
+pub(super) fn installer(object: &Node) -> Option<&str> {
+    let (version, kind) = (object.text_at("apiVersion")?, object.text_at("kind")?);
+    let is_argo = version.starts_with("argoproj.io/") && matches!(kind, "Application" | "ApplicationSet");
+    let is_operator =
+        version.starts_with("fluxcd.controlplane.io/") && matches!(kind, "FluxInstance" | "ResourceSet");
+    (is_argo || is_operator || matches!(kind, "HelmRelease" | "HelmChart" | "Kustomization")).then_some(kind)
 }
 
 pub(super) fn object(root: &Cursor) -> Vec<Found> {

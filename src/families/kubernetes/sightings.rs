@@ -51,6 +51,10 @@ pub(crate) fn sightings(object: &Node) -> Sightings {
     let annotations = object.get("metadata").and_then(|metadata| metadata.get("annotations"));
     let is_test = annotations.and_then(|it| it.text_at("helm.sh/hook")).is_some_and(runs_only_in_tests);
     let mut all = Sightings::default();
+    if let Some(kind) = scan::installer(object) {
+        let message = format!("what this {kind} installs is not read, and is not carried");
+        all.suspicions.push(Suspicion { cause: Cause::Unread, path: "spec".to_owned(), message });
+    }
     for found in scan::object(&Cursor::root(object)) {
         match found {
             Found::Text { at, written, is_certain, .. } => {

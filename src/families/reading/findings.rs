@@ -1,6 +1,6 @@
 //! What the families find in the documents.
 
-use super::installation::Installation;
+use super::{deployments::Deployments, installation::Installation};
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
     sync::Arc,
@@ -19,6 +19,7 @@ pub(crate) struct Findings {
     pub usages: Vec<Usage>,
     pub declared: Declared,
     pub installations: Vec<Installation>,
+    pub deployments: Deployments,
     /// The files whose charts are installations if they are deployed at all, by name.
     pub files_with_installations: HashSet<String>,
     pub repository_usages: Vec<RepositoryUsage>,

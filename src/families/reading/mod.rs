@@ -1,6 +1,8 @@
 //! What a family reads with: the inputs, the checks of each reference, and the record of what was found.
 
 pub(crate) mod chart_sources;
+mod deployments;
+mod embedded;
 mod findings;
 pub(crate) mod images;
 mod includes;
@@ -16,4 +18,6 @@ pub(crate) use self::{
     provenance::{Link, Provenance},
     reader::Reader,
 };
+pub(crate) use deployments::{Build, Content, Deployments, Gap, RemoteFolder};
+pub(crate) use includes::Absent;
 pub(crate) use installation::{Chart, ChartOrigin, Deployer, Installation};

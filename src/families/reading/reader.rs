@@ -4,6 +4,8 @@ use super::installation::Installation;
 use std::{collections::HashMap, fmt, sync::Arc};
 
 use super::{
+    deployments::Gap,
+    embedded::Embedded,
     findings::{Findings, RepositoryUsage, Usage},
     includes::{Absent, Includes, Listing},
     inputs::Inputs,
@@ -17,7 +19,7 @@ use crate::{
     text::{
         jinja::UNKNOWN,
         source::{Role, Source},
-        yaml::{Cursor, Id},
+        yaml::{Cursor, Id, Node},
     },
 };
 
@@ -30,6 +32,7 @@ pub(crate) struct Reader<'a> {
     pub findings: Findings,
     pub includes: Includes,
     pub provenance: Provenance,
+    pub(super) embedded: Embedded,
     /// The index of each loaded file: a local one by its relative path, and a remote one by its URL.
     files: HashMap<&'a str, usize>,
     /// Scalars with a placeholder that nothing could fill, and where its value should have come from.
@@ -50,6 +53,7 @@ impl<'a> Reader<'a> {
             findings: Findings::default(),
             includes: Includes::default(),
             provenance: Provenance::default(),
+            embedded: Embedded::default(),
             files,
             unfilled: HashMap::new(),
             lenient: false,
@@ -298,6 +302,33 @@ impl<'a> Reader<'a> {
             }
             None => self.findings.installations.push(installation),
         }
+    }
+
+    /// For something that the site will need, and that cannot be carried.
+    pub(crate) fn add_gap(&mut self, at: &Cursor, name: String, message: String, hint: &'static str) {
+        let (place, is_ignored) = (self.place(at), self.passes_over(at));
+        let gaps = &mut self.findings.deployments.gaps;
+        if !is_ignored && !gaps.iter().any(|gap| gap.name == name && gap.place == place) {
+            gaps.push(Gap { name, place, message, hint, want: None });
+        }
+    }
+
+    /// Makes a gap of each usage from the `first` on, since it stands in a file that cannot be changed.
+    pub(crate) fn stay_upstream(&mut self, first: usize) {
+        let gaps = self.findings.usages[first..].iter().map(|usage| Gap {
+            name: usage.want.to_string(),
+            place: usage.place.clone(),
+            message: "it still points upstream, since a fetched source names it and no patch can reach it"
+                .to_owned(),
+            hint: "apply that folder through a kustomization, or for an image use --node-mirrors",
+            want: Some(usage.want.clone()),
+        });
+        self.findings.deployments.gaps.extend(gaps);
+    }
+
+    /// Whether a node is written in a fetched file, which is never edited.
+    pub(crate) fn is_fetched(&self, node: &Node) -> bool {
+        self.inputs.source_of(node).role == Role::Remote
     }
 
     pub(crate) fn add_repository(&mut self, place: Place, form: impl RepositoryForm + 'static) {

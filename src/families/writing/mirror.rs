@@ -1,6 +1,10 @@
 //! Where each artifact is found at the target. Rewriting sees the lock and the target's addresses only here.
 
 use crate::release::RENDERING;
+use crate::text::{
+    editor::{Changes, Intended},
+    yaml::Node,
+};
 use crate::{
     release::{InstallationPin, Renderings, overrides},
     text::values::Setting,
@@ -84,6 +88,22 @@ impl<'a> Mirror<'a> {
         let at_mirror =
             |image: &ImageRef| Some(self.sections.pins.images.get(image)?.at_target(image, self.target));
         overrides::settings(&pin.overrides, values, pin.naming, at_mirror)
+    }
+
+    /// The images that an installation's post-renderer is to move, by the name that the chart gives each.
+    pub(crate) fn post_rendered(&self, pin: &InstallationPin) -> Vec<(String, ImageRef)> {
+        let at_mirror = |(name, image): (&String, &ImageRef)| {
+            Some((name.clone(), self.sections.pins.images.get(image)?.at_target(image, self.target)))
+        };
+        pin.post_rendered.iter().filter_map(at_mirror).collect()
+    }
+
+    /// The site's address for a git repository that the release does not hold.
+    pub(crate) fn git_address(&self, location: &str) -> Result<String> {
+        if self.target.serves(location, "git/") {
+            return Ok(location.to_owned());
+        }
+        self.target.url(&git::repository_path(location))
     }
 
     pub(crate) fn earlier_names(&self, needs: &[Need]) -> EarlierNames {
@@ -184,6 +204,17 @@ impl Mirrored<'_> {
         let Want::Helm(named) = self.named else { return Err(self.is_not("a chart")) };
         let pinned = self.sections.pins.charts[&self.pinned.to_string()].listed_version();
         Ok((pinned != named.version).then_some(pinned))
+    }
+
+    /// Lets a Flux source, by its `spec`, reach the mirror's registry, which no cloud's login opens.
+    pub(crate) fn open_flux_source(&self, spec: &Node, changes: &mut Changes) -> Result<()> {
+        if spec.get("provider").is_some() {
+            changes.put_text(spec, "provider", "generic")?;
+        }
+        if self.is_plain_http() {
+            changes.put(spec, "insecure", Intended::Typed("true".to_owned()))?;
+        }
+        Ok(())
     }
 
     pub(crate) fn is_plain_http(&self) -> bool {

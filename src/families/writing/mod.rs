@@ -1,5 +1,6 @@
 //! What a family writes references back with: the mirror's addresses, and the forms in which they are spelled.
 
+mod finish;
 mod form;
 mod mirror;
 mod output;
@@ -11,4 +12,6 @@ pub(crate) use self::{
     mirror::{EarlierNames, Mirror, Mirrored},
     output::{NewFile, Output},
 };
+pub(crate) use finish::{Finish, PartsOfText, WholeFile, YamlInText, new_text};
+pub(crate) use values::set as set_value;
 pub(crate) use values::{InDocument, Overrides, ValuesForm};

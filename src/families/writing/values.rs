@@ -7,6 +7,7 @@ use serde_json::Value as Json;
 use super::{mirror::Mirrored, output::Output};
 use crate::{
     base::{Error, Result},
+    oci::ImageRef,
     text::{
         editor::{Changes, Intended},
         values::{self, Setting, Step},
@@ -21,6 +22,8 @@ pub(crate) struct Overrides<'a> {
     /// The site's own.
     pub values: &'a Json,
     pub settings: &'a [Setting],
+    /// The images that only a post-renderer moves: the name that the chart gives each, and its own at the mirror.
+    pub post_rendered: &'a [(String, ImageRef)],
     /// Absent for a local chart, and for one that stays upstream.
     pub chart: Option<&'a Mirrored<'a>>,
 }
@@ -28,6 +31,16 @@ pub(crate) struct Overrides<'a> {
 pub(crate) trait ValuesForm: Debug + Send + Sync {
     /// Makes the settings, in the layer that wins.
     fn write(&self, overrides: &Overrides, output: &mut Output) -> Result<()>;
+
+    /// The images that the deployer puts in the place of those with some name, once the chart is rendered.
+    fn replaced_images(&self) -> &[(String, ImageRef)] {
+        &[]
+    }
+
+    /// Whether `write` can add to those.
+    fn can_post_render(&self) -> bool {
+        false
+    }
 }
 
 /// The values are under `key` in a map of the documents. Each is changed in the file that holds it.
@@ -48,7 +61,8 @@ impl ValuesForm for InDocument {
     }
 }
 
-fn set(root: &Node, path: &[Step], new: &Json, changes: &mut Changes) -> Result<()> {
+/// Sets the value at `path` under `root`, in the file that holds it or the nearest map above it.
+pub(crate) fn set(root: &Node, path: &[Step], new: &Json, changes: &mut Changes) -> Result<()> {
     let mut nodes = vec![root];
     for step in path {
         let parent = nodes[nodes.len() - 1];

@@ -6,6 +6,7 @@ use super::{
     objects,
     scan::{Scan, content},
 };
+use crate::families::reading::RemoteFolder;
 use crate::{
     families::is_secret,
     text::{
@@ -79,7 +80,10 @@ impl Copier<'_> {
     /// `wanted` chooses among a stream's documents. Nothing if the file cannot be parted from its secrets.
     pub(crate) fn copy(&self, wanted: impl Fn(&Node) -> bool) -> Option<FileCopy> {
         let source = self.source;
-        if source.role == Role::Verbatim {
+        // A fetched folder repeats what its repository or artifact carries unchanged.
+        if source.role == Role::Verbatim
+            || source.role == Role::Remote && RemoteFolder::parse(&source.name).is_some()
+        {
             return Some(FileCopy::default());
         }
         if source.role == Role::Attachment || source.problem.is_some() {

@@ -14,6 +14,8 @@ pub(crate) struct Changes {
     set: HashMap<Id, Intended>,
     /// By the map that gains them.
     added: HashMap<Id, IndexMap<String, Intended>>,
+    /// By the list that gains them.
+    appended: HashMap<Id, Vec<Intended>>,
     /// The values of the entries that go.
     removed: HashSet<Id>,
     files: HashSet<u32>,
@@ -130,6 +132,20 @@ impl Changes {
             .join(value)
     }
 
+    /// Adds an item at the end of a list that has some, unless it has been added already.
+    pub(crate) fn append(&mut self, list: &Node, item: Intended) -> Result<()> {
+        self.touch(list)?;
+        let items = self.appended.entry(list.id()).or_default();
+        if !items.contains(&item) {
+            items.push(item);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn appended(&self, list: &Node) -> &[Intended] {
+        self.appended.get(&list.id()).map_or(&[], Vec::as_slice)
+    }
+
     fn touch(&mut self, node: &Node) -> Result<()> {
         if node.id().serial == 0 {
             return Err(Error::input("this reference is put together by substitutions, so no file holds it")
@@ -167,9 +183,9 @@ impl Changes {
         match (self.set.get(&node.id()).filter(|_| self.is_replaced(node)), &node.value) {
             (Some(new), _) => new.clone(),
             (None, Value::Scalar(scalar)) => Intended::of(scalar),
-            (None, Value::List { items, .. }) => {
-                Intended::List(items.iter().map(|item| self.intended(item)).collect())
-            }
+            (None, Value::List { items, .. }) => Intended::List(
+                items.iter().map(|item| self.intended(item)).chain(self.appended(node).to_vec()).collect(),
+            ),
             (None, Value::Map(_)) => Intended::Map(self.intended_entries(node)),
         }
     }

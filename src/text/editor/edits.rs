@@ -53,9 +53,48 @@ impl Editor<'_> {
                     None => {}
                 }
             }
-            Value::List { items, flow } => items.iter().for_each(|item| self.node(item, *flow)),
+            Value::List { items, flow } => {
+                items.iter().for_each(|item| self.node(item, *flow));
+                self.append(node, items, *flow);
+            }
             Value::Map(map) => self.map(node, map),
         }
+    }
+
+    fn append(&mut self, list: &Node, items: &[Node], flow: bool) {
+        let (new, Some(last)) = (self.changes.appended(list), items.last()) else { return };
+        if new.is_empty() {
+            return;
+        }
+        let end = self.end_of(last);
+        if flow {
+            self.edits.push((end..end, new.iter().map(|item| format!(", {}", spell::flow(item))).collect()));
+            return;
+        }
+        let end = self.text[end..].find(['\r', '\n']).map_or(self.text.len(), |at| end + at);
+        let mut lines = self.text[..items[0].span().start].rsplit(['\r', '\n']);
+        let dash = lines
+            .find(|line| line.trim_start().starts_with('-'))
+            .and_then(|line| line.rfind("- ").or(line.rfind('-')));
+        self.edits
+            .push((end..end, spell::block_items(new, &" ".repeat(dash.unwrap_or_default()), self.line_end)));
+    }
+
+    /// Where the last thing that is written for a node ends. A block's own span takes in the comments after it.
+    fn end_of(&self, node: &Node) -> usize {
+        match &node.value {
+            Value::List { items, flow: false } if node.anchor.is_none() => {
+                items.last().map(|last| self.end_of(last))
+            }
+            Value::Map(map) if !map.flow && node.anchor.is_none() => {
+                let end = |entry: &Entry| {
+                    if Self::is_blank(entry) { self.extent(entry).end } else { self.end_of(&entry.value) }
+                };
+                map.written().map(end).max()
+            }
+            _ => None,
+        }
+        .unwrap_or_else(|| trimmed(self.text, node.span()).end)
     }
 
     fn scalar(&mut self, node: &Node, style: Style, new: &str, in_flow: bool) {

@@ -4,7 +4,10 @@ mod changes;
 mod edits;
 mod spell;
 
-pub(crate) use self::changes::{Changes, Intended};
+pub(crate) use self::{
+    changes::{Changes, Intended},
+    spell::flow as on_one_line,
+};
 use super::{jinja::UNKNOWN, source::Source, span::apply};
 
 /// A file's new text.

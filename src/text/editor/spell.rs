@@ -112,7 +112,24 @@ pub(crate) fn block_entry(key: &str, value: &Intended, indent: &str, line_end: &
                 block(text, Style::Literal, &inner, line_end)
             )
         }
+        Intended::List(items) if matches!(items.first(), Some(Intended::Map(_))) => {
+            format!("{key}:{}", block_items(items, &format!("{indent}  "), line_end))
+        }
         Intended::Text(text) => format!("{key}: {}", scalar(text, Style::Plain, false)),
         _ => format!("{key}: {}", flow(value)),
     }
+}
+
+/// Items of a block list whose dashes stand at `indent`, each with a line end before it.
+pub(crate) fn block_items(items: &[Intended], indent: &str, line_end: &str) -> String {
+    let inner = format!("{indent}  ");
+    let spelled = |item: &Intended| match item {
+        Intended::Map(entries) if !entries.is_empty() => {
+            let lines: Vec<_> =
+                entries.iter().map(|(key, value)| block_entry(key, value, &inner, line_end)).collect();
+            lines.join(&format!("{line_end}{inner}"))
+        }
+        _ => flow(item),
+    };
+    items.iter().map(|item| format!("{line_end}{indent}- {}", spelled(item))).collect()
 }

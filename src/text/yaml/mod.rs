@@ -9,5 +9,5 @@ mod scalar;
 pub(crate) use cursor::Cursor;
 pub(crate) use json::yaml_to_json;
 pub(crate) use node::{Entry, Id, Map, Node, Position, Value};
-pub(crate) use parse::{MAX_BYTES, SyntaxError, decode, parse, parse_bytes};
+pub(crate) use parse::{MAX_BYTES, SyntaxError, decode, parse, parse_after, parse_bytes};
 pub(crate) use scalar::{Scalar, Style, Type, is_ambiguous};

@@ -42,9 +42,19 @@ pub(crate) fn parse_bytes(bytes: &[u8]) -> Result<Vec<Node>, SyntaxError> {
 
 /// Each document of a stream that is not empty, with the bytes that belong to it.
 pub(crate) fn parse(text: &str, file: u32) -> Result<Vec<(Node, Range<usize>)>, SyntaxError> {
+    parse_after(text, &mut Id { file, serial: 0 }, 0)
+}
+
+/// For a text inside a file. Its ids follow `last`, which moves on, and its lines follow `lines_before`.
+pub(crate) fn parse_after(
+    text: &str,
+    last: &mut Id,
+    lines_before: usize,
+) -> Result<Vec<(Node, Range<usize>)>, SyntaxError> {
     let mut builder = Builder {
         events: Events::new(text),
-        next: Id { file, serial: 0 },
+        next: *last,
+        lines_before,
         anchors: HashMap::new(),
         allowance: Allowance::default(),
     };
@@ -65,6 +75,7 @@ pub(crate) fn parse(text: &str, file: u32) -> Result<Vec<(Node, Range<usize>)>, 
             _ => {}
         }
     }
+    *last = builder.next;
     documents.retain(|(root, _)| !root.is_null());
     Ok(documents)
 }
@@ -140,6 +151,7 @@ struct Allowance {
 struct Builder<'a> {
     events: Events<'a>,
     next: Id,
+    lines_before: usize,
     anchors: HashMap<usize, Node>,
     allowance: Allowance,
 }
@@ -152,7 +164,7 @@ impl Builder<'_> {
 
     fn node(&mut self, (event, span): (Event, Span), depth: usize) -> Result<Node, SyntaxError> {
         check_depth(depth, span)?;
-        let mut position = self.position(span.start.line(), bytes(span));
+        let mut position = self.position(self.lines_before + span.start.line(), bytes(span));
         let anchor = event.anchor_id();
         let value = match event {
             Event::Scalar { value, style, tag, .. } => {

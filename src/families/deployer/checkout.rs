@@ -1,0 +1,74 @@
+//! The user's own checkout. It is not fetched: it comes out rewritten, and its address becomes the site's.
+
+use std::{collections::BTreeSet, rc::Rc};
+
+use crate::{
+    base::{Problem, Result, join_relative, location_path},
+    families::{
+        kustomize::Tree,
+        reading::{Reader, chart_sources},
+        writing::{Mirror, Output, RepositoryForm},
+    },
+    text::yaml::{Cursor, Node},
+};
+
+pub(crate) struct Checkout {
+    pub tree: Rc<Tree>,
+    /// The addresses that are known to be its own, in one spelling.
+    addresses: BTreeSet<String>,
+}
+
+fn spelled(location: &str) -> String {
+    location_path(location).trim_end_matches(".git").to_lowercase()
+}
+
+impl Checkout {
+    pub(crate) fn new(reader: &Reader) -> Self {
+        Self { tree: Tree::checkout(reader), addresses: BTreeSet::new() }
+    }
+
+    pub(crate) fn is_at(&self, location: &str) -> bool {
+        self.addresses.contains(&spelled(location))
+    }
+
+    pub(crate) fn add_address(&mut self, location: &str) {
+        self.addresses.insert(spelled(location));
+    }
+
+    /// Where a path from the top of a repository is among the inputs, as seen from the file of `by`. The user may
+    /// have given a folder above the top. Where `is_sure` that the repository is this one, also one below it.
+    pub(crate) fn locate(&self, reader: &Reader, by: &Node, path: &str, is_sure: bool) -> Option<String> {
+        let path = join_relative("", path).filter(|path| is_sure || !path.is_empty())?;
+        let file = &reader.inputs.source_of(by).path;
+        let tops = [0].into_iter().chain(file.match_indices('/').map(|(end, _)| end));
+        let above = tops.filter_map(|end| join_relative(&file[..end], &path));
+        let below = path.match_indices('/').filter(|_| is_sure).map(|(at, _)| path[at + 1..].to_owned());
+        above.chain(below).find(|path| self.tree.has_folder(path) || self.tree.files.contains_key(path))
+    }
+
+    /// Points a document's address of the checkout at the site's git server.
+    pub(crate) fn point_at_site(&mut self, reader: &mut Reader, url: &Cursor) -> Option<()> {
+        let location = chart_sources::git_location(reader, url)?;
+        self.add_address(&location);
+        let place = reader.place(url);
+        reader.add_repository(place, OwnAddress { scalar: url.node.clone(), location });
+        Some(())
+    }
+}
+
+#[derive(Debug)]
+struct OwnAddress {
+    scalar: Node,
+    location: String,
+}
+
+impl RepositoryForm for OwnAddress {
+    fn write(&self, mirror: &Mirror, output: &mut Output) -> Result<()> {
+        let address = mirror.git_address(&self.location)?;
+        let message = format!("{} is taken to be this checkout, and is not carried", self.location);
+        output
+            .notices
+            .insert(Problem::warning(message).hint(format!("commit the output, and push it to {address}")));
+        output.changes.set(&self.scalar, &address)
+    }
+}

@@ -1,0 +1,24 @@
+//! Kustomize. A build is followed here on the documents' own nodes, so that each value of the result knows where it
+//! is written, and so that a rewrite needs no program. The real kustomize then confirms it.
+
+mod build;
+mod generators;
+mod images;
+mod nodes;
+mod object;
+mod patches;
+mod referrer;
+mod remote;
+mod replacements;
+mod tree;
+
+pub(super) use self::{
+    build::{Builder, Built, Inflated, Overlay, is_kustomization, local_references},
+    images::{ImageChange, pinned_changes},
+    nodes::{at_path, map_of, reworded, text, text_at_path, with_texts},
+    object::Object,
+    referrer::append_at,
+    remote::{GitAddress, add_revision},
+    tree::{File, Tree, folder_of, inside},
+};
+pub(crate) use tree::KUSTOMIZATION_NAMES;

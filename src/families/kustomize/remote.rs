@@ -1,0 +1,87 @@
+//! Remote bases, and the git revisions that kustomize, Flux and Argo CD ask for.
+
+use crate::{
+    base::{Result, join_relative},
+    families::{
+        reading::Reader,
+        writing::{Form, Mirrored, Output},
+    },
+    kinds::{
+        Want,
+        git::{self, RefSet},
+    },
+    text::yaml::{Cursor, Node},
+};
+
+pub(super) enum Remote {
+    File(String),
+    Folder { location: String, folder: String, revision: Option<String> },
+}
+
+impl Remote {
+    /// `None` for a local path.
+    pub(super) fn parse(text: &str) -> Option<Self> {
+        let text = text.trim_start_matches("git::");
+        let whole = if text.starts_with("github.com/") { format!("https://{text}") } else { text.to_owned() };
+        let (address, query) = whole.split_once('?').unwrap_or((&whole, ""));
+        let host_end = match address.split_once("://") {
+            Some((scheme, rest)) => scheme.len() + 3 + rest.find('/').unwrap_or(rest.len()),
+            None => address.find(':').filter(|&colon| address[..colon].contains('@'))?,
+        };
+        let mut pairs = url::form_urlencoded::parse(query.as_bytes());
+        let revision =
+            pairs.find(|(key, _)| key == "ref" || key == "version").map(|(_, value)| value.into_owned());
+        let path = &address[host_end..];
+        let is_document = [".yaml", ".yml", ".json"].iter().any(|end| path.ends_with(end));
+        if address.starts_with("http") && is_document && !path.contains("//") {
+            return Some(Self::File(whole.clone()));
+        }
+        let after_parts = |from: usize, parts: usize| {
+            path[from..].match_indices('/').nth(parts - 1).map_or(path.len(), |(at, _)| from + at)
+        };
+        let end = if let Some(at) = path.find("/_git/") {
+            after_parts(at + "/_git/".len(), 1)
+        } else if let Some(at) = path.find("//").or_else(|| path.find(".git/").map(|at| at + ".git".len())) {
+            at
+        } else if path.ends_with(".git") || path.is_empty() {
+            path.len()
+        } else {
+            after_parts(1, 2)
+        };
+        let location = address[..host_end + end].to_owned();
+        Some(Self::Folder { location, folder: join_relative("", &path[end..])?, revision })
+    }
+}
+
+/// One scalar holds a repository's address, and after it what a remote base adds.
+#[derive(Clone, Debug)]
+pub(crate) struct GitAddress {
+    pub scalar: Node,
+    pub rest: String,
+}
+
+impl Form for GitAddress {
+    fn write(&self, repository: &Mirrored, output: &mut Output) -> Result<()> {
+        output.changes.set(&self.scalar, &(repository.address()? + &self.rest))
+    }
+}
+
+/// Asks for a commit, or for the branches and tags that `revision` stands for. The mirror serves those under their
+/// own names, so the revision stays as it is written.
+pub(crate) fn add_revision(
+    reader: &mut Reader,
+    at: &Cursor,
+    location: String,
+    revision: RefSet,
+    form: GitAddress,
+) -> Option<Want> {
+    match revision {
+        RefSet::Matching(id) if id.len() == 40 && id.bytes().all(|digit| digit.is_ascii_hexdigit()) => {
+            Some(reader.add_git(at, location, id.to_ascii_lowercase(), form).want.clone())
+        }
+        set => {
+            reader.add_git_refs(at, location.clone(), &set, form)?;
+            Some(Want::Git(git::Want { location, reference: set.to_string() }))
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Values that stand inside another value's text, such as a patch in a string. They are read and changed like any
+//! other, and their changes go back into that text.
+
+use std::{collections::HashMap, ops::Range, sync::Arc};
+
+use super::reader::Reader;
+use crate::{
+    base::Cause,
+    families::writing::{Finish, PartsOfText, WholeFile, YamlInText},
+    text::yaml::{self, Cursor, Id, Node, Position, Scalar, Style, Value},
+};
+
+/// Above the serial of any node that a file holds.
+const FIRST_SERIAL: u32 = 1 << 30;
+
+#[derive(Default)]
+pub(crate) struct Embedded {
+    used_serials: u32,
+    /// A text is read once, so that all who use it change the same nodes.
+    documents: HashMap<(Id, String), Vec<Node>>,
+    parts: HashMap<Id, Vec<Node>>,
+    files: HashMap<usize, Node>,
+}
+
+impl Reader<'_> {
+    pub(crate) fn add_finish(&mut self, at: &Node, finish: impl Finish + 'static) {
+        let place = self.place(&Cursor::root(at));
+        self.findings.deployments.finishes.push((place, Arc::new(finish)));
+    }
+
+    /// A scalar that no file holds, and that can be changed all the same. A [`Finish`] must act on the change.
+    pub(crate) fn new_scalar(&mut self, near: &Position, text: &str) -> Node {
+        self.embedded.used_serials += 1;
+        let id = Id { serial: FIRST_SERIAL + self.embedded.used_serials, ..near.id };
+        Node::new(Position { id, ..near.clone() }, None, Value::Scalar(Scalar::new(text, Style::Double)))
+    }
+
+    /// The YAML documents in a scalar's text.
+    pub(crate) fn yaml_in(&mut self, scalar: &Node) -> Option<Vec<Node>> {
+        let text = scalar.text()?;
+        let key = (scalar.id(), text.to_owned());
+        if let Some(roots) = self.embedded.documents.get(&key) {
+            return Some(roots.clone());
+        }
+        let mut last = Id { serial: FIRST_SERIAL + self.embedded.used_serials, ..scalar.id() };
+        let parsed = yaml::parse_after(text, &mut last, scalar.position.line.saturating_sub(1));
+        self.embedded.used_serials = last.serial - FIRST_SERIAL;
+        let roots: Vec<_> = match parsed {
+            Ok(documents) => documents.into_iter().map(|(root, _)| root).collect(),
+            Err(error) => {
+                let message =
+                    format!("this text is not read, as its line {} is {}", error.line, error.message);
+                self.doubt(&Cursor::root(scalar), Cause::Unread, message, "correct it");
+                return None;
+            }
+        };
+        self.add_finish(scalar, YamlInText { scalar: scalar.clone(), roots: roots.clone() });
+        self.embedded.documents.insert(key, roots.clone());
+        Some(roots)
+    }
+
+    /// A scalar for each range of a scalar's text.
+    pub(crate) fn parts_of(&mut self, scalar: &Node, ranges: &[Range<usize>]) -> Vec<Node> {
+        if let Some(parts) = self.embedded.parts.get(&scalar.id()) {
+            return parts.clone();
+        }
+        let text = scalar.text().unwrap_or_default();
+        let parts: Vec<_> =
+            ranges.iter().map(|range| self.new_scalar(&scalar.position, &text[range.clone()])).collect();
+        let placed = ranges.iter().cloned().zip(parts.iter().cloned()).collect();
+        self.add_finish(scalar, PartsOfText { scalar: scalar.clone(), parts: placed });
+        self.embedded.parts.insert(scalar.id(), parts.clone());
+        parts
+    }
+
+    /// A file's text as one scalar. It is empty if the file is not text.
+    pub(crate) fn text_of_file(&mut self, index: usize) -> Node {
+        if let Some(scalar) = self.embedded.files.get(&index) {
+            return scalar.clone();
+        }
+        let start = Position { id: Id { file: index as u32, serial: 0 }, line: 1, span: 0..0, origin: 0..0 };
+        let scalar = self.new_scalar(&start, self.inputs.sources[index].written());
+        self.add_finish(&scalar, WholeFile(scalar.clone()));
+        self.embedded.files.insert(index, scalar.clone());
+        scalar
+    }
+
+    /// The spans of embedded values do not point into a file, so they must not decide what a copy of it keeps.
+    pub(crate) fn forget_embedded_spans(&mut self) {
+        for nodes in [&mut self.provenance.scalars, &mut self.provenance.texts] {
+            nodes.retain(|node| node.id().serial < FIRST_SERIAL);
+        }
+    }
+}
