@@ -10,6 +10,7 @@ mod contract;
 mod credentials;
 mod fixtures;
 mod git;
+mod gitops;
 mod helm;
 mod images;
 mod installations;

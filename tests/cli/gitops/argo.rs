@@ -1,0 +1,78 @@
+//! Argo CD's Applications and ApplicationSets.
+
+use super::*;
+use crate::git::peers::Source;
+
+fn object(kind: &str, spec: &str) -> String {
+    let spec: String = spec.lines().map(|line| format!("  {line}\n")).collect();
+    format!("---\napiVersion: argoproj.io/v1alpha1\nkind: {kind}\nmetadata:\n  name: shop\nspec:\n{spec}")
+}
+
+const CHART: &str = "repoURL: https://charts.example\n    chart: shop\n    targetRevision: 1.2.0";
+const OWN: &str = "repoURL: https://git.example/team/fleet.git";
+
+#[test]
+fn a_chart_takes_its_values_from_another_source() {
+    let sources = format!("sources:\n  - {CHART}\n    helm:\n      valueFiles: [$own/values/shop.yaml]\n  - {OWN}\n    ref: own");
+    let files = [("app.yaml", &object("Application", &sources)[..]), ("values/shop.yaml", "image: {tag: '2'}\n")];
+    let site = Checkout::new(&["app:2"], &files).with_chart("");
+    site.bundles().says("1 chart rendered");
+    let written = site.home.read("out/app.yaml");
+    assert!(written.contains("repoURL: https://mirror.example/git/git.example/team/fleet.git"), "{written}");
+    assert_eq!(site.rendered(&written, "valuesObject:"), at_mirror(&["app:1"]));
+}
+
+#[test]
+fn overrides_go_into_the_text_or_the_parameter_that_wins() {
+    let text = format!("sources:\n  - {CHART}\n    helm:\n      values: |\n        image:\n          tag: '2'");
+    let parameter = format!("sources:\n  - {CHART}\n    helm:\n      parameters: [{{name: image.repository, value: one.example/other}}]");
+    let files = [("a/app.yaml", &object("Application", &text)[..]), ("b/app.yaml", &object("Application", &parameter))];
+    let site = Checkout::new(&["app:2", "other:1"], &files).with_chart("");
+    site.bundles().says("2 charts rendered");
+    assert_eq!(site.rendered(&site.home.read("out/a/app.yaml"), "values:"), at_mirror(&["app:2"]));
+    assert!(site.home.read("out/b/app.yaml").contains("value: mirror.example/one.example/other}"));
+}
+
+#[test]
+fn a_set_makes_an_application_of_each_folder() {
+    let set = format!(
+        "generators:\n  - git:\n      {OWN}\n      directories: [{{path: 'apps/*'}}]\ntemplate:\n  metadata: {{name: '{{{{.path.basename}}}}'}}\n  spec:\n    source:\n      {OWN}\n      path: '{{{{.path.path}}}}'\n      kustomize:\n        images: ['one.example/app:2']"
+    );
+    let site = Checkout::new(
+        &["app:2", "side:1"],
+        &[
+            ("set.yaml", &object("ApplicationSet", &set)),
+            ("apps/a/kustomization.yaml", "resources: [pod.yaml]\n"),
+            ("apps/a/pod.yaml", &pod("a", "one.example/app:never")),
+            ("apps/b/pod.yaml", &pod("b", "one.example/side:1")),
+        ],
+    );
+    site.bundles();
+    let written = site.home.read("out/set.yaml");
+    assert!(written.contains("'one.example/app=mirror.example/one.example/app:2'"), "{written}");
+    assert!(!written.contains("https://git.example"), "{written}");
+    assert_eq!(images_in(&site.home.read("out/apps/b/pod.yaml")), at_mirror(&["side:1"]));
+}
+
+#[test]
+fn a_fetched_folder_is_patched_if_it_is_a_kustomization_and_is_otherwise_a_gap() {
+    let source = Source::new();
+    let manifest = pod("a", "one.example/app:1");
+    source.commit(&[("built/kustomization.yaml", "resources: [pod.yaml]\n"), ("built/pod.yaml", &manifest), ("plain/pod.yaml", &manifest)]);
+    let application = |path| object("Application", &format!("source:\n  repoURL: {}\n  path: {path}", source.url));
+    let site = Checkout::new(&["app:1"], &[("app.yaml", &application("built"))]);
+    site.bundles();
+    assert!(site.home.read("out/app.yaml").contains("value: \"mirror.example/one.example/app:1\""));
+
+    site.home.write("repo/app.yaml", application("plain"));
+    site.bundle("--force --node-mirrors").exits(0);
+    site.bundle("--force --keep-going").exits(3).says("no patch can reach it");
+}
+
+#[test]
+fn a_generator_that_needs_a_cluster_is_a_doubt() {
+    let home = Home::new();
+    let set = "generators:\n  - clusters: {}\n  - list: {elements: [{version: 1.2.0}]}\ntemplate:\n  spec:\n    source: {repoURL: 'https://charts.example', chart: shop, targetRevision: '{{version}}'}";
+    home.write("set.yaml", object("ApplicationSet", set));
+    home.ok("stowage plan set.yaml").says("https://charts.example/shop:1.2.0").says("`clusters` generator");
+}

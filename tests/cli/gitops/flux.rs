@@ -1,0 +1,135 @@
+//! Flux's sources, kustomizations and releases.
+
+use super::*;
+use crate::git::peers::Source;
+
+fn object(kind: &str, name: &str, spec: &str) -> String {
+    let group = match kind {
+        "HelmRelease" => "helm.toolkit.fluxcd.io/v2",
+        "Kustomization" => "kustomize.toolkit.fluxcd.io/v1",
+        "ArtifactGenerator" => "source.extensions.fluxcd.io/v1beta1",
+        _ => "source.toolkit.fluxcd.io/v1",
+    };
+    let spec: String = spec.lines().map(|line| format!("  {line}\n")).collect();
+    format!("---\napiVersion: {group}\nkind: {kind}\nmetadata:\n  name: {name}\nspec:\n{spec}")
+}
+
+fn release(more: &str) -> String {
+    let chart = "chart:\n  spec:\n    chart: shop\n    version: 1.x\n    sourceRef: {kind: HelmRepository, name: charts}\n";
+    object("HelmRepository", "charts", "url: https://charts.example") + &object("HelmRelease", "shop", &format!("{chart}{more}"))
+}
+
+const OWN: &str = "sourceRef: {kind: GitRepository, name: flux-system}";
+
+#[test]
+fn a_bootstrapped_checkout_comes_out_pointing_at_the_site() {
+    let sync = object("GitRepository", "flux-system", "url: ssh://git@git.example/team/fleet\nref: {branch: main}")
+        + &object("Kustomization", "flux-system", &format!("path: ./cluster\n{OWN}"));
+    let generator = "sources: [{alias: own, kind: GitRepository, name: flux-system}]\nartifacts:\n  - name: apps\n    copy: [{from: '@own/apps/**', to: '@artifact/'}]";
+    let apps = "path: ./prod\nsourceRef: {kind: ExternalArtifact, name: apps}\npostBuild:\n  substitute: {TAG: 'v2'}";
+    let site = Checkout::new(
+        &["app:v2"],
+        &[
+            ("cluster/flux-system/kustomization.yaml", "resources: [sync.yaml]\n"),
+            ("cluster/flux-system/sync.yaml", &sync),
+            ("cluster/apps.yaml", &(object("ArtifactGenerator", "parts", generator) + &object("Kustomization", "apps", apps))),
+            ("apps/base/kustomization.yaml", "resources: [shop.yaml]\n"),
+            ("apps/base/shop.yaml", &release("")),
+            ("apps/prod/kustomization.yaml", "resources: [../base]\npatches: [{path: tag.yaml}]\n"),
+            ("apps/prod/tag.yaml", &object("HelmRelease", "shop", "values:\n  image:\n    tag: ${TAG}")),
+        ],
+    )
+    .with_chart("");
+    site.bundles().says("1 chart rendered").says("push it to https://mirror.example/git/git.example/team/fleet");
+    assert!(site.build("out/cluster/flux-system").contains("url: https://mirror.example/git/git.example/team/fleet"));
+    let built = site.build("out/apps/prod").replace("${TAG}", "v2");
+    assert!(built.contains("url: https://mirror.example/charts/charts.example") && built.contains("version: 1.2.0"), "{built}");
+    assert_eq!(site.rendered(&built, "values:"), at_mirror(&["app:v2"]));
+}
+
+#[test]
+fn values_come_from_a_generated_config_map_and_the_chart_from_a_registry() {
+    let shop = object("OCIRepository", "shop", "url: oci://one.example/charts/shop\nref:\n  semver: '>=1.0.0'")
+        + &object("HelmRelease", "shop", "chartRef: {kind: OCIRepository, name: shop}\nvaluesFrom: [{kind: ConfigMap, name: own}]");
+    let site = Checkout::new(
+        &["other:5"],
+        &[
+            ("kustomization.yaml", "resources: [shop.yaml]\nconfigMapGenerator: [{name: own, files: [values.yaml=own.yaml]}]\n"),
+            ("shop.yaml", &shop),
+            ("own.yaml", "image: {repository: one.example/other, tag: '5'}\n"),
+        ],
+    )
+    .with_chart("");
+    site.home.sh(&format!("helm push --plain-http web/shop-1.2.0.tgz oci://{}/one.example/charts", site.registry.host));
+    site.bundles();
+    let written = site.home.read("out/shop.yaml");
+    assert!(written.contains("url: oci://mirror.example/one.example/charts/shop") && written.contains("semver: '1.2.0'"), "{written}");
+    assert!(written.contains("repository: mirror.example/one.example/other"), "{written}");
+}
+
+#[test]
+fn a_post_renderer_moves_what_no_value_does_but_for_a_hook() {
+    let fixed = pod("fixed", "one.example/fixed:1");
+    let site = Checkout::new(&["app:1", "fixed:1", "hook:1"], &[("shop.yaml", &release(""))]).with_chart(&fixed);
+    site.bundles().says("all at the mirror");
+    let written = site.home.read("out/shop.yaml");
+    site.rendered(&written, "values:");
+    let images: Vec<_> = written.lines().skip_while(|line| line.trim() != "images:").take(4).map(|line| &line[8..]).collect();
+    site.home.write("kustomization.yaml", format!("resources: [rendered.yaml]\n{}\n", images.join("\n")));
+    assert_eq!(images_in(&site.build(".")), at_mirror(&["app:1", "fixed:1"]));
+
+    let hook = pod("hook", "one.example/hook:1").replace("metadata:", "metadata:\n  annotations: {helm.sh/hook: pre-install}");
+    site.with_chart(&hook).bundle("--keep-going --force --cache other").exits(3).says("one.example/hook:1");
+}
+
+#[test]
+fn an_image_that_the_users_post_renderer_replaces_stays_replaced() {
+    let own = release("postRenderers:\n  - kustomize:\n      images:\n        - {name: one.example/app, newTag: '9'}");
+    let site = Checkout::new(&["app:9"], &[("shop.yaml", &own)]).with_chart("");
+    site.bundles();
+    let written = site.home.read("out/shop.yaml");
+    assert!(written.contains("mirror.example/one.example/app") && written.contains(" name: one.example/app"), "{written}");
+    assert!(!written.contains("values:"), "{written}");
+}
+
+#[test]
+fn what_a_fetched_source_applies_is_moved_by_patches() {
+    let source = Source::new();
+    source.commit(&[("deploy/pod.yaml", &pod("a", "one.example/side:1")), ("deploy/more/shop.yaml", &release(""))]);
+    source.git("tag v1.0.0");
+    let apps = object("GitRepository", "up", &format!("url: {}\nref: {{semver: 1.x}}", source.url))
+        + &object("Kustomization", "up", "path: ./deploy\nsourceRef: {kind: GitRepository, name: up}");
+    let site = Checkout::new(&["app:1", "side:1"], &[("apps.yaml", &apps)]).with_chart("");
+    site.bundles().says("1 chart rendered");
+
+    let written = site.home.read("out/apps.yaml");
+    let patches = written.lines().skip_while(|line| line.trim() != "patches:").take_while(|line| !line.starts_with("  path:"));
+    let patches: String = patches.map(|line| format!("{}\n", &line[2..])).collect();
+    site.home.sh(&format!("cp -r {}/deploy .", source.path().display()));
+    site.home.write("deploy/kustomization.yaml", format!("resources: [pod.yaml, more/shop.yaml]\n{patches}"));
+    let built = site.build("deploy");
+    assert_eq!(images_in(&built), at_mirror(&["side:1"]));
+    assert_eq!(site.rendered(&built, "values:"), at_mirror(&["app:1"]));
+    assert!(built.contains("url: https://mirror.example/charts/charts.example"), "{built}");
+}
+
+#[test]
+fn manifests_in_an_oci_artifact_are_followed() {
+    let apps = object("OCIRepository", "up", "url: oci://one.example/bundle\nref: {tag: v1}")
+        + &object("Kustomization", "up", "sourceRef: {kind: OCIRepository, name: up}");
+    let site = Checkout::new(&["side:1"], &[("apps.yaml", &apps)]);
+    let layer = tar(&[("pod.yaml", pod("a", "one.example/side:1").as_bytes())]);
+    site.registry.put("one.example/bundle:v1", &Image::of_tars(&[layer]));
+    site.bundles();
+    let written = site.home.read("out/apps.yaml");
+    assert!(written.contains("oci://mirror.example/one.example/bundle"), "{written}");
+    assert!(written.contains("value: \"mirror.example/one.example/side:1\""), "{written}");
+}
+
+#[test]
+fn what_cannot_be_followed_is_a_doubt() {
+    let home = Home::new();
+    let lost = object("Kustomization", "lost", &format!("path: ./elsewhere\n{OWN}"));
+    home.write("repo/a.yaml", lost + &release("valuesFrom: [{kind: Secret, name: hidden}]"));
+    home.ok("stowage plan repo").says("elsewhere of the source flux-system").says("without the values in the Secret hidden");
+}

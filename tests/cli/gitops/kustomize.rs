@@ -1,0 +1,138 @@
+//! Overlays, patches, generators and remote bases.
+
+use super::*;
+use crate::git::peers::Source;
+
+const BASE: (&str, &str) = ("base/kustomization.yaml", "resources: [pod.yaml]\n");
+
+#[test]
+fn an_overlay_keeps_its_tag_and_what_it_overrides_is_not_taken() {
+    let overlay = "resources: [../base]\nimages:\n  - name: placeholder\n    newName: one.example/app\n    newTag: v1.10.0\n";
+    let site = Checkout::new(
+        &["app:v1.10.0"],
+        &[BASE, ("base/pod.yaml", &pod("a", "placeholder")), ("prod/kustomization.yaml", overlay)],
+    );
+    site.bundles();
+    assert_eq!(images_in(&site.build("out/prod")), at_mirror(&["app:v1.10.0"]));
+}
+
+#[test]
+fn overlays_of_one_base_each_keep_their_own_image() {
+    let tagged = |base: &str, tag: &str| format!("resources: [../{base}]\nimages: [{{name: one.example/app, newTag: '{tag}'}}]\n");
+    let site = Checkout::new(
+        &["app:1", "app:2", "app:3"],
+        &[
+            BASE,
+            ("base/pod.yaml", &pod("a", "one.example/app:1")),
+            ("plain/kustomization.yaml", "resources: [../base]\n"),
+            ("middle/kustomization.yaml", &tagged("base", "2")),
+            ("second/kustomization.yaml", "resources: [../middle]\nnamePrefix: x-\n"),
+            ("third/kustomization.yaml", &tagged("middle, other.yaml", "3")),
+            ("third/other.yaml", &pod("b", "one.example/app:never")),
+        ],
+    );
+    site.bundles();
+    for (folder, images) in [("plain", &["app:1"][..]), ("second", &["app:2"]), ("third", &["app:3", "app:3"])] {
+        assert_eq!(images_in(&site.build(&format!("out/{folder}"))), at_mirror(images), "{folder}");
+    }
+}
+
+#[test]
+fn an_image_moves_in_the_patch_the_component_or_the_generator_that_gives_it() {
+    let overlay = "resources: [../base]
+components: [../part]
+configMapGenerator:
+  - {name: settings, envs: [params.env], literals: ['TOOL_IMAGE=one.example/tool:1']}
+patches:
+  - target: {kind: Pod, name: a}
+    patch: |
+      - op: replace
+        path: /spec/containers/0/image
+        value: one.example/inline:1
+replacements:
+  - source: {kind: ConfigMap, name: settings, fieldPath: data.IMAGE}
+    targets: [{select: {name: c}, fieldPaths: ['spec.containers.[name=main].image']}]
+";
+    let site = Checkout::new(
+        &["inline:1", "part:1", "param:1", "tool:1"],
+        &[
+            BASE,
+            ("base/pod.yaml", &["a", "b", "c"].map(|name| pod(name, "one.example/never:1")).concat()),
+            ("part/kustomization.yaml", "apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component\npatches: [{path: b.yaml}]\n"),
+            ("part/b.yaml", &pod("b", "one.example/part:1")),
+            ("prod/kustomization.yaml", overlay),
+            ("prod/params.env", "# Images\r\nIMAGE=one.example/param:1\r\n"),
+        ],
+    );
+    site.bundles();
+    let built = site.build("out/prod");
+    assert_eq!(images_in(&built), at_mirror(&["inline:1", "param:1", "part:1"]));
+    assert!(built.contains("TOOL_IMAGE: mirror.example/one.example/tool:1"), "{built}");
+}
+
+#[test]
+fn a_remote_base_is_served_unchanged_and_its_images_move_in_the_overlay() {
+    let source = Source::new();
+    let pods = pod("a", "one.example/app:1") + &pod("b", "one.example/side:1");
+    let remote = "resources: [../pods]\nnamePrefix: up-\nimages: [{name: one.example/app, newTag: '2'}]\n";
+    source.commit(&[("deploy/kustomization.yaml", remote), ("pods/kustomization.yaml", BASE.1), ("pods/pod.yaml", &pods)]);
+    source.git("tag v1");
+    let overlay = format!(
+        "resources:\n- {}//deploy?ref=v1\npatches:\n- target: {{kind: Pod}}\n  patch: |\n    - {{op: add, path: /spec/hostname, value: h}}\n\n# Tags\nimages:\n- {{name: one.example/side, newTag: '3'}}\n",
+        source.url
+    );
+    let site = Checkout::new(&["app:2", "side:3"], &[("kustomization.yaml", &overlay)]);
+    site.bundles();
+    drop(source);
+    let served = site.home.serve("out.tar.zst");
+    site.home.ok(&format!("stowage rewrite out.tar.zst -o there --registry mirror.example --web {}", served.url));
+    assert_eq!(images_in(&site.build("there")), at_mirror(&["app:2", "side:3"]));
+}
+
+#[test]
+fn a_chart_in_a_kustomization_is_an_installation() {
+    let charts = "helmCharts:\n  - {name: shop, repo: 'https://charts.example', version: 1.2.0, valuesFile: values.yaml}\n";
+    let site = Checkout::new(&["app:2"], &[("kustomization.yaml", charts), ("values.yaml", "image:\n  tag: '2'\n")]).with_chart("");
+    site.bundles().says("1 chart rendered");
+    site.home.sh("helm template shop shop -f out/values.yaml >rendered.yaml");
+    assert_eq!(images_in(&site.home.read("rendered.yaml")), at_mirror(&["app:2"]));
+}
+
+#[test]
+fn a_build_that_fails_is_a_gap_and_a_lock_remembers_it() {
+    let files = [("kustomization.yaml", "resources: [a.yaml, b.yaml]\n"), ("a.yaml", &pod("a", "one.example/app:1")[..])];
+    let site = Checkout::new(&["app:1"], &files);
+    site.bundle("").exits(0).says("b.yaml is missing");
+    site.home.write("repo/b.yaml", files[1].1);
+    site.bundle("--keep-going --force").exits(3).says("already registered id");
+    site.home.run("stowage lock repo --keep-going").exits(3);
+    site.bundle("--keep-going --force --lock stowage.lock").exits(3).says("a gap when the lock was made");
+}
+
+#[test]
+fn a_missing_kustomize_is_an_error_unless_the_proof_is_waived() {
+    let site = Checkout::new(&["app:1"], &[BASE, ("base/pod.yaml", &pod("a", "one.example/app:1"))]);
+    let run = |line: &str| Run::of(site.home.command(line).env("PATH", "/nowhere"));
+    run("stowage bundle repo -o out.tar.zst").exits(2).says("install kustomize");
+    run("stowage bundle repo -o out.tar.zst --no-render").exits(0).says("kustomize has not confirmed it");
+    run("stowage plan repo").exits(0).says("one.example/app:1");
+}
+
+#[test]
+fn a_generated_secret_does_not_travel() {
+    let kustomization = "resources: [pod.yaml]\nsecretGenerator:\n  - {name: s, envs: [s.env], literals: [word=Xk29fjQ81mZp]}\n";
+    let site = Checkout::new(
+        &["app:1"],
+        &[("kustomization.yaml", kustomization), ("pod.yaml", &pod("a", "one.example/app:1")), ("s.env", "A=Xk29fjQ81mZp\n")],
+    );
+    site.bundle("--cache cache").exits(0);
+    site.home.sh("if grep -r Xk29fjQ81mZp cache || zstd -dc out.tar.zst | grep -a Xk29fjQ81mZp; then exit 1; fi");
+}
+
+#[test]
+fn bases_that_name_each_other_are_refused() {
+    let home = Home::new();
+    home.write("repo/a/kustomization.yaml", "resources: [../b]\n");
+    home.write("repo/b/kustomization.yaml", "resources: [../a]\n");
+    home.run("stowage plan repo").exits(2).says("round in a circle");
+}
