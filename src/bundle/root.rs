@@ -20,6 +20,8 @@ const FEATURES: &[&str] = &[
     "gitops",
     "listed-versions",
     "local-files",
+    "models",
+    "python",
     "renderings",
     "stowage-yaml",
 ];

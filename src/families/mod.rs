@@ -16,6 +16,7 @@ mod helm_values;
 mod image_list;
 mod kubernetes;
 mod kustomize;
+mod python;
 pub(crate) mod reading;
 pub(crate) mod stowage;
 mod tosca;
@@ -23,9 +24,10 @@ pub(crate) mod writing;
 
 pub(crate) use self::{
     chart_images::images_in_values,
+    deployer::{REMOTES, repository_name},
     family::{Claim, Family, Scope},
     gitops::is_deployer,
-    kubernetes::{Sightings, sightings, sightings_in_text},
+    kubernetes::{Sighting, Sightings, sightings, sightings_in_text},
     kustomize::KUSTOMIZATION_NAMES,
 };
 use crate::text::{
@@ -43,12 +45,13 @@ pub(crate) static FAMILIES: &[&dyn Family] = &[
     &helm_values::HelmValues { hint_for_unknown: WHAT_IS_READ },
     &image_list::ImageList,
     &kubernetes::Kubernetes,
+    &python::PythonLocks,
     &stowage::Stowage,
     &tosca::Tosca,
 ];
 
 const WHAT_IS_READ: &str = "Stowage reads stowage.yaml, Airship, Kubernetes, Compose, TOSCA and fleet documents, Helm values \
-                            that name images, and lists of images; give a variables file with --vars";
+                            that name images, lists of images and Python lock files; give a variables file with --vars";
 
 /// The format of a file that some family knows not to be YAML.
 pub(crate) fn format_of(source: &Source, text: &str) -> Option<Format> {

@@ -5,6 +5,8 @@ pub(crate) mod file;
 pub(crate) mod git;
 pub(crate) mod helm;
 pub(crate) mod image;
+pub(crate) mod model;
+pub(crate) mod python;
 
 mod artifact;
 mod component;

@@ -105,7 +105,7 @@ impl Kustomize {
                     Some(index) => drop(expected.swap_remove(index)),
                     None => misread = Some(format!("the {kind} {name}")),
                 }
-            } else if kind != "ConfigMap" || !build.values_maps.contains(name) {
+            } else if kind != "Secret" && (kind != "ConfigMap" || !build.values_maps.contains(name)) {
                 let object = output[span].trim_start_matches("---\n");
                 let substitution = build.substitution.as_ref().filter(|_| Substitution::applies_to(&root));
                 let object = substitution.map_or(object.to_owned(), |it| it.apply(object));

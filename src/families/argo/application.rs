@@ -28,6 +28,7 @@ fn sources(root: &Cursor) -> Vec<Cursor> {
 pub(crate) fn learn_own_addresses(reader: &Reader, checkout: &mut Checkout, root: &Cursor) {
     for source in sources(root).iter().filter(|source| source.get("chart").is_none()) {
         if let (Some(url), Some(path)) = (source.text_at("repoURL"), source.text_at("path"))
+            && checkout.may_be_at(url)
             && checkout.locate(reader, source, path, false).is_some()
         {
             checkout.add_address(url);

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, rc::Rc};
 
 use crate::{
-    base::{Problem, Result, join_relative, location_path},
+    base::{Cause, Problem, Result, join_relative, location_path},
     families::{
         kustomize::Tree,
         reading::{Reader, chart_sources},
@@ -16,6 +16,15 @@ pub(crate) struct Checkout {
     pub tree: Rc<Tree>,
     /// The addresses that are known to be its own, in one spelling.
     addresses: BTreeSet<String>,
+    /// The last part of the address of each of its git remotes. A clone of a mirror or of a fork has the same.
+    names: BTreeSet<String>,
+}
+
+/// The entry among a bundle's environments that holds the names of the checkout's remotes.
+pub(crate) const REMOTES: &str = ".git";
+
+pub(crate) fn repository_name(location: &str) -> String {
+    spelled(location).rsplit('/').next().unwrap_or_default().to_owned()
 }
 
 fn spelled(location: &str) -> String {
@@ -24,7 +33,21 @@ fn spelled(location: &str) -> String {
 
 impl Checkout {
     pub(crate) fn new(reader: &Reader) -> Self {
-        Self { tree: Tree::checkout(reader), addresses: BTreeSet::new() }
+        let names =
+            reader.inputs.environments.get(REMOTES).into_iter().flatten().map(|(name, _)| name.clone());
+        Self { tree: Tree::checkout(reader), addresses: BTreeSet::new(), names: names.collect() }
+    }
+
+    /// Whether its remotes, if it has any, allow that `location` is its address.
+    pub(crate) fn may_be_at(&self, location: &str) -> bool {
+        self.names.is_empty() || self.names.contains(&repository_name(location))
+    }
+
+    /// Makes a bundle keep the names, so that its copies are read alike.
+    pub(crate) fn record(reader: &mut Reader) {
+        if let Some(names) = reader.inputs.environments.get(REMOTES) {
+            reader.provenance.environments.insert(REMOTES.to_owned(), names.clone());
+        }
     }
 
     pub(crate) fn is_at(&self, location: &str) -> bool {
@@ -38,7 +61,8 @@ impl Checkout {
     /// Where a path from the top of a repository is among the inputs, as seen from the file of `by`. The user may
     /// have given a folder above the top. Where `is_sure` that the repository is this one, also one below it.
     pub(crate) fn locate(&self, reader: &Reader, by: &Node, path: &str, is_sure: bool) -> Option<String> {
-        let path = join_relative("", path).filter(|path| is_sure || !path.is_empty())?;
+        let path =
+            join_relative("", path).filter(|path| is_sure || !path.is_empty() || !self.names.is_empty())?;
         let file = &reader.inputs.source_of(by).path;
         let tops = [0].into_iter().chain(file.match_indices('/').map(|(end, _)| end));
         let above = tops.filter_map(|end| join_relative(&file[..end], &path));
@@ -64,7 +88,13 @@ struct OwnAddress {
 
 impl RepositoryForm for OwnAddress {
     fn write(&self, mirror: &Mirror, output: &mut Output) -> Result<()> {
-        let address = mirror.git_address(&self.location)?;
+        let Ok(address) = mirror.git_address(&self.location) else {
+            let message = format!("{} is taken to be this checkout, and its address stays", self.location);
+            output
+                .notices
+                .insert(Problem::doubt(Cause::NotMoved, message).hint("give the site's with --web"));
+            return Ok(());
+        };
         let message = format!("{} is taken to be this checkout, and is not carried", self.location);
         output
             .notices

@@ -53,8 +53,10 @@ impl Sources {
                 || url.as_ref().and_then(|it| it.text()).is_some_and(|it| checkout.is_at(it)));
         // A source that is made by hand holds this checkout if the path fits, but not the empty one, which fits any.
         let is_likely = is_sure || source.is_none() && !path.trim_matches(['.', '/']).is_empty();
+        let is_possible = !reader.is_fetched(reference)
+            && url.as_ref().and_then(|it| it.text()).map_or(is_likely, |it| checkout.may_be_at(it));
         let local = checkout.locate(reader, reference, path, is_likely);
-        if let Some(local) = local.filter(|_| is_git && (is_sure || !reader.is_fetched(reference))) {
+        if let Some(local) = local.filter(|_| is_git && (is_sure || is_possible)) {
             spec.iter().for_each(|spec| self.mark_used(spec));
             url.iter().for_each(|url| _ = checkout.point_at_site(reader, url));
             return Some(Folder::Own(local));

@@ -8,12 +8,12 @@ use self::walk::{Entry, Walk};
 use super::{
     argo,
     family::{Claim, Family, Scope},
-    flux,
+    flux, kubernetes,
     kustomize::{folder_of, is_kustomization, local_references},
     reading::{Inputs, Reader},
 };
 use crate::text::{
-    source::Source,
+    source::{Role, Source},
     yaml::{Cursor, Node},
 };
 
@@ -50,6 +50,7 @@ impl Family for GitOps {
             }
         }
         walk.read_objects(reader);
+        read_unlisted(reader, &entries);
         reader.forget_embedded_spans();
         reader.provenance.features.insert("gitops");
     }
@@ -60,6 +61,26 @@ impl Family for GitOps {
 
     fn has_file_name(&self, name: &str) -> bool {
         name == "kustomization"
+    }
+}
+
+/// A manifest that lies beside a kustomization, and that none names, may be applied by hand. As often it is a patch
+/// that is switched off, with a placeholder for its image, so that must not stop the run.
+fn read_unlisted(reader: &mut Reader, entries: &[Entry]) {
+    let folders: HashSet<_> =
+        entries.iter().filter(|entry| entry.is_kustomization).map(|entry| &entry.folder[..]).collect();
+    let is_built_in = |root: &Node| matches!(root.text_at("apiVersion"), Some("v1" | "apps/v1" | "batch/v1"));
+    for (index, source) in reader.inputs.sources.iter().enumerate() {
+        if source.role == Role::Document
+            && folders.contains(folder_of(&source.path))
+            && source.roots().all(|root| is_built_in(root) && root.get("kind").is_some())
+            && !reader.includes.attached.contains_key(&source.path)
+            && reader.includes.taken.insert(index)
+        {
+            source
+                .roots()
+                .for_each(|root| reader.leniently(|reader| kubernetes::read(reader, &Cursor::root(root))));
+        }
     }
 }
 

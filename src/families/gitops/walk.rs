@@ -233,6 +233,7 @@ impl Walk {
             }
         }
         reader.findings.deployments.builds.extend(self.builds.into_iter().map(|(build, _)| build));
+        Checkout::record(reader);
         self.builder.finish(reader);
     }
 }

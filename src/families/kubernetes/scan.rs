@@ -96,6 +96,10 @@ pub(super) fn runs_nothing(kind: &str) -> bool {
 /// The kind of an object that installs more than it names.
 pub(super) fn installer(object: &Node) -> Option<&str> {
     let (version, kind) = (object.text_at("apiVersion")?, object.text_at("kind")?);
+    // A reference to such an object has a name of its own.
+    if object.get("name").is_some() {
+        return None;
+    }
     let is_argo = version.starts_with("argoproj.io/") && matches!(kind, "Application" | "ApplicationSet");
     let is_operator =
         version.starts_with("fluxcd.controlplane.io/") && matches!(kind, "FluxInstance" | "ResourceSet");
@@ -273,7 +277,9 @@ impl Scan {
             // With no tag beside it, the operator passes it on as it is.
             Verdict::Untagged if label == Label::Image || has_host(text) => self.whole(at),
             // It may be a cloud's disk, or a name that the operator completes.
-            Verdict::Other if is_url || label == Label::Image && text != "auto" && !text.contains("://") => {
+            Verdict::Other | Verdict::Bare
+                if is_url || label == Label::Image && text != "auto" && !text.contains("://") =>
+            {
                 self.found.push(Found::Unreadable { at: at.clone(), is_workload: false });
             }
             _ => return false,
@@ -331,6 +337,9 @@ impl Scan {
                 Mention::Image(range) => {
                     let written = text[range.clone()].to_owned();
                     Found::Text { at, range, written, is_certain: !surroundings.is_free_text }
+                }
+                Mention::Likely(range) => {
+                    Found::Text { at, written: text[range.clone()].to_owned(), range, is_certain: false }
                 }
                 Mention::Suspicion(cause, message) => Found::Suspicion { at, cause, message },
             });

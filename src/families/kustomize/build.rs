@@ -507,12 +507,30 @@ impl Level<'_, '_> {
             let documents = self.inline_or_file(&item);
             self.patch_with(&documents, None);
         }
-        let entries = self.each("patches");
-        entries.iter().for_each(|entry| self.apply_patch(entry));
-        // Old kustomizations list plain paths here, which today's kustomize refuses.
-        let as_json =
-            |entry: &Cursor| entry.text().map_or(values::of_node(entry), |path| json!({ "path": path }));
-        self.made["patches"] = entries.iter().map(as_json).collect();
+        let mut made = Vec::new();
+        for entry in self.each("patches") {
+            // Old kustomizations list plain paths here, which today's kustomize refuses.
+            let mut json = entry.text().map_or(values::of_node(&entry), |path| json!({ "path": path }));
+            match entry.at("path").and_then(|at| Some((Remote::parse(at.text()?)?, at))) {
+                Some((remote, at)) => json["path"] = self.apply_remote_patch(&entry, &at, remote).into(),
+                None => self.apply_patch(&entry),
+            }
+            made.push(json);
+        }
+        self.made["patches"] = made.into();
+    }
+
+    /// Gives its path for kustomize.
+    fn apply_remote_patch(&mut self, entry: &Cursor, at: &Cursor, remote: Remote) -> Option<String> {
+        let found = self.remote(at, remote).filter(|(tree, path)| tree.files.contains_key(path));
+        self.built.is_incomplete |= found.is_none();
+        let (tree, path) = found?;
+        let (file, scratch_path) = (&tree.files[&path], format!("{}/{path}", tree.name));
+        self.built.files.insert(scratch_path.clone(), file.content(self.reader));
+        let documents = file.documents(self.reader).unwrap_or_default();
+        self.patch_with(&documents, entry.get("target"));
+        self.built.objects.iter_mut().for_each(|object| object.is_fetched = true);
+        Some(self.way_to(&scratch_path))
     }
 
     fn apply_patch(&mut self, entry: &Cursor) {

@@ -75,8 +75,12 @@ pub(crate) struct WholeFile(pub Node);
 
 impl Finish for WholeFile {
     fn finish(&self, output: &mut Output) -> Result<()> {
+        let file = self.0.id().file as usize;
         if let Some(text) = new_text(&output.changes, &self.0) {
-            output.replaced.insert(self.0.id().file as usize, text.into_bytes());
+            output.replaced.insert(file, text.into_bytes());
+        } else if output.sources[file].documents.is_empty() {
+            // A value may have been set to what it was, and the editor cannot prove that of a file that is no YAML.
+            output.replaced.entry(file).or_insert_with(|| output.sources[file].bytes.clone());
         }
         Ok(())
     }

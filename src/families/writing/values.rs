@@ -41,6 +41,11 @@ pub(crate) trait ValuesForm: Debug + Send + Sync {
     fn can_post_render(&self) -> bool {
         false
     }
+
+    /// False if the overrides go to a file that the documents do not name.
+    fn edits_the_values(&self) -> bool {
+        true
+    }
 }
 
 /// The values are under `key` in a map of the documents. Each is changed in the file that holds it.

@@ -112,7 +112,7 @@ pub(crate) fn block_entry(key: &str, value: &Intended, indent: &str, line_end: &
                 block(text, Style::Literal, &inner, line_end)
             )
         }
-        Intended::List(items) if matches!(items.first(), Some(Intended::Map(_))) => {
+        Intended::List(items) if items.iter().any(|item| matches!(item, Intended::Map(_))) => {
             format!("{key}:{}", block_items(items, &format!("{indent}  "), line_end))
         }
         Intended::Text(text) => format!("{key}: {}", scalar(text, Style::Plain, false)),

@@ -13,8 +13,11 @@ const OWN: &str = "repoURL: https://git.example/team/fleet.git";
 
 #[test]
 fn a_chart_takes_its_values_from_another_source() {
-    let sources = format!("sources:\n  - {CHART}\n    helm:\n      valueFiles: [$own/values/shop.yaml]\n  - {OWN}\n    ref: own");
-    let files = [("app.yaml", &object("Application", &sources)[..]), ("values/shop.yaml", "image: {tag: '2'}\n")];
+    let sources = format!(
+        "sources:\n  - {CHART}\n    helm:\n      valueFiles: [$own/values/shop.yaml]\n  - {OWN}\n    ref: own"
+    );
+    let files =
+        [("app.yaml", &object("Application", &sources)[..]), ("values/shop.yaml", "image: {tag: '2'}\n")];
     let site = Checkout::new(&["app:2"], &files).with_chart("");
     site.bundles().says("1 chart rendered");
     let written = site.home.read("out/app.yaml");
@@ -24,9 +27,15 @@ fn a_chart_takes_its_values_from_another_source() {
 
 #[test]
 fn overrides_go_into_the_text_or_the_parameter_that_wins() {
-    let text = format!("sources:\n  - {CHART}\n    helm:\n      values: |\n        image:\n          tag: '2'");
-    let parameter = format!("sources:\n  - {CHART}\n    helm:\n      parameters: [{{name: image.repository, value: one.example/other}}]");
-    let files = [("a/app.yaml", &object("Application", &text)[..]), ("b/app.yaml", &object("Application", &parameter))];
+    let text =
+        format!("sources:\n  - {CHART}\n    helm:\n      values: |\n        image:\n          tag: '2'");
+    let parameter = format!(
+        "sources:\n  - {CHART}\n    helm:\n      parameters: [{{name: image.repository, value: one.example/other}}]"
+    );
+    let files = [
+        ("a/app.yaml", &object("Application", &text)[..]),
+        ("b/app.yaml", &object("Application", &parameter)),
+    ];
     let site = Checkout::new(&["app:2", "other:1"], &files).with_chart("");
     site.bundles().says("2 charts rendered");
     assert_eq!(site.rendered(&site.home.read("out/a/app.yaml"), "values:"), at_mirror(&["app:2"]));
@@ -58,8 +67,13 @@ fn a_set_makes_an_application_of_each_folder() {
 fn a_fetched_folder_is_patched_if_it_is_a_kustomization_and_is_otherwise_a_gap() {
     let source = Source::new();
     let manifest = pod("a", "one.example/app:1");
-    source.commit(&[("built/kustomization.yaml", "resources: [pod.yaml]\n"), ("built/pod.yaml", &manifest), ("plain/pod.yaml", &manifest)]);
-    let application = |path| object("Application", &format!("source:\n  repoURL: {}\n  path: {path}", source.url));
+    source.commit(&[
+        ("built/kustomization.yaml", "resources: [pod.yaml]\n"),
+        ("built/pod.yaml", &manifest),
+        ("plain/pod.yaml", &manifest),
+    ]);
+    let application =
+        |path| object("Application", &format!("source:\n  repoURL: {}\n  path: {path}", source.url));
     let site = Checkout::new(&["app:1"], &[("app.yaml", &application("built"))]);
     site.bundles();
     assert!(site.home.read("out/app.yaml").contains("value: \"mirror.example/one.example/app:1\""));
@@ -75,4 +89,16 @@ fn a_generator_that_needs_a_cluster_is_a_doubt() {
     let set = "generators:\n  - clusters: {}\n  - list: {elements: [{version: 1.2.0}]}\ntemplate:\n  spec:\n    source: {repoURL: 'https://charts.example', chart: shop, targetRevision: '{{version}}'}";
     home.write("set.yaml", object("ApplicationSet", set));
     home.ok("stowage plan set.yaml").says("https://charts.example/shop:1.2.0").says("`clusters` generator");
+}
+
+#[test]
+fn another_repository_with_the_same_folder_is_not_taken_for_the_checkout() {
+    let home = Home::new();
+    let other = object("Application", "source: {repoURL: 'https://git.example/up/operator', path: deploy}");
+    home.write("repo/app.yaml", other);
+    home.write("repo/deploy/pod.yaml", pod("a", "one.example/app:1"));
+    home.sh("git init -q repo; git -C repo remote add origin git@git.example:team/fleet.git");
+    home.ok("stowage plan repo").says("https://git.example/up/operator@refs:HEAD");
+    home.sh("git -C repo remote set-url origin git@git.example:team/operator.git");
+    assert!(!home.ok("stowage plan repo").mentions("up/operator"));
 }

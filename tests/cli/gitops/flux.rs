@@ -16,15 +16,17 @@ fn object(kind: &str, name: &str, spec: &str) -> String {
 
 fn release(more: &str) -> String {
     let chart = "chart:\n  spec:\n    chart: shop\n    version: 1.x\n    sourceRef: {kind: HelmRepository, name: charts}\n";
-    object("HelmRepository", "charts", "url: https://charts.example") + &object("HelmRelease", "shop", &format!("{chart}{more}"))
+    object("HelmRepository", "charts", "url: https://charts.example")
+        + &object("HelmRelease", "shop", &format!("{chart}{more}"))
 }
 
 const OWN: &str = "sourceRef: {kind: GitRepository, name: flux-system}";
 
 #[test]
 fn a_bootstrapped_checkout_comes_out_pointing_at_the_site() {
-    let sync = object("GitRepository", "flux-system", "url: ssh://git@git.example/team/fleet\nref: {branch: main}")
-        + &object("Kustomization", "flux-system", &format!("path: ./cluster\n{OWN}"));
+    let sync =
+        object("GitRepository", "flux-system", "url: ssh://git@git.example/team/fleet\nref: {branch: main}")
+            + &object("Kustomization", "flux-system", &format!("path: ./cluster\n{OWN}"));
     let generator = "sources: [{alias: own, kind: GitRepository, name: flux-system}]\nartifacts:\n  - name: apps\n    copy: [{from: '@own/apps/**', to: '@artifact/'}]";
     let apps = "path: ./prod\nsourceRef: {kind: ExternalArtifact, name: apps}\npostBuild:\n  substitute: {TAG: 'v2'}";
     let site = Checkout::new(
@@ -32,7 +34,10 @@ fn a_bootstrapped_checkout_comes_out_pointing_at_the_site() {
         &[
             ("cluster/flux-system/kustomization.yaml", "resources: [sync.yaml]\n"),
             ("cluster/flux-system/sync.yaml", &sync),
-            ("cluster/apps.yaml", &(object("ArtifactGenerator", "parts", generator) + &object("Kustomization", "apps", apps))),
+            (
+                "cluster/apps.yaml",
+                &(object("ArtifactGenerator", "parts", generator) + &object("Kustomization", "apps", apps)),
+            ),
             ("apps/base/kustomization.yaml", "resources: [shop.yaml]\n"),
             ("apps/base/shop.yaml", &release("")),
             ("apps/prod/kustomization.yaml", "resources: [../base]\npatches: [{path: tag.yaml}]\n"),
@@ -40,62 +45,97 @@ fn a_bootstrapped_checkout_comes_out_pointing_at_the_site() {
         ],
     )
     .with_chart("");
-    site.bundles().says("1 chart rendered").says("push it to https://mirror.example/git/git.example/team/fleet");
-    assert!(site.build("out/cluster/flux-system").contains("url: https://mirror.example/git/git.example/team/fleet"));
+    site.bundles()
+        .says("1 chart rendered")
+        .says("push it to https://mirror.example/git/git.example/team/fleet");
+    assert!(
+        site.build("out/cluster/flux-system")
+            .contains("url: https://mirror.example/git/git.example/team/fleet")
+    );
     let built = site.build("out/apps/prod").replace("${TAG}", "v2");
-    assert!(built.contains("url: https://mirror.example/charts/charts.example") && built.contains("version: 1.2.0"), "{built}");
+    assert!(
+        built.contains("url: https://mirror.example/charts/charts.example")
+            && built.contains("version: 1.2.0"),
+        "{built}"
+    );
     assert_eq!(site.rendered(&built, "values:"), at_mirror(&["app:v2"]));
 }
 
 #[test]
 fn values_come_from_a_generated_config_map_and_the_chart_from_a_registry() {
-    let shop = object("OCIRepository", "shop", "url: oci://one.example/charts/shop\nref:\n  semver: '>=1.0.0'")
-        + &object("HelmRelease", "shop", "chartRef: {kind: OCIRepository, name: shop}\nvaluesFrom: [{kind: ConfigMap, name: own}]");
+    let shop =
+        object("OCIRepository", "shop", "url: oci://one.example/charts/shop\nref:\n  semver: '>=1.0.0'")
+            + &object(
+                "HelmRelease",
+                "shop",
+                "chartRef: {kind: OCIRepository, name: shop}\nvaluesFrom: [{kind: ConfigMap, name: own}]",
+            );
     let site = Checkout::new(
         &["other:5"],
         &[
-            ("kustomization.yaml", "resources: [shop.yaml]\nconfigMapGenerator: [{name: own, files: [values.yaml=own.yaml]}]\n"),
+            (
+                "kustomization.yaml",
+                "resources: [shop.yaml]\nconfigMapGenerator: [{name: own, files: [values.yaml=own.yaml]}]\n",
+            ),
             ("shop.yaml", &shop),
             ("own.yaml", "image: {repository: one.example/other, tag: '5'}\n"),
         ],
     )
     .with_chart("");
-    site.home.sh(&format!("helm push --plain-http web/shop-1.2.0.tgz oci://{}/one.example/charts", site.registry.host));
+    site.home.sh(&format!(
+        "helm push --plain-http web/shop-1.2.0.tgz oci://{}/one.example/charts",
+        site.registry.host
+    ));
     site.bundles();
     let written = site.home.read("out/shop.yaml");
-    assert!(written.contains("url: oci://mirror.example/one.example/charts/shop") && written.contains("semver: '1.2.0'"), "{written}");
+    assert!(
+        written.contains("url: oci://mirror.example/one.example/charts/shop")
+            && written.contains("semver: '1.2.0'"),
+        "{written}"
+    );
     assert!(written.contains("repository: mirror.example/one.example/other"), "{written}");
 }
 
 #[test]
 fn a_post_renderer_moves_what_no_value_does_but_for_a_hook() {
     let fixed = pod("fixed", "one.example/fixed:1");
-    let site = Checkout::new(&["app:1", "fixed:1", "hook:1"], &[("shop.yaml", &release(""))]).with_chart(&fixed);
+    let site =
+        Checkout::new(&["app:1", "fixed:1", "hook:1"], &[("shop.yaml", &release(""))]).with_chart(&fixed);
     site.bundles().says("all at the mirror");
     let written = site.home.read("out/shop.yaml");
     site.rendered(&written, "values:");
-    let images: Vec<_> = written.lines().skip_while(|line| line.trim() != "images:").take(4).map(|line| &line[8..]).collect();
+    let images: Vec<_> =
+        written.lines().skip_while(|line| line.trim() != "images:").take(4).map(|line| &line[8..]).collect();
     site.home.write("kustomization.yaml", format!("resources: [rendered.yaml]\n{}\n", images.join("\n")));
     assert_eq!(images_in(&site.build(".")), at_mirror(&["app:1", "fixed:1"]));
 
-    let hook = pod("hook", "one.example/hook:1").replace("metadata:", "metadata:\n  annotations: {helm.sh/hook: pre-install}");
+    let hook = pod("hook", "one.example/hook:1")
+        .replace("metadata:", "metadata:\n  annotations: {helm.sh/hook: pre-install}");
     site.with_chart(&hook).bundle("--keep-going --force --cache other").exits(3).says("one.example/hook:1");
 }
 
 #[test]
 fn an_image_that_the_users_post_renderer_replaces_stays_replaced() {
-    let own = release("postRenderers:\n  - kustomize:\n      images:\n        - {name: one.example/app, newTag: '9'}");
+    let own = release(
+        "postRenderers:\n  - kustomize:\n      images:\n        - {name: one.example/app, newTag: '9'}",
+    );
     let site = Checkout::new(&["app:9"], &[("shop.yaml", &own)]).with_chart("");
     site.bundles();
     let written = site.home.read("out/shop.yaml");
-    assert!(written.contains("mirror.example/one.example/app") && written.contains(" name: one.example/app"), "{written}");
+    assert!(
+        written.contains("mirror.example/one.example/app") && written.contains(" name: one.example/app"),
+        "{written}"
+    );
     assert!(!written.contains("values:"), "{written}");
 }
 
 #[test]
 fn what_a_fetched_source_applies_is_moved_by_patches() {
     let source = Source::new();
-    source.commit(&[("deploy/pod.yaml", &pod("a", "one.example/side:1")), ("deploy/more/shop.yaml", &release(""))]);
+    source.commit(&[
+        ("deploy/pod.yaml", &pod("a", "one.example/side:1")),
+        ("deploy/more/shop.yaml", &release("")),
+    ]);
     source.git("tag v1.0.0");
     let apps = object("GitRepository", "up", &format!("url: {}\nref: {{semver: 1.x}}", source.url))
         + &object("Kustomization", "up", "path: ./deploy\nsourceRef: {kind: GitRepository, name: up}");
@@ -103,7 +143,10 @@ fn what_a_fetched_source_applies_is_moved_by_patches() {
     site.bundles().says("1 chart rendered");
 
     let written = site.home.read("out/apps.yaml");
-    let patches = written.lines().skip_while(|line| line.trim() != "patches:").take_while(|line| !line.starts_with("  path:"));
+    let patches = written
+        .lines()
+        .skip_while(|line| line.trim() != "patches:")
+        .take_while(|line| !line.starts_with("  path:"));
     let patches: String = patches.map(|line| format!("{}\n", &line[2..])).collect();
     site.home.sh(&format!("cp -r {}/deploy .", source.path().display()));
     site.home.write("deploy/kustomization.yaml", format!("resources: [pod.yaml, more/shop.yaml]\n{patches}"));
@@ -131,5 +174,7 @@ fn what_cannot_be_followed_is_a_doubt() {
     let home = Home::new();
     let lost = object("Kustomization", "lost", &format!("path: ./elsewhere\n{OWN}"));
     home.write("repo/a.yaml", lost + &release("valuesFrom: [{kind: Secret, name: hidden}]"));
-    home.ok("stowage plan repo").says("elsewhere of the source flux-system").says("without the values in the Secret hidden");
+    home.ok("stowage plan repo")
+        .says("elsewhere of the source flux-system")
+        .says("without the values in the Secret hidden");
 }

@@ -18,7 +18,9 @@ fn an_overlay_keeps_its_tag_and_what_it_overrides_is_not_taken() {
 
 #[test]
 fn overlays_of_one_base_each_keep_their_own_image() {
-    let tagged = |base: &str, tag: &str| format!("resources: [../{base}]\nimages: [{{name: one.example/app, newTag: '{tag}'}}]\n");
+    let tagged = |base: &str, tag: &str| {
+        format!("resources: [../{base}]\nimages: [{{name: one.example/app, newTag: '{tag}'}}]\n")
+    };
     let site = Checkout::new(
         &["app:1", "app:2", "app:3"],
         &[
@@ -32,7 +34,9 @@ fn overlays_of_one_base_each_keep_their_own_image() {
         ],
     );
     site.bundles();
-    for (folder, images) in [("plain", &["app:1"][..]), ("second", &["app:2"]), ("third", &["app:3", "app:3"])] {
+    for (folder, images) in
+        [("plain", &["app:1"][..]), ("second", &["app:2"]), ("third", &["app:3", "app:3"])]
+    {
         assert_eq!(images_in(&site.build(&format!("out/{folder}"))), at_mirror(images), "{folder}");
     }
 }
@@ -58,7 +62,10 @@ replacements:
         &[
             BASE,
             ("base/pod.yaml", &["a", "b", "c"].map(|name| pod(name, "one.example/never:1")).concat()),
-            ("part/kustomization.yaml", "apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component\npatches: [{path: b.yaml}]\n"),
+            (
+                "part/kustomization.yaml",
+                "apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component\npatches: [{path: b.yaml}]\n",
+            ),
             ("part/b.yaml", &pod("b", "one.example/part:1")),
             ("prod/kustomization.yaml", overlay),
             ("prod/params.env", "# Images\r\nIMAGE=one.example/param:1\r\n"),
@@ -75,7 +82,11 @@ fn a_remote_base_is_served_unchanged_and_its_images_move_in_the_overlay() {
     let source = Source::new();
     let pods = pod("a", "one.example/app:1") + &pod("b", "one.example/side:1");
     let remote = "resources: [../pods]\nnamePrefix: up-\nimages: [{name: one.example/app, newTag: '2'}]\n";
-    source.commit(&[("deploy/kustomization.yaml", remote), ("pods/kustomization.yaml", BASE.1), ("pods/pod.yaml", &pods)]);
+    source.commit(&[
+        ("deploy/kustomization.yaml", remote),
+        ("pods/kustomization.yaml", BASE.1),
+        ("pods/pod.yaml", &pods),
+    ]);
     source.git("tag v1");
     let overlay = format!(
         "resources:\n- {}//deploy?ref=v1\npatches:\n- target: {{kind: Pod}}\n  patch: |\n    - {{op: add, path: /spec/hostname, value: h}}\n\n# Tags\nimages:\n- {{name: one.example/side, newTag: '3'}}\n",
@@ -85,14 +96,17 @@ fn a_remote_base_is_served_unchanged_and_its_images_move_in_the_overlay() {
     site.bundles();
     drop(source);
     let served = site.home.serve("out.tar.zst");
-    site.home.ok(&format!("stowage rewrite out.tar.zst -o there --registry mirror.example --web {}", served.url));
+    site.home
+        .ok(&format!("stowage rewrite out.tar.zst -o there --registry mirror.example --web {}", served.url));
     assert_eq!(images_in(&site.build("there")), at_mirror(&["app:2", "side:3"]));
 }
 
 #[test]
 fn a_chart_in_a_kustomization_is_an_installation() {
     let charts = "helmCharts:\n  - {name: shop, repo: 'https://charts.example', version: 1.2.0, valuesFile: values.yaml}\n";
-    let site = Checkout::new(&["app:2"], &[("kustomization.yaml", charts), ("values.yaml", "image:\n  tag: '2'\n")]).with_chart("");
+    let site =
+        Checkout::new(&["app:2"], &[("kustomization.yaml", charts), ("values.yaml", "image:\n  tag: '2'\n")])
+            .with_chart("");
     site.bundles().says("1 chart rendered");
     site.home.sh("helm template shop shop -f out/values.yaml >rendered.yaml");
     assert_eq!(images_in(&site.home.read("rendered.yaml")), at_mirror(&["app:2"]));
@@ -100,7 +114,10 @@ fn a_chart_in_a_kustomization_is_an_installation() {
 
 #[test]
 fn a_build_that_fails_is_a_gap_and_a_lock_remembers_it() {
-    let files = [("kustomization.yaml", "resources: [a.yaml, b.yaml]\n"), ("a.yaml", &pod("a", "one.example/app:1")[..])];
+    let files = [
+        ("kustomization.yaml", "resources: [a.yaml, b.yaml]\n"),
+        ("a.yaml", &pod("a", "one.example/app:1")[..]),
+    ];
     let site = Checkout::new(&["app:1"], &files);
     site.bundle("").exits(0).says("b.yaml is missing");
     site.home.write("repo/b.yaml", files[1].1);
@@ -123,10 +140,15 @@ fn a_generated_secret_does_not_travel() {
     let kustomization = "resources: [pod.yaml]\nsecretGenerator:\n  - {name: s, envs: [s.env], literals: [word=Xk29fjQ81mZp]}\n";
     let site = Checkout::new(
         &["app:1"],
-        &[("kustomization.yaml", kustomization), ("pod.yaml", &pod("a", "one.example/app:1")), ("s.env", "A=Xk29fjQ81mZp\n")],
+        &[
+            ("kustomization.yaml", kustomization),
+            ("pod.yaml", &pod("a", "one.example/app:1")),
+            ("s.env", "A=Xk29fjQ81mZp\n"),
+        ],
     );
     site.bundle("--cache cache").exits(0);
-    site.home.sh("if grep -r Xk29fjQ81mZp cache || zstd -dc out.tar.zst | grep -a Xk29fjQ81mZp; then exit 1; fi");
+    site.home
+        .sh("if grep -r Xk29fjQ81mZp cache || zstd -dc out.tar.zst | grep -a Xk29fjQ81mZp; then exit 1; fi");
 }
 
 #[test]
@@ -135,4 +157,27 @@ fn bases_that_name_each_other_are_refused() {
     home.write("repo/a/kustomization.yaml", "resources: [../b]\n");
     home.write("repo/b/kustomization.yaml", "resources: [../a]\n");
     home.run("stowage plan repo").exits(2).says("round in a circle");
+}
+
+#[test]
+fn a_file_and_a_patch_on_the_web_are_served_and_their_images_move() {
+    let site = Checkout::new(&["app:1", "side:2"], &[]);
+    site.home.write("web/install.yaml", pod("a", "one.example/app:1") + &pod("b", "one.example/side:1"));
+    site.home.write("web/patch.yaml", pod("b", "one.example/side:2"));
+    let kustomization = "resources: ['https://charts.example/install.yaml']\npatches:\n  - path: https://charts.example/patch.yaml\n";
+    site.home.write("repo/kustomization.yaml", kustomization);
+    site.bundles();
+    let served = site.home.serve("out.tar.zst");
+    site.home
+        .ok(&format!("stowage rewrite out.tar.zst -o there --registry mirror.example --web {}", served.url));
+    assert_eq!(images_in(&site.build("there")), at_mirror(&["app:1", "side:2"]));
+}
+
+#[test]
+fn a_patch_that_is_switched_off_stops_nothing() {
+    let home = Home::new();
+    home.write("repo/kustomization.yaml", BASE.1);
+    home.write("repo/pod.yaml", pod("a", "one.example/app:1"));
+    home.write("repo/unused.yaml", pod("a", "IMAGE_URL"));
+    home.ok("stowage plan repo").says("one.example/app:1").says("unused.yaml:9");
 }

@@ -41,8 +41,10 @@ impl Checkout {
             registry.put(&format!("one.example/{image}"), &Image::new(&[seed]));
         }
         let charts = Web::folder(home.path("web"));
-        let remaps =
-            format!("'one.example' = '{}/one.example'\n'https://charts.example' = '{}'\n", registry.host, charts.url);
+        let remaps = format!(
+            "'one.example' = '{}/one.example'\n'https://charts.example' = '{}'\n",
+            registry.host, charts.url
+        );
         home.write(".config/stowage/stowage.toml", format!("no-attachments = true\n[remap]\n{remaps}"));
         files.iter().for_each(|(path, text)| home.write(&format!("repo/{path}"), text));
         Self { home, registry, _charts: charts }
@@ -67,14 +69,12 @@ impl Checkout {
     /// nothing.
     fn bundles(&self) -> Run {
         let run = self.bundle("--strict").exits(0);
-        self.home.sh(
-            "to='--registry mirror.example --web https://mirror.example'
+        self.home.sh("to='--registry mirror.example --web https://mirror.example'
             PATH=/nowhere $STOWAGE rewrite out.tar.zst -o inside $to
             diff -r -x .stowage-output -x node out inside >&2
             cp -r out again; rm -rf again/.stowage-output again/node
             PATH=/nowhere $STOWAGE rewrite out.tar.zst again -o twice $to
-            diff -r -x .stowage-output -x node out twice >&2",
-        );
+            diff -r -x .stowage-output -x node out twice >&2");
         run
     }
 
