@@ -19,5 +19,4 @@ pub(crate) use self::{
     reader::Reader,
 };
 pub(crate) use deployments::{Build, Content, Deployments, Gap, RemoteFolder};
-pub(crate) use includes::Absent;
 pub(crate) use installation::{Chart, ChartOrigin, Deployer, Installation};

@@ -103,7 +103,12 @@ impl<'a> Mirror<'a> {
         if self.target.serves(location, "git/") {
             return Ok(location.to_owned());
         }
-        self.target.url(&git::repository_path(location))
+        // An earlier rewrite may have pointed it at another address, under which the origin's host follows `git/`.
+        let earlier = location.split_once("/git/").map(|(_, origin)| origin);
+        match earlier.filter(|origin| origin.split_once('/').is_some_and(|(host, _)| host.contains('.'))) {
+            Some(origin) => self.target.url(&format!("git/{origin}")),
+            None => self.target.url(&git::repository_path(location)),
+        }
     }
 
     pub(crate) fn earlier_names(&self, needs: &[Need]) -> EarlierNames {

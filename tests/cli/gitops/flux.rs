@@ -52,6 +52,12 @@ fn a_bootstrapped_checkout_comes_out_pointing_at_the_site() {
         site.build("out/cluster/flux-system")
             .contains("url: https://mirror.example/git/git.example/team/fleet")
     );
+    site.home
+        .ok("stowage rewrite out.tar.zst again -o moved --registry new.example --web https://new.example");
+    assert!(
+        site.build("moved/cluster/flux-system")
+            .contains("url: https://new.example/git/git.example/team/fleet")
+    );
     let built = site.build("out/apps/prod").replace("${TAG}", "v2");
     assert!(
         built.contains("url: https://mirror.example/charts/charts.example")
