@@ -8,22 +8,24 @@ use super::frames;
 use crate::{
     base::{Blob, Digest, Error, Result, parse_versioned},
     compact::Recipe,
+    kinds::Pins,
     release::{Contents, Difference},
 };
 
 pub(crate) const FORMAT: u32 = 1;
 const FEATURES: &[&str] = &[
     "compact",
+    "compact-2",
     "delta",
     "doubts",
     "git-refs",
     "gitops",
     "listed-versions",
     "local-files",
-    "models",
-    "python",
+    "private",
     "renderings",
     "stowage-yaml",
+    "streams",
 ];
 /// Keeps all arithmetic on sizes far from overflow.
 const LARGEST_BLOB: u64 = 1 << 44;
@@ -107,7 +109,8 @@ impl Root {
             features: Vec<String>,
         }
         let needs: Needs = parse_versioned(bytes, "bundle", FORMAT)?;
-        if let Some(unknown) = needs.features.iter().find(|feature| !FEATURES.contains(&&feature[..])) {
+        let is_known = |feature: &str| FEATURES.contains(&feature) || Pins::KEYS.contains(&feature);
+        if let Some(unknown) = needs.features.iter().find(|feature| !is_known(feature)) {
             return Err(Error::input(format!(
                 "the bundle needs the feature {unknown:?}, which this Stowage lacks"
             ))

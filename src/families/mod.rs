@@ -18,6 +18,7 @@ mod kubernetes;
 mod kustomize;
 mod python;
 pub(crate) mod reading;
+mod rpm_lock;
 pub(crate) mod stowage;
 mod tosca;
 pub(crate) mod writing;
@@ -46,6 +47,7 @@ pub(crate) static FAMILIES: &[&dyn Family] = &[
     &image_list::ImageList,
     &kubernetes::Kubernetes,
     &python::PythonLocks,
+    &rpm_lock::RpmLock,
     &stowage::Stowage,
     &tosca::Tosca,
 ];

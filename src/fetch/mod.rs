@@ -14,6 +14,7 @@ mod job;
 mod mirroring;
 mod options;
 mod preview;
+mod private;
 mod remote_folders;
 mod run;
 mod selection;

@@ -6,9 +6,11 @@ use std::collections::BTreeSet;
 use futures_util::future::join_all;
 
 use super::{
+    hosts::HostSettings,
     kind::Kind,
     label::Label,
     need::{Failure, Need, Outcome},
+    update::Update,
     upstream::Upstream,
 };
 use crate::{
@@ -21,11 +23,20 @@ use crate::{
 pub struct Order<'a, K: Downloaded> {
     pub upstream: &'a Upstream,
     pub options: &'a <K::Settings as KindSettings>::Options,
+    pub hosts: &'a HostSettings,
     pub declared: &'a K::Declared,
     /// Those that the selection takes.
     pub needs: Vec<Need<K::Want>>,
     /// From `--lock`.
     pub pinned: Option<&'a K::Pins>,
+    /// From `--lock --update`, for a kind that pins a set and must resolve it again.
+    pub earlier: Option<Earlier<'a, K::Pins>>,
+}
+
+/// Pins to stay with, but for those that `update` refreshes.
+pub struct Earlier<'a, P> {
+    pub pins: &'a P,
+    pub update: &'a Update,
 }
 
 pub struct Download {
@@ -64,6 +75,17 @@ pub trait Downloaded: Kind {
 
     fn downloads(pins: &Self::Pins) -> Vec<Download>;
 
+    /// Brings one of `downloads` into the cache. A kind has its own if it has mirrors to try, or if the content
+    /// carries a signature.
+    fn download(
+        order: &Order<Self>,
+        _pins: &Self::Pins,
+        download: &Download,
+    ) -> impl Future<Output = Result<()>> + Send {
+        let upstream = order.upstream;
+        async move { upstream.download(&download.url.clone()?, download.blob).await }
+    }
+
     /// Makes and signs its indexes, and puts them into the cache. It blocks.
     fn seal(pins: &Self::Pins, key: Option<&SigningKey>, cache: &Cache) -> Result<Self::Sealed>;
 
@@ -80,9 +102,39 @@ pub(crate) trait Sink: Sync {
     fn arrived(&self, blob: Blob);
 }
 
+/// Does the order under `--update`. A kind with a pin for each name is given the lock without those to refresh. One
+/// that pins a set is given the lock if that will do, and otherwise resolves again.
+pub(crate) async fn fetch_updating<K: Downloaded>(
+    order: Order<'_, K>,
+    update: Option<&Update>,
+    sink: &dyn Sink,
+) -> Outcome<K::Pins> {
+    let (Some(update), Some(pins)) = (update, order.pinned) else { return fetch(order, sink).await };
+    let held = K::held(pins);
+    if let Some(kept) = update.without_refreshed(pins, &held) {
+        return fetch(Order { pinned: Some(&kept), ..order }, sink).await;
+    }
+    let parts = |pins: &K::Pins| BTreeSet::from_iter(K::downloads(pins).into_iter().map(|part| part.name));
+    let before = parts(pins);
+    let will_do =
+        held.len() == order.needs.len() && order.needs.iter().all(|need| K::holds(pins, &need.want));
+    if will_do && !held.iter().chain(&before).any(|name| update.refreshes(name)) {
+        return fetch(order, sink).await;
+    }
+    let mut outcome =
+        fetch(Order { pinned: None, earlier: Some(Earlier { pins, update }), ..order }, sink).await;
+    let after = parts(&outcome.pins);
+    let dropped: Vec<_> = before.difference(&after).filter(|name| !update.refreshes(name)).cloned().collect();
+    if !after.is_empty() && !dropped.is_empty() {
+        let message = format!("the new set of {} no longer has {}", K::LABEL.share(), dropped.join(", "));
+        outcome.trouble.warnings.push(Problem::warning(message));
+    }
+    outcome
+}
+
 /// Pins the order and brings its blobs into the cache. A set that lacks one dependency installs nothing reliably,
 /// so one failed download fails every need.
-pub(crate) async fn fetch<K: Downloaded>(order: Order<'_, K>, sink: &dyn Sink) -> Outcome<K::Pins> {
+async fn fetch<K: Downloaded>(order: Order<'_, K>, sink: &dyn Sink) -> Outcome<K::Pins> {
     if K::PINS_BY_DOWNLOADING || order.needs.is_empty() {
         sink.expect(K::LABEL, BTreeSet::new());
         return if order.needs.is_empty() { Outcome::default() } else { K::resolve(&order).await };
@@ -94,7 +146,7 @@ pub(crate) async fn fetch<K: Downloaded>(order: Order<'_, K>, sink: &dyn Sink) -
     downloads.retain(|download| sink.wants(download.blob));
     downloads.sort_by_key(|download| std::cmp::Reverse(download.blob.size));
     let results =
-        join_all(downloads.iter().map(|download| download_one(order.upstream, download, sink))).await;
+        join_all(downloads.iter().map(|download| download_one(&order, &outcome.pins, download, sink))).await;
     let mut failures = Vec::new();
     for (download, result) in downloads.into_iter().zip(results) {
         if let Err(error) = result {
@@ -111,9 +163,13 @@ pub(crate) async fn fetch<K: Downloaded>(order: Order<'_, K>, sink: &dyn Sink) -
     outcome
 }
 
-async fn download_one(upstream: &Upstream, download: &Download, sink: &dyn Sink) -> Result<()> {
-    let request = upstream.get(&download.url.clone()?)?;
-    upstream.cache.download(&upstream.net, request, download.blob).await?;
+async fn download_one<K: Downloaded>(
+    order: &Order<'_, K>,
+    pins: &K::Pins,
+    download: &Download,
+    sink: &dyn Sink,
+) -> Result<()> {
+    K::download(order, pins, download).await?;
     sink.arrived(download.blob);
     Ok(())
 }

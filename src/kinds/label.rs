@@ -12,6 +12,7 @@ pub enum Label {
     Helm,
     File,
     Package,
+    Rpm,
     Python,
     Model,
 }
@@ -25,6 +26,7 @@ impl Label {
             Self::Helm => "helm",
             Self::File => "file",
             Self::Package => "package",
+            Self::Rpm => "rpm",
             Self::Python => "python",
             Self::Model => "model",
         }
@@ -48,6 +50,7 @@ impl Label {
             Self::Helm => "Helm charts",
             Self::File => "files",
             Self::Package => "packages",
+            Self::Rpm => "rpms",
             Self::Python => "Python packages",
             Self::Model => "models",
         }
@@ -58,7 +61,7 @@ impl Label {
             Self::Image => Group::Images,
             Self::Git | Self::Helm => Group::Charts,
             Self::File => Group::Files,
-            Self::Package => Group::Packages,
+            Self::Package | Self::Rpm => Group::Packages,
             Self::Python => Group::Python,
             Self::Model => Group::Models,
         }

@@ -97,6 +97,14 @@ impl Tree {
         folders.find_map(|folder| self.absences.get(folder)).map_or(&[], Vec::as_slice)
     }
 
+    /// Adds all of another tree, inside `folder`.
+    pub fn mount(&mut self, folder: &str, other: Self) {
+        let inside = |path: String| format!("{folder}/{path}");
+        self.files.extend(other.files.into_iter().map(|(path, file)| (inside(path), file)));
+        self.indexes.extend(other.indexes.into_iter().map(|(path, index)| (inside(path), inside(index))));
+        self.absences.extend(other.absences.into_iter().map(|(path, headers)| (inside(path), headers)));
+    }
+
     /// The file that is at `path`, lies under it, or stands where it needs a folder.
     pub fn obstacle(&self, path: &str) -> Option<&str> {
         let folders = path.match_indices('/').map(|(end, _)| &path[..end]);
@@ -115,10 +123,6 @@ impl Tree {
 
     pub fn files(&self) -> &BTreeMap<String, Served> {
         &self.files
-    }
-
-    pub fn retain(&mut self, keep: impl Fn(&str, &Served) -> bool) {
-        self.files.retain(|path, file| keep(path, file));
     }
 
     pub fn clashes(&self) -> &BTreeMap<String, String> {

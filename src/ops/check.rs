@@ -84,14 +84,8 @@ pub fn run(session: &Session, request: Request) -> Result<Checked> {
         let kind = need.want.label().as_str();
         all.push(Missing { state, kind, name: need.want.to_string(), used_at: need.used_at.clone() });
     }
-    for archive in &plan.declared.apt {
-        let used_at = vec![archive.place.clone()];
-        all.push(Missing {
-            state: lookup.archive(archive),
-            kind: "archive",
-            name: archive.url.clone(),
-            used_at,
-        });
+    for (name, place, state) in lookup.archives(&plan.declared) {
+        all.push(Missing { state, kind: "archive", name, used_at: vec![place] });
     }
 
     let used = all.len();

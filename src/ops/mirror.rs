@@ -16,17 +16,18 @@ use super::{
     read_settings::ReadSettings,
     reporter::Event,
     session::Session,
-    status::Status,
+    status::{Status, stop_after},
+    switch::{notice, report_sharing},
 };
 use crate::{
-    base::{Class, Error, Result, durable::Mode},
+    base::{Class, Error, Problem, Result, count, durable::Mode},
     fetch::{Destination, Job, Shard, set_tags},
     kinds::Group,
     oci::Access,
-    publish::Publisher,
-    release::Release,
+    publish::{Named, Publisher},
+    release::{DEFAULT_STREAM, Release, parse_stream},
     setting::settings,
-    site::{Incoming, Site},
+    site::{Incoming, Overrides, Site},
 };
 
 settings! {
@@ -49,6 +50,12 @@ settings! {
         /// Take only this share of the repositories, with I from 0, and write to the registry alone
         #[arg(long, value_name = "I/N", conflicts_with_all = ["into", "manifests"])]
         pub shard: Option<Shard> => flag_only,
+        /// The stream of a shared site that this belongs to
+        #[arg(long, value_name = "NAME", value_parser = parse_stream)]
+        pub stream: Option<String> => file,
+        /// Put what needed a login upstream into the site's public/ too
+        #[arg(long, requires = "into")]
+        pub anonymous: bool => flag_only,
         #[command(flatten)]
         pub addresses: Addresses => group,
         #[command(flatten)]
@@ -95,6 +102,9 @@ pub async fn run(session: &Session, request: Request) -> Result<Mirrored> {
         }
     }
     let site = request.open_site()?;
+    if let Some(site) = &site {
+        super::spares::offer_site(job, site);
+    }
     let mirror_key = request.key.load(session, job, None, site.as_ref())?;
 
     let net = session.target_net();
@@ -103,8 +113,9 @@ pub async fn run(session: &Session, request: Request) -> Result<Mirrored> {
         .map(|named| Arc::new(Publisher::new(&net, named.push, Access::Push)))
         .collect();
     let gathered = job.gather(Destination::new(true, registries.clone()), &target).await;
-    let status = prepared.judge(session, &gathered, "no tag was moved")?;
-    let release = job.release(gathered, mirror_key.as_ref(), true)?;
+    let mut status = prepared.judge(session, &gathered, "no tag was moved")?;
+    let mut release = job.release(gathered, mirror_key.as_ref(), true)?;
+    release.contents.set_stream(request.stream.as_deref());
     let mut output = None;
     if let Some(asked) = &documents_folder {
         let manifests = prepared.rewriter.rewrite(session, &job.plan, &release, &target)?;
@@ -116,13 +127,22 @@ pub async fn run(session: &Session, request: Request) -> Result<Mirrored> {
 
     if let Some(site) = site {
         let cache = Arc::new(job.upstream.cache.clone());
-        let incoming = Incoming { release: release.clone(), bundle: None, store: Some(cache) };
+        let addresses = registries.iter().map(|it| format!("{}/{}", it.address.origin(), it.address.prefix));
+        let incoming = Incoming {
+            release: release.clone(),
+            bundle: None,
+            store: Some(cache),
+            registries: addresses.collect(),
+        };
         let mode = if request.fetching.carry_secrets { Mode::PRIVATE } else { Mode::USUAL };
-        let overrides = key_overrides(request.key.allow_change);
-        let site = site.load_with_mode(incoming, mode, &overrides, &session.progress)?;
+        let overrides = Overrides { anonymous: request.anonymous, ..key_overrides(request.key.allow_change) };
+        let site = site.load(incoming, mode, &overrides, &session.progress, &notice(session))?;
+        report_sharing(session, &site, &site.catalog()?)?;
         session.tell(Event::Activated(&site));
     }
-    set_all_tags(session, job, &release, &registries).await?;
+    if !set_all_tags(session, job, &release, &registries, request.fetching.keep_going).await? {
+        status = Status::Incomplete;
+    }
     let manifests = output.map(|(manifests, folder)| manifests.write(&folder, Mode::USUAL)).transpose()?;
     Ok(Mirrored { status, release, registries, manifests })
 }
@@ -131,18 +151,34 @@ fn takes_more_than_images(job: &Job) -> bool {
     Group::value_variants().iter().any(|&kind| kind != Group::Images && job.takes(kind))
 }
 
+/// False if a registry refused some, and the run is to go on without them.
 async fn set_all_tags(
     session: &Session,
     job: &Job,
     release: &Release,
     registries: &[Arc<Publisher>],
-) -> Result<()> {
-    let work = registries
-        .iter()
-        .map(|registry| set_tags(registry, &release.lock, job.options.naming, &job.upstream.cache));
-    let (tags, problems): (Vec<_>, Vec<_>) = join_all(work).await.into_iter().unzip();
-    session.tell(Event::TagsSet(&tags.concat()));
-    session.stop_on_errors(problems.concat(), Class::Failed, "some tags were not set")
+    keep_going: bool,
+) -> Result<bool> {
+    let (lock, cache) = (&release.lock, &job.upstream.cache);
+    let work =
+        registries.iter().map(|registry| set_tags(registry, lock, job.options.naming, cache, keep_going));
+    let mut all = Named::default();
+    for named in join_all(work).await {
+        all.tags.extend(named.tags);
+        all.refused.extend(named.refused);
+    }
+    session.tell(Event::TagsSet(&all.tags));
+    let errors = session.report(all.refused.iter().map(|(name, error)| error.clone().about(name).into()));
+    if errors > 0 && !keep_going {
+        return Err(stop_after(errors, Class::Failed, &all.consequence()));
+    }
+    if errors > 0 {
+        session.report([Problem::warning(format!(
+            "the mirror is incomplete: {} could not be set",
+            count(errors, "name")
+        ))]);
+    }
+    Ok(errors == 0)
 }
 
 impl Request {
@@ -159,9 +195,10 @@ impl Request {
     }
 
     fn open_site(&self) -> Result<Option<Site>> {
+        let stream = parse_stream(self.stream.as_deref().unwrap_or(DEFAULT_STREAM))?;
         let Some(folder) = &self.into else { return Ok(None) };
-        let site = Site::open_or_empty(folder)?;
-        if site.state.trusted.is_some() || site.state.serial.is_some() {
+        let site = Site::open_or_empty(folder)?.in_stream(Some(&stream));
+        if site.state.trusted.is_some() || site.state.stream(&stream).is_some_and(|it| it.serial.is_some()) {
             return Err(Error::input("that site takes only signed or numbered bundles")
                 .hint("mirror into a folder of its own"));
         }

@@ -30,6 +30,9 @@ pub struct Lock {
     /// Absent where there is no chart, and in a lock from 0.1.0.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub renderings: Option<Renderings>,
+    /// The origins of the artifacts that upstream gives only to those with a login.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub private: BTreeSet<String>,
 }
 
 impl Default for Lock {
@@ -40,6 +43,7 @@ impl Default for Lock {
             left_out: BTreeSet::new(),
             doubts: BTreeSet::new(),
             renderings: None,
+            private: BTreeSet::new(),
         }
     }
 }
@@ -82,6 +86,9 @@ impl Lock {
         }
         if self.renderings.is_some() {
             features.push("renderings");
+        }
+        if !self.private.is_empty() {
+            features.push("private");
         }
         features
     }

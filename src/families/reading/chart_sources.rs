@@ -15,7 +15,13 @@ pub(crate) fn git_location(reader: &mut Reader, at: &Cursor) -> Option<String> {
     let text = reader.text(at)?;
     let account =
         text.split_once('@').filter(|(user, rest)| !user.contains([':', '/']) && rest.contains(':'));
-    if account.is_some() && !text.starts_with('-') && !text.contains(char::is_whitespace) {
+    // As in git, `HOST:PATH` needs no account. A scheme that has lost a slash is no host.
+    let is_bare = !text.contains('@')
+        && text.split_once(':').is_some_and(|(host, path)| {
+            let is_host = !["", "http", "https", "ssh", "git", "file"].contains(&host) && !host.contains('/');
+            is_host && !path.starts_with("//") && !path.starts_with(':')
+        });
+    if (account.is_some() || is_bare) && !text.starts_with('-') && !text.contains(char::is_whitespace) {
         return Some(text);
     }
     reader.check_url(at, text, &["https", "http", "ssh", "git"])

@@ -24,5 +24,12 @@ images:
 # apt:
 #   sources: [site.sources]
 #   packages: [socat]
+#   installed: [web-host.txt]              # a host's /var/lib/dpkg/status
+
+# rpm:
+#   sources: [el9.repo]
+#   packages: [socat, "@core"]
+#   installed: [db-host.txt]               # a host's `rpm -qa`
+#   variables: {releasever: "9"}
 
 # include: [clusters/edge]                 # other documents, of any kind

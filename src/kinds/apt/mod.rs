@@ -8,6 +8,7 @@ mod control;
 mod distribution;
 mod host;
 mod index;
+mod installed;
 mod kind;
 mod package;
 mod path;
@@ -19,14 +20,17 @@ mod request;
 mod resolve;
 mod search;
 mod settings;
+mod siblings;
 mod sources;
 #[cfg(test)]
 mod tests;
 mod upstream;
 
+pub(crate) use installed::Installed;
 pub(crate) use kind::Apt;
 pub(crate) use path::{archive_path, served_archive, suite_folder};
 #[cfg(test)]
 pub(crate) use pins::{AptArchive, AptMirror, AptPin};
 pub(crate) use request::Want;
 pub(crate) use sources::{AptRepository, declare, one_line_entry, parse_sources};
+pub(crate) use upstream::release_urls;
