@@ -1,7 +1,7 @@
 //! Values that stand inside another value's text, such as a patch in a string. They are read and changed like any
 //! other, and their changes go back into that text.
 
-use std::{collections::HashMap, ops::Range, sync::Arc};
+use std::{ops::Range, sync::Arc};
 
 use super::reader::Reader;
 use crate::{
@@ -12,15 +12,6 @@ use crate::{
 
 /// Above the serial of any node that a file holds.
 const FIRST_SERIAL: u32 = 1 << 30;
-
-#[derive(Default)]
-pub(crate) struct Embedded {
-    used_serials: u32,
-    /// A text is read once, so that all who use it change the same nodes.
-    documents: HashMap<(Id, String), Vec<Node>>,
-    parts: HashMap<Id, Vec<Node>>,
-    files: HashMap<usize, Node>,
-}
 
 impl Reader<'_> {
     pub(crate) fn add_finish(&mut self, at: &Node, finish: impl Finish + 'static) {

@@ -5,7 +5,6 @@ use std::{collections::HashMap, fmt, sync::Arc};
 
 use super::{
     deployments::Gap,
-    embedded::Embedded,
     findings::{Findings, RepositoryUsage, Usage},
     includes::{Absent, Includes, Listing},
     inputs::Inputs,
@@ -39,6 +38,16 @@ pub(crate) struct Reader<'a> {
     unfilled: HashMap<Id, String>,
     /// Whether text that is no image reference is only a doubt.
     lenient: bool,
+}
+
+/// The values that have been read out of other values' texts. A text is read once, so that all who use it change
+/// the same nodes.
+#[derive(Default)]
+pub(super) struct Embedded {
+    pub used_serials: u32,
+    pub documents: HashMap<(Id, String), Vec<Node>>,
+    pub parts: HashMap<Id, Vec<Node>>,
+    pub files: HashMap<usize, Node>,
 }
 
 impl<'a> Reader<'a> {
