@@ -20,6 +20,7 @@ const FEATURES: &[&str] = &[
     "delta",
     "doubts",
     "git-refs",
+    "gitops",
     "helmfile",
     "k3s",
     "listed-versions",

@@ -4,16 +4,21 @@
 //! the one list of them.
 
 mod airship;
+mod argo;
 mod chart_folder;
 mod chart_images;
 mod compose;
+mod deployer;
 mod family;
 mod fleet;
+mod flux;
+mod gitops;
 mod helm_values;
 mod helmfile;
 mod image_list;
 mod k3s;
 mod kubernetes;
+mod kustomize;
 mod python;
 pub(crate) mod reading;
 mod rivals;
@@ -24,9 +29,12 @@ pub(crate) mod writing;
 
 pub(crate) use self::{
     chart_images::images_in_values,
+    deployer::{REMOTES, repository_name},
     family::{Claim, Family, Scope},
+    gitops::is_deployer,
     helmfile::{built_states, is_helmfile},
     kubernetes::{Sighting, Sightings, sightings, sightings_in_text},
+    kustomize::KUSTOMIZATION_NAMES,
 };
 use crate::text::{
     source::{Format, Source},
@@ -40,6 +48,7 @@ pub(crate) static FAMILIES: &[&dyn Family] = &[
     &chart_folder::ChartFolder,
     &compose::Compose,
     &fleet::Fleet,
+    &gitops::GitOps,
     &helm_values::HelmValues { hint_for_unknown: WHAT_IS_READ },
     &helmfile::Helmfile,
     &image_list::ImageList,

@@ -16,10 +16,11 @@ use super::{
     ignore::Ignore,
 };
 use crate::{
-    base::{Digest, Error, Problem, Result},
+    base::{Digest, Error, Problem, Result, without_tokens},
     families::{
-        FAMILIES, format_of,
+        FAMILIES, REMOTES, format_of,
         reading::{Includes, Inputs, Listing, Reader},
+        repository_name,
     },
     text::{
         dotenv::{self, Environments},
@@ -143,9 +144,12 @@ impl Documents {
         documents.any_given = !paths.is_empty();
         documents.ignore = ignore;
         documents.listings = carried_listings.clone();
+        documents.environments = defaults.environments;
+        for name in remote_names(paths) {
+            documents.environments.entry(REMOTES.to_owned()).or_default().insert(name, String::new());
+        }
         let includes = documents.follow_includes(&mut disk);
         documents.list_served(&mut disk, &includes, carried_listings);
-        documents.environments = defaults.environments;
         documents.load_environments(&mut disk)?;
         documents.inputs = disk.inputs;
         documents.ignored = disk.ignored;
@@ -340,4 +344,21 @@ fn copy_path(url: &str) -> String {
     let id = Digest::of(url.as_bytes());
     let served = crate::kinds::file::path_of(url, id);
     served.replacen(&format!("files/{}", id.hex()), &format!("imports/{}", id.short()), 1)
+}
+
+/// The names of the repositories that the paths were cloned from.
+fn remote_names(paths: &[PathBuf]) -> Vec<String> {
+    let mut names = Vec::new();
+    let folders: BTreeSet<_> = paths.iter().filter(|path| path.is_dir()).collect();
+    for repository in folders.into_iter().filter_map(|folder| git2::Repository::discover(folder).ok()) {
+        let Ok(config) = repository.config() else { continue };
+        let Ok(entries) = config.entries(Some(r"^remote\..*\.url$")) else { continue };
+        _ =
+            entries.for_each(|entry| {
+                names.push(repository_name(&without_tokens(&String::from_utf8_lossy(
+                    if entry.has_value() { entry.value_bytes() } else { b"" },
+                ))));
+            });
+    }
+    names
 }

@@ -25,7 +25,7 @@ use std::{
 use self::carrying::Selection;
 use crate::{
     base::{Doubt, Links, Place, Problem},
-    families::reading::{Reader, RepositoryUsage, Uncarriable, Usage},
+    families::reading::{Deployments, Reader, RepositoryUsage, Uncarriable, Usage},
     kinds::{Declared, Need},
     text::{secrets, source::Source},
 };
@@ -45,6 +45,7 @@ pub struct Plan {
     pub installations: Vec<Installation>,
     /// The files whose charts are installations if they are deployed at all, by name.
     pub(crate) files_with_installations: HashSet<String>,
+    pub(crate) deployments: Deployments,
     pub problems: Vec<Problem>,
     pub(crate) gaps: Vec<Uncarriable>,
     pub tokens: Links,
@@ -126,6 +127,7 @@ impl Documents {
             needs: findings.needs.into_values().collect(),
             declared: findings.declared,
             installations: findings.installations,
+            deployments: findings.deployments,
             files_with_installations: findings.files_with_installations,
             problems: sorted_and_distinct(findings.problems),
             gaps: findings.gaps,

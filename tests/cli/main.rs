@@ -15,6 +15,7 @@ mod export;
 mod fixtures;
 mod git;
 mod gitea;
+mod gitops;
 mod helm;
 mod images;
 mod installations;

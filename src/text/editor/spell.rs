@@ -113,23 +113,23 @@ pub(crate) fn block_entry(key: &str, value: &Intended, indent: &str, line_end: &
             )
         }
         Intended::List(items) if items.iter().any(|item| matches!(item, Intended::Map(_))) => {
-            let lines = items.iter().map(|item| {
-                format!("{line_end}{indent}  - {}", block_item(item, &format!("{indent}    "), line_end))
-            });
-            format!("{key}:{}", lines.collect::<String>())
+            format!("{key}:{}", block_items(items, &format!("{indent}  "), line_end))
         }
         Intended::Text(text) => format!("{key}: {}", scalar(text, Style::Plain, false)),
         _ => format!("{key}: {}", flow(value)),
     }
 }
 
-/// What follows a list's dash. A map's keys stand at `indent`.
-fn block_item(item: &Intended, indent: &str, line_end: &str) -> String {
-    match item {
+/// Items of a block list whose dashes stand at `indent`, each with a line end before it.
+pub(crate) fn block_items(items: &[Intended], indent: &str, line_end: &str) -> String {
+    let inner = format!("{indent}  ");
+    let spelled = |item: &Intended| match item {
         Intended::Map(entries) if !entries.is_empty() => {
-            let lines = entries.iter().map(|(key, value)| block_entry(key, value, indent, line_end));
-            lines.collect::<Vec<_>>().join(&format!("{line_end}{indent}"))
+            let lines: Vec<_> =
+                entries.iter().map(|(key, value)| block_entry(key, value, &inner, line_end)).collect();
+            lines.join(&format!("{line_end}{inner}"))
         }
         _ => flow(item),
-    }
+    };
+    items.iter().map(|item| format!("{line_end}{indent}- {}", spelled(item))).collect()
 }
