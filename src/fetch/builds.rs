@@ -7,10 +7,7 @@ use futures_util::future::join_all;
 use super::{options::Options, run::Run};
 use crate::{
     base::{Cause, Class, Error, Place, Problem, Result},
-    families::{
-        reading::{Build, Gap},
-        writing::Mirror,
-    },
+    families::{reading::Build, writing::Mirror},
     kinds::{Failure, Group, Need, Sealed, Target, Upstream, Want, image::Sources},
     plan::{Documents, Plan, rewrite},
     release::{Lock, RENDERING},
@@ -19,6 +16,8 @@ use crate::{
 
 const NODE_MIRRORS: &str =
     "give the nodes the generated mirror configuration, and say so with --node-mirrors";
+const UNMOVABLE: &str = "it still points upstream, since a fetched source names it and no patch can reach it";
+const UNMOVABLE_HINT: &str = "apply that folder through a kustomization, or for an image use --node-mirrors";
 
 fn failure(name: String, place: &Place, error: Error) -> Failure {
     Failure {
@@ -155,12 +154,12 @@ fn judge(run: &Run, plan: &Plan, lock: &Lock, build: &Build, findings: &Findings
 
 /// The gaps that show with no program: those of the documents, and those of the builds that a lock records.
 pub(super) fn report_gaps(run: &Run, plan: &Plan, lock: &Lock) {
-    let is_excused = |gap: &Gap| match &gap.want {
-        Some(want) => !lock.pins.holds(want) || run.options.node_mirrors && matches!(want, Want::Image(_)),
-        None => false,
-    };
-    for gap in plan.deployments.gaps.iter().filter(|gap| !is_excused(gap)) {
-        run.fail(failure(gap.name.clone(), &gap.place, Error::failed(&gap.message).hint(gap.hint)));
+    for usage in &plan.deployments.unmovable {
+        let is_mirrored_by_nodes = run.options.node_mirrors && matches!(usage.want, Want::Image(_));
+        if lock.pins.holds(&usage.want) && !is_mirrored_by_nodes {
+            let error = Error::failed(UNMOVABLE).hint(UNMOVABLE_HINT);
+            run.fail(failure(usage.want.to_string(), &usage.place, error));
+        }
     }
     let recorded =
         run.options.pinned.iter().flat_map(|lock| &lock.left_out).filter(|it| it.kind == RENDERING);
@@ -199,9 +198,9 @@ pub(crate) async fn build_local(upstream: &Upstream, options: Options, plan: &mu
         ..Problem::doubt(problem.doubt.unwrap_or(Cause::Unread), problem.message)
     };
     plan.problems.extend(problems.into_iter().map(as_doubt));
-    for gap in &plan.deployments.gaps {
-        let message = format!("{} will be a gap: {}", gap.name, gap.message);
-        plan.problems.push(Problem::doubt(Cause::NotCarried, message).at(gap.place.clone()).hint(gap.hint));
+    for usage in &plan.deployments.unmovable {
+        let doubt = Problem::doubt(Cause::NotCarried, format!("{} will be a gap: {UNMOVABLE}", usage.want));
+        plan.problems.push(doubt.at(usage.place.clone()).hint(UNMOVABLE_HINT));
     }
     for (image, place) in images {
         let want = Want::Image(image);

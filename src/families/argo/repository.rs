@@ -9,7 +9,7 @@ use crate::{
         kustomize::{GitAddress, Tree, add_revision},
         reading::{Reader, chart_sources},
     },
-    kinds::{Want, git::RefSet},
+    kinds::{Group, Want, git::RefSet},
     text::yaml::Cursor,
 };
 
@@ -67,9 +67,10 @@ pub(super) fn name(reader: &mut Reader, checkout: &mut Checkout, source: &Cursor
 
 fn revision(reader: &mut Reader, source: &Cursor, url: &Cursor) -> Option<Want> {
     if url.text()?.starts_with("oci://") {
-        let message = "an OCI source is read only as a chart".to_owned();
-        reader.add_gap(
+        let message = "an OCI source is read only as a chart";
+        reader.gap(
             url,
+            Group::Charts,
             url.text()?.to_owned(),
             message,
             "name the registry's folder in `repoURL`, and give `chart`",

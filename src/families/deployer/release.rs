@@ -12,7 +12,7 @@ use crate::{
         reading::{Chart, Deployer, Installation, Reader, chart_sources, images},
         writing::{Form, Mirrored, Output, Overrides, Unchanged, ValuesForm, set_value},
     },
-    kinds::{Want, git::RefSet},
+    kinds::{Group, Want, git::RefSet},
     oci::ImageRef,
     text::{
         editor::Intended,
@@ -210,7 +210,7 @@ pub(crate) fn chart_in_repository(
     if [&repository, &name, &version].iter().any(|text| text.contains("${")) {
         let message =
             format!("a variable with no known value stands in the address or the version of {name}");
-        reader.add_gap(map, name, message, "set the variable in a ConfigMap of the checkout");
+        reader.gap(map, Group::Charts, name, &message, "set the variable in a ConfigMap of the checkout");
         return None;
     }
     let form = FromRepository {
@@ -226,9 +226,8 @@ pub(crate) fn chart_in_git(reader: &mut Reader, at: &Cursor, revision: &Want, fo
     let Want::Git(want) = revision else { return None };
     let reference = match RefSet::of(&want.reference) {
         Some(RefSet::Semver(_)) => {
-            let message =
-                "a chart from a range of git tags is not rendered, so its images are not known".to_owned();
-            reader.add_gap(at, revision.to_string(), message, "name one tag");
+            let message = "a chart from a range of git tags is not rendered, so its images are not known";
+            reader.gap(at, Group::Charts, revision.to_string(), message, "name one tag");
             return None;
         }
         Some(RefSet::Matching(name)) => name,
@@ -246,9 +245,8 @@ pub(crate) fn inflate(reader: &mut Reader, inflated: &Inflated, site: &str) -> O
     let name = reader.required(entry, "name").and_then(|at| reader.text(&at))?;
     let chart = match (entry.at("repo"), &inflated.home) {
         _ if reader.is_fetched(entry) => {
-            let message =
-                "a fetched kustomization names this chart, so it cannot be pointed at the mirror".to_owned();
-            reader.add_gap(entry, name, message, "copy that kustomization into the checkout");
+            let message = "a fetched kustomization names this chart, so it cannot be pointed at the mirror";
+            reader.gap(entry, Group::Charts, name, message, "copy that kustomization into the checkout");
             return None;
         }
         (Some(url), _) => chart_in_repository(reader, &url, entry, ["name", "version"], None)?,

@@ -11,7 +11,7 @@ use crate::{
         reading::{Chart, Reader, chart_sources},
         writing::{Form, Mirrored, Output},
     },
-    kinds::{Want, git::RefSet},
+    kinds::{Group, Want, git::RefSet},
     oci::ImageRef,
     text::yaml::{Cursor, Id, Node},
 };
@@ -160,7 +160,7 @@ impl Sources {
             None if by_digest.is_some() => {
                 let message =
                     "a chart that is named only by its digest is not rendered, so its images are not known";
-                reader.add_gap(spec, url.clone(), message.to_owned(), "give `ref.tag` as well");
+                reader.gap(spec, Group::Charts, url.clone(), message, "give `ref.tag` as well");
                 return None;
             }
             None => "latest".to_owned(),
@@ -214,8 +214,8 @@ fn artifact(reader: &mut Reader, spec: &Cursor) -> Option<Want> {
     let reference = match (digest, at_path(spec, "ref.semver")) {
         (Some(digest), _) => format!("{name}@{digest}"),
         (None, Some(range)) => {
-            let message = "a range of versions is followed only for a chart".to_owned();
-            reader.add_gap(&range, url.clone(), message, "give `ref.tag` in its place");
+            let message = "a range of versions is followed only for a chart";
+            reader.gap(&range, Group::Images, url.clone(), message, "give `ref.tag` in its place");
             return None;
         }
         (None, None) => {

@@ -25,6 +25,7 @@ use crate::{
         reading::{Content, Reader},
         writing::Whole,
     },
+    kinds::Group,
     kinds::git::RefSet,
     text::{
         source::{Role, Source},
@@ -390,10 +391,9 @@ impl Level<'_, '_> {
     fn remote(&mut self, at: &Cursor, remote: Remote) -> Option<(Rc<Tree>, String)> {
         self.reader.text(at)?;
         if self.reader.is_fetched(at) {
-            let message =
-                "a fetched source names this base, and so it cannot be pointed at the mirror".to_owned();
+            let message = "a fetched source names this base, and so it cannot be pointed at the mirror";
             let name = crate::base::without_tokens(at.text()?);
-            self.reader.add_gap(at, name, message, "copy that kustomization into the checkout");
+            self.reader.gap(at, Group::Charts, name, message, "copy that kustomization into the checkout");
             return None;
         }
         match remote {

@@ -17,6 +17,7 @@ use crate::{
         reading::Reader,
         writing::{Finish, Form, Mirrored, Output, new_text},
     },
+    kinds::Group,
     oci::ImageRef,
     release::overrides::name_part,
     text::{
@@ -138,10 +139,10 @@ pub(crate) fn pinned_changes(reader: &mut Reader, changes: &[ImageChange]) -> Ve
     for change in changes {
         let at = Cursor::root(&change.at);
         if !change.is_pinned() {
-            let message =
-                "an entry of `images` that has no tag is not applied to a chart's output".to_owned();
-            reader.add_gap(
+            let message = "an entry of `images` that has no tag is not applied to a chart's output";
+            reader.gap(
                 &at,
+                Group::Images,
                 change.name.clone(),
                 message,
                 "give it `newTag`, or set the image in the values",

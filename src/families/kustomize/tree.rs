@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, rc::Rc};
 use crate::{
     base::{Digest, join_relative, location_path},
     families::reading::{Absent, Content, Reader, RemoteFolder},
+    kinds::Group,
     kinds::Want,
     text::{
         source::Role,
@@ -66,7 +67,13 @@ impl Tree {
         let root = source.roots().next()?;
         if let Some(reason) = root.text() {
             let message = format!("what it holds could not be read: {reason}");
-            reader.add_gap(at, want.to_string(), message, "check its address, its revision and the path");
+            reader.gap(
+                at,
+                Group::Charts,
+                want.to_string(),
+                &message,
+                "check its address, its revision and the path",
+            );
             return None;
         }
         // Each use gets nodes of its own, since each has its own patches.

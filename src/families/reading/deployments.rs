@@ -9,6 +9,7 @@ use std::{
 
 use serde_json::Value as Json;
 
+use super::Usage;
 use crate::{
     base::Place,
     families::writing::Finish,
@@ -20,7 +21,8 @@ use crate::{
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Deployments {
     pub builds: Vec<Build>,
-    pub gaps: Vec<Gap>,
+    /// What travels, but is named in a file that cannot be changed.
+    pub unmovable: Vec<Usage>,
     /// The images that the values of installations spell out. `plan` lists them, since it cannot render.
     pub likely_images: Vec<(ImageRef, Place)>,
     pub finishes: Vec<(Place, Arc<dyn Finish>)>,
@@ -28,19 +30,8 @@ pub(crate) struct Deployments {
 
 impl Deployments {
     pub(crate) fn is_empty(&self) -> bool {
-        self.builds.is_empty() && self.gaps.is_empty() && self.likely_images.is_empty()
+        self.builds.is_empty() && self.unmovable.is_empty() && self.likely_images.is_empty()
     }
-}
-
-/// Something that the site will need, and that cannot be carried or cannot be pointed at the mirror.
-#[derive(Clone, Debug)]
-pub(crate) struct Gap {
-    pub name: String,
-    pub place: Place,
-    pub message: String,
-    pub hint: &'static str,
-    /// Set if it travels, and only stays upstream.
-    pub want: Option<Want>,
 }
 
 /// One run of kustomize.

@@ -136,8 +136,11 @@ impl<'a> Reader<'a> {
 
     /// Something that the site will need, and that Stowage cannot carry. `--skip` knows it by `name`.
     pub(crate) fn gap(&mut self, at: &Cursor, group: Group, name: String, reason: &str, hint: &str) {
-        if !self.passes_over(at) {
-            let (place, reason, hint) = (self.place(at), reason.to_owned(), hint.to_owned());
+        let place = self.place(at);
+        // Several overlays may share the value.
+        let is_known = self.findings.gaps.iter().any(|gap| gap.name == name && gap.place == place);
+        if !self.passes_over(at) && !is_known {
+            let (reason, hint) = (reason.to_owned(), hint.to_owned());
             self.findings.gaps.push(Uncarriable { group, name, place, reason, hint });
         }
     }
@@ -333,26 +336,10 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// For something that the site will need, and that cannot be carried.
-    pub(crate) fn add_gap(&mut self, at: &Cursor, name: String, message: String, hint: &'static str) {
-        let (place, is_ignored) = (self.place(at), self.passes_over(at));
-        let gaps = &mut self.findings.deployments.gaps;
-        if !is_ignored && !gaps.iter().any(|gap| gap.name == name && gap.place == place) {
-            gaps.push(Gap { name, place, message, hint, want: None });
-        }
-    }
-
     /// Makes a gap of each usage from the `first` on, since it stands in a file that cannot be changed.
     pub(crate) fn stay_upstream(&mut self, first: usize) {
-        let gaps = self.findings.usages[first..].iter().map(|usage| Gap {
-            name: usage.want.to_string(),
-            place: usage.place.clone(),
-            message: "it still points upstream, since a fetched source names it and no patch can reach it"
-                .to_owned(),
-            hint: "apply that folder through a kustomization, or for an image use --node-mirrors",
-            want: Some(usage.want.clone()),
-        });
-        self.findings.deployments.gaps.extend(gaps);
+        let usages = self.findings.usages[first..].to_vec();
+        self.findings.deployments.unmovable.extend(usages);
     }
 
     /// Whether a node is written in a fetched file, which is never edited.
