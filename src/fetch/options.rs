@@ -41,14 +41,23 @@ pub(crate) struct Options {
 impl Options {
     /// Takes out of the lock the charts, commits and files that `--update` refreshes. Images stay, so that a pin can
     /// stand in for a tag that is gone, and the downloaded kinds see to their own.
-    pub(crate) fn drop_refreshed_pins(&mut self) {
-        let (Some(update), Some(Lock { pins, .. })) = (&self.update, &mut self.pinned) else { return };
+    pub(crate) fn drop_refreshed_pins(&mut self) -> Result<()> {
+        let (Some(update), Some(Lock { pins, left_out, .. })) = (&self.update, &mut self.pinned) else {
+            return Ok(());
+        };
+        let mut names = [pins.held(), pins.download_names()].concat();
+        names.extend(left_out.iter().map(|left| left.name.clone()));
+        for (location, pin) in &pins.git {
+            names.extend(pin.sets.iter().map(|set| format!("{location}@{set}")));
+        }
+        update.check_against(&names)?;
         pins.charts.retain(|name, _| !update.refreshes(name));
         pins.files.retain(|url, _| !update.refreshes(url));
         for (location, pin) in &mut pins.git {
             pin.sets.retain(|set| !update.refreshes(&format!("{location}@{set}")));
             pin.references.retain(|reference, _| !update.refreshes(&format!("{location}@{reference}")));
         }
+        Ok(())
     }
 
     /// The lock, if the run may add nothing to it. Under `--update`, charts are rendered and tags listed again.

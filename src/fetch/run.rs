@@ -41,8 +41,11 @@ impl Run {
         Self {
             upstream: upstream.clone(),
             registries: registries.clone(),
-            chart_sources: ChartSources::new(upstream, registries)
-                .with_policy(&options.kinds.files, options.attachments),
+            chart_sources: ChartSources::new(upstream, registries).with_policy(
+                &options.kinds.files,
+                !options.signature_rules.is_empty(),
+                options.attachments,
+            ),
             options: options.clone(),
             destination,
             images_at_once: Semaphore::new(IMAGES_AT_ONCE),

@@ -301,6 +301,12 @@ macro_rules! downloaded_kinds {
                 $(self.$key = from.$key;)*
             }
 
+            /// The names of what the downloaded kinds fetch, dependencies included.
+            pub(crate) fn download_names(&self) -> Vec<String> {
+                let all = std::iter::empty()$(.chain(<$kind>::downloads(&self.$key)))*;
+                all.map(|download| download.name).collect()
+            }
+
             /// Each downloaded kind's blobs, as `Sink::expect` is told of them in a run where nothing fails.
             pub fn downloads(&self) -> Vec<std::collections::BTreeSet<Blob>> {
                 vec![$(<$kind>::downloads(&self.$key).iter().map(|download| download.blob).collect(),)*]

@@ -173,7 +173,7 @@ impl FetchSettings {
             signature_rules: rules.collect::<Result<_>>()?,
             kinds,
         };
-        options.drop_refreshed_pins();
+        options.drop_refreshed_pins()?;
         Ok(options)
     }
 }

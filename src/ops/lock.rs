@@ -1,7 +1,10 @@
 //! Pins everything that the documents name, and writes the lock.
 
 use crate::kinds::Target;
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
 use super::{
     fetch::Prepared, fetch_settings::FetchSettings, partial, read_settings::ReadSettings, session::Session,
@@ -9,7 +12,7 @@ use super::{
 };
 use crate::{
     base::{
-        Result,
+        Error, Result, count,
         durable::{self, Author},
     },
     bundle::read_json,
@@ -64,8 +67,27 @@ pub async fn run(session: &Session, request: Request) -> Result<Locked> {
     let status = prepared.judge(session, &gathered, "no lock was written")?;
     let path = place(&request.output, partial::is_incomplete(&gathered.lock));
     claim(&path)?;
+    if !request.fetching.update.is_empty() {
+        check_pins_stay(&path, &gathered.lock)?;
+    }
     durable::write(&path, &gathered.lock.to_bytes())?;
     Ok(Locked { status, lock: gathered.lock, path, asked: request.output })
+}
+
+/// `--update` keeps pins, so `--only` and `--skip` must not take any out of the lock that is written over.
+fn check_pins_stay(path: &Path, lock: &Lock) -> Result<()> {
+    let held = BTreeSet::from_iter(lock_at(path).into_iter().flat_map(|earlier| earlier.pins.held()));
+    let lost: Vec<_> =
+        lock.left_out.iter().filter(|left| left.is_by_flag() && held.contains(&left.name)).collect();
+    let Some(first) = lost.first() else { return Ok(()) };
+    let message = format!(
+        "--only and --skip would take {} out of {}, such as that of {}; no lock was written",
+        count(lost.len(), "pin"),
+        path.display(),
+        first.name
+    );
+    Err(Error::input(message)
+        .hint("choose what to refresh with --update GLOB; to drop pins, give --lock without --update"))
 }
 
 fn lock_at(path: &Path) -> Option<Lock> {

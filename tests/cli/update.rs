@@ -108,3 +108,56 @@ fn what_upstream_has_lost_comes_from_the_cache_the_base_the_site_or_the_target()
     home.ok("stowage bundle in --only images --since one.tar.zst --cache coldest -o three.tar.zst")
         .says("keeps its pin");
 }
+
+#[test]
+fn an_update_refuses_a_glob_that_matches_nothing_and_flags_that_would_drop_pins() {
+    let (home, source) = (Home::new(), Registry::start());
+    let web = Web::folder(home.path("www"));
+    publish(&home, 1);
+    home.write("images.txt", source.put("app:1", &Image::new(&[1])));
+    home.write("charts.yaml", catalogue(&web.url, &[("web", "^1")]));
+    home.ok("stowage lock images.txt charts.yaml");
+    let before = home.read("stowage.lock");
+    let lock = |rest: &str| home.run(&format!("stowage lock --lock stowage.lock images.txt {rest}"));
+    lock("--update charts.yaml").exits(2).says("--update charts.yaml matches nothing");
+    lock("charts.yaml --update */web --update app").exits(2).says("--update app matches nothing");
+    lock("charts.yaml --update * --only images").exits(2).says("would take 1 pin out of stowage.lock");
+    assert_eq!(home.read("stowage.lock"), before);
+    lock("charts.yaml --only images").exits(0);
+    lock("charts.yaml --update * --only images").exits(0);
+}
+
+#[test]
+fn a_pinned_chart_is_held_to_the_policy_wherever_it_comes_from() {
+    let (home, source) = (Home::new(), Registry::start());
+    let web = Web::folder(home.path("www"));
+    publish(&home, 1);
+    home.write("v.yaml", catalogue(&web.url, &[("web", "^1")]));
+    home.sh("$STOWAGE lock v.yaml; $STOWAGE bundle v.yaml -o base.tar.zst");
+    let bundle =
+        |flags: &str| home.run(&format!("stowage bundle v.yaml --lock stowage.lock -o b.tar.zst {flags}"));
+    let demand = |checksum: &str| {
+        home.write("stowage.toml", format!("[policy.checksums]\n'{}/web-1.1.0.tgz' = '{checksum}'", web.url));
+    };
+    let (right, wrong) = (sha256(&home.bytes("www/web-1.1.0.tgz")), sha256(b"other"));
+    demand(&wrong);
+    bundle("").exits(1).says(&wrong);
+    bundle("--cache cold --since base.tar.zst").exits(1).says(&wrong);
+    demand(&right);
+    bundle("").exits(0);
+    bundle("--offline").exits(0);
+
+    home.sh("mv www/index.yaml listed.yaml");
+    bundle("").exits(0);
+    demand(&wrong);
+    bundle("").exits(1).says(&wrong);
+
+    home.sh(&format!(
+        "helm push --plain-http www/web-1.1.0.tgz oci://{0}/team
+        sed 's#- web-1.1.0.tgz#- oci://{0}/team/web:1.1.0#' listed.yaml > www/index.yaml
+        COSIGN_PASSWORD= cosign generate-key-pair",
+        source.host
+    ));
+    home.write("stowage.toml", format!("[policy.signatures]\n'{}/team' = 'cosign.pub'", source.host));
+    bundle("").exits(1).says("the policy demands a signature");
+}

@@ -42,6 +42,7 @@ pub(crate) struct ChartSources {
     indexes: Mutex<HashMap<String, Index>>,
     /// What the policy demands of archives.
     policy: file::Options,
+    demands_signatures: bool,
     takes_provenance: bool,
 }
 
@@ -88,13 +89,19 @@ impl ChartSources {
             registries: registries.clone(),
             indexes: Mutex::default(),
             policy: file::Options::default(),
+            demands_signatures: false,
             takes_provenance: true,
         }
     }
 
     #[must_use]
-    pub(crate) fn with_policy(self, policy: &file::Options, takes_provenance: bool) -> Self {
-        Self { policy: policy.clone(), takes_provenance, ..self }
+    pub(crate) fn with_policy(
+        self,
+        policy: &file::Options,
+        demands_signatures: bool,
+        takes_provenance: bool,
+    ) -> Self {
+        Self { policy: policy.clone(), demands_signatures, takes_provenance, ..self }
     }
 
     /// Pins the chart, and brings it and its OCI manifest into the cache.
@@ -210,11 +217,12 @@ impl ChartSources {
                 lacking.push(blob);
             }
         }
-        if lacking.is_empty() {
+        // A policy goes by where the chart lies, which only the index says.
+        if lacking.is_empty() && self.policy.checksums.is_empty() && !self.demands_signatures {
             return Ok(found);
         }
         let error = match self.through_index(wanted).await {
-            Err(error) => error,
+            Err(error) if error.class != Class::Forbidden => error,
             found => return found,
         };
         for blob in lacking {
@@ -222,7 +230,16 @@ impl ChartSources {
                 return Err(error);
             }
         }
+        self.check_unlisted(pin).await?;
         Ok(found)
+    }
+
+    /// Holds a chart that its index no longer gives to the checksum of the URL that `helm repo index` would give it.
+    async fn check_unlisted(&self, pin: &ChartPin) -> Result<()> {
+        let url = self.locate(&pin.repository, &format!("{}-{}.tgz", pin.name, pin.listed_version()))?;
+        let demanded = BTreeSet::from_iter(self.policy.checksums.get(&without_tokens(url.as_str())).cloned());
+        let outcome = self.upstream.cache.check(pin.archive, &demanded).await;
+        outcome.map_err(|error| Error { class: Class::Forbidden, ..error })
     }
 
     async fn through_index(&self, wanted: &Wanted<'_>) -> Result<Found> {
