@@ -21,6 +21,7 @@ const PAGE_LIMIT: u64 = 64 << 20;
 const LIST_LIMIT: usize = 256 << 20;
 
 /// What the referrers API says of a manifest.
+#[derive(Clone)]
 pub enum Referrers {
     Listed(Vec<Digest>),
     /// The registry has no such API.

@@ -87,7 +87,7 @@ fn check_pins_stay(path: &Path, lock: &Lock) -> Result<()> {
         first.name
     );
     Err(Error::input(message)
-        .hint("choose what to refresh with --update GLOB; to drop pins, give --lock without --update"))
+        .hint("choose what to refresh with --update GLOB; to drop pins, write another lock with -o"))
 }
 
 fn lock_at(path: &Path) -> Option<Lock> {

@@ -123,8 +123,7 @@ fn an_update_refuses_a_glob_that_matches_nothing_and_flags_that_would_drop_pins(
     lock("charts.yaml --update */web --update app").exits(2).says("--update app matches nothing");
     lock("charts.yaml --update * --only images").exits(2).says("would take 1 pin out of stowage.lock");
     assert_eq!(home.read("stowage.lock"), before);
-    lock("charts.yaml --only images").exits(0);
-    lock("charts.yaml --update * --only images").exits(0);
+    lock("charts.yaml --update * --only images -o images.lock").exits(0);
 }
 
 #[test]

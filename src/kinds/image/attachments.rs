@@ -66,22 +66,32 @@ pub(super) struct Search<'a> {
     source: &'a Repository,
     /// The repository's tags, if it gives a list that can be believed.
     tags: Option<&'a HashSet<String>>,
+    /// What the referrers API has said already, and of which manifest.
+    answered: Option<(Digest, Referrers)>,
 }
 
 impl<'a> Search<'a> {
     /// A caching proxy may list only what has been pulled through it. So a list must have the image's own tag, and
-    /// must not lack the signature of `top` if that exists.
+    /// must not lack the signature of `top` if that exists, in either of cosign's forms.
     pub(super) async fn new(source: &'a Repository, top: Digest) -> Result<Self> {
-        let mut tags = source.listed_tags().await;
-        let signature = format!("{}.sig", referrers_tag(top));
-        if tags.is_some_and(|tags| !tags.contains(&signature)) && !source.upstream.net.settings().offline {
-            match source.find(&signature, Expect::Absent).await {
-                Ok(Some(bytes)) if Digest::of(&bytes) != top => tags = None,
+        let mut search = Self { source, tags: source.listed_tags().await, answered: None };
+        let Some(tags) = search.tags.filter(|_| !source.upstream.net.settings().offline) else {
+            return Ok(search);
+        };
+        let referrers = source.remote.referrers(top).await?;
+        let mut telling = vec![format!("{}.sig", referrers_tag(top))];
+        if !matches!(referrers, Referrers::Listed(_)) {
+            telling.push(referrers_tag(top));
+        }
+        search.answered = Some((top, referrers));
+        for tag in telling.iter().filter(|tag| !tags.contains(*tag)) {
+            match source.find(tag, Expect::Absent).await {
+                Ok(Some(bytes)) if Digest::of(&bytes) != top => search.tags = None,
                 Err(error) if error.class != Class::Denied => return Err(error),
                 _ => {}
             }
         }
-        Ok(Self { source, tags })
+        Ok(search)
     }
 
     fn has_tags_for(&self, subject: Digest) -> bool {
@@ -136,7 +146,11 @@ impl<'a> Search<'a> {
 
     async fn referrers(&self, subject: Digest) -> Result<(Vec<Digest>, Vec<Problem>)> {
         let (name, mut warnings) = (self.source.remote.name(), Vec::new());
-        let mut listed = match self.source.remote.referrers(subject).await? {
+        let answer = match &self.answered {
+            Some((asked, answer)) if *asked == subject => answer.clone(),
+            _ => self.source.remote.referrers(subject).await?,
+        };
+        let mut listed = match answer {
             Referrers::Listed(listed) => listed,
             Referrers::Unsupported => Vec::new(),
             Referrers::Refused => {

@@ -36,7 +36,7 @@ fn one_list_of_tags_stands_in_for_the_probes_and_a_missing_api_is_asked_for_once
     let asked_for = |part: &str| log.iter().filter(|asked| asked.path.contains(part)).count();
     assert_eq!(
         [asked_for("/tags/list"), asked_for("/referrers/"), asked_for("/manifests/sha256-")],
-        [1, 1, 1]
+        [1, 1, 2]
     );
 
     let with_api = Web::before(&source.host, |asked, pass| {
@@ -74,6 +74,18 @@ fn a_signature_is_found_when_head_or_the_list_of_tags_denies_it() {
         });
         assert_eq!(attachments(&front)[0]["digest"], Image::new(&[2]).digest(), "{list:?}");
     }
+}
+
+#[test]
+fn a_referrer_is_found_when_the_list_of_tags_lacks_its_fallback_tag() {
+    let (source, image) = (Registry::start(), Image::new(&[1]));
+    let referrer = Image::referring_to(&image, 2);
+    source.put("app:1", &image);
+    source.attach("app", &image, &referrer);
+    let front = Web::before(&source.host, |asked, pass| {
+        if asked.path.contains("/tags/") { Answer::new(200, r#"{"tags":["1"]}"#) } else { pass(asked) }
+    });
+    assert_eq!(attachments(&front)[0]["digest"], referrer.digest());
 }
 
 #[test]
