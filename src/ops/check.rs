@@ -80,7 +80,7 @@ pub fn run(session: &Session, request: Request) -> Result<Checked> {
         request.addresses.target(session, destination.as_ref(), catalog.active().contents.naming, false)?;
     let lookup = Lookup::new(&catalog, &target, destination.is_some())?;
     let mut all = Vec::new();
-    for (need, state) in plan.needs.iter().zip(lookup.needs(&plan.needs)) {
+    for (need, state) in plan.needs.iter().zip(lookup.needs(&plan.needs, &plan.declared)) {
         let kind = need.want.label().as_str();
         all.push(Missing { state, kind, name: need.want.to_string(), used_at: need.used_at.clone() });
     }

@@ -9,9 +9,10 @@ use super::{catalog::Catalog, lock::repositories, web::Web};
 use crate::{
     base::{Blob, Checksum, ChecksumKind, Result},
     kinds::{
-        Label, Meaning, Need, Pins, Resource, Target, Want,
+        Declared, Label, Meaning, Need, Pins, Resource, Target, Want,
         apt::{self, AptRepository},
-        file, git,
+        file, git, model,
+        python::{self, Found},
     },
     oci::{ImageRef, Repository},
 };
@@ -61,12 +62,18 @@ impl<'a> Lookup<'a> {
         self.catalog.releases.iter().map(|release| &release.lock.pins)
     }
 
-    pub(crate) fn needs(&self, needs: &[Need]) -> Vec<Presence> {
+    pub(crate) fn needs(&self, needs: &[Need], declared: &Declared) -> Vec<Presence> {
+        let python = python::find(&declared.python, &Vec::from_iter(self.pins().map(|pins| &pins.python)));
+        let models: Vec<_> = self.pins().flat_map(|pins| pins.models.values()).collect();
         let presence = |need: &Need| match &need.want {
             Want::Image(image) => self.image(image),
             Want::Git(want) => self.git(want),
             Want::File(want) => self.file(&want.url, need),
             Want::Package(_) if self.has_package(&need.want.to_string()) => Presence::AtMirror,
+            Want::Python(want) => self.python(python.get(want).map_or(&[], Vec::as_slice)),
+            // A model keeps its name, and no document says which hub it comes from.
+            Want::Model(want) if model::is_served(want, &declared.models, &models) => Presence::AtMirror,
+            Want::Model(_) => Presence::Lacking,
             other => self.by_meaning(other),
         };
         needs.iter().map(presence).collect()
@@ -149,6 +156,17 @@ impl<'a> Lookup<'a> {
         } else {
             Presence::Lacking
         }
+    }
+
+    /// The worst of what the hosts meet.
+    fn python(&self, found: &[Found]) -> Presence {
+        let presence = |found: &Found| match found {
+            Found::Lacking => Presence::Lacking,
+            Found::Upstream => Presence::Upstream,
+            Found::At(url) => Self::at(self.web_address.as_ref(), url),
+        };
+        let faults = found.iter().map(presence).filter(|it| *it != Presence::AtMirror);
+        faults.max_by_key(|it| *it == Presence::Lacking).unwrap_or(Presence::AtMirror)
     }
 
     fn has_checksum(&self, blob: Blob, checksum: &Checksum) -> bool {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::addresses::Addresses;
 use crate::{
-    base::{Cause, Checksum, Result},
+    base::{Cause, Checksum, Result, join_relative},
     families::reading::{Absent, Reader},
     kinds::{
         Want,
@@ -24,7 +24,7 @@ pub(super) struct Lock<'r, 'a> {
     pub reader: &'r mut Reader<'a>,
     pub project: Project,
     pub addresses: Addresses,
-    /// The lock and its `pyproject.toml`, in which a git repository or a URL may be named again.
+    /// The lock and its `pyproject.toml` files, in which a git repository or a URL may be named again.
     pub roots: Vec<Cursor>,
     /// With no final slash. Its packages go into the mirror's own main index.
     main_index: Option<String>,
@@ -49,8 +49,14 @@ impl<'r, 'a> Lock<'r, 'a> {
 
     /// The `pyproject.toml` beside the lock, if there is one. Installers refuse a lock that does not agree with it.
     pub(super) fn project_file(&mut self) -> Option<Cursor> {
-        let folder = &self.project.path[..self.project.path.rfind('/').map_or(0, |slash| slash + 1)];
-        let path = format!("{folder}{PROJECT_FILE}");
+        self.project_file_in(".")
+    }
+
+    /// The same in a folder that is given relative to the lock.
+    pub(super) fn project_file_in(&mut self, folder: &str) -> Option<Cursor> {
+        let own = self.project.path.rsplit_once('/').map_or("", |(own, _)| own);
+        let path =
+            join_relative(own, &format!("{folder}/{PROJECT_FILE}")).filter(|_| !folder.starts_with('/'))?;
         if !self.reader.is_loaded(&path) {
             let absent = Absent { named_by: self.roots[0].id().file as usize, role: Role::Import };
             self.reader.includes.absent.entry(path).or_insert(absent);
@@ -150,6 +156,14 @@ impl<'r, 'a> Lock<'r, 'a> {
     pub(super) fn local_file(&mut self, at: &Cursor) -> Source {
         let hint = "bring the file along with the project";
         self.reader.doubt(at, Cause::NotCarried, "this package is a local file, so it is not carried", hint);
+        Source::Tree
+    }
+
+    /// A folder that each host builds, and that was not looked into.
+    pub(super) fn local_project(&mut self, at: &Cursor) -> Source {
+        let message = "this package is built from a local folder, and what that needs is not proven";
+        let hint = "name its build tools and its dependencies in a requirements file";
+        self.reader.doubt(at, Cause::Unread, message, hint);
         Source::Tree
     }
 

@@ -22,6 +22,7 @@ pub(super) fn read(reader: &mut Reader, root: &Cursor) {
         return;
     }
     let mut lock = Lock::new(reader, root);
+    lock.project.has_fixed_index = true;
     let packages = root.each_at("package");
     let project_file = lock.project_file();
     // A package with no source is from Poetry's own default index, which is then the main one.
@@ -65,7 +66,7 @@ fn add_package(lock: &mut Lock, package: &Cursor) -> Option<()> {
                     lock.git(&url, url.text()?, origin.text_at("resolved_reference").or(Some("HEAD")))?
                 }
                 Some("url") => lock.file(&url, url.text()?, hashes)?,
-                Some("directory") => Source::Tree,
+                Some("directory") => lock.local_project(package),
                 _ => lock.local_file(package),
             }
         }

@@ -1,11 +1,7 @@
 //! `pylock.toml`, the standard lock file. Each package has its own marker.
 
 use super::lock::Lock;
-use crate::{
-    families::reading::Reader,
-    kinds::python::{Entry, Source},
-    text::yaml::Cursor,
-};
+use crate::{families::reading::Reader, kinds::python::Entry, text::yaml::Cursor};
 
 pub(super) fn read(reader: &mut Reader, root: &Cursor) {
     if !root.text_at("lock-version").is_some_and(|version| version.starts_with("1.")) {
@@ -43,7 +39,7 @@ fn add_package(lock: &mut Lock, package: &Cursor) -> Option<()> {
             None => lock.local_file(package),
         }
     } else if package.get("directory").is_some() {
-        Source::Tree
+        lock.local_project(package)
     } else {
         if let Some(index) = package.at("index") {
             want.index = lock.index(&index)?.1;

@@ -163,6 +163,8 @@ impl Requirements<'_, '_> {
         if first.starts_with('.') || first.contains('/') || first.ends_with(".whl") {
             if [".whl", ".tar.gz", ".zip"].iter().any(|suffix| first.ends_with(suffix)) {
                 self.lock.local_file(at);
+            } else {
+                self.lock.local_project(at);
             }
             return Some(());
         }

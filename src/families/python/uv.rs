@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::lock::{Lock, lookup, names, scalars};
 use crate::{
     families::reading::Reader,
-    kinds::python::{Dependency, Entry, Marker, Source, normalise},
+    kinds::python::{Dependency, Entry, Marker, Source, USUAL_BACK_END, normalise},
     text::yaml::{Cursor, Node},
 };
 
@@ -16,8 +16,13 @@ pub(super) fn read(reader: &mut Reader, root: &Cursor) {
     }
     let mut lock = Lock::new(reader, root);
     let packages = root.each_at("package");
-    let settings = lock.project_file().and_then(|file| lookup(&file, &["tool", "uv"]));
-    let (default, others) = settings.as_ref().map(indexes_in).unwrap_or_default();
+    let (mut default, mut others) = (Vec::new(), Vec::new());
+    for file in project_files(&mut lock, &packages) {
+        let (own_default, own_others) =
+            lookup(&file, &["tool", "uv"]).as_ref().map(indexes_in).unwrap_or_default();
+        default.extend(own_default);
+        others.extend(own_others);
+    }
     let others_urls: Vec<_> = others.iter().filter_map(|at| at.text()).map(str::to_owned).collect();
     let used = packages.iter().filter_map(|package| package.get("source")?.text_at("registry"));
     lock.choose_main_index(used, &others_urls);
@@ -39,6 +44,29 @@ pub(super) fn read(reader: &mut Reader, root: &Cursor) {
         }
     }
     lock.finish();
+}
+
+/// The top `pyproject.toml`, and those of the workspace's members and of other local packages.
+fn project_files(lock: &mut Lock, packages: &[Cursor]) -> Vec<Cursor> {
+    let top = lock.project_file();
+    let mut files = Vec::from_iter(top.clone());
+    for package in packages {
+        let Some(origin) = package.get("source") else { continue };
+        let built = origin.text_at("editable").or(origin.text_at("directory"));
+        let file = match built.or(origin.text_at("virtual")) {
+            None => continue,
+            Some(".") => top.clone(),
+            Some(folder) => lock.project_file_in(folder).inspect(|file| files.push(file.clone())),
+        };
+        match (built, file) {
+            (Some(_), None) => drop(lock.local_project(package)),
+            (Some(_), Some(file)) if file.get("build-system").is_none() => {
+                lock.project.build_requires.push((USUAL_BACK_END.to_owned(), lock.reader.place(&file)));
+            }
+            _ => {}
+        }
+    }
+    files
 }
 
 /// The URLs of the default index in `[tool.uv]`, and of the others.

@@ -1,8 +1,9 @@
 //! Which of a repository's files travel, and which of them can run code.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::LazyLock};
 
 use globset::{Glob, GlobSet};
+use regex::Regex;
 
 use super::hub::Listed;
 use crate::base::{Error, Result};
@@ -46,7 +47,33 @@ pub(super) fn choose<'a>(files: &'a [Listed], patterns: &[String]) -> Result<Vec
     if chosen.is_empty() {
         return Err(Error::missing("`include` matches none of its files"));
     }
+    // A tokenizer alone is a fair choice, but a glob that finds nothing was then most likely meant for the weights.
+    if let Some(weights) = files.iter().find(|file| is_weights(file))
+        && !chosen.iter().any(|file| is_weights(file))
+    {
+        let matched: BTreeSet<_> = chosen.iter().flat_map(|file| globs.matches(&file.path)).collect();
+        if let Some(idle) = (0..patterns.len()).find(|index| !matched.contains(index)) {
+            let message =
+                format!("{:?} in `include` matches nothing, and no weights are chosen", patterns[idle]);
+            return Err(Error::missing(message)
+                .hint(format!("it has {}; if no weights are wanted, take that glob out", weights.path)));
+        }
+    }
     Ok(chosen)
+}
+
+/// Weights in several files load only together.
+pub(super) fn check_shards(files: &[Listed], is_chosen: impl Fn(&str) -> bool) -> Result<()> {
+    static NUMBER: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"-[0-9]+(-of-[0-9]+\.)").expect("a valid pattern"));
+    let (chosen, left): (Vec<_>, Vec<_>) = files.iter().partition(|file| is_chosen(&file.path));
+    let sets: BTreeSet<_> = chosen.iter().map(|file| NUMBER.replace(&file.path, "-N$1")).collect();
+    match left.iter().find(|file| is_weights(file) && sets.contains(&NUMBER.replace(&file.path, "-N$1"))) {
+        Some(shard) => {
+            Err(Error::missing(format!("`include` leaves out {}, and takes its other shards", shard.path)))
+        }
+        None => Ok(()),
+    }
 }
 
 /// The small files, and the weights in one format: safetensors, and PyTorch's own in a folder that has none.

@@ -4,11 +4,13 @@ mod choose;
 mod hub;
 mod kind;
 mod pins;
+mod presence;
 mod publish;
 mod resolve;
 mod settings;
 
 pub(crate) use choose::globs;
 pub(crate) use pins::Want;
+pub(crate) use presence::is_served;
 
 pub struct Models;

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{
     Models,
-    choose::choose,
+    choose::{check_shards, choose},
     hub::{self, Hub, Listed},
     pins::{FilePin, ModelPin, Pins, Want, is_name},
 };
@@ -75,6 +75,7 @@ async fn pin(order: &Order<'_, Models>, want: &Want) -> Result<ModelPin> {
     for patterns in &include {
         chosen.extend(choose(&snapshot.files, patterns)?.into_iter().map(|file| (file.path.clone(), file)));
     }
+    check_shards(&snapshot.files, |path| chosen.contains_key(path))?;
     let pins =
         try_join_all(chosen.values().map(|file| pin_file(&hub, &want.name, &snapshot.commit, file))).await?;
     let files: BTreeMap<_, _> = chosen.into_keys().zip(pins).collect();

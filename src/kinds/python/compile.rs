@@ -2,7 +2,10 @@
 
 use std::{collections::BTreeSet, io::ErrorKind, process::Stdio, time::Duration};
 
+use pep508_rs::{ExtraName, MarkerTree, VersionOrUrl};
+
 use super::{
+    closure::Member,
     host::Host,
     pins::Want,
     project::{Entry, Index, Marker, Project, Source, parse_requirement},
@@ -26,53 +29,76 @@ const PASSED_ON: [&str; 9] = [
     "NO_PROXY",
 ];
 
-/// The project with every package pinned for one host. `indexes` end with the main one.
+/// The project with every package pinned for one host. `indexes` end with the main one. uv cannot look into the
+/// `settled` packages, so it is given what they need in their place.
 pub(super) async fn pinned(
     upstream: &Upstream,
     project: &Project,
     indexes: &[Index],
     host: &Host,
+    settled: &[&Member],
 ) -> Result<Project> {
-    let requirements = project.requirements.clone().unwrap_or_default().join("\n");
+    let mut requirements = project.requirements.clone().unwrap_or_default();
+    requirements.extend(settled.iter().flat_map(|member| needs_of(member, host)));
+    let requirements = requirements.join("\n");
+    let overrides: String =
+        settled.iter().map(|member| format!("{} ; sys_platform == 'never'\n", member.name)).collect();
     let constraints = project.constraints.join("\n");
     let urls: Vec<_> = indexes.iter().map(|index| &index.url).collect();
-    let key = format!("python requirements {requirements} within {constraints} for {host} from {urls:?}");
-    let run = run(upstream, &requirements, &constraints, indexes, host);
+    let key = format!(
+        "python requirements {requirements} within {constraints} but {overrides} for {host} from {urls:?}"
+    );
+    let run = run(upstream, &requirements, &constraints, &overrides, indexes, host);
     let output: String = upstream.cache.remembering(&upstream.net, &key, run).await?;
 
-    let is_direct = |entry: &&Entry| !matches!(entry.source, Source::Index { .. });
-    let mut entries: Vec<_> = project.entries.iter().filter(is_direct).cloned().collect();
-    let direct: BTreeSet<_> = entries.iter().map(|entry| entry.want.name.clone()).collect();
+    let is_settled = |entry: &&Entry| {
+        !entry.is_loose() && settled.iter().any(|member| member.key == entry.want.to_string())
+    };
+    let mut entries: Vec<_> = project.entries.iter().filter(is_settled).cloned().collect();
     for line in output.lines().filter(|line| line.contains("==")) {
         let requirement = parse_requirement(line)?;
         let name = requirement.name.to_string();
         let versions = requirement.version_or_url.map(|it| it.to_string()).unwrap_or_default();
-        if !direct.contains(&name) {
-            entries.push(Entry {
-                want: Want { name, versions, index: None },
-                source: Source::Index { url: None, hashes: BTreeSet::new() },
-                marker: Marker::ALWAYS,
-                extras: requirement.extras.iter().map(ToString::to_string).collect(),
-                dependencies: Vec::new(),
-            });
-        }
+        entries.push(Entry {
+            want: Want { name, versions, index: None },
+            source: Source::Index { url: None, hashes: BTreeSet::new() },
+            marker: Marker::ALWAYS,
+            extras: requirement.extras.iter().map(ToString::to_string).collect(),
+            dependencies: Vec::new(),
+        });
     }
     Ok(Project { entries, ..project.clone() })
+}
+
+/// Without their URLs, which no document has named.
+fn needs_of(member: &Member, host: &Host) -> Vec<String> {
+    let extras: Vec<ExtraName> = member.extras.iter().filter_map(|extra| extra.parse().ok()).collect();
+    let environment = host.latest_environment();
+    let mut needs = member.metadata.as_ref().map(|metadata| metadata.requires.clone()).unwrap_or_default();
+    needs.retain(|need| need.marker.evaluate(&environment, &extras));
+    for need in &mut needs {
+        need.marker = MarkerTree::TRUE;
+        need.version_or_url.take_if(|it| matches!(it, VersionOrUrl::Url(_)));
+    }
+    needs.iter().map(ToString::to_string).collect()
 }
 
 async fn run(
     upstream: &Upstream,
     requirements: &str,
     constraints: &str,
+    overrides: &str,
     indexes: &[Index],
     host: &Host,
 ) -> Result<String> {
     let folder = tempfile::tempdir_in(upstream.cache.scratch())?;
     fs_err::write(folder.path().join("requirements.in"), requirements)?;
     fs_err::write(folder.path().join("constraints.txt"), constraints)?;
+    fs_err::write(folder.path().join("overrides.txt"), overrides)?;
     let (version, platform) = host.for_uv();
     let mut uv = tokio::process::Command::new("uv");
     uv.args(["pip", "compile", "requirements.in", "--constraint", "constraints.txt", "--quiet"]);
+    uv.args(["--override", "overrides.txt"]);
     // Building a package would run its code.
     uv.args(["--no-build", "--no-config", "--no-cache", "--no-python-downloads"]);
     uv.args(["--no-header", "--no-annotate", "--no-strip-extras"]);
@@ -113,7 +139,7 @@ async fn run(
     if !output.status.success() {
         let said = String::from_utf8_lossy(&output.stderr);
         return Err(Error::failed(format!("uv cannot pin the requirements for {host}: {}", said.trim()))
-            .hint("only wheels are considered here; for a source package, give a lock file"));
+            .hint("only wheels are considered here; name a source package with `==` and its version"));
     }
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }

@@ -8,16 +8,16 @@ use std::{
 use regex::Regex;
 
 use super::{
-    choose::is_wheel,
-    project::{Requirement, parse_requirement},
+    choose::{is_wheel, version_in},
+    project::{Requirement, normalise, parse_requirement},
 };
 use crate::base::{Content, Error, Result};
 
 const FILE_LIMIT: u64 = 16 << 20;
-/// How much of a source package is unpacked in search of its two files.
+/// How much of a source package is unpacked in search of its files.
 const SEARCH_LIMIT: u64 = 8 << 30;
 /// What installers build with when a package names no back end.
-const USUAL_BACK_END: &str = "setuptools>=40.8.0";
+pub(crate) const USUAL_BACK_END: &str = "setuptools>=40.8.0";
 /// A longer `License` is the licence's whole text, and not its name.
 const LONGEST_LICENCE: usize = 80;
 
@@ -35,11 +35,13 @@ impl Metadata {
     /// It blocks.
     pub(super) fn read(file_name: &str, content: Box<dyn Content>) -> Result<Self> {
         if is_wheel(file_name) {
-            let [metadata] = from_zip(content, [".dist-info/METADATA"])?;
+            let [metadata] = from_zip(content, |path| position(path, &[".dist-info/METADATA"]))?;
             return Self::parse(&metadata.ok_or_else(|| Error::failed("it holds no METADATA"))?);
         }
-        let wanted = ["/PKG-INFO", "/pyproject.toml"];
-        let [metadata, project] = match file_name.rsplit('.').next() {
+        let wanted = |path: &str| {
+            position(path, &["/PKG-INFO", "/pyproject.toml"]).or(is_egg_list(path, file_name).then_some(2))
+        };
+        let [metadata, project, egg_list] = match file_name.rsplit('.').next() {
             Some("zip") => from_zip(content, wanted)?,
             Some("bz2") => from_tar(bzip2::read::MultiBzDecoder::new(content), wanted)?,
             Some("xz") => from_tar(liblzma::read::XzDecoder::new(content), wanted)?,
@@ -51,7 +53,11 @@ impl Metadata {
             Some(all) => all.iter().filter_map(toml::Value::as_str).map(lenient).collect::<Result<_>>()?,
             None => vec![lenient(USUAL_BACK_END)?],
         };
-        Ok(Self { build_requires, ..Self::parse(&metadata.unwrap_or_default())? })
+        let mut metadata = Self { build_requires, ..Self::parse(&metadata.unwrap_or_default())? };
+        if metadata.requires.is_empty() {
+            metadata.requires = parse_egg_list(&egg_list.unwrap_or_default())?;
+        }
+        Ok(metadata)
     }
 
     fn parse(text: &str) -> Result<Self> {
@@ -86,6 +92,30 @@ fn lenient(text: &str) -> Result<Requirement> {
     parsed.map_err(|error| Error::failed(error.about(text)))
 }
 
+/// Before version 68.2, setuptools wrote a source package's dependencies only here. A package may also hold the
+/// lists of others, for its tests.
+fn is_egg_list(path: &str, file_name: &str) -> bool {
+    let name = path.strip_suffix(".egg-info/requires.txt").and_then(|folder| folder.rsplit('/').next());
+    name.and_then(|name| version_in(&normalise(name).ok()?, file_name)).is_some()
+}
+
+/// A heading `[EXTRA:MARKER]`, in which either part may be absent, holds for the lines below it.
+fn parse_egg_list(text: &str) -> Result<Vec<Requirement>> {
+    let (mut requires, mut condition) = (Vec::new(), String::new());
+    for line in text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#')) {
+        if let Some(heading) = line.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
+            condition = match heading.split_once(':') {
+                Some(("", marker)) => format!(" ; {marker}"),
+                Some((extra, marker)) => format!(" ; extra == '{extra}' and ({marker})"),
+                None => format!(" ; extra == '{heading}'"),
+            };
+        } else {
+            requires.push(lenient(&format!("{line}{condition}"))?);
+        }
+    }
+    Ok(requires)
+}
+
 /// Which of the `endings` a path has that lies in one of the archive's top folders.
 fn position(path: &str, endings: &[&str]) -> Option<usize> {
     let path = path.trim_start_matches("./");
@@ -98,23 +128,30 @@ fn text_of(file: impl Read) -> Result<String> {
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
-fn from_zip<const N: usize>(content: Box<dyn Content>, endings: [&str; N]) -> Result<[Option<String>; N]> {
+/// `place_of` says where in the result a path's text goes.
+fn from_zip<const N: usize>(
+    content: Box<dyn Content>,
+    place_of: impl Fn(&str) -> Option<usize>,
+) -> Result<[Option<String>; N]> {
     let mut archive = zip::ZipArchive::new(BufReader::new(content)).map_err(Error::failed)?;
     let mut found = [const { None }; N];
     for index in 0..archive.len() {
         let name = archive.name_for_index(index).and_then(Result::ok).unwrap_or_default();
-        if let Some(place) = position(&name, &endings) {
+        if let Some(place) = place_of(&name) {
             found[place] = Some(text_of(archive.by_index(index).map_err(Error::failed)?)?);
         }
     }
     Ok(found)
 }
 
-fn from_tar<const N: usize>(content: impl Read, endings: [&str; N]) -> Result<[Option<String>; N]> {
+fn from_tar<const N: usize>(
+    content: impl Read,
+    place_of: impl Fn(&str) -> Option<usize>,
+) -> Result<[Option<String>; N]> {
     let mut found = [const { None }; N];
     for entry in tar::Archive::new(content.take(SEARCH_LIMIT)).entries()? {
         let entry = entry?;
-        if let Some(place) = position(&String::from_utf8_lossy(&entry.path_bytes()), &endings) {
+        if let Some(place) = place_of(&String::from_utf8_lossy(&entry.path_bytes())) {
             found[place] = Some(text_of(entry)?);
         }
         if found.iter().all(Option::is_some) {

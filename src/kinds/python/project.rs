@@ -40,6 +40,8 @@ pub struct Project {
     pub entries: Vec<Entry>,
     /// The main index, if the file names it.
     pub index: Option<String>,
+    /// Whether only a rewrite, and no setting, moves the packages that name no index.
+    pub has_fixed_index: bool,
     /// Searched before the main one.
     pub extra_indexes: Vec<Index>,
     /// Present if the installer resolves, so that the file need not list every package: the requirements as written.
@@ -168,6 +170,11 @@ impl Marker {
 pub(super) type Needed = BTreeMap<usize, BTreeSet<String>>;
 
 impl Project {
+    /// The indexes of the entries that any patch release of the host's Python needs.
+    pub(super) fn needed_on(&self, host: &Host) -> BTreeSet<usize> {
+        host.environments().iter().flat_map(|it| self.needed(it).into_keys()).collect()
+    }
+
     pub(super) fn needed(&self, environment: &MarkerEnvironment) -> Needed {
         let roots = self.entries.iter().enumerate().filter(|(_, entry)| entry.marker.holds(environment));
         let mut queue: Vec<_> = roots.map(|(index, entry)| (index, &entry.extras)).collect();
@@ -190,6 +197,11 @@ impl Project {
 }
 
 impl Entry {
+    /// Whether a resolver has yet to choose its version.
+    pub(super) fn is_loose(&self) -> bool {
+        matches!(self.source, Source::Index { .. }) && self.version().is_none()
+    }
+
     /// The version, if it is pinned.
     pub fn version(&self) -> Option<&str> {
         let version = self.want.versions.strip_prefix("==")?.trim_start_matches('=');

@@ -9,12 +9,13 @@ use futures_util::future::join_all;
 
 use super::{
     Python,
+    choose::is_wheel,
     closure::{Lack, Member, Proof},
     compile,
     fetch::{Fetcher, Taken},
     host::Host,
     pins::{PackagePin, Pins},
-    project::{Entry, Index, Project, Source},
+    project::{Entry, Index, Marker, Project, Source},
 };
 use crate::{
     base::{Error, Result, on_all_cores},
@@ -177,27 +178,26 @@ async fn install(
         skipped.insert(if project.requirements.is_some() { want.name.clone() } else { want.to_string() });
     }
     let take = |project| Installation::take(order.upstream, project, &indexes, &host, &skipped);
-    let is_loose = |entry: &Entry| matches!(entry.source, Source::Index { .. }) && entry.version().is_none();
-    let mut as_it_is = None;
-    if !project.entries.iter().any(is_loose) {
-        let installation = take(project.clone()).await;
-        if project.requirements.is_none() || installation.lacks().is_empty() {
-            return Ok(installation);
-        }
-        as_it_is = Some(installation);
+    let has_loose = project.entries.iter().any(Entry::is_loose);
+    let mut fixed = project.clone();
+    fixed.entries.iter_mut().filter(|entry| entry.is_loose()).for_each(|it| it.marker = Marker::NEVER);
+    let as_it_is = take(fixed).await;
+    if !has_loose && (project.requirements.is_none() || as_it_is.lacks().is_empty()) {
+        return Ok(as_it_is);
     }
-    match (compile::pinned(order.upstream, project, &indexes, &host).await, as_it_is) {
-        (Ok(pinned), _) => Ok(take(pinned).await),
+    let pinned = compile::pinned(order.upstream, project, &indexes, &host, &as_it_is.without_wheels()).await;
+    match pinned {
+        Ok(pinned) => Ok(take(pinned).await),
+        Err(error) if has_loose => Err(error),
         // What it lacks says more than uv's failure does.
-        (Err(error), Some(installation)) => {
+        Err(error) => {
             tracing::warn!(
                 "{}: {error}; {}",
                 project.path,
                 error.hint.as_deref().unwrap_or("it is taken as it is")
             );
-            Ok(installation)
+            Ok(as_it_is)
         }
-        (Err(error), None) => Err(error),
     }
 }
 
@@ -209,8 +209,7 @@ impl Installation {
         host: &Host,
         skipped: &BTreeSet<String>,
     ) -> Self {
-        let needed = host.environments().into_iter().flat_map(|it| project.needed(&it).into_keys());
-        let mut needed: BTreeSet<usize> = needed.collect();
+        let mut needed = project.needed_on(host);
         needed.retain(|&index| {
             let entry = &project.entries[index];
             let is_skipped = skipped.contains(&entry.want.name) || skipped.contains(&entry.want.to_string());
@@ -231,6 +230,18 @@ impl Installation {
             members.push(Member { key: want.to_string(), name: want.name.clone(), extras, metadata });
         }
         Self { host: host.clone(), project, taken, members }
+    }
+
+    /// The members that are no wheel in an index: source packages, and requirements by URL or by git.
+    fn without_wheels(&self) -> Vec<&Member> {
+        let mut keys = BTreeSet::new();
+        for (index, entry) in self.project.entries.iter().enumerate() {
+            let file = self.taken.get(&index).and_then(|taken| taken.as_ref().ok()?.file.as_ref());
+            if !matches!(entry.source, Source::Index { .. }) || file.is_some_and(|it| !is_wheel(&it.name)) {
+                keys.insert(entry.want.to_string());
+            }
+        }
+        self.members.iter().filter(|member| keys.contains(&member.key)).collect()
     }
 
     fn lacks(&self) -> Vec<Lack> {

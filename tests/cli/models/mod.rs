@@ -156,3 +156,38 @@ fn what_cannot_be_chosen_or_placed_is_refused() {
         wanting(&hub, entry).run("stowage lock stowage.yaml").exits(code).says(message);
     }
 }
+
+#[test]
+fn an_include_that_misses_the_weights_or_a_shard_is_refused() {
+    let hub = Hub::start();
+    hub.commit(
+        "org/model",
+        &[
+            ("tokenizer.json", b"{}"),
+            ("model-00001-of-00002.safetensors", &noise(1, 2000)),
+            ("model-00002-of-00002.safetensors", &noise(2, 2000)),
+        ],
+    );
+    let lock = |globs: &str| {
+        wanting(&hub, &format!("{{name: org/model, include: [{globs}]}}")).run("stowage lock stowage.yaml")
+    };
+    lock("'*.json', '*.bin'").exits(1).says("no weights are chosen");
+    lock("'*00001*'").exits(1).says("leaves out model-00002-of-00002.safetensors");
+    lock("'*.json'").exits(0);
+    lock("'*.safetensors', '*.txt'").exits(0);
+}
+
+#[test]
+fn check_passes_the_revisions_and_the_files_that_are_served() {
+    let hub = Hub::start();
+    let (commit, home) = (commit_model(&hub), wanting(&hub, "{name: org/model}"));
+    home.ok("stowage bundle stowage.yaml -o b.tar.zst");
+    let check = |entry: &str| {
+        home.write("stowage.yaml", format!("stowage: 1\nmodels: [{{name: org/model, {entry}}}]\n"));
+        home.run("stowage check b.tar.zst stowage.yaml")
+    };
+    check("revision: main").exits(0);
+    check(&format!("revision: '{commit}'")).exits(0);
+    check("revision: v2").exits(1).says("The mirror lacks");
+    check("include: ['*.onnx']").exits(1).says("The mirror lacks");
+}

@@ -1,6 +1,6 @@
 //! What could not be installed inside the gap is a gap before the media leaves.
 
-use super::index::Index;
+use super::index::{Index, files_in};
 use crate::support::*;
 
 #[test]
@@ -79,4 +79,65 @@ fn a_source_package_is_a_gap_until_its_back_end_travels_too() {
     let served = home.serve("b.tar.zst");
     home.ok(&format!("stowage rewrite b.tar.zst -o out --registry {}", served.host));
     home.sh("pip install --target site -r out/requirements.txt; test -d site/old");
+}
+
+#[test]
+fn what_an_older_source_package_needs_is_read_from_its_egg_info() {
+    let (home, index) = (Home::new(), Index::start());
+    home.write("old-1/PKG-INFO", "Metadata-Version: 1.1\nName: old\nVersion: 1\n");
+    home.write("old-1/pyproject.toml", "[build-system]\nrequires = []\n");
+    let sections = "[:os_name == 'nt']\ncolours\n\n[docs]\nsphinx\n\n[tls:os_name == 'posix']\ncrypt\n";
+    home.write("old-1/src/old.egg-info/requires.txt", format!("six>=1\n\n{sections}"));
+    home.write("old-1/tests/other.egg-info/requires.txt", "stranger\n");
+    home.ok("tar czf old.tgz old-1/tests old-1/PKG-INFO old-1/pyproject.toml old-1/src");
+    let hash = index.put("old-1.tar.gz", &home.bytes("old.tgz"));
+    for name in ["six-2", "crypt-3", "web-4"] {
+        index.add(name, &[]);
+    }
+    home.write("requirements.txt", format!("-i {}\nold==1 --hash={hash}\n", index.url));
+    home.run("stowage lock requirements.txt").exits(1).says("six>=1: old==1 needs it");
+
+    home.write("requirements.txt", format!("-i {}\nold[tls]==1\nweb>=2\n", index.url));
+    assert_eq!(
+        files_in(&home.ok("stowage lock requirements.txt --json").json()),
+        ["crypt-3-py3-none-any.whl", "old-1.tar.gz", "six-2-py3-none-any.whl", "web-4-py3-none-any.whl"]
+    );
+}
+
+#[test]
+fn a_requirement_by_url_gets_its_dependencies() {
+    let (home, index, elsewhere) = (Home::new(), Index::start(), Index::start());
+    elsewhere.add("app-1", &["Requires-Dist: web>=2"]);
+    index.add("web-2", &["Requires-Dist: app"]);
+    let app = format!("{}/files/app-1-py3-none-any.whl", elsewhere.web.url);
+    home.write("requirements.txt", format!("-i {}\napp @ {app}\n", index.url));
+    home.ok("stowage bundle requirements.txt -o b.tar.zst");
+    drop((index, elsewhere));
+    let served = home.serve("b.tar.zst");
+    home.ok(&format!("stowage rewrite b.tar.zst -o out --registry {}", served.host));
+    home.sh("pip install --target site -r out/requirements.txt; ls site/{app,web}");
+}
+
+#[test]
+fn a_local_package_is_a_doubt_until_its_back_end_travels() {
+    let (home, index) = (Home::new(), Index::start());
+    index.add("web-2", &[]);
+    index.add("maker-2", &[]);
+    home.write(
+        "pyproject.toml",
+        "[project]\nname = 'top'\nversion = '1'\n[tool.uv.workspace]\nmembers = ['lib']\n",
+    );
+    home.write(
+        "lib/pyproject.toml",
+        "[project]\nname = 'lib'\nversion = '1'\ndependencies = ['web']\n[build-system]\nrequires = ['maker']\n",
+    );
+    home.ok(&format!("uv lock --default-index {}", index.url));
+    home.ok("stowage lock uv.lock").says("built with maker");
+    home.write("requirements.txt", format!("-i {}\nmaker==2\n", index.url));
+    home.ok("stowage bundle uv.lock requirements.txt --strict -o b.tar.zst");
+    home.ok("stowage rewrite b.tar.zst -o out");
+    assert_eq!(home.read("out/lib/pyproject.toml"), home.read("lib/pyproject.toml"));
+
+    home.write("requirements.txt", format!("-i {}\n-e ./lib\nmaker==2\n", index.url));
+    home.ok("stowage lock requirements.txt").says("built from a local folder");
 }
