@@ -95,7 +95,7 @@ impl Job {
         if self.options.follow.is_empty() || !self.options.selection.takes(Group::Images) {
             return Vec::new();
         }
-        let (rules, seen) = (&self.options.follow, self.options.pinned.as_ref().map(Lock::images_seen));
+        let (rules, seen) = (&self.options.follow, self.options.followed_in_lock());
         let found = join_all(rules.iter().map(|rule| rule.images(&self.registries, seen.as_deref()))).await;
         let mut needs = Vec::new();
         for (rule, images) in rules.iter().zip(found) {
@@ -169,6 +169,7 @@ impl Job {
             declared: &self.plan.declared,
             needs: &self.needs,
             pinned: self.options.pins(),
+            update: self.options.update.as_ref(),
         }
     }
 
@@ -259,6 +260,7 @@ impl Job {
         } else {
             lock.doubts = doubts;
         }
+        lock.private = super::private::origins(&run, &lock).await;
         Gathered { lock, packs: std::mem::take(&mut run.packs.lock().unwrap()), failures, warnings }
     }
 
@@ -296,6 +298,7 @@ impl Job {
             reading: carried.reading,
             sealed,
             images_elsewhere,
+            stream: None,
         };
         let release = Release { contents, lock: gathered.lock, git_support: Vec::new() };
         let clashes: Vec<_> = unreachable(&release, cache)?

@@ -1,6 +1,6 @@
 //! What a mirror serves beside its registry: the tree of static files, and git's smart HTTP.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use super::pinned::Release;
 use crate::{
@@ -18,7 +18,7 @@ pub struct Web {
 }
 
 impl Web {
-    /// The first release is the active one.
+    /// The first release of each stream is its active one.
     pub fn of<'a>(releases: impl IntoIterator<Item = &'a Release>) -> Result<Self> {
         let releases: Vec<_> = releases.into_iter().collect();
         let mut tree = Tree::default();
@@ -38,13 +38,25 @@ impl Web {
         tree.files().keys().try_for_each(|path| check_relative(path))?;
         Ok(Self { tree, git })
     }
+
+    /// Adds all that `other` serves, inside `folder`.
+    pub fn mount(&mut self, folder: &str, other: Self) {
+        self.tree.mount(folder, other.tree);
+        self.git
+            .extend(other.git.into_iter().map(|(path, repository)| (format!("{folder}/{path}"), repository)));
+    }
 }
 
 /// Several spellings of one location share a folder.
 fn git_repositories(releases: &[&Release]) -> Result<BTreeMap<String, git::Repository>> {
     let mut folders = BTreeMap::<String, Vec<Part>>::new();
+    let mut streams = HashSet::new();
     for (number, release) in releases.iter().enumerate() {
-        let role = if number == 0 { Role::Active } else { Role::Earlier };
+        let role = match streams.insert(release.contents.stream()) {
+            true if number == 0 => Role::Active,
+            true => Role::Beside,
+            false => Role::Earlier,
+        };
         for (location, pin) in release.lock.pins.git.iter().filter(|(_, pin)| pin.needs_history()) {
             let absent = || Error::failed(format!("the lock pins {location}, and there is no pack for it"));
             let pack = release.contents.sealed.git.get(location).ok_or_else(absent)?;

@@ -6,8 +6,10 @@ mod files;
 mod git;
 mod images;
 mod include;
+mod installed;
 mod models;
 mod python;
+mod rpm;
 mod shape;
 
 use self::shape::{Field, Shape};
@@ -43,6 +45,7 @@ const SECTIONS: &[Section] = &[
     Section { key: "git", read: git::read, shape: git::SHAPE },
     Section { key: "files", read: files::read, shape: files::SHAPE },
     Section { key: "apt", read: apt::read, shape: apt::SHAPE },
+    Section { key: "rpm", read: rpm::read, shape: rpm::SHAPE },
     Section { key: "python", read: python::read, shape: python::SHAPE },
     Section { key: "models", read: models::read, shape: models::SHAPE },
     Section { key: "include", read: include::read, shape: include::SHAPE },

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use crate::{
     base::{Blob, Error, Result},
-    kinds::{Label, Meaning, Need, Sealed, Sections, Target, Want, apt, git, python},
+    kinds::{Label, Meaning, Need, Sealed, Sections, Target, Want, apt, git, python, rpm},
     oci::ImageRef,
     release::Lock,
 };
@@ -133,6 +133,11 @@ impl<'a> Mirror<'a> {
     pub(crate) fn python(&self) -> Option<(&python::Pins, &Target)> {
         let pins = &self.sections.pins.python;
         (!pins.wants.is_empty()).then_some((pins, self.target))
+    }
+
+    /// The text that names the mirror's copies of a `.repo` file's repositories, unless they stay upstream.
+    pub(crate) fn repo_file(&self, file: &rpm::RepoFile) -> Result<Option<String>> {
+        rpm::repo_file(file, &self.sections.pins.rpm, &self.sections.sealed.rpm, self.target)
     }
 
     /// The copy of the archive that the plan calls `name` and a document has at `url`. `None` if the archive stays

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 use futures_util::future::join_all;
 
 use super::{
+    kept::Kept,
     scope::{Options, Scope, distinct},
     suite::Suite,
 };
@@ -15,9 +16,10 @@ use crate::{
             index::{Listing, Universe},
             pins::{AptPin, ArchivePin},
             request::{Request, Want},
-            resolve::{Resolution, resolve as choose_versions},
+            resolve::{Fleet, Resolution, resolve as choose_versions},
             sources::{AptRepository, with_distinct_names},
         },
+        downloaded::Earlier,
         label::Label,
         need::{Failure, Need, Outcome, Trouble},
         upstream::Upstream,
@@ -40,15 +42,19 @@ pub(crate) async fn resolve(
     repositories: &[AptRepository],
     needs: &[Need<Want>],
     options: &Options,
+    fleet: Fleet,
+    earlier: Option<&Earlier<'_, Option<AptPin>>>,
 ) -> Outcome<Option<AptPin>> {
     // A host gives apt the packages in the document's order, and apt's choices follow that order.
     let mut needs: Vec<_> = needs.iter().collect();
     needs.sort_by_key(|need| need.used_at.first());
     let requests: Vec<_> = needs.iter().map(|need| need.want.request.clone()).collect();
-    let scope = Scope::new(upstream, options, &requests);
+    let scope = Scope::new(upstream, options, &requests, &fleet);
+    let hosts = fleet.installed.iter().map(|list| list.digest()).collect();
 
     let mut trouble = Trouble::default();
-    let chosen = choose(&scope, &with_distinct_names(repositories), requests, &mut trouble).await;
+    let chosen =
+        choose(&scope, &with_distinct_names(repositories), requests, fleet, earlier, &mut trouble).await;
     let (archives, mut resolution) = match chosen {
         Ok(chosen) => chosen,
         Err(error) => {
@@ -59,13 +65,16 @@ pub(crate) async fn resolve(
         }
     };
 
-    let mut pin = AptPin { archives, ..AptPin::default() };
+    trouble.warnings.extend(resolution.troubled.iter().map(Problem::warning));
+    let mut pin = AptPin { archives, hosts, siblings_left: resolution.siblings_left, ..AptPin::default() };
     for (place, need) in needs.into_iter().enumerate() {
         if let Some(error) = resolution.failed.remove(&place) {
             trouble.failures.push(Failure::of(Label::Package, need, error));
             continue;
         }
-        if let Some(reason) = resolution.apart.get(&place) {
+        if let Some(reason) = resolution.apart.get(&place)
+            && !matches!(need.want.request, Request::IfPresent(_))
+        {
             let message = format!(
                 "{} is carried, but no host can install it with all the other packages: {reason}",
                 need.want
@@ -83,6 +92,8 @@ async fn choose(
     scope: &Scope<'_>,
     repositories: &[AptRepository],
     requests: Vec<Request>,
+    fleet: Fleet,
+    earlier: Option<&Earlier<'_, Option<AptPin>>>,
     trouble: &mut Trouble,
 ) -> Result<(BTreeMap<String, ArchivePin>, Resolution)> {
     if repositories.is_empty() {
@@ -98,7 +109,10 @@ async fn choose(
                 archives.insert(name.clone(), archive);
                 indexes.extend(listed);
             }
-            Err(error) => {
+            Err(mut error) => {
+                if let Some(hint) = error.hint.as_mut().filter(|hint| *hint == Keyring::KEY_HINT) {
+                    hint.push_str(", in Signed-By, gpgkey or --apt-keyring");
+                }
                 broken.get_or_insert(Error::new(
                     error.class,
                     format!("the apt archive {name} could not be read"),
@@ -115,15 +129,20 @@ async fn choose(
     if let Some(error) = broken {
         return Err(error);
     }
-    let (cache, natives) = (scope.upstream.cache.clone(), scope.natives.clone());
-    let resolution = blocking(move || {
+    let cache = scope.upstream.cache.clone();
+    let solve = move |indexes: Vec<(Listing, Blob)>| {
         let mut universe = Universe::default();
         for (listing, blob) in indexes {
             let subject = format!("the index of {} {}", listing.repository, listing.suite);
             let file = fs_err::File::open(cache.path(blob.digest))?.into_file();
             universe.add(listing, file).map_err(|error| error.about(subject))?;
         }
-        Ok(choose_versions(&universe, &requests, &natives))
+        choose_versions(universe, &requests, &fleet)
+    };
+    let (kept, cache) = (earlier.map(Kept::new).transpose()?, scope.upstream.cache.clone());
+    let resolution = blocking(move || match kept {
+        Some(kept) => kept.solve(indexes, &cache, solve),
+        None => solve(indexes),
     });
     let mut resolution = resolution.await?;
     for (listing, package) in resolution.packages.drain(..) {
@@ -132,6 +151,7 @@ async fn choose(
         let suite = suite.expect("names are distinct, so each index's archive is here");
         suite.packages.push(package);
     }
+    super::sha512::add_digests(scope.upstream, archives.values_mut()).await?;
     Ok((archives, resolution))
 }
 

@@ -5,5 +5,6 @@ mod fetch;
 mod origin;
 mod replica;
 mod sets;
+mod spares;
 
 pub(crate) use origin::{chart_archive, pack, resolve};
