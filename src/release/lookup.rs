@@ -10,7 +10,7 @@ use super::{catalog::Catalog, lock::repositories, web::Web};
 use crate::{
     base::{Blob, Checksum, ChecksumKind, Result},
     kinds::{
-        Declared, Label, Meaning, Need, Pins, Resource, Target, Want,
+        Label, Meaning, Need, Pins, Resource, Target, Want,
         apt::{self, AptRepository},
         file, git, model,
         python::{self, Found},

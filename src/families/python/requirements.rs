@@ -117,6 +117,12 @@ impl Requirements<'_, '_> {
                 );
                 self.lock.project.extra_indexes.push(Index { url, folder: Some(folder), is_flat });
             }
+            "--no-binary" if !value.contains(':') => {
+                for name in value.split(',') {
+                    let name = self.lock.checked(at, normalise(name))?;
+                    self.lock.project.from_source.insert(name);
+                }
+            }
             "--no-index" => {}
             _ if HARMLESS.contains(&option) => {}
             _ => {

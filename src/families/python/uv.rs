@@ -49,6 +49,8 @@ pub(super) fn read(reader: &mut Reader, root: &Cursor) {
 /// The top `pyproject.toml`, and those of the workspace's members and of other local packages.
 fn project_files(lock: &mut Lock, packages: &[Cursor]) -> Vec<Cursor> {
     let top = lock.project_file();
+    let from_source = top.as_ref().and_then(|file| lookup(file, &["tool", "uv", "no-binary-package"]));
+    lock.project.from_source.extend(names(from_source.as_deref()));
     let mut files = Vec::from_iter(top.clone());
     for package in packages {
         let Some(origin) = package.get("source") else { continue };

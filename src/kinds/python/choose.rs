@@ -1,27 +1,35 @@
 //! Picks the one file of a package that a host would install.
 
-use std::{cmp::Reverse, collections::HashMap};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeSet, HashMap},
+};
 
 use pep440_rs::Version;
 
 use super::{
     host::Host,
-    project::{Link, normalise},
+    project::{Link, Project, normalise},
 };
 
 const SOURCE_SUFFIXES: [&str; 5] = [".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".zip"];
 
-/// A host's tags, each with its place in the order of preference.
-pub(super) struct Preferences(HashMap<String, usize>);
+pub(super) struct Preferences {
+    /// The host's tags, each with its place in the order of preference.
+    places: HashMap<String, usize>,
+    from_source: BTreeSet<String>,
+}
 
 impl Preferences {
-    pub(super) fn of(host: &Host) -> Self {
-        Self(host.tags().into_iter().zip(0..).collect())
+    pub(super) fn of(host: &Host, project: &Project) -> Self {
+        Self { places: host.tags().into_iter().zip(0..).collect(), from_source: project.from_source.clone() }
     }
 
     /// The best wheel of the highest version, or else its source package. Versions differ only in a local part.
     pub(super) fn choose<'a>(&self, package: &str, links: &'a [Link]) -> Option<&'a Link> {
-        let usable = links.iter().filter_map(|link| {
+        let allowed =
+            links.iter().filter(|link| !(is_wheel(&link.name) && self.from_source.contains(package)));
+        let usable = allowed.filter_map(|link| {
             let wheel = if is_wheel(&link.name) { Some(self.rank(&link.name)?) } else { None };
             Some(((link.yanked.is_none(), version_in(package, &link.name), wheel, &link.name), link))
         });
@@ -35,7 +43,7 @@ impl Preferences {
         let mut places: Vec<&usize> = Vec::new();
         for python in pythons.split('.') {
             for abi in abis.split('.') {
-                let place = |platform| self.0.get(&format!("{python}-{abi}-{platform}"));
+                let place = |platform| self.places.get(&format!("{python}-{abi}-{platform}"));
                 places.extend(platforms.split('.').filter_map(place));
             }
         }

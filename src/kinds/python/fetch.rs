@@ -8,7 +8,7 @@ use super::{
     index,
     metadata::Metadata,
     pins::FilePin,
-    project::{Entry, Index, Link, Source},
+    project::{Entry, Index, Link, Project, Source},
 };
 use crate::{
     base::{Blob, Checksum, Class, Error, Result, Store, blocking, without_tokens},
@@ -30,12 +30,12 @@ pub(super) struct Fetcher {
 }
 
 impl Fetcher {
-    pub(super) fn new(upstream: &Upstream, indexes: &[Index], host: &Host) -> Self {
+    pub(super) fn new(upstream: &Upstream, project: &Project, indexes: &[Index], host: &Host) -> Self {
         Self {
             upstream: upstream.clone(),
             indexes: indexes.to_vec(),
             host: host.clone(),
-            preferences: Preferences::of(host),
+            preferences: Preferences::of(host, project),
         }
     }
 
@@ -73,8 +73,11 @@ impl Fetcher {
 
     fn choose<'a>(&self, entry: &Entry, links: &'a [Link]) -> Result<&'a Link> {
         self.preferences.choose(&entry.want.name, links).ok_or_else(|| {
-            Error::missing(format!("it has no wheel for {}, and no source package", self.host))
-                .hint("check the hosts' Python and platform, which --python-for names")
+            Error::missing(format!(
+                "it has no wheel for {} that may be used, and no source package",
+                self.host
+            ))
+            .hint("check the hosts' Python and platform, which --python-for names")
         })
     }
 

@@ -42,7 +42,7 @@ pub(crate) fn find(declared: &Declared, releases: &[&Pins]) -> BTreeMap<Want, Ve
             all.extend(project.entries.iter().map(|entry| (entry.want.clone(), vec![Found::Lacking])));
         }
         for host in hosts {
-            let preferences = Preferences::of(host);
+            let preferences = Preferences::of(host, project);
             for entry in project.needed_on(host).into_iter().map(|index| &project.entries[index]) {
                 let held = files.get(&entry.want.name[..]).map_or(&[][..], Vec::as_slice);
                 all.entry(entry.want.clone()).or_default().extend(one(project, entry, held, &preferences));

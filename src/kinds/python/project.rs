@@ -47,6 +47,8 @@ pub struct Project {
     /// Present if the installer resolves, so that the file need not list every package: the requirements as written.
     pub requirements: Option<Vec<String>>,
     pub constraints: Vec<String>,
+    /// The packages for which the installer is told to take no wheel.
+    pub from_source: BTreeSet<String>,
     /// The packages for which the project overrules what wheels require.
     pub overridden: BTreeSet<String>,
     /// What the project needs in order to build itself, and where it says so.

@@ -215,7 +215,7 @@ impl Installation {
             let is_skipped = skipped.contains(&entry.want.name) || skipped.contains(&entry.want.to_string());
             !is_skipped && !matches!(entry.source, Source::Tree)
         });
-        let fetcher = Arc::new(Fetcher::new(upstream, indexes, host));
+        let fetcher = Arc::new(Fetcher::new(upstream, &project, indexes, host));
         let results = on_all_cores(&needed, |&index| {
             let (fetcher, entry) = (fetcher.clone(), project.entries[index].clone());
             async move { fetcher.take(&entry).await }

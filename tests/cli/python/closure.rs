@@ -141,3 +141,22 @@ fn a_local_package_is_a_doubt_until_its_back_end_travels() {
     home.write("requirements.txt", format!("-i {}\n-e ./lib\nmaker==2\n", index.url));
     home.ok("stowage lock requirements.txt").says("built from a local folder");
 }
+
+#[test]
+fn a_package_that_must_be_built_travels_as_source() {
+    let (home, index) = (Home::new(), Index::start());
+    home.write("app-1/PKG-INFO", "Metadata-Version: 2.2\nName: app\nVersion: 1\n");
+    home.write("app-1/pyproject.toml", "[build-system]\nrequires = []\n");
+    home.ok("tar czf app.tgz app-1");
+    index.put("app-1.tar.gz", &home.bytes("app.tgz"));
+    index.add("app-1", &[]);
+    home.write("requirements.txt", format!("-i {}\n--no-binary App\napp\n", index.url));
+    home.write(
+        "pyproject.toml",
+        "[project]\nname = 'top'\nversion = '1'\ndependencies = ['app']\n[tool.uv]\nno-binary-package = ['app']\n",
+    );
+    home.ok(&format!("uv lock --default-index {}", index.url));
+    for lock in ["requirements.txt", "uv.lock"] {
+        assert_eq!(files_in(&home.ok(&format!("stowage lock {lock} --json")).json()), ["app-1.tar.gz"]);
+    }
+}
