@@ -16,6 +16,7 @@ mod gitops;
 mod helm_values;
 mod helmfile;
 mod image_list;
+mod jsonnet;
 mod k3s;
 mod kubernetes;
 mod kustomize;
@@ -33,6 +34,7 @@ pub(crate) use self::{
     family::{Claim, Family, Scope},
     gitops::is_deployer,
     helmfile::{built_states, is_helmfile},
+    jsonnet::is_jsonnet,
     kubernetes::{Sighting, Sightings, sightings, sightings_in_text},
     kustomize::KUSTOMIZATION_NAMES,
 };
@@ -52,6 +54,7 @@ pub(crate) static FAMILIES: &[&dyn Family] = &[
     &helm_values::HelmValues { hint_for_unknown: WHAT_IS_READ },
     &helmfile::Helmfile,
     &image_list::ImageList,
+    &jsonnet::Jsonnet,
     &k3s::K3s,
     &kubernetes::Kubernetes,
     &python::PythonLocks,

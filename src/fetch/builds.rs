@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use futures_util::future::join_all;
 
-use super::{options::Options, run::Run};
+use super::{images, options::Options, run::Run};
 use crate::{
     base::{Cause, Class, Error, Place, Problem, Result},
     families::{reading::Build, writing::Mirror},
@@ -37,7 +37,7 @@ pub(super) fn program(plan: &Plan, options: &Options, problems: &mut Vec<Problem
     let builds = &plan.deployments.builds;
     let selection = &options.selection;
     if builds.is_empty()
-        || options.pinned.is_some()
+        || options.fixed_lock().is_some()
         || !selection.takes(Group::Images)
         || selection.is_shard()
     {
@@ -71,12 +71,12 @@ async fn build_all<'a>(
 
 /// Rewrites the documents, reads them again, and compares what kustomize builds of each.
 pub(super) async fn prove(
-    run: &Run,
+    run: &Arc<Run>,
     kustomize: &Arc<Kustomize>,
     documents: &Documents,
     plan: &Plan,
     target: &Target,
-    lock: &Lock,
+    lock: &mut Lock,
 ) {
     let rewritten = rewrite(plan, &Mirror::new(lock, &Sealed::default(), target));
     let after = documents.rewritten(&rewritten.files).read().deployments.builds;
@@ -88,7 +88,10 @@ pub(super) async fn prove(
             Error::failed("it cannot be followed after the rewrite"),
         ));
     }
-    for (build, outcome) in build_all(run, kustomize, plan, outputs, target).await {
+    let outcomes = build_all(run, kustomize, plan, outputs, target).await;
+    let built = outcomes.iter().filter_map(|(build, outcome)| Some((*build, outcome.as_ref().ok()?)));
+    take_unforeseen(run, plan, built.collect(), lock).await;
+    for (build, outcome) in outcomes {
         match outcome {
             Ok(findings) => judge(run, plan, lock, build, &findings),
             Err(error) if build.lacks_charts => run.warn(unbuilt(build, &error)),
@@ -97,6 +100,31 @@ pub(super) async fn prove(
             }
         }
     }
+}
+
+/// Whether the user may have said to ignore the value that gives an image, which a build does not show.
+fn ignores_values(plan: &Plan) -> bool {
+    plan.ignored.iter().any(|name| name.contains('#'))
+}
+
+/// Takes the images that kustomize builds, and that no value was found to give.
+async fn take_unforeseen(run: &Arc<Run>, plan: &Plan, built: Vec<(&Build, &Findings)>, lock: &mut Lock) {
+    let mut needs = BTreeMap::new();
+    for (build, findings) in built.into_iter().filter(|_| !ignores_values(plan)) {
+        for (image, _) in findings.images.iter().filter(|(_, is_certain)| **is_certain) {
+            let want = Want::Image(image.clone());
+            if !lock.pins.holds(&want) && plan.needs.binary_search_by(|need| need.want.cmp(&want)).is_err() {
+                let need = Need { used_at: vec![build.place.clone()], ..Need::new(want) };
+                needs.entry(image).or_insert((need, build.key.clone()));
+            }
+        }
+    }
+    let admitted = needs.into_values().filter_map(|(need, key)| Some((run.admit(need)?, key)));
+    join_all(admitted.map(|(need, key)| images::take(run.clone(), need, Some(key), None))).await;
+    let taken = std::mem::take(&mut *run.lock.lock().unwrap());
+    lock.pins.images.extend(taken.pins.images);
+    lock.pins.manifests.0.extend(taken.pins.manifests.0);
+    lock.left_out.extend(taken.left_out);
 }
 
 fn unbuilt(build: &Build, error: &Error) -> Problem {
@@ -135,8 +163,7 @@ fn judge(run: &Run, plan: &Plan, lock: &Lock, build: &Build, findings: &Findings
                 "name it in a list of images, and use the nodes' mirror configuration with --node-mirrors",
             ),
         };
-        // The user may have said to ignore the value that gives it.
-        let may_be_ignored = !is_named && plan.ignored.iter().any(|name| name.contains('#'));
+        let may_be_ignored = !is_named && ignores_values(plan);
         if findings.images[image] && !may_be_ignored {
             run.fail(failure(
                 format!("{image} in {}", build.key),
@@ -161,8 +188,12 @@ pub(super) fn report_gaps(run: &Run, plan: &Plan, lock: &Lock) {
             run.fail(failure(usage.want.to_string(), &usage.place, error));
         }
     }
-    let recorded =
-        run.options.pinned.iter().flat_map(|lock| &lock.left_out).filter(|it| it.kind == RENDERING);
+    let recorded = run
+        .options
+        .fixed_lock()
+        .into_iter()
+        .flat_map(|lock| &lock.left_out)
+        .filter(|it| it.kind == RENDERING);
     for gap in recorded {
         if let Some(build) = plan.deployments.builds.iter().find(|build| gap.name.ends_with(&build.key)) {
             let error = Error::failed("it was a gap when the lock was made")

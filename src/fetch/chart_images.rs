@@ -96,7 +96,8 @@ impl ChartWork<'_> {
         let run = self.run;
         let wants: BTreeSet<_> =
             installations.iter().flat_map(|one| one.chart.all()).filter_map(|chart| chart.want()).collect();
-        let needs = self.plan.needs.iter().filter(|need| wants.contains(&need.want)).cloned().collect();
+        let is_borrowed = |need: &&Need| wants.contains(&need.want) && !matches!(need.want, Want::Image(_));
+        let needs = self.plan.needs.iter().filter(is_borrowed).cloned().collect();
         let aside = Arc::new(Run::new(&run.upstream, &run.registries, &run.options, Destination::default()));
         shelf.fill(&aside, needs, installations, Some).await;
         for failure in std::mem::take(&mut aside.trouble.lock().unwrap().failures) {

@@ -7,6 +7,7 @@ use std::{
 
 use super::{
     chart_sources::{Fetched, fetch_all},
+    remote_folders,
     run::Run,
 };
 use crate::{
@@ -77,6 +78,7 @@ impl Shelf {
         for installation in installations.iter().filter(|one| !self.opened.contains_key(&key_of(&one.chart)))
         {
             round.extend(open_local(run, installation).await);
+            round.extend(open_artifact(run, installation).await);
         }
         for depth in 0.. {
             let mut next = Vec::new();
@@ -181,9 +183,7 @@ async fn open(run: Arc<Run>, Fetched { need, subpath, archive }: Fetched) -> Opt
 
 async fn open_local(run: &Run, installation: &Installation) -> Option<Outcome> {
     let ChartOrigin::Local(files) = installation.chart.origin.clone() else { return None };
-    let (cache, key, name) =
-        (run.upstream.cache.clone(), key_of(&installation.chart), installation.chart.name());
-    let subpath = key.1.clone();
+    let (cache, subpath) = (run.upstream.cache.clone(), installation.chart.subpath.clone());
     let read = blocking(move || -> Result<_> {
         let mut tar = tar::Builder::new(Vec::new());
         for file in files {
@@ -195,8 +195,24 @@ async fn open_local(run: &Run, installation: &Installation) -> Option<Outcome> {
         let bytes = tar.into_inner()?;
         Ok((cache.put(&bytes)?, archive::read(&bytes[..], subpath.as_deref())?))
     });
-    let place = Some(installation.place.clone());
-    let outcome = match read.await {
+    Some(outcome_for(installation, read.await))
+}
+
+/// A chart that is named by its digest travels as an image does, and is opened only to be rendered.
+async fn open_artifact(run: &Run, installation: &Installation) -> Option<Outcome> {
+    let want = installation.chart.want().filter(|want| !run.options.selection.skips(want))?;
+    let Want::Image(image) = want else { return None };
+    let read = async {
+        let (blob, cache) =
+            (remote_folders::artifact(&run.upstream, &run.options, image).await?, run.upstream.cache.clone());
+        blocking(move || Ok((blob, archive::read(cache.open(blob)?, None)?))).await
+    };
+    Some(outcome_for(installation, read.await))
+}
+
+fn outcome_for(installation: &Installation, read: Result<(Blob, Vec<archive::Chart>)>) -> Outcome {
+    let (name, place) = (installation.chart.name(), Some(installation.place.clone()));
+    let outcome = match read {
         Ok((blob, charts)) => Ok(Opened {
             name,
             need: None,
@@ -208,7 +224,7 @@ async fn open_local(run: &Run, installation: &Installation) -> Option<Outcome> {
         }),
         Err(error) => Err(Box::new(Unopened { name, place, error })),
     };
-    Some((key, outcome))
+    (key_of(&installation.chart), outcome)
 }
 
 /// What the top chart declares and lacks. helm does not ask for what a subchart declares.

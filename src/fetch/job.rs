@@ -2,7 +2,10 @@
 
 use crate::base::Store;
 use crate::oci::ImageRef;
-use crate::{families::reading::RemoteFolder, render::Kustomize};
+use crate::{
+    families::reading::{RemoteFolder, TagRange},
+    render::Kustomize,
+};
 use crate::{kinds::Target, release::RENDERING, render::Helm};
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -20,6 +23,7 @@ use super::{
     options::Options,
     remote_folders,
     run::Run,
+    tag_ranges,
 };
 use crate::{
     base::{Class, Doubt, Error, LeftOut, Problem, Result, blocking},
@@ -247,7 +251,7 @@ impl Job {
                 installations::prove(&run, &self.documents, &self.plan, &renderers, target, &mut lock).await;
             }
             if let Some(kustomize) = &self.kustomize {
-                builds::prove(&run, kustomize, &self.documents, &self.plan, target, &lock).await;
+                builds::prove(&run, kustomize, &self.documents, &self.plan, target, &mut lock).await;
             }
             builds::report_gaps(&run, &self.plan, &lock);
             let must_move =
@@ -348,6 +352,9 @@ async fn plan_with_imports(
         let fetched = try_join_all(plan.imports.iter().map(|url| async {
             if let Some(folder) = RemoteFolder::parse(url) {
                 return Ok(remote_folders::fetch(upstream, options, folder).await);
+            }
+            if let Some(range) = TagRange::parse(url) {
+                return Ok(tag_ranges::fetch(upstream, options, &range).await);
             }
             let need = Need::new(Want::File(file::Want { url: url.clone() }));
             let pin = options.pin_file(upstream, url, &need).await;

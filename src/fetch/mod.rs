@@ -18,6 +18,7 @@ mod private;
 mod remote_folders;
 mod run;
 mod selection;
+mod tag_ranges;
 
 pub(crate) use builds::build_local;
 pub(crate) use bundling::{BundleOptions, draft_bundle};

@@ -76,7 +76,7 @@ async fn revision(upstream: &Upstream, options: &Options, want: &git::Want) -> R
 }
 
 /// Flux takes the first layer.
-async fn artifact(upstream: &Upstream, options: &Options, image: &ImageRef) -> Result<Blob> {
+pub(super) async fn artifact(upstream: &Upstream, options: &Options, image: &ImageRef) -> Result<Blob> {
     let source = Sources::new(upstream).open(&image.name())?;
     let locked = options.pins().and_then(|pins| pins.images.get(image)).map(|pin| pin.upstream_digest());
     let top = source.top(&ImageRef { digest: locked.or(image.digest), ..image.clone() }).await?;

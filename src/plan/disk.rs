@@ -42,6 +42,8 @@ struct Root {
     real: PathBuf,
     /// What the relative paths of its files start with.
     prefix: PathBuf,
+    /// False if only a file in it was given.
+    is_whole: bool,
 }
 
 /// A file that was given, or that was found in a folder that was.
@@ -150,7 +152,7 @@ impl Disk {
             let found = if is_folder { walk::documents(&shown, unreadable) } else { vec![path.clone()] };
             let root = self.roots.len();
             files.extend(found.into_iter().map(|path| ListedFile { root, path, is_from_folder: is_folder }));
-            self.roots.push(Root { shown, real, prefix });
+            self.roots.push(Root { shown, real, prefix, is_whole: is_folder });
         }
         Ok(files)
     }
@@ -218,6 +220,15 @@ impl Disk {
                 .unwrap_or(&root.prefix)
                 .to_owned();
         }
+    }
+
+    /// The real paths of the folders that were given, and of those others that hold one of `files`.
+    pub(super) fn folders_for(&self, files: &[PathBuf]) -> Vec<PathBuf> {
+        let is_wanted = |root: &&Root| root.is_whole || files.iter().any(|file| file.starts_with(&root.real));
+        let mut folders: Vec<_> = self.roots.iter().filter(is_wanted).map(|root| root.real.clone()).collect();
+        folders.sort();
+        folders.dedup_by(|later, earlier| later.starts_with(earlier));
+        folders
     }
 
     fn check_inside(&self, file: &Path) -> Result<()> {

@@ -18,7 +18,7 @@ use super::{
 use crate::{
     base::{Digest, Error, Problem, Result, without_tokens},
     families::{
-        FAMILIES, REMOTES, format_of,
+        FAMILIES, REMOTES, format_of, is_helmfile,
         reading::{Includes, Inputs, Listing, Reader},
         repository_name,
     },
@@ -127,7 +127,7 @@ impl Documents {
                 .for_each(|source| source.is_found = false);
         }
         if let Some(build) = settings.build_helmfile {
-            helmfiles::build_all(&mut sources, build, settings.site.as_deref(), &settings.vars)?;
+            helmfiles::build_all(&mut sources, 0, &disk, build, (settings.site.as_deref(), &settings.vars))?;
         }
         for source in kept {
             match sources.iter_mut().find(|own| own.path == source.path) {
@@ -148,7 +148,11 @@ impl Documents {
         for name in remote_names(paths) {
             documents.environments.entry(REMOTES.to_owned()).or_default().insert(name, String::new());
         }
-        let includes = documents.follow_includes(&mut disk);
+        let given = documents.sources.len();
+        let mut includes = documents.follow_includes(&mut disk);
+        if documents.build_included_helmfiles(given, &disk)? {
+            includes = documents.follow_includes(&mut disk);
+        }
         documents.list_served(&mut disk, &includes, carried_listings);
         documents.load_environments(&mut disk)?;
         documents.inputs = disk.inputs;
@@ -261,6 +265,18 @@ impl Documents {
                 }
             }
         }
+    }
+
+    /// Builds the helmfiles from the `first` source on. Gives whether there were any.
+    fn build_included_helmfiles(&mut self, first: usize, disk: &Disk) -> Result<bool> {
+        let has_any = self.sources[first..].iter().any(|source| is_helmfile(source));
+        let Some(build) = self.settings.build_helmfile.filter(|_| has_any) else { return Ok(false) };
+        // Building takes files out, and a node remembers its file's place, so all are parsed again.
+        let mut sources = self.sources.drain(..).map(|source| source.with_role(source.role)).collect();
+        let Settings { site, vars, .. } = &self.settings;
+        helmfiles::build_all(&mut sources, first, disk, build, (site.as_deref(), vars))?;
+        sources.into_iter().for_each(|source| self.push(source));
+        Ok(true)
     }
 
     /// Lists the local files that are to be served. Inside the gap they are not on disk, and the bundle's own lists

@@ -107,6 +107,7 @@ impl Documents {
         let names_nothing = reader.findings.needs.is_empty()
             && reader.findings.installations.is_empty()
             && reader.findings.gaps.is_empty()
+            && reader.includes.remote.is_empty()
             && reader.includes.attached.is_empty();
         if self.any_given && names_nothing && !reader.findings.problems.iter().any(Problem::is_error) {
             let first_file = self.files().next().map(|(name, ..)| name.to_owned());

@@ -40,6 +40,8 @@ pub(crate) fn rewrite(plan: &Plan, mirror: &Mirror) -> Rewritten {
         problems.extend(finish.finish(&mut output).err().map(|error| Problem::from(error).at(place.clone())));
     }
 
+    problems.extend(std::mem::take(&mut output.notices));
+
     let mut files = BTreeMap::new();
     for (index, source) in plan.sources.iter().enumerate() {
         if source.role == Role::Served || source.role == Role::Remote && !output.copies.contains(&index) {

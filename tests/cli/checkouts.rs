@@ -56,3 +56,47 @@ fn what_cannot_be_carried_is_a_gap_until_it_is_skipped() {
     home.run("stowage bundle set.yaml -o b.tar.zst --keep-going").exits(3).says("r.example/index:v4");
     home.ok("stowage bundle set.yaml -o c.tar.zst --skip */index:*").says("1 left out on purpose");
 }
+
+#[test]
+fn a_csars_hashes_fit_its_rewritten_files() {
+    let (home, registry) = (Home::new(), Registry::start());
+    let image = registry.put("team/app:1", &Image::new(&[1]));
+    home.write(
+        "in/pod.yaml",
+        format!("apiVersion: v1\nkind: Pod\nspec: {{containers: [{{image: '{image}'}}]}}\n"),
+    );
+    home.write(
+        "make.sh",
+        r#"cd $1; mkdir -p TOSCA-Metadata; sum() { sha256sum $1 | cut -c-64; }
+        printf 'tosca_definitions_version: tosca_2_0\ntopology_template:\n  node_templates:\n    a:\n      artifacts:\n        pod:\n          file: pod.yaml\n          checksum_algorithm: SHA-256\n          checksum: %s\n' $(sum pod.yaml) >top.yaml
+        printf 'Source: %s\r\nAlgorithm: SHA-256\r\nHash: %s\r\n\r\n' top.yaml $(sum top.yaml) pod.yaml $(sum pod.yaml) >top.mf
+        printf 'Entry-Definitions: top.yaml\nETSI-Entry-Manifest: top.mf\n\nName: top.mf\nAlgorithm: SHA-256\nHash: %s\n' $(sum top.mf) >TOSCA-Metadata/TOSCA.meta"#,
+    );
+    home.sh("sh make.sh in");
+    home.ok("stowage bundle in -o out.tar.zst --no-attachments --registry mirror.example");
+    assert!(home.read("out/pod.yaml").contains("mirror.example"));
+    home.sh("mkdir right; cp out/pod.yaml right; sh make.sh right; diff -r -x node -x .stowage-output right out >&2");
+    home.ok("stowage rewrite out.tar.zst -o inside --registry mirror.example");
+    home.sh("diff -r -x node -x .stowage-output right inside >&2");
+}
+
+#[test]
+fn a_zarf_manifest_by_url_gives_its_images_and_becomes_a_rewritten_copy() {
+    let (home, registry) = (Home::new(), Registry::start());
+    let image = registry.put("team/app:1", &Image::new(&[1]));
+    home.write(
+        "www/pod.yaml",
+        format!("apiVersion: v1\nkind: Pod\nspec: {{containers: [{{image: '{image}'}}]}}\n"),
+    );
+    let web = Web::folder(home.path("www"));
+    let package = format!(
+        "kind: ZarfPackageConfig\ncomponents:\n  - manifests:\n      - files:\n          - {}/pod.yaml\n",
+        web.url
+    );
+    home.write("zarf.yaml", package);
+    let to = "--registry mirror.example --web https://mirror.example";
+    home.ok(&format!("stowage bundle zarf.yaml -o out.tar.zst --no-attachments --strict {to}"))
+        .says("1 image");
+    home.ok(&format!("stowage rewrite out.tar.zst -o inside {to}"));
+    home.sh("cd inside; grep \"image: 'mirror.example/\" $(grep -o 'imports/.*yaml' zarf.yaml)");
+}

@@ -11,16 +11,33 @@ use super::{
 use crate::{
     base::{Cause, join_relative},
     families::{
-        deployer::{Checkout, Target, chart_in_git, chart_in_repository},
-        kustomize::{File, Object, Overlay, at_path, inside, text_at_path},
+        deployer::{AppliedPath, Checkout, Target, chart_in_git, chart_in_repository},
+        kustomize::{File, Object, Overlay, at_path, inside, put_at, text_at_path},
         reading::{Reader, chart_sources},
     },
-    text::yaml::Cursor,
+    text::{
+        source::Role,
+        yaml::{Cursor, Node},
+    },
 };
 
 fn sources(root: &Cursor) -> Vec<Cursor> {
     let several = at_path(root, "spec.sources").map(|sources| sources.each()).unwrap_or_default();
     if several.is_empty() { Vec::from_iter(at_path(root, "spec.source")) } else { several }
+}
+
+/// The paths that an Application applies from git.
+pub(crate) fn applied_paths(root: &Cursor) -> Vec<AppliedPath> {
+    let applied = |source: &Cursor| {
+        let (location, path) = (source.text_at("repoURL")?.to_owned(), source.text_at("path")?.to_owned());
+        Some(AppliedPath { location, path, by: source.node.clone() })
+    };
+    sources(root).iter().filter_map(applied).collect()
+}
+
+/// The `repoURL` of each of an Application's sources.
+pub(crate) fn addresses(root: &Cursor) -> Vec<Node> {
+    sources(root).iter().filter_map(|source| source.get("repoURL").cloned()).collect()
 }
 
 /// A source with no path, or with the top for its path, does not show whether its repository is the checkout.
@@ -79,6 +96,8 @@ fn target(
     }
     let path = reader.optional(source, "path")?.unwrap_or_default();
     let folder = repository::open(reader, checkout, source, &path)?;
+    let written = source;
+    let source = &with_overrides(reader, written, &folder, application.object.name());
     let is_directory = source.get("directory").is_some();
     if let Some(plugin) = source.at("plugin") {
         let message =
@@ -99,7 +118,7 @@ fn target(
         let overlay = Overlay {
             fields: source.at("kustomize"),
             namespace: text_at_path(source, "kustomize.namespace").map(str::to_owned),
-            patches: (source.node.clone(), &["kustomize", "patches"]),
+            patches: (written.node.clone(), &["kustomize", "patches"]),
         };
         Some(Target::Build {
             tree: folder.tree,
@@ -110,6 +129,26 @@ fn target(
     } else {
         Some(directory(reader, source, &folder))
     }
+}
+
+/// The source, under the hidden files with which its folder overrides it. The Image Updater writes its tags there.
+fn with_overrides(reader: &mut Reader, source: &Cursor, folder: &Folder, application: &str) -> Cursor {
+    let mut roots = Vec::new();
+    for name in [".argocd-source.yaml".to_owned(), format!(".argocd-source-{application}.yaml")] {
+        let Some(path) = join_relative(&folder.path, &name) else { continue };
+        match folder.tree.files.get(&path) {
+            Some(file) => roots.extend(file.documents(reader).unwrap_or_default()),
+            None => folder.tree.ask_for(reader, source, &path, Role::Data),
+        }
+    }
+    if roots.is_empty() {
+        return source.clone();
+    }
+    let mut merged = source.node.clone();
+    for (tool, fields) in roots.iter().flat_map(Node::entries) {
+        fields.entries().for_each(|(key, value)| put_at(&mut merged, &[tool, key], value.clone()));
+    }
+    Cursor::root(&merged)
 }
 
 fn directory(reader: &mut Reader, source: &Cursor, folder: &Folder) -> Target {
@@ -127,7 +166,11 @@ fn directory(reader: &mut Reader, source: &Cursor, folder: &Folder) -> Target {
         {
             continue;
         }
-        has_jsonnet |= name.ends_with(".jsonnet");
+        if name.ends_with(".jsonnet") {
+            has_jsonnet = true;
+            // It travels, so that the bundle's copy of the checkout has this folder too.
+            file.text(reader, source);
+        }
         if helm::is_manifest_name(name) && file.holds_objects(reader) {
             let roots = file.documents(reader).unwrap_or_default();
             objects.extend(Object::all_in(&roots, folder.revision.is_some()));
@@ -142,20 +185,4 @@ fn directory(reader: &mut Reader, source: &Cursor, folder: &Folder) -> Target {
         reader.doubt(source, Cause::Unread, message, "give the manifests that come out of it");
     }
     Target::Objects(objects, read)
-}
-
-/// A project that lists its repositories refuses any other.
-pub(crate) fn check_project(reader: &mut Reader, root: &Cursor) {
-    if let Some(list) = at_path(root, "spec.sourceRepos")
-        && list.children().all(|item| item.text() != Some("*"))
-    {
-        let message =
-            "this project allows only some repositories, and the mirror's addresses are not added to them";
-        reader.doubt(
-            &list,
-            Cause::NotMoved,
-            message,
-            "add the addresses that the rewritten Applications have",
-        );
-    }
 }

@@ -2,11 +2,13 @@
 
 mod application;
 mod helm;
+mod project;
 mod repository;
 mod sets;
 
 pub(super) use self::{
-    application::{check_project, learn_own_addresses, targets},
+    application::{addresses, applied_paths, learn_own_addresses, targets},
+    project::read as read_project,
     sets::applications,
 };
 

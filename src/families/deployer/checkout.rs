@@ -1,6 +1,9 @@
 //! The user's own checkout. It is not fetched: it comes out rewritten, and its address becomes the site's.
 
-use std::{collections::BTreeSet, rc::Rc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    rc::Rc,
+};
 
 use crate::{
     base::{Cause, Problem, Result, join_relative, location_path},
@@ -18,6 +21,15 @@ pub(crate) struct Checkout {
     addresses: BTreeSet<String>,
     /// The last part of the address of each of its git remotes. A clone of a mirror or of a fork has the same.
     names: BTreeSet<String>,
+    /// The addresses that only a path speaks for, and that have been reported.
+    guesses: BTreeSet<String>,
+}
+
+/// A path that a document applies from a git repository.
+pub(crate) struct AppliedPath {
+    pub location: String,
+    pub path: String,
+    pub by: Node,
 }
 
 /// The entry among a bundle's environments that holds the names of the checkout's remotes.
@@ -35,7 +47,35 @@ impl Checkout {
     pub(crate) fn new(reader: &Reader) -> Self {
         let names =
             reader.inputs.environments.get(REMOTES).into_iter().flatten().map(|(name, _)| name.clone());
-        Self { tree: Tree::checkout(reader), addresses: BTreeSet::new(), names: names.collect() }
+        Self {
+            tree: Tree::checkout(reader),
+            addresses: BTreeSet::new(),
+            names: names.collect(),
+            guesses: BTreeSet::new(),
+        }
+    }
+
+    /// With no git remote, the documents must tell its name: that of the repository from which a cluster is
+    /// `bootstrapped`, or else of the one whose paths it has more of than of any other. One path can fit by chance.
+    pub(crate) fn learn_name(&mut self, reader: &Reader, bootstrapped: &[Cursor], applied: &[AppliedPath]) {
+        if self.names.is_empty() {
+            self.names.extend(bootstrapped.iter().filter_map(|url| url.text()).map(repository_name));
+        }
+        if !self.names.is_empty() {
+            return;
+        }
+        let mut fitting = BTreeMap::<_, BTreeSet<_>>::new();
+        for AppliedPath { location, path, by } in applied {
+            fitting
+                .entry(repository_name(location))
+                .or_default()
+                .extend(self.locate(reader, by, path, false));
+        }
+        let most = fitting.values().map(BTreeSet::len).max().unwrap_or_default();
+        fitting.retain(|_, paths| paths.len() == most);
+        if most > 1 && fitting.len() == 1 {
+            self.names.extend(fitting.into_keys());
+        }
     }
 
     /// Whether its remotes, if it has any, allow that `location` is its address.
@@ -74,6 +114,12 @@ impl Checkout {
     pub(crate) fn point_at_site(&mut self, reader: &mut Reader, url: &Cursor) -> Option<()> {
         let location = chart_sources::git_location(reader, url)?;
         self.add_address(&location);
+        if self.names.is_empty() && self.guesses.insert(spelled(&location)) {
+            let message =
+                format!("only a path shows that {location} is this checkout, and it is not fetched");
+            let hint = "say which repository the checkout is, with `git remote add origin URL`";
+            reader.doubt(url, Cause::Unread, message, hint);
+        }
         let place = reader.place(url);
         reader.add_repository(place, OwnAddress { scalar: url.node.clone(), location });
         Some(())

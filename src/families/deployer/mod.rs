@@ -6,7 +6,7 @@ mod release;
 use std::{collections::BTreeSet, rc::Rc};
 
 pub(super) use self::{
-    checkout::Checkout,
+    checkout::{AppliedPath, Checkout},
     release::{PostRenderer, Release, chart_in_git, chart_in_repository, inflate},
 };
 use super::kustomize::{Object, Overlay, Tree};

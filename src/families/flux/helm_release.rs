@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::{
+    bootstrap::{self, SYNC_VALUES},
     cluster::{Applied, Cluster},
     sources::{Folder, Sources},
 };
@@ -37,7 +38,8 @@ pub(crate) fn read(
     if applied.object.kind() == "HelmChart" {
         return from_template(reader, context, applied, &spec).map(drop);
     }
-    let chart = chart(reader, context, applied, &spec)?;
+    let (_, sources, checkout) = context;
+    let chart = chart(reader, (cluster, &mut *sources, &mut *checkout), applied, &spec)?;
     let target = text_at_path(&spec, "targetNamespace");
     let own = Some(applied.object.namespace()).filter(|namespace| !namespace.is_empty());
     let default_name = target.map_or(name.to_owned(), |target| format!("{target}-{name}"));
@@ -78,6 +80,13 @@ pub(crate) fn read(
         }
     }
     release.layers.extend(spec.get("values").cloned());
+    let mut sync = release.layers.iter().rev().filter_map(|layer| at_path(&Cursor::root(layer), SYNC_VALUES));
+    let sync = sync.find(|sync| sync.get("url").is_some());
+    if sync.is_some_and(|sync| bootstrap::point_at_site(reader, checkout, &sync).is_some()) {
+        // The proof lets only images differ, so both renderings get one address.
+        let path = values::keys(&format!("{SYNC_VALUES}.url"));
+        release.parameters.push((path, "https://localhost/checkout".into(), None));
+    }
     release.install(reader, &applied.root(), &applied.site);
     Some(())
 }

@@ -2,17 +2,15 @@
 
 use std::{collections::HashSet, rc::Rc};
 
-use super::cluster::Applied;
+use super::{cluster::Applied, oci};
 use crate::{
-    base::{Cause, Result},
+    base::Cause,
     families::{
         deployer::Checkout,
         kustomize::{GitAddress, Tree, add_revision, at_path, text_at_path},
         reading::{Chart, Reader, chart_sources},
-        writing::{Form, Mirrored, Output},
     },
-    kinds::{Group, Want, git::RefSet},
-    oci::ImageRef,
+    kinds::{Want, git::RefSet},
     text::yaml::{Cursor, Id, Node},
 };
 
@@ -133,7 +131,7 @@ impl Sources {
         self.mark_used(&spec);
         match source.object.kind() {
             "GitRepository" => git(reader, &spec),
-            "OCIRepository" => artifact(reader, &spec),
+            "OCIRepository" => oci::artifact(reader, &spec),
             kind => {
                 let message =
                     format!("what the {kind} {} holds is not read or carried", source.object.name());
@@ -151,26 +149,7 @@ impl Sources {
     /// The chart that an `OCIRepository` holds.
     pub(super) fn oci_chart(&mut self, reader: &mut Reader, spec: &Cursor) -> Option<Chart> {
         self.mark_used(spec);
-        let url = oci_url(reader, spec)?;
-        let (repository, name) = url.rsplit_once('/').filter(|(repository, _)| *repository != "oci:/")?;
-        let (range, tag) = (at_path(spec, "ref.semver"), at_path(spec, "ref.tag"));
-        let by_digest = at_path(spec, "ref.digest").and_then(|_| artifact(reader, spec));
-        let version = match reader.optional_text(range.as_ref().or(tag.as_ref()))? {
-            Some(version) => version.replace('_', "+"),
-            None if by_digest.is_some() => {
-                let message =
-                    "a chart that is named only by its digest is not rendered, so its images are not known";
-                reader.gap(spec, Group::Charts, url.clone(), message, "give `ref.tag` as well");
-                return None;
-            }
-            None => "latest".to_owned(),
-        };
-        let form =
-            OciChart { spec: spec.node.clone(), name: name.to_owned(), range: range.map(|at| at.node) };
-        Some(Chart::fetched(
-            reader.add_chart(spec, repository.to_owned(), name.to_owned(), version, form),
-            None,
-        ))
+        oci::chart(reader, spec)
     }
 }
 
@@ -195,62 +174,4 @@ fn git(reader: &mut Reader, spec: &Cursor) -> Option<Want> {
         (None, None) => RefSet::Matching(tag.or(branch).unwrap_or_else(|| "master".to_owned())),
     };
     add_revision(reader, &url, location, revision, form)
-}
-
-fn oci_url(reader: &mut Reader, spec: &Cursor) -> Option<String> {
-    if let Some(verify) = spec.at("verify").filter(|verify| verify.get("secretRef").is_none()) {
-        let message = "Flux checks a keyless signature with Sigstore's public services";
-        reader.doubt(&verify, Cause::NotCarried, message, "verify with a key, or take `verify` out");
-    }
-    let url = reader.required(spec, "url")?;
-    Some(reader.url(&url, &["oci"])?.trim_end_matches('/').to_owned())
-}
-
-/// An artifact that is no chart travels as an image does.
-fn artifact(reader: &mut Reader, spec: &Cursor) -> Option<Want> {
-    let url = oci_url(reader, spec)?;
-    let digest = reader.optional_text(at_path(spec, "ref.digest").as_ref())?;
-    let name = url.trim_start_matches("oci://");
-    let reference = match (digest, at_path(spec, "ref.semver")) {
-        (Some(digest), _) => format!("{name}@{digest}"),
-        (None, Some(range)) => {
-            let message = "a range of versions is followed only for a chart";
-            reader.gap(&range, Group::Images, url.clone(), message, "give `ref.tag` in its place");
-            return None;
-        }
-        (None, None) => {
-            let tag = reader.optional_text(at_path(spec, "ref.tag").as_ref())?;
-            format!("{name}:{}", tag.as_deref().unwrap_or("latest"))
-        }
-    };
-    let image: ImageRef = reader.parse_image(spec, &reference)?;
-    reader.add_image(&spec.at("url")?, image.clone(), Artifact(spec.node.clone()));
-    Some(Want::Image(image))
-}
-
-#[derive(Debug)]
-struct Artifact(Node);
-
-impl Form for Artifact {
-    fn write(&self, artifact: &Mirrored, output: &mut Output) -> Result<()> {
-        artifact.open_flux_source(&self.0, &mut output.changes)?;
-        output.changes.put_text(&self.0, "url", &format!("oci://{}", artifact.image()?.name()))
-    }
-}
-
-#[derive(Debug)]
-struct OciChart {
-    spec: Node,
-    name: String,
-    range: Option<Node>,
-}
-
-impl Form for OciChart {
-    fn write(&self, chart: &Mirrored, output: &mut Output) -> Result<()> {
-        if let (Some(range), Some(version)) = (&self.range, chart.other_chart_version()?) {
-            output.changes.set(range, version)?;
-        }
-        chart.open_flux_source(&self.spec, &mut output.changes)?;
-        output.changes.put_text(&self.spec, "url", &format!("{}/{}", chart.address()?, self.name))
-    }
 }

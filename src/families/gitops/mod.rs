@@ -77,9 +77,9 @@ fn read_unlisted(reader: &mut Reader, entries: &[Entry]) {
             && !reader.includes.attached.contains_key(&source.path)
             && reader.includes.taken.insert(index)
         {
-            source
-                .roots()
-                .for_each(|root| reader.leniently(|reader| kubernetes::read(reader, &Cursor::root(root))));
+            source.roots().for_each(|root| {
+                reader.leniently(|reader| kubernetes::read_alone(reader, &Cursor::root(root)))
+            });
         }
     }
 }

@@ -9,13 +9,12 @@ use crate::{
     families::{
         argo,
         deployer::{Checkout, Target, inflate},
-        flux::{self, Applied, Cluster, Sources},
+        flux::{self, Applied, Cluster, Sources, Variables},
         kubernetes,
-        kustomize::{Builder, Built, Inflated, Object, reworded, with_texts},
+        kustomize::{Builder, Built, Inflated, Object},
         reading::{Build, Reader},
     },
     text::{
-        envsubst::Substitution,
         source::Role,
         yaml::{Cursor, Id, Node},
     },
@@ -39,6 +38,7 @@ pub(super) struct Walk {
     builder: Builder,
     cluster: Cluster,
     sources: Sources,
+    variables: Variables,
     objects: Vec<Applied>,
     charts: Vec<(Inflated, Rc<str>)>,
     /// Each with its batch.
@@ -57,6 +57,10 @@ fn is_deployer(object: &Object) -> bool {
 impl Walk {
     pub(super) fn new(reader: &Reader, documents: &[Cursor]) -> Self {
         let mut checkout = Checkout::new(reader);
+        let bootstrapped: Vec<_> = documents.iter().filter_map(flux::own_address).collect();
+        let mut applied = flux::applied_paths(documents);
+        applied.extend(documents.iter().flat_map(argo::applied_paths));
+        checkout.learn_name(reader, &bootstrapped, &applied);
         documents.iter().for_each(|root| argo::learn_own_addresses(reader, &mut checkout, root));
         // A ConfigMap that no build holds can still give a release its values. Its own family reads it.
         let mut cluster = Cluster::default();
@@ -73,6 +77,7 @@ impl Walk {
             builder: Builder::default(),
             cluster,
             sources: Sources::default(),
+            variables: Variables::default(),
             objects: Vec::new(),
             charts: Vec::new(),
             builds: Vec::new(),
@@ -164,7 +169,7 @@ impl Walk {
                 let deployers =
                     objects.iter().filter(|it| is_deployer(it)).map(|it| it.root.clone()).collect();
                 if let Some(substitution) = &substitution {
-                    objects.iter_mut().for_each(|object| substitute(object, substitution));
+                    objects.iter_mut().for_each(|object| self.variables.fill(reader, object, substitution));
                 }
                 // kustomize cannot build a component on its own.
                 if !is_incomplete && by.text_at("kind") != Some("Component") {
@@ -202,6 +207,9 @@ impl Walk {
     }
 
     pub(super) fn read_objects(mut self, reader: &mut Reader) {
+        // The last finish runs first, and a change passes through a variable before it reaches an entry of `images`.
+        self.builder.finish(reader);
+        self.variables.finish(reader);
         let (deployers, others): (Vec<_>, Vec<_>) =
             self.objects.iter().partition(|it| is_deployer(&it.object));
         let mut values_texts = HashSet::new();
@@ -211,9 +219,14 @@ impl Walk {
                 flux::read_release(reader, context, release, &mut values_texts)
             });
         }
+        let addresses: Vec<_> = deployers.iter().flat_map(|it| argo::addresses(&it.root())).collect();
         for applied in deployers {
             if applied.object.kind() == "AppProject" {
-                argo::check_project(reader, &applied.root());
+                argo::read_project(reader, &applied.object, &addresses);
+            } else if applied.object.kind() == "FluxInstance" {
+                unless_fetched(reader, &applied.object, |reader| {
+                    flux::read_instance(reader, &mut self.checkout, &applied.object.root);
+                });
             } else {
                 unless_fetched(reader, &applied.object, |reader| {
                     self.sources.read_unused(reader, &mut self.checkout, applied)
@@ -234,16 +247,6 @@ impl Walk {
         }
         reader.findings.deployments.builds.extend(self.builds.into_iter().map(|(build, _)| build));
         Checkout::record(reader);
-        self.builder.finish(reader);
-    }
-}
-
-fn substitute(object: &mut Object, substitution: &Substitution) {
-    if Substitution::applies_to(&object.root) {
-        let mut fill = |scalar: &Node, text: &str| {
-            text.contains("${").then(|| reworded(scalar, &substitution.apply(text)))
-        };
-        object.root = with_texts(&object.root, &mut fill);
     }
 }
 

@@ -1,6 +1,8 @@
 //! Records what the scan finds in a manifest of the user's, with the edit that points each image at the mirror.
 
-use std::ops::Range;
+use std::{ops::Range, sync::LazyLock};
+
+use regex::Regex;
 
 use super::{
     products::is_filled_at_run_time,
@@ -9,9 +11,10 @@ use super::{
 use crate::{
     base::Cause,
     families::{
-        reading::Reader,
+        reading::{Reader, strays},
         writing::{Spliced, Whole},
     },
+    kinds::Group,
     oci::ImageRef,
     text::{jinja::UNKNOWN, yaml::Cursor},
 };
@@ -19,10 +22,52 @@ use crate::{
 const BY_HAND: &str =
     "if it is an image, write it as HOST/NAME:TAG, or add it to a list and change this by hand";
 
+/// An object that some document applies.
 pub(crate) fn read(reader: &mut Reader, root: &Cursor) {
+    read_object(reader, root, true);
+}
+
+/// An object that no document applies. One with no `metadata` is some program's settings, in the same shape.
+pub(crate) fn read_alone(reader: &mut Reader, root: &Cursor) {
+    if root.get("metadata").or(root.get("spec")).or(root.get("items")).is_some() {
+        return read_object(reader, root, false);
+    }
+    strays::tolerate(reader, reader.inputs.source_of(root), |reader| read_object(reader, root, false));
+}
+
+/// Whether a file in a folder has something like `<YOUR-IMAGE>` or `${IMAGE}`, for its user to fill in.
+fn is_blank(reader: &Reader, at: &Cursor) -> bool {
+    static MARK: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[<$%]|[A-Z]{3}").expect("a valid pattern"));
+    let is_blank = |text: &str| {
+        let is_more = text.contains(['@', UNKNOWN]) || text.contains("://") || text.contains("{{");
+        MARK.is_match(text) && !is_more && text.parse::<ImageRef>().is_err()
+    };
+    reader.inputs.source_of(at).is_found && at.text().is_some_and(is_blank)
+}
+
+fn blank(reader: &mut Reader, at: &Cursor, is_applied: bool) {
+    let (name, hint) = (at.text().unwrap_or_default().to_owned(), "write the image here");
+    if is_applied {
+        reader.gap(at, Group::Images, name, "it is a placeholder that nothing fills", hint);
+    } else {
+        reader.doubt(
+            at,
+            Cause::Unclear,
+            format!("{name} is a placeholder, so no image is carried for it"),
+            hint,
+        );
+    }
+}
+
+fn read_object(reader: &mut Reader, root: &Cursor, is_applied: bool) {
     installers(reader, root);
     for found in scan::object(root) {
         match found {
+            Found::Unreadable { at, is_workload: true } | Found::Placeholder { at, is_workload: true }
+                if is_blank(reader, &at) =>
+            {
+                blank(reader, &at, is_applied);
+            }
             Found::Text { at, range, written, .. } => {
                 in_text(reader, &at, range, &written);
             }

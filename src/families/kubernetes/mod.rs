@@ -10,7 +10,7 @@ mod text;
 mod words;
 
 pub(crate) use self::{
-    manifest::read,
+    manifest::{read, read_alone},
     sightings::{Sighting, Sightings, sightings, sightings_in_text},
 };
 use super::{
@@ -41,7 +41,7 @@ impl Family for Kubernetes {
 
     fn read(&self, reader: &mut Reader, documents: &[Cursor]) {
         for root in documents {
-            read(reader, root);
+            read_alone(reader, root);
         }
     }
 

@@ -125,7 +125,7 @@ impl Builder {
         built
     }
 
-    /// Call it after all other reading, since it acts on the changes that any reference asks for.
+    /// Call it after the last build, since it acts on the changes to all of them.
     pub(crate) fn finish(self, reader: &mut Reader) {
         if let Some(first) = self.steps.first() {
             reader.add_finish(&first, self.steps);

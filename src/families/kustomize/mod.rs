@@ -15,7 +15,7 @@ mod tree;
 pub(super) use self::{
     build::{Builder, Built, Inflated, Overlay, is_kustomization, local_references},
     images::{ImageChange, pinned_changes},
-    nodes::{at_path, map_of, reworded, text, text_at_path, with_texts},
+    nodes::{at_path, map_of, put_at, reworded, text, text_at_path, with_texts},
     object::Object,
     referrer::append_at,
     remote::{GitAddress, add_revision},

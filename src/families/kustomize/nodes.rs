@@ -52,7 +52,7 @@ pub(super) fn children_mut(node: &mut Node) -> Vec<(&str, &mut Node)> {
 }
 
 /// Makes the maps on the way.
-pub(super) fn put_at(node: &mut Node, keys: &[&str], value: Node) {
+pub(crate) fn put_at(node: &mut Node, keys: &[&str], value: Node) {
     match keys {
         [] => *node = value,
         [key] => put(node, key, value),

@@ -90,3 +90,29 @@ impl fmt::Display for RemoteFolder {
         write!(f, " // ./{}", self.folder)
     }
 }
+
+/// The newest tag of an OCI repository in a range of versions. It is imported as a JSON map, whose `tag` is absent if
+/// none was found.
+#[derive(Clone, Debug)]
+pub(crate) struct TagRange {
+    pub repository: String,
+    pub range: String,
+    /// A regular expression that the tag must match.
+    pub filter: String,
+}
+
+impl TagRange {
+    pub(crate) fn parse(name: &str) -> Option<Self> {
+        let (repository, query) = name.strip_prefix("oci://")?.split_once("/tags?")?;
+        let mut values = url::form_urlencoded::parse(query.as_bytes()).map(|(_, value)| value.into_owned());
+        Some(Self { repository: repository.to_owned(), range: values.next()?, filter: values.next()? })
+    }
+}
+
+impl fmt::Display for TagRange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut query = url::form_urlencoded::Serializer::new(String::new());
+        query.append_pair("range", &self.range).append_pair("filter", &self.filter);
+        write!(f, "oci://{}/tags?{}", self.repository, query.finish())
+    }
+}

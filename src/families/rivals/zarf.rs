@@ -5,6 +5,7 @@ use crate::{
     base::{Cause, Error, Result, join_relative},
     families::{
         family::{Claim, Family, Scope},
+        kubernetes,
         reading::{Chart, Deployer, Inputs, Reader, chart_sources, strays},
         stowage::{ValuesFile, values_layer},
         writing::{Form, Mirrored, Output, Whole},
@@ -266,14 +267,44 @@ fn manifests(reader: &mut Reader, entry: &Cursor) -> Option<()> {
                 "name it in a local one",
             );
         } else if text.contains("://") {
-            reader.file(&at);
-            let message = "this manifest travels as it is, so its images still point upstream";
-            reader.doubt(&at, Cause::NotMoved, message, "download it, and name the file here");
+            remote_manifest(reader, &at);
         } else {
             reader.local_path(&at).and_then(|path| reader.include_documents(&at, &path));
         }
     }
     Some(())
+}
+
+fn remote_manifest(reader: &mut Reader, at: &Cursor) -> Option<()> {
+    without_placeholders(reader, at, &[], Group::Files)?;
+    let url = reader.url(at, &["http", "https"])?;
+    // Zarf reads what follows an `@` as the file's hash.
+    let (url, checksum) =
+        match url.rsplit_once('@').filter(|(_, hash)| hash.len() == 64 && !hash.contains('/')) {
+            Some((url, hash)) => (url.to_owned(), reader.checksum(at, hash)),
+            None => (url, None),
+        };
+    let import = reader.include_remote(at, &url)?;
+    reader.add_file(at, url, RemoteManifest { scalar: at.node.clone(), import }).checksums.extend(checksum);
+    if reader.includes.taken.insert(import?) {
+        reader.inputs.sources[import?].roots().for_each(|root| kubernetes::read(reader, &Cursor::root(root)));
+    }
+    Some(())
+}
+
+/// A manifest by URL. One that names an image is replaced by a rewritten copy.
+#[derive(Debug)]
+struct RemoteManifest {
+    scalar: Node,
+    /// Its index, once it has been fetched.
+    import: Option<usize>,
+}
+
+impl Form for RemoteManifest {
+    fn write(&self, file: &Mirrored, output: &mut Output) -> Result<()> {
+        let copy = self.import.and_then(|import| output.rewritten_copy(&self.scalar, import));
+        output.changes.set(&self.scalar, &copy.map_or_else(|| file.address(), Ok)?)
+    }
 }
 
 /// All of a local package is read, whichever of its components is imported.

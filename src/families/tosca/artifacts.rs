@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::{
     location::site_supplies,
-    templates::{Address, Templates},
+    templates::{Address, Hash, Templates},
 };
 use crate::{
     base::Cause,
@@ -159,11 +159,11 @@ impl Artifacts<'_, '_, '_> {
                 Some(checksum) if checksum.map().is_some() => {
                     self.templates.checksum(&checksum, "algorithm", "hash")
                 }
-                Some(checksum) => self
-                    .templates
-                    .reader
-                    .text(&checksum)
-                    .and_then(|it| self.templates.reader.checksum(&checksum, &it)),
+                Some(at) => {
+                    let reader = &mut *self.templates.reader;
+                    let checksum = reader.text(&at).and_then(|text| reader.checksum(&at, &text));
+                    checksum.map(|checksum| Hash { checksum, scalar: at.node })
+                }
                 None => self.templates.checksum(definition, "checksum_algorithm", "checksum"),
             };
             self.templates.file(&at, &text, definition, form, checksum)?;
@@ -215,7 +215,7 @@ impl Artifacts<'_, '_, '_> {
             return reader.error(node, format!("no URL is given for the image {name}"), hint);
         };
         let checksum = self.templates.checksum(entry, "checksum_algorithm", "checksum");
-        self.templates.reader.file(&entry.at("url")?)?.checksums.extend(checksum);
+        self.templates.reader.file(&entry.at("url")?)?.checksums.extend(checksum.map(|hash| hash.checksum));
         Some(())
     }
 }

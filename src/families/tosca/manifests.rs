@@ -19,7 +19,7 @@ pub(super) fn is_manifest(text: &str) -> bool {
 }
 
 /// Looks into the local file that `at` names, which has this index.
-pub(super) fn read(reader: &mut Reader, at: &Cursor, index: usize, has_checksum: bool) {
+pub(super) fn read(reader: &mut Reader, at: &Cursor, index: usize) {
     let source = &reader.inputs.sources[index];
     let path = &source.path;
     if path.ends_with(".tgz")
@@ -45,13 +45,7 @@ pub(super) fn read(reader: &mut Reader, at: &Cursor, index: usize, has_checksum:
         reader.doubt(at, Cause::Unread, message, "render it, and give the manifests that come out");
     } else if source.role == Role::Attachment {
         reader.includes.new_roles.insert(index, Role::Document);
-    } else if source.role == Role::Document {
-        if reader.includes.taken.insert(index) {
-            source.roots().for_each(|root| kubernetes::read(reader, &Cursor::root(root)));
-        }
-        if has_checksum {
-            let message = format!("the hash of {path} will not fit once its images are rewritten");
-            reader.warn(at, message, "put the new hash here before you onboard the package");
-        }
+    } else if source.role == Role::Document && reader.includes.taken.insert(index) {
+        source.roots().for_each(|root| kubernetes::read(reader, &Cursor::root(root)));
     }
 }

@@ -2,6 +2,7 @@
 
 mod artifacts;
 mod csar;
+mod hashes;
 mod location;
 mod manifests;
 mod templates;
@@ -44,6 +45,8 @@ impl Family for Tosca {
         for block in &imported.meta_blocks {
             templates.meta(block);
         }
+        let hashes = templates.hashes;
+        reader.add_finish(&documents[0], hashes);
     }
 
     fn is_secret(&self, _: &Node) -> bool {

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use super::{
     csar,
+    hashes::{Hashes, Listed},
     location::{Location, Repositories},
     manifests,
 };
@@ -23,8 +24,15 @@ use crate::{
 pub(crate) struct Templates<'a, 'b> {
     pub reader: &'a mut Reader<'b>,
     pub repositories: Repositories,
+    pub(super) hashes: Hashes,
     /// The files whose imports are still to be followed.
     queue: VecDeque<usize>,
+}
+
+/// A file's checksum, and the scalar that gives it.
+pub(crate) struct Hash {
+    pub checksum: Checksum,
+    pub scalar: Node,
 }
 
 /// All that the given files lead to, with those files themselves.
@@ -37,7 +45,12 @@ pub(crate) struct Imported {
 
 impl<'a, 'b> Templates<'a, 'b> {
     pub(crate) fn new(reader: &'a mut Reader<'b>) -> Self {
-        Self { reader, repositories: Repositories::default(), queue: VecDeque::new() }
+        Self {
+            reader,
+            repositories: Repositories::default(),
+            hashes: Hashes::default(),
+            queue: VecDeque::new(),
+        }
     }
 
     /// Every document in the file is then read as a template, once.
@@ -138,14 +151,14 @@ impl<'a, 'b> Templates<'a, 'b> {
         }
     }
 
-    pub(crate) fn checksum(&mut self, map: &Cursor, algorithm: &str, hash: &str) -> Option<Checksum> {
+    pub(crate) fn checksum(&mut self, map: &Cursor, algorithm: &str, hash: &str) -> Option<Hash> {
         let at = map.at(hash)?;
         let hex = self.reader.text(&at)?;
         let text = match self.reader.optional(map, algorithm)? {
             Some(algorithm) => format!("{algorithm}:{hex}"),
             None => hex,
         };
-        self.reader.checksum(&at, &text)
+        Some(Hash { checksum: self.reader.checksum(&at, &text)?, scalar: at.node })
     }
 
     /// A file that is not a template.
@@ -155,8 +168,9 @@ impl<'a, 'b> Templates<'a, 'b> {
         text: &str,
         definition: &Cursor,
         form: impl Form + 'static,
-        checksum: Option<Checksum>,
+        hash: Option<Hash>,
     ) -> Option<()> {
+        let checksum = hash.as_ref().map(|hash| hash.checksum.clone());
         match self.repositories.locate(self.reader, at, text, definition)? {
             Location::Site => {}
             Location::Remote(url) => self.reader.add_file(at, url, form).checksums.extend(checksum),
@@ -170,8 +184,14 @@ impl<'a, 'b> Templates<'a, 'b> {
                     return Some(());
                 }
                 let index = self.reader.include(at, &paths, Role::Attachment)?;
-                manifests::read(self.reader, at, index, checksum.is_some());
+                manifests::read(self.reader, at, index);
                 let source = &self.reader.inputs.sources[index];
+                let listed = hash.map(|Hash { checksum, scalar }| Listed { scalar, checksum, file: index });
+                self.hashes.listed.extend(listed);
+                if source.path.ends_with(".mf") {
+                    let top = csar::top(self.reader, &source.path).unwrap_or_default();
+                    self.hashes.manifests.push((index, top.to_owned()));
+                }
                 // The checksum is that of the whole file, which a bundle's copy may not be.
                 if let Some(checksum) = checksum
                     && source.missing.is_empty()

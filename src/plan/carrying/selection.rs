@@ -9,7 +9,7 @@ use super::copy::{Copier, FileCopy};
 use crate::{
     base::SecretUrl,
     families::{
-        FAMILIES, is_helmfile, is_secret,
+        FAMILIES, is_helmfile, is_jsonnet, is_secret,
         reading::{Inputs, Link, Provenance, Reader},
     },
     plan::{
@@ -138,7 +138,7 @@ impl Selection {
             let is_given = source.role == Role::Document && !excluded.contains(&index);
             let whole = is_given && self.carry_secrets
                 || matches!(source.role, Role::Remote | Role::Attachment | Role::Data | Role::Verbatim)
-                || source.format != Format::YAML && !is_helmfile(source)
+                || source.format != Format::YAML && !is_helmfile(source) && !is_jsonnet(source)
                 || reader.includes.attached.contains_key(&source.path);
             let is_needed = |root: &Node| self.roots.contains(&root.id());
             // A Service beside its Deployment names nothing, but the file is of no use without it.

@@ -79,7 +79,8 @@ fn a_fetched_folder_is_patched_if_it_is_a_kustomization_and_is_otherwise_a_gap()
     assert!(site.home.read("out/app.yaml").contains("value: \"mirror.example/one.example/app:1\""));
 
     site.home.write("repo/app.yaml", application("plain"));
-    site.bundle("--force --node-mirrors").exits(0);
+    site.bundle("--force --node-mirrors --strict").exits(0).says("complete");
+    site.home.ok("stowage inspect out.tar.zst").says("1 image");
     site.bundle("--force --keep-going").exits(3).says("no patch can reach it");
 }
 
@@ -101,4 +102,71 @@ fn another_repository_with_the_same_folder_is_not_taken_for_the_checkout() {
     home.ok("stowage plan repo").says("https://git.example/up/operator@refs:HEAD");
     home.sh("git -C repo remote set-url origin git@git.example:team/operator.git");
     assert!(!home.ok("stowage plan repo").mentions("up/operator"));
+}
+
+#[test]
+fn with_no_remote_the_documents_tell_which_repository_the_checkout_is() {
+    let home = Home::new();
+    let application = |repository: &str, path: &str| {
+        object(
+            "Application",
+            &format!("source: {{repoURL: 'https://git.example/{repository}', path: {path}}}"),
+        )
+    };
+    home.write("repo/other.yaml", application("up/operator", "deploy"));
+    for folder in ["deploy", "a", "b"] {
+        home.write(&format!("repo/{folder}/pod.yaml"), pod(folder, "one.example/app:1"));
+    }
+    home.ok("stowage plan repo").says("only a path shows that https://git.example/up/operator");
+
+    home.write("repo/own.yaml", application("team/fleet", "a") + &application("team/fleet", "b"));
+    let run = home.ok("stowage plan repo").says("https://git.example/up/operator@refs:HEAD");
+    assert!(!run.mentions("team/fleet") && !run.mentions("only a path"));
+}
+
+#[test]
+fn the_tag_that_the_image_updater_wrote_is_the_one_that_travels() {
+    let site = Checkout::new(
+        &["app:2"],
+        &[
+            ("app.yaml", &object("Application", &format!("source:\n  {OWN}\n  path: shop"))),
+            ("shop/kustomization.yaml", "resources: [pod.yaml]\n"),
+            ("shop/pod.yaml", &pod("a", "one.example/app:never")),
+            ("shop/.argocd-source-shop.yaml", "kustomize:\n  images:\n    - one.example/app:2\n"),
+        ],
+    );
+    site.bundles();
+    let written = site.home.read("out/shop/.argocd-source-shop.yaml");
+    assert!(written.contains("one.example/app=mirror.example/one.example/app:2"), "{written}");
+}
+
+#[test]
+fn a_project_gains_the_mirrors_copy_of_what_it_allows() {
+    let project = object("AppProject", "sourceRepos:\n  - https://git.example/team/*");
+    let sources = format!("sources:\n  - {CHART}\n  - {OWN}\n    ref: own\n  - {OWN}\n    path: shop");
+    let files = [
+        ("app.yaml", &object("Application", &sources)[..]),
+        ("project.yaml", &project),
+        ("shop/pod.yaml", &pod("a", "one.example/app:1")),
+    ];
+    let site = Checkout::new(&["app:1"], &files).with_chart("");
+    site.bundles();
+    let written = site.home.read("out/project.yaml").replace('"', "");
+    assert_eq!(written, project + "    - https://mirror.example/git/git.example/team/fleet.git\n");
+}
+
+#[test]
+fn jsonnet_in_an_applied_folder_is_a_doubt() {
+    let site = Checkout::new(
+        &["app:1"],
+        &[
+            ("app.yaml", &object("Application", &format!("source:\n  {OWN}\n  path: shop"))),
+            ("shop/pod.yaml", &pod("a", "one.example/app:1")),
+            ("shop/more.jsonnet", "import 'lib.libsonnet'\n"),
+        ],
+    );
+    site.bundle("").exits(0).says("shop holds Jsonnet").says("1 doubt");
+    site.home
+        .ok("stowage rewrite out.tar.zst -o inside --registry mirror.example --web https://mirror.example");
+    assert_eq!(site.home.read("inside/shop/more.jsonnet"), "import 'lib.libsonnet'\n");
 }

@@ -8,6 +8,7 @@ fn object(kind: &str, name: &str, spec: &str) -> String {
         "HelmRelease" => "helm.toolkit.fluxcd.io/v2",
         "Kustomization" => "kustomize.toolkit.fluxcd.io/v1",
         "ArtifactGenerator" => "source.extensions.fluxcd.io/v1beta1",
+        "FluxInstance" => "fluxcd.controlplane.io/v1",
         _ => "source.toolkit.fluxcd.io/v1",
     };
     let spec: String = spec.lines().map(|line| format!("  {line}\n")).collect();
@@ -183,4 +184,106 @@ fn what_cannot_be_followed_is_a_doubt() {
     home.ok("stowage plan repo")
         .says("elsewhere of the source flux-system")
         .says("without the values in the Secret hidden");
+}
+
+#[test]
+fn two_clusters_keep_their_own_values_of_a_variable() {
+    let cluster = |tag| {
+        object(
+            "Kustomization",
+            "app",
+            &format!("path: ./app\n{OWN}\npostBuild:\n  substitute: {{TAG: '{tag}'}}"),
+        )
+    };
+    let manifest = pod("a", "one.example/app:${TAG}")
+        + "      args:\n        - |\n          echo $${HOME}\n          run --image=one.example/side:1 ${TAG}\n";
+    let files = [("a/apps.yaml", &cluster(1)[..]), ("b/apps.yaml", &cluster(2)), ("app/pod.yaml", &manifest)];
+    let site = Checkout::new(&["app:1", "app:2", "side:1"], &files);
+    site.bundles().says("3 images");
+    assert_eq!(
+        site.home.read("out/app/pod.yaml"),
+        manifest.replace("one.example", "mirror.example/one.example")
+    );
+}
+
+#[test]
+fn a_default_that_a_secret_may_override_is_a_doubt() {
+    let home = Home::new();
+    let spec = format!("path: ./app\n{OWN}\npostBuild:\n  substituteFrom: [{{kind: Secret, name: site}}]");
+    home.write("repo/apps.yaml", object("Kustomization", "app", &spec));
+    home.write("repo/app/pod.yaml", pod("a", "one.example/app:${TAG:=1}"));
+    home.ok("stowage plan repo").says("one.example/app:1 has a variable's default");
+}
+
+#[test]
+fn the_flux_operator_is_pointed_at_the_sites_git_server() {
+    let sync = "sync: {kind: GitRepository, url: 'https://git.example/team/fleet', path: cluster}";
+    let site = Checkout::new(
+        &["app:1"],
+        &[
+            ("cluster/instance.yaml", &object("FluxInstance", "flux", sync)),
+            ("cluster/shop.yaml", &release(&format!("values:\n  instance:\n    {sync}"))),
+        ],
+    )
+    .with_chart("---\napiVersion: v1\nkind: ConfigMap\ndata: {url: '{{ .Values.instance.sync.url }}'}\n");
+    assert!(!site.bundle("").exits(0).mentions("at run time"));
+    for file in ["out/cluster/instance.yaml", "out/cluster/shop.yaml"] {
+        assert!(site.home.read(file).contains("'https://mirror.example/git/git.example/team/fleet"));
+    }
+}
+
+#[test]
+fn with_no_remote_only_the_bootstrapped_repository_is_the_checkout() {
+    let home = Home::new();
+    let objects = object("GitRepository", "flux-system", "url: https://git.example/team/fleet")
+        + &object("GitRepository", "up", "url: https://git.example/up/operator")
+        + &object("Kustomization", "up", "path: ./deploy\nsourceRef: {kind: GitRepository, name: up}");
+    home.write("repo/cluster.yaml", objects);
+    home.write("repo/deploy/pod.yaml", pod("a", "one.example/app:1"));
+    home.ok("stowage plan repo").says("https://git.example/up/operator@refs:master");
+}
+
+#[test]
+fn an_artifacts_range_becomes_its_newest_tag_and_a_lock_keeps_that() {
+    let apps = object("OCIRepository", "up", "url: oci://one.example/bundle\nref:\n  semver: 1.x")
+        + &object("Kustomization", "up", "sourceRef: {kind: OCIRepository, name: up}");
+    let site = Checkout::new(&["side:v1.1.0"], &[("apps.yaml", &apps)]);
+    let publish = |tag: &str| {
+        let layer = tar(&[("pod.yaml", pod("a", &format!("one.example/side:{tag}")).as_bytes())]);
+        site.registry.put(&format!("one.example/bundle:{tag}"), &Image::of_tars(&[layer]));
+    };
+    ["v1.0.0", "v1.1.0", "v2.0.0"].into_iter().for_each(publish);
+    site.home.ok("stowage plan repo").says("newest tag in 1.x");
+    site.bundles();
+    let written = site.home.read("out/apps.yaml");
+    assert!(written.contains("tag: v1.1.0") && !written.contains("semver"), "{written}");
+    assert!(written.contains("mirror.example/one.example/side:v1.1.0"), "{written}");
+
+    site.home.ok("stowage lock repo -o site.lock");
+    publish("v1.2.0");
+    site.bundle("--force --lock site.lock").exits(0);
+    assert_eq!(site.home.read("out/apps.yaml"), written);
+}
+
+#[test]
+fn a_chart_by_digest_is_rendered_from_that_digest_whatever_its_tag_says() {
+    let site = Checkout::new(&["app:1"], &[]).with_chart("");
+    let push = format!("helm push --plain-http web/shop-1.2.0.tgz oci://{}/one.example", site.registry.host);
+    site.home.sh(&format!("{push} 2>&1 | grep -o 'sha256:[0-9a-f]*' >digest"));
+    site.home.sh(&format!("sed -i 's/app/other/' shop/values.yaml; helm package shop -d web; {push}"));
+    site.home.sh("sed -i 's/other/app/' shop/values.yaml");
+    for tag in ["", "\n  tag: 1.2.0"] {
+        let digest = site.home.read("digest");
+        let source = format!("url: oci://one.example/shop\nref:\n  digest: {}{tag}", digest.trim());
+        let release = object("HelmRelease", "shop", "chartRef: {kind: OCIRepository, name: shop}");
+        site.home.write("repo/shop.yaml", object("OCIRepository", "shop", &source) + &release);
+        site.bundle("--force --strict").exits(0).says("1 chart rendered");
+        assert_eq!(site.rendered(&site.home.read("out/shop.yaml"), "values:"), at_mirror(&["app:1"]));
+        let served = site.home.serve("out.tar.zst");
+        site.home.sh(&format!(
+            "helm pull --plain-http oci://{}/one.example/shop@{}",
+            served.host,
+            digest.trim()
+        ));
+    }
 }

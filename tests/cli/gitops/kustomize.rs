@@ -181,3 +181,38 @@ fn a_patch_that_is_switched_off_stops_nothing() {
     home.write("repo/unused.yaml", pod("a", "IMAGE_URL"));
     home.ok("stowage plan repo").says("one.example/app:1").says("unused.yaml:9");
 }
+
+#[test]
+fn an_image_that_only_kustomize_finds_travels_and_is_found_again_by_an_update() {
+    let prefix = "apiVersion: builtin\nkind: PrefixTransformer\nmetadata: {name: a}\nprefix: x-\nfieldSpecs: [{path: metadata/name}]\n";
+    let patch = "apiVersion: builtin\nkind: PatchTransformer\nmetadata: {name: b}\ntarget: {name: x-a}\npatch: '[{op: replace, path: /spec/containers/0/image, value: \"one.example/side:1\"}]'\n";
+    let site = Checkout::new(
+        &["app:1", "side:1"],
+        &[
+            ("kustomization.yaml", "resources: [pod.yaml]\n"),
+            ("pod.yaml", &pod("a", "one.example/app:1")),
+            ("prefix.yaml", prefix),
+        ],
+    );
+    site.home.ok("stowage lock repo -o old.lock");
+    site.home.write("repo/patch.yaml", patch);
+    site.home
+        .write("repo/kustomization.yaml", "resources: [pod.yaml]\ntransformers: [prefix.yaml, patch.yaml]\n");
+    site.bundle("--keep-going").exits(3).says("one.example/side:1").says("still points upstream");
+    site.home.ok("stowage lock repo --node-mirrors -o site.lock");
+    for flags in ["", "--lock site.lock", "--lock old.lock --update"] {
+        site.bundle(&format!("--force --node-mirrors {flags}")).exits(0).says("2 images");
+    }
+}
+
+#[test]
+fn a_placeholder_for_an_image_is_a_doubt_and_a_gap_where_it_is_applied() {
+    let settings = "apiVersion: v1alpha1\nkind: KubeletConfig\nimage: one.example/kubelet:{{ version }}\nsidecarImage: one.example/app:1\n";
+    let manifests = pod("a", "one.example/app:1") + &pod("b", "<YOUR-IMAGE>");
+    let site = Checkout::new(&["app:1"], &[("app/pods.yaml", &manifests), ("node.yaml.j2", settings)]);
+    site.bundle("").exits(0).says("<YOUR-IMAGE> is a placeholder");
+    site.home.ok("stowage rewrite out.tar.zst -o inside --registry mirror.example");
+    site.home.run("stowage plan repo/app/pods.yaml").exits(2);
+    site.home.write("repo/app/kustomization.yaml", "resources: [pods.yaml]\n");
+    site.home.run("stowage plan repo").exits(3).says("<YOUR-IMAGE> is a gap");
+}

@@ -47,6 +47,7 @@ impl Checkout {
         );
         home.write(".config/stowage/stowage.toml", format!("no-attachments = true\n[remap]\n{remaps}"));
         files.iter().for_each(|(path, text)| home.write(&format!("repo/{path}"), text));
+        home.sh("git init -q repo; git -C repo remote add origin git@git.example:team/fleet.git");
         Self { home, registry, _charts: charts }
     }
 

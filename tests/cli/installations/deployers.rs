@@ -101,3 +101,20 @@ fn a_helmfile_is_run_only_when_the_command_line_allows_it() {
     deploys_at_the_site(home, arguments, "helmfile --file helmfile.built.yaml template");
     assert!(ran.exists() && !home.read("there/helmfile.built.yaml").contains(&web.url));
 }
+
+#[test]
+fn an_included_helmfile_is_built_in_a_scratch_copy() {
+    let (shop, web) = published(VALUES);
+    let home = &shop.home;
+    let release = "{name: shop, chart: own/shop, version: ^1, values: [../values.yaml.gotmpl]}";
+    let helmfile = format!("repositories: [{{name: own, url: '{}'}}]\nreleases: [{release}]\n", web.url);
+    home.write("site/shop/helmfile.yaml", helmfile);
+    home.write("site/values.yaml.gotmpl", "a: 1\n{{ exec `touch` (list `litter`) }}\n");
+    home.write("site/stowage.yaml", "stowage: 1\ninclude: [shop/helmfile.yaml]\n");
+    deploys_at_the_site(
+        home,
+        "site/stowage.yaml --allow-exec",
+        "helmfile --file shop/helmfile.built.yaml template",
+    );
+    home.sh("test -z \"$(find site -name litter)\"");
+}
