@@ -44,7 +44,7 @@ pub(crate) fn plan(console: &Console, planned: Planned) -> Result<Status> {
         let attached = plan.attached.keys().map(|path| ["local".to_owned(), path.clone()]);
         console.table(plan.needs.iter().map(need_as_row).chain(attached));
         console.print(tally(plan.needs.iter().map(|need| need.want.label())));
-        let to_render = plan.installations.iter().filter(|one| one.chart.want().is_some()).count();
+        let to_render = plan.installations.iter().filter(|one| one.chart.needs_fetching()).count();
         if to_render > 0 {
             console.print(format!(
                 "{} to render once fetched, which may name more images",

@@ -23,15 +23,18 @@ use crate::{
 
 pub(super) struct K3s;
 
+pub(crate) fn is_k3s_chart(root: &Node) -> bool {
+    root.text_at("apiVersion").is_some_and(|it| it.starts_with("helm.cattle.io/"))
+        && matches!(root.text_at("kind"), Some("HelmChart" | "HelmChartConfig"))
+}
+
 impl Family for K3s {
     fn name(&self) -> &'static str {
         "k3s"
     }
 
     fn claims(&self, _: &Source, root: &Node, _: Inputs) -> Claim {
-        let is_its_group = root.text_at("apiVersion").is_some_and(|it| it.starts_with("helm.cattle.io/"));
-        Claim::Sure
-            .when(is_its_group && matches!(root.text_at("kind"), Some("HelmChart" | "HelmChartConfig")))
+        Claim::Sure.when(is_k3s_chart(root))
     }
 
     fn scope(&self) -> Scope {

@@ -35,6 +35,7 @@ pub(crate) use self::{
     gitops::is_deployer,
     helmfile::{built_states, is_helmfile},
     jsonnet::is_jsonnet,
+    k3s::is_k3s_chart,
     kubernetes::{Sighting, Sightings, sightings, sightings_in_text},
     kustomize::KUSTOMIZATION_NAMES,
 };

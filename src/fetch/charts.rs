@@ -71,7 +71,7 @@ impl Shelf {
         let by_armada = installations.iter().filter(|installation| installation.deployer == Deployer::Armada);
         let supplied: BTreeSet<_> =
             by_armada.flat_map(|installation| installation.chart.all()).map(key_of).collect();
-        let folders = installations.iter().filter(|one| one.chart.has_rewritten_dependencies());
+        let folders = installations.iter().filter(|one| one.chart.moves_dependencies);
         let rewritten: BTreeSet<_> = folders.map(|one| key_of(&one.chart)).collect();
         let mut seen: BTreeSet<_> = needs.iter().map(|need| need.want.clone()).collect();
         let mut round = open_all(run, fetch_all(run, needs).await).await;

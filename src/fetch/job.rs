@@ -358,6 +358,9 @@ async fn plan_with_imports(
             }
             let need = Need::new(Want::File(file::Want { url: url.clone() }));
             let pin = options.pin_file(upstream, url, &need).await;
+            if pin.is_err() && options.selection.skips(&need.want) {
+                return Ok(Vec::new());
+            }
             let (cache, pin) =
                 (upstream.cache.clone(), pin.map_err(|error| error.about(format!("the import {}", &**url)))?);
             blocking(move || cache.read(pin.blob)).await

@@ -14,7 +14,7 @@ use crate::{
     base::{Digest, Error, Result, check_relative},
     cache::Cache,
     families::{
-        is_deployer,
+        is_deployer, is_k3s_chart,
         reading::{Build, Content},
     },
     kinds::Target,
@@ -105,6 +105,9 @@ impl Kustomize {
                     Some(index) => drop(expected.swap_remove(index)),
                     None => misread = Some(format!("the {kind} {name}")),
                 }
+            } else if is_k3s_chart(&root) {
+                // The chart's rendering proves it.
+                continue;
             } else if kind != "Secret" && (kind != "ConfigMap" || !build.values_maps.contains(name)) {
                 let object = output[span].trim_start_matches("---\n");
                 let substitution = build.substitution.as_ref().filter(|_| Substitution::applies_to(&root));

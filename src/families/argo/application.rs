@@ -11,9 +11,10 @@ use super::{
 use crate::{
     base::{Cause, join_relative},
     families::{
+        chart_folder,
         deployer::{AppliedPath, Checkout, Target, chart_in_git, chart_in_repository},
         kustomize::{File, Object, Overlay, at_path, inside, put_at, text_at_path},
-        reading::{Reader, chart_sources},
+        reading::Reader,
     },
     text::{
         source::Role,
@@ -110,7 +111,7 @@ fn target(
     {
         let chart = match &folder.revision {
             Some(revision) => chart_in_git(reader, source, revision, &folder.path)?,
-            None => chart_sources::local(reader, source, &folder.path)?.0,
+            None => chart_folder::deployed(reader, source, &folder.path)?,
         };
         application.install(reader, checkout, source, chart, Some(&folder));
         None

@@ -7,7 +7,7 @@ use serde_json::{Value as Json, json};
 use crate::{
     base::{Cause, Result, join_relative},
     families::{
-        kubernetes::sightings,
+        kubernetes::note_likely_images,
         kustomize::{Inflated, append_at, map_of, pinned_changes, text_at_path},
         reading::{Chart, Deployer, Installation, Reader, chart_sources, images},
         writing::{Form, Mirrored, Output, Overrides, Unchanged, ValuesForm, set_value},
@@ -50,13 +50,7 @@ impl Release {
         for layer in self.layers.iter().filter(|layer| layer.map().is_some()) {
             values::merge(&mut merged, &values::of_node(layer));
             if reader.inputs.renders {
-                let place = reader.place(&Cursor::root(layer));
-                let spelled_out = sightings(layer).images.into_iter().filter(|seen| seen.is_certain);
-                reader
-                    .findings
-                    .deployments
-                    .likely_images
-                    .extend(spelled_out.map(|seen| (seen.image, place.clone())));
+                note_likely_images(reader, layer);
             } else {
                 reader.leniently(|reader| images::in_values(reader, &Cursor::root(layer)));
             }

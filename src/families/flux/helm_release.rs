@@ -10,9 +10,10 @@ use super::{
 use crate::{
     base::{Cause, Digest},
     families::{
+        chart_folder,
         deployer::{Checkout, PostRenderer, Release, chart_in_git, chart_in_repository},
         kustomize::{ImageChange, at_path, pinned_changes, text_at_path},
-        reading::{Chart, Reader, chart_sources},
+        reading::{Chart, Reader},
     },
     text::{
         secrets::STAND_IN,
@@ -143,7 +144,7 @@ fn from_template(
     }
     let path = reader.text(&name)?;
     match sources.folder(reader, checkout, (&reference, source), &path)? {
-        Folder::Own(folder) => Some(chart_sources::local(reader, &name, &folder)?.0),
+        Folder::Own(folder) => chart_folder::deployed(reader, &name, &folder),
         Folder::Fetched(want) => chart_in_git(reader, &name, &want, &path),
     }
 }

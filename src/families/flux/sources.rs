@@ -4,11 +4,12 @@ use std::{collections::HashSet, rc::Rc};
 
 use super::{cluster::Applied, oci};
 use crate::{
-    base::Cause,
+    base::{Cause, Result},
     families::{
         deployer::Checkout,
         kustomize::{GitAddress, Tree, add_revision, at_path, text_at_path},
         reading::{Chart, Reader, chart_sources},
+        writing::{Finish, Output},
     },
     kinds::{Want, git::RefSet},
     text::yaml::{Cursor, Id, Node},
@@ -92,13 +93,19 @@ impl Sources {
         }
     }
 
-    /// A source that nothing in the checkout refers to is still reconciled.
+    /// Call it for every source. One that nothing in the checkout refers to is still reconciled.
     pub(crate) fn read_unused(
         &mut self,
         reader: &mut Reader,
         checkout: &mut Checkout,
         source: &Applied,
     ) -> Option<()> {
+        let has_provider = |spec: &Cursor| spec.text_at("provider").is_some_and(|name| name != "generic");
+        if let Some(spec) =
+            source.spec().filter(|spec| source.object.kind() == "GitRepository" && has_provider(spec))
+        {
+            reader.add_finish(&spec, CloudLogin(spec.node.clone()));
+        }
         let spec = source.spec().filter(|spec| !self.used.contains(&spec.id()))?;
         let (name, url) = (source.object.name(), spec.at("url"));
         match source.object.kind() {
@@ -174,4 +181,18 @@ fn git(reader: &mut Reader, spec: &Cursor) -> Option<Want> {
         (None, None) => RefSet::Matching(tag.or(branch).unwrap_or_else(|| "master".to_owned())),
     };
     add_revision(reader, &url, location, revision, form)
+}
+
+/// The `spec` of a `GitRepository` with a `provider`. Flux would ask that cloud for a token before each fetch.
+#[derive(Debug)]
+struct CloudLogin(Node);
+
+impl Finish for CloudLogin {
+    fn finish(&self, output: &mut Output) -> Result<()> {
+        if !self.0.get("url").is_some_and(|url| output.changes.is_replaced(url)) {
+            return Ok(());
+        }
+        output.changes.remove(&self.0, "secretRef");
+        output.changes.put_text(&self.0, "provider", "generic")
+    }
 }

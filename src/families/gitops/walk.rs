@@ -9,13 +9,16 @@ use crate::{
     families::{
         argo,
         deployer::{Checkout, Target, inflate},
+        family::Family,
         flux::{self, Applied, Cluster, Sources, Variables},
+        k3s::{K3s, is_k3s_chart},
         kubernetes,
         kustomize::{Builder, Built, Inflated, Object},
         reading::{Build, Reader},
     },
     text::{
         source::Role,
+        values,
         yaml::{Cursor, Id, Node},
     },
 };
@@ -236,6 +239,9 @@ impl Walk {
         for (chart, site) in &self.charts {
             inflate(reader, chart, site);
         }
+        let (k3s_charts, others): (Vec<_>, Vec<_>) =
+            others.into_iter().partition(|it| is_k3s_chart(&it.object.root) && !it.object.is_fetched);
+        read_k3s_charts(reader, &k3s_charts);
         for applied in others {
             let mut data = applied.object.root.get("data").into_iter().flat_map(Node::children);
             if !data.any(|text| values_texts.contains(&text.id())) {
@@ -247,6 +253,17 @@ impl Walk {
         }
         reader.findings.deployments.builds.extend(self.builds.into_iter().map(|(build, _)| build));
         Checkout::record(reader);
+    }
+}
+
+/// An object that several builds give alike is one installation.
+fn read_k3s_charts(reader: &mut Reader, charts: &[&Applied]) {
+    let mut seen = HashSet::new();
+    let roots = charts.iter().map(|applied| applied.root());
+    let roots: Vec<_> =
+        roots.filter(|root| seen.insert((root.id(), values::of_node(root).to_string()))).collect();
+    if !roots.is_empty() {
+        K3s.read(reader, &roots);
     }
 }
 

@@ -55,6 +55,13 @@ impl Family for Kubernetes {
     }
 }
 
+/// Keeps the images that a chart's values spell out for `plan`, which cannot render what must be fetched.
+pub(crate) fn note_likely_images(reader: &mut Reader, values: &Node) {
+    let place = reader.place(&Cursor::root(values));
+    let spelled_out = sightings(values).images.into_iter().filter(|seen| seen.is_certain);
+    reader.findings.deployments.likely_images.extend(spelled_out.map(|seen| (seen.image, place.clone())));
+}
+
 /// The `kind` of a document that is a Kubernetes object.
 pub(crate) fn kind(root: &Node) -> Option<&str> {
     let is_object = root.get("apiVersion").is_some() || root.get("spec").is_some();

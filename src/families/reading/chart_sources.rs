@@ -110,7 +110,9 @@ pub(crate) fn local_but(
     }
     let origin = ChartOrigin::Local(files.into_iter().map(|(_, index)| sources[index].clone()).collect());
     let subpath = if path.is_empty() { "." } else { path };
-    Some((Chart { origin, subpath: Some(subpath.to_owned()), supplied: Vec::new() }, name?))
+    let chart =
+        Chart { origin, subpath: Some(subpath.to_owned()), supplied: Vec::new(), moves_dependencies: false };
+    Some((chart, name?))
 }
 
 /// Whether a chart can be fetched from a repository with this address.

@@ -11,7 +11,7 @@ use crate::{
     kinds::Want,
     release::Fingerprint,
     text::{
-        source::{Role, Source},
+        source::Source,
         values::{self, Step},
     },
 };
@@ -47,6 +47,8 @@ pub(crate) struct Chart {
     pub subpath: Option<String>,
     /// The subcharts that the deployer adds.
     pub supplied: Vec<Chart>,
+    /// Whether it is local, and the dependencies in its `Chart.yaml` are fetched and pointed at the mirror.
+    pub moves_dependencies: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -58,7 +60,7 @@ pub(crate) enum ChartOrigin {
 
 impl Chart {
     pub(crate) fn fetched(want: Want, subpath: Option<String>) -> Self {
-        Self { origin: ChartOrigin::Fetched(want), subpath, supplied: Vec::new() }
+        Self { origin: ChartOrigin::Fetched(want), subpath, supplied: Vec::new(), moves_dependencies: false }
     }
 
     pub(crate) fn name(&self) -> String {
@@ -73,11 +75,9 @@ impl Chart {
         if let ChartOrigin::Fetched(want) = &self.origin { Some(want) } else { None }
     }
 
-    /// Whether its `Chart.yaml` is a document, so that the dependencies in it are pointed at the mirror.
-    pub(crate) fn has_rewritten_dependencies(&self) -> bool {
-        let ChartOrigin::Local(files) = &self.origin else { return false };
-        files.iter().any(|file| file.role == Role::Document)
-            && files.iter().all(|file| file.folder_and_name().1 != "requirements.yaml")
+    /// Whether it cannot be rendered until something is fetched.
+    pub(crate) fn needs_fetching(&self) -> bool {
+        self.want().is_some() || self.moves_dependencies
     }
 
     /// It, and all that is supplied to it.

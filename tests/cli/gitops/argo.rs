@@ -170,3 +170,28 @@ fn jsonnet_in_an_applied_folder_is_a_doubt() {
         .ok("stowage rewrite out.tar.zst -o inside --registry mirror.example --web https://mirror.example");
     assert_eq!(site.home.read("inside/shop/more.jsonnet"), "import 'lib.libsonnet'\n");
 }
+
+#[test]
+fn an_umbrella_chart_of_the_checkout_builds_from_the_mirror() {
+    let application = object("Application", &format!("source:\n  {OWN}\n  path: all"));
+    let site = Checkout::new(&["app:2"], &[("app.yaml", &application)]).with_chart("");
+    let (home, charts) = (&site.home, &site.charts.url);
+    let dependency =
+        format!("{{name: shop, version: '>=1', repository: '{charts}', condition: shop.enabled}}");
+    home.write(
+        "repo/all/Chart.yaml",
+        format!("apiVersion: v2\nname: all\nversion: 1.0.0\ndependencies: [{dependency}]\n"),
+    );
+    home.write("repo/all/values.yaml", "shop:\n  image: {repository: one.example/app, tag: '2'}\n");
+    home.sh("helm dependency update repo/all; rm -r repo/all/charts");
+    home.sh("helm package shop --version 1.3.0 -d web; helm repo index web");
+    home.ok("stowage plan repo").says("one.example/app:2").says("1 chart to render");
+    assert!(!site.bundles().mentions("1.3.0"));
+
+    let served = home.serve("out.tar.zst");
+    home.ok(&format!("stowage rewrite out.tar.zst -o there --registry {}", served.host));
+    home.sh("cd there/all; grep -q 'version: \"*1.2.0' Chart.lock
+        helm repo add site $(sed -n 's/.*repository: //p' Chart.lock | tr -d '\"'); helm dependency build");
+    assert!(!home.read("there/all/Chart.lock").contains(charts.as_str()));
+    home.ok("stowage inspect out.tar.zst").says("1 Helm chart");
+}

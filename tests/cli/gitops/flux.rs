@@ -195,7 +195,7 @@ fn two_clusters_keep_their_own_values_of_a_variable() {
             &format!("path: ./app\n{OWN}\npostBuild:\n  substitute: {{TAG: '{tag}'}}"),
         )
     };
-    let manifest = pod("a", "one.example/app:${TAG}")
+    let manifest = pod("a", "\"one.example/app:${TAG}\"")
         + "      args:\n        - |\n          echo $${HOME}\n          run --image=one.example/side:1 ${TAG}\n";
     let files = [("a/apps.yaml", &cluster(1)[..]), ("b/apps.yaml", &cluster(2)), ("app/pod.yaml", &manifest)];
     let site = Checkout::new(&["app:1", "app:2", "side:1"], &files);
@@ -286,4 +286,14 @@ fn a_chart_by_digest_is_rendered_from_that_digest_whatever_its_tag_says() {
             digest.trim()
         ));
     }
+}
+
+#[test]
+fn a_repository_that_moves_loses_its_clouds_login() {
+    let spec = "url: https://git.example/team/fleet\nprovider: github\nsecretRef:\n  name: app";
+    let objects = object("GitRepository", "flux-system", spec) + &pod("a", "one.example/app:1");
+    let site = Checkout::new(&["app:1"], &[("sync.yaml", &objects)]);
+    site.bundles();
+    let written = site.home.read("out/sync.yaml");
+    assert!(written.contains("provider: generic") && !written.contains("secretRef"), "{written}");
 }

@@ -185,7 +185,7 @@ fn a_patch_that_is_switched_off_stops_nothing() {
 #[test]
 fn an_image_that_only_kustomize_finds_travels_and_is_found_again_by_an_update() {
     let prefix = "apiVersion: builtin\nkind: PrefixTransformer\nmetadata: {name: a}\nprefix: x-\nfieldSpecs: [{path: metadata/name}]\n";
-    let patch = "apiVersion: builtin\nkind: PatchTransformer\nmetadata: {name: b}\ntarget: {name: x-a}\npatch: '[{op: replace, path: /spec/containers/0/image, value: \"one.example/side:1\"}]'\n";
+    let patch = "apiVersion: builtin\nkind: PatchTransformer\nmetadata: {name: b}\ntarget: {name: x-a}\npatch: |\n  - {op: replace, path: /spec/containers/0/image, value: 'one.example/side:1'}\n";
     let site = Checkout::new(
         &["app:1", "side:1"],
         &[
@@ -215,4 +215,25 @@ fn a_placeholder_for_an_image_is_a_doubt_and_a_gap_where_it_is_applied() {
     site.home.run("stowage plan repo/app/pods.yaml").exits(2);
     site.home.write("repo/app/kustomization.yaml", "resources: [pods.yaml]\n");
     site.home.run("stowage plan repo").exits(3).says("<YOUR-IMAGE> is a gap");
+}
+
+#[test]
+fn a_k3s_chart_in_a_kustomization_is_installed() {
+    let chart = "apiVersion: helm.cattle.io/v1\nkind: HelmChart\nmetadata:\n  name: shop\nspec:\n  repo: https://charts.example\n  chart: shop\n";
+    let files = [("kustomization.yaml", "resources: [shop.yaml]\n"), ("shop.yaml", chart)];
+    let site = Checkout::new(&["app:1"], &files).with_chart("");
+    site.bundles().says("1 chart rendered");
+    assert_eq!(site.rendered(&site.build("out"), "valuesContent:"), at_mirror(&["app:1"]));
+}
+
+#[test]
+fn a_remote_file_that_is_gone_can_be_skipped() {
+    let gone = "https://charts.example/gone.yaml";
+    let kustomization = format!("resources: [pod.yaml, '{gone}']\n");
+    let files = [("kustomization.yaml", &kustomization[..]), ("pod.yaml", &pod("a", "one.example/app:1"))];
+    let site = Checkout::new(&["app:1"], &files);
+    site.bundle("").exits(1);
+    site.bundle(&format!("--skip {gone}")).exits(0).says("1 left out on purpose");
+    site.home.ok("stowage rewrite out.tar.zst -o inside --registry mirror.example");
+    assert_eq!(site.home.read("inside/kustomization.yaml"), kustomization);
 }

@@ -10,7 +10,7 @@ use crate::support::*;
 struct Checkout {
     home: Home,
     registry: Registry,
-    _charts: Web,
+    charts: Web,
 }
 
 const FLAGS: &str = "-o out.tar.zst --registry mirror.example --web https://mirror.example";
@@ -48,7 +48,7 @@ impl Checkout {
         home.write(".config/stowage/stowage.toml", format!("no-attachments = true\n[remap]\n{remaps}"));
         files.iter().for_each(|(path, text)| home.write(&format!("repo/{path}"), text));
         home.sh("git init -q repo; git -C repo remote add origin git@git.example:team/fleet.git");
-        Self { home, registry, _charts: charts }
+        Self { home, registry, charts }
     }
 
     /// Publishes the chart `shop`, whose values give `app:1`, with more `templates`.

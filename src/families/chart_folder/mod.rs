@@ -1,13 +1,17 @@
 //! A chart's folder that no other document installs, and the dependencies in its `Chart.yaml`.
 
+mod lock;
+
 use std::sync::Arc;
 
 use serde_json::json;
 
+use self::lock::ChartLock;
 use super::{
     family::{Claim, Family, Scope},
     kubernetes,
-    reading::{Deployer, Inputs, Installation, Reader, chart_sources, images, strays},
+    kustomize::File,
+    reading::{Chart, Deployer, Inputs, Installation, Reader, chart_sources, images, strays},
     writing::{Form, Mirrored, NewFile, Output, Overrides, ValuesForm, set_value},
 };
 use crate::{
@@ -76,8 +80,8 @@ impl<'a> Folder<'a> {
             .any(|source| self.inside(source).is_some_and(|path| path.starts_with(start)))
     }
 
-    fn file(self, name: &str) -> Option<&'a Source> {
-        self.inputs.sources.iter().map(|source| &**source).find(|source| self.inside(source) == Some(name))
+    fn index_of(self, name: &str) -> Option<usize> {
+        self.inputs.sources.iter().position(|source| self.inside(source) == Some(name))
     }
 
     /// A checkout that is a chart keeps other things too, such as each site's values.
@@ -100,16 +104,16 @@ fn chart(reader: &mut Reader, root: &Cursor) -> Option<()> {
     let has_dependencies = !root.each_at("dependencies").is_empty();
     let has_templates = folder.has("templates/") || folder.has("charts/");
     if file_name != "Chart.yaml" || !(has_templates || has_dependencies && folder.has("values.yaml")) {
-        dependencies(reader, root, folder);
+        dependencies(reader, root, folder, true);
         return None;
     }
     let name = root.at("name")?;
     // The chart is of no use without this file.
     reader.text(&name)?;
     reader.provenance.features.insert("chart-folders");
-    let (chart, release) =
+    let (mut chart, release) =
         chart_sources::local_but(reader, &name, path, &|source| folder.only_lies_here(source))?;
-    dependencies(reader, root, folder);
+    chart.moves_dependencies = dependencies(reader, root, folder, true);
     // Another document may be about to take the folder as it is. That shows once every file has its role.
     if root.text_at("type") == Some("library") || !reader.includes.new_roles.is_empty() {
         return None;
@@ -121,6 +125,8 @@ fn chart(reader: &mut Reader, root: &Cursor) -> Option<()> {
     let map = file.and_then(|file| reader.inputs.sources[file].roots().find(|root| root.map().is_some()));
     if let Some(map) = map.filter(|_| !reader.inputs.renders) {
         reader.leniently(|reader| images::in_values(reader, &Cursor::root(map)));
+    } else if let Some(map) = map.filter(|_| chart.moves_dependencies) {
+        kubernetes::note_likely_images(reader, map);
     }
     let installation = Installation {
         key: reader.free_key(&format!("chart/{release}")),
@@ -136,8 +142,25 @@ fn chart(reader: &mut Reader, root: &Cursor) -> Option<()> {
     Some(())
 }
 
-/// Those from a Helm repository, unless the chart holds them all.
-fn dependencies(reader: &mut Reader, root: &Cursor, folder: Folder) {
+/// A chart of the checkout that Flux or Argo CD installs. They fetch its dependencies themselves, inside the gap.
+pub(super) fn deployed(reader: &mut Reader, at: &Cursor, path: &str) -> Option<Chart> {
+    let (mut chart, _) = chart_sources::local(reader, at, path)?;
+    let folder = Folder { path, inputs: reader.inputs };
+    let root_of = |reader: &mut Reader, name| File::Local(folder.index_of(name)?).documents(reader)?.pop();
+    if let Some(root) = root_of(reader, "Chart.yaml") {
+        chart.moves_dependencies = dependencies(reader, &Cursor::root(&root), folder, false);
+    }
+    if chart.moves_dependencies
+        && let Some(values) = root_of(reader, "values.yaml")
+    {
+        kubernetes::note_likely_images(reader, &values);
+    }
+    Some(chart)
+}
+
+/// Takes those from a Helm repository, unless the chart holds them all. Gives whether there are any. They are fetched
+/// `by_hand` at the site if no deployer does it.
+fn dependencies(reader: &mut Reader, root: &Cursor, folder: Folder, by_hand: bool) -> bool {
     let mut remote = root.each_at("dependencies");
     remote.retain(|entry| {
         entry.text_at("repository").is_some_and(|url| !url.is_empty() && !url.starts_with("file:"))
@@ -148,15 +171,28 @@ fn dependencies(reader: &mut Reader, root: &Cursor, folder: Folder) {
         archives.chain([format!("charts/{name}/")]).any(|start| folder.has(&start))
     };
     if remote.iter().all(is_held) {
-        return;
+        return false;
     }
-    let lock = folder.file("Chart.lock").and_then(|lock| yaml_to_json(&lock.bytes).ok()).unwrap_or_default();
+    let file = folder.index_of("Chart.lock");
+    let lock =
+        file.and_then(|file| yaml_to_json(&folder.inputs.sources[file].bytes).ok()).unwrap_or_default();
     for entry in &remote {
-        dependency(reader, entry, folder, &lock);
+        dependency(reader, entry, folder, &lock, by_hand);
     }
+    if let Some(file) = file.filter(|_| lock.is_object()) {
+        let entries = root.each_at("dependencies").into_iter().map(|entry| entry.node).collect();
+        reader.add_finish(root, ChartLock { file, old: lock, entries });
+    }
+    true
 }
 
-fn dependency(reader: &mut Reader, entry: &Cursor, folder: Folder, lock: &serde_json::Value) -> Option<()> {
+fn dependency(
+    reader: &mut Reader,
+    entry: &Cursor,
+    folder: Folder,
+    lock: &serde_json::Value,
+    by_hand: bool,
+) -> Option<()> {
     let name = reader.required(entry, "name").and_then(|at| reader.text(&at))?;
     let repository = reader.url(&entry.at("repository")?, &["https", "http", "oci"])?;
     let range = reader.optional(entry, "version")?.unwrap_or_else(|| "*".to_owned());
@@ -174,7 +210,7 @@ fn dependency(reader: &mut Reader, entry: &Cursor, folder: Folder, lock: &serde_
     let form = Dependency {
         entry: entry.node.clone(),
         version: version.clone(),
-        folder: is_folder.then(|| folder.path.to_owned()),
+        folder: (is_folder && by_hand).then(|| folder.path.to_owned()),
     };
     reader.add_chart(entry, repository.trim_end_matches('/').to_owned(), name, version, form);
     Some(())
@@ -185,7 +221,7 @@ fn dependency(reader: &mut Reader, entry: &Cursor, folder: Folder, lock: &serde_
 struct Dependency {
     entry: Node,
     version: String,
-    /// The chart's, if it travels.
+    /// The chart's, if it travels and the user is to fetch its dependencies.
     folder: Option<String>,
 }
 
