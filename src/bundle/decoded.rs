@@ -6,6 +6,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use super::frames::FRAME;
+
 /// A frame that is unused for this long is dropped. So is one of this age when there is no room for another, so
 /// that a slow reader cannot keep others waiting.
 const TURN: Duration = Duration::from_millis(100);
@@ -14,12 +16,34 @@ const MOST_FRAMES: usize = 12;
 
 pub(super) struct Decoded {
     pub index: usize,
-    pub bytes: Vec<u8>,
+    pub bytes: Buffer,
     pub made: Instant,
     pub used: Instant,
 }
 
 pub(super) type Slot = Mutex<Option<Decoded>>;
+
+/// Room for a frame, which is used again once it is dropped. The allocator would keep a freed block of this size
+/// for each of the many threads that read.
+pub(super) struct Buffer(pub Vec<u8>);
+
+static SPARE: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
+
+impl Buffer {
+    /// Its bytes are left over from an earlier use.
+    pub(super) fn of_length(length: usize) -> Self {
+        let spare = SPARE.lock().unwrap().pop();
+        let mut bytes = spare.unwrap_or_else(|| Vec::with_capacity(FRAME as usize));
+        bytes.resize(length, 0);
+        Self(bytes)
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        SPARE.lock().unwrap().push(std::mem::take(&mut self.0));
+    }
+}
 
 /// The oldest first.
 static FILLED: Mutex<Vec<Weak<Slot>>> = Mutex::new(Vec::new());

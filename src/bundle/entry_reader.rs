@@ -8,7 +8,7 @@ use std::{
 
 use super::{
     Encoding, Entry,
-    decoded::{Decoded, Slot, make_room_for},
+    decoded::{Buffer, Decoded, Slot, make_room_for},
     frames::{self, BLOCK, FRAME},
     volumes::Volumes,
 };
@@ -53,18 +53,20 @@ impl EntryReader {
                 Decoded { index, bytes, made: now, used: now }
             }
         };
-        buffer.copy_from_slice(&frame.bytes[(self.position % FRAME) as usize..][..buffer.len()]);
+        buffer.copy_from_slice(&frame.bytes.0[(self.position % FRAME) as usize..][..buffer.len()]);
         *held = Some(Decoded { used: Instant::now(), ..frame });
         Ok(())
     }
 
-    fn decode(&self, index: usize) -> io::Result<Vec<u8>> {
+    fn decode(&self, index: usize) -> io::Result<Buffer> {
         let length = (self.size - index as u64 * FRAME).min(FRAME) as usize;
-        let stored = self
-            .volumes
-            .read_vec(self.frames[index], (self.frames[index + 1] - self.frames[index]) as usize)?;
-        let plain = zstd::bulk::decompress(&stored, length).ok().filter(|plain| plain.len() == length);
-        Ok(plain.ok_or_else(|| Error::failed("a compressed frame is damaged"))?)
+        let mut stored = Buffer::of_length((self.frames[index + 1] - self.frames[index]) as usize);
+        self.volumes.read_exact_at(&mut stored.0, self.frames[index])?;
+        let mut plain = Buffer::of_length(length);
+        match zstd::bulk::decompress_to_buffer(&stored.0, &mut plain.0) {
+            Ok(count) if count == length => Ok(plain),
+            _ => Err(Error::failed("a compressed frame is damaged").into()),
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::{
     Listed,
     deflate::MAGIC,
-    graph::Fresh,
+    graph::{Fresh, Held},
     likeness::{self, Sketch, Sketches},
     pool::{Extent, Pool},
     split::{Cut, Name, Splitter, without_digits},
@@ -20,14 +20,6 @@ use super::{
 use crate::base::{Blob, Digest, Error, Result, Store};
 
 const BUFFER: usize = 256 << 10;
-
-/// A range of a base blob's opened text.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Held {
-    /// Which of the base's blobs.
-    pub blob: usize,
-    pub range: Extent,
-}
 
 #[derive(Default)]
 pub(crate) struct Base {

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, hash_map::Entry};
 
-use super::{base::Held, pool::Extent, split::Name, step::Operation};
+use super::{pool::Extent, split::Name, step::Operation};
 use crate::base::{Blob, Digest};
 
 /// A range of a piece.
@@ -53,6 +53,14 @@ impl Origin {
             Self::Made(_, inputs) => inputs.iter().flatten().map(|slice| slice.of).collect(),
         }
     }
+}
+
+/// A range of a base blob's opened text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Held {
+    /// Which of the base's blobs.
+    pub blob: usize,
+    pub range: Extent,
 }
 
 /// A file that the far side lacks.

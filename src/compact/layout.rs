@@ -6,8 +6,7 @@ use rayon::prelude::*;
 
 use super::{
     Policy,
-    base::Held,
-    graph::{Class, Graph, Origin, Slice},
+    graph::{Class, Graph, Held, Origin, Slice},
     index::{Borrowed, Entry},
     open::Opened,
     plan::{Plan, pieces},

@@ -217,7 +217,7 @@ impl Locked {
         let (site, scratch) = (&self.site, self.site.folder.join(SCRATCH));
         let size = lacking.iter().map(|blob| blob.size).sum();
         durable::check_space(&scratch, size)?;
-        self.remove_blobs(lacking)?;
+        self.remove_damaged(lacking)?;
         let stores = incoming.store.iter().cloned().chain([Arc::new(site.clone()) as _]).collect();
         let supply = Supply::new(incoming.bundle.iter().cloned().collect(), stores, &scratch);
         supply.prepare(lacking, progress)?;
@@ -230,10 +230,18 @@ impl Locked {
         self.commit(staged.collect::<Result<_>>()?)
     }
 
-    /// Damaged copies go before their blobs are brought in, so that they are not taken for the real thing.
-    pub(super) fn remove_blobs(&self, blobs: &BTreeSet<Blob>) -> Result<()> {
-        for path in blobs.iter().map(|blob| self.site.blob_path(blob.digest)).filter(|path| path.exists()) {
-            fs_err::remove_file(path)?;
+    /// Damaged copies go before their blobs are brought in, so that they are not taken for the real thing. A file
+    /// must prove its own damage: a bundle may give a wrong size, and a good file may fail to open.
+    pub(super) fn remove_damaged(&self, blobs: &BTreeSet<Blob>) -> Result<()> {
+        for blob in blobs {
+            let path = self.site.blob_path(blob.digest);
+            if !path.exists() {
+                continue;
+            }
+            let content = fs_err::File::open(&path)?;
+            if !Blob::of_reader(content).is_ok_and(|found| found.digest == blob.digest) {
+                fs_err::remove_file(path)?;
+            }
         }
         Ok(())
     }

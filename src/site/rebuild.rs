@@ -18,9 +18,8 @@ use crate::{
 impl Site {
     /// `trust` replaces those whom the site remembers. With `forget_trust`, signed releases may go on without any.
     pub fn rebuild(folder: &Path, trust: Option<&Signers>, forget_trust: bool) -> Result<Self> {
-        if !folder.join(MARKER).exists()
-            && !(folder.join("releases").is_dir() && folder.join("blobs").is_dir())
-        {
+        let has_content = folder.join("releases").is_dir() && folder.join("blobs").is_dir();
+        if !folder.join(MARKER).exists() && !has_content {
             return Err(Error::input(format!("{} is not a site", folder.display())));
         }
         let (lock, owner) = (lock_marker(folder)?, Owner::of(folder)?);

@@ -70,7 +70,7 @@ impl Site {
         let listed = bundle.root.entries.iter().map(|entry| entry.blob);
         let mut held: BTreeSet<_> = listed.filter(|blob| !parts.contains(blob)).collect();
         let lacking = site.lacking(&held, progress);
-        locked.remove_blobs(&lacking)?;
+        locked.remove_damaged(&lacking)?;
 
         let scratch = site.folder.join(SCRATCH);
         durable::check_space(&scratch, lacking.iter().map(|blob| blob.size).sum())?;

@@ -77,3 +77,16 @@ fn verify_beside_a_prune_reports_no_damage() {
         until grep -qs openat trace; do kill -0 $!; sleep 0.02; done; $STOWAGE prune site --keep 1 --yes; wait $!"
     ));
 }
+
+#[test]
+fn a_good_blob_that_fails_to_open_is_not_taken_for_a_damaged_one() {
+    let home = two_nights();
+    home.ok("stowage load 1.tar.zst --into site");
+    let blob = home.path(format!("site/blobs/{}", sha256(&noise(1, 300_000)).trim_start_matches("sha256:")));
+    let identity = || home.ok(&format!("stat -c %i.%w {}", blob.display())).stdout;
+    let before = identity();
+    let faulty = format!("strace -f -o trace -P {} -e inject=openat:error=EMFILE", blob.display());
+    let load = home.sh(&format!("! {faulty} $STOWAGE load 1.tar.zst --into $PWD/site"));
+    load.says("Too many open files");
+    assert_eq!(identity(), before);
+}
