@@ -61,7 +61,7 @@ struct Folder<'a> {
 }
 
 impl<'a> Folder<'a> {
-    fn inside<'s>(self, source: &'s Source) -> Option<&'s str> {
+    fn inside(self, source: &Source) -> Option<&str> {
         if self.path.is_empty() {
             Some(&source.path)
         } else {

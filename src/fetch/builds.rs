@@ -154,11 +154,11 @@ fn judge(run: &Run, plan: &Plan, lock: &Lock, build: &Build, findings: &Findings
 
 /// The gaps that show with no program: those of the documents, and those of the builds that a lock records.
 pub(super) fn report_gaps(run: &Run, plan: &Plan, lock: &Lock) {
-    for usage in &plan.deployments.unmovable {
-        let is_mirrored_by_nodes = run.options.node_mirrors && matches!(usage.want, Want::Image(_));
-        if lock.pins.holds(&usage.want) && !is_mirrored_by_nodes {
+    for (want, place) in &plan.deployments.unmovable {
+        let is_mirrored_by_nodes = run.options.node_mirrors && matches!(want, Want::Image(_));
+        if lock.pins.holds(want) && !is_mirrored_by_nodes {
             let error = Error::failed(UNMOVABLE).hint(UNMOVABLE_HINT);
-            run.fail(failure(usage.want.to_string(), &usage.place, error));
+            run.fail(failure(want.to_string(), place, error));
         }
     }
     let recorded =
@@ -198,9 +198,9 @@ pub(crate) async fn build_local(upstream: &Upstream, options: Options, plan: &mu
         ..Problem::doubt(problem.doubt.unwrap_or(Cause::Unread), problem.message)
     };
     plan.problems.extend(problems.into_iter().map(as_doubt));
-    for usage in &plan.deployments.unmovable {
-        let doubt = Problem::doubt(Cause::NotCarried, format!("{} will be a gap: {UNMOVABLE}", usage.want));
-        plan.problems.push(doubt.at(usage.place.clone()).hint(UNMOVABLE_HINT));
+    for (want, place) in &plan.deployments.unmovable {
+        let doubt = Problem::doubt(Cause::NotCarried, format!("{} will be a gap: {UNMOVABLE}", want));
+        plan.problems.push(doubt.at(place.clone()).hint(UNMOVABLE_HINT));
     }
     for (image, place) in images {
         let want = Want::Image(image);

@@ -14,6 +14,7 @@ macro_rules! kinds {
                 kind::{ClientFiles, Kind, Meaning, Mirrored, Section},
                 label::Label,
                 need::Outcome,
+                presence::{Found, FoundRepository, Inquiry},
                 target::Target,
                 tree::Tree,
                 upstream::Upstream,
@@ -80,6 +81,9 @@ macro_rules! every_kind {
         impl Pins {
             /// The sections' keys. Each is also a feature that this Stowage has.
             pub const KEYS: &'static [&'static str] = &[$(stringify!($key),)*];
+
+            /// The top folders of the served tree that the kinds fill.
+            pub const FOLDERS: &'static [Option<&'static str>] = &[$(<$kind>::FOLDER,)*];
 
             pub fn holds(&self, want: &Want) -> bool {
                 match want {
@@ -283,6 +287,11 @@ macro_rules! downloaded_kinds {
                 [$(<$kind>::SIGNS && !self.$key().needs.is_empty(),)*].contains(&true)
             }
 
+            pub(crate) async fn probe(&self) -> Vec<$crate::kinds::upstream::Probe> {
+                let ($($key,)*) = tokio::join!($(downloaded::probe(self.$key()),)*);
+                [$($key,)*].into_iter().flatten().collect()
+            }
+
             /// Fetches all kinds at once.
             pub(crate) async fn fetch(&self, sink: &dyn Sink) -> Outcome<Pins> {
                 let ($($key,)*) = tokio::join!($(downloaded::fetch_updating(self.$key(), self.update, sink),)*);
@@ -304,12 +313,38 @@ macro_rules! downloaded_kinds {
             /// The names of what the downloaded kinds fetch, dependencies included.
             pub(crate) fn download_names(&self) -> Vec<String> {
                 let all = std::iter::empty()$(.chain(<$kind>::downloads(&self.$key)))*;
-                all.map(|download| download.name).collect()
+                all.map(|download| download.pin).collect()
             }
 
             /// Each downloaded kind's blobs, as `Sink::expect` is told of them in a run where nothing fails.
             pub fn downloads(&self) -> Vec<std::collections::BTreeSet<Blob>> {
                 vec![$(<$kind>::downloads(&self.$key).iter().map(|download| download.blob).collect(),)*]
+            }
+        }
+
+        impl Declared {
+            /// What a mirror has of the downloaded kinds' needs and repositories. `releases` begin with the active one.
+            pub(crate) fn find(
+                &self,
+                needs: &[Need],
+                releases: &[&Pins],
+                tree: &Tree,
+                store: &dyn Store,
+            ) -> (std::collections::BTreeMap<Want, Vec<Found>>, Vec<FoundRepository>) {
+                let (mut wants, mut repositories) = (std::collections::BTreeMap::new(), Vec::new());
+                $(
+                    let sections = releases.iter().map(|pins| &pins.$key).collect();
+                    let inquiry = Inquiry { releases: sections, declared: &self.$key, tree, store };
+                    let own = needs.iter().filter_map(|need| match &need.want {
+                        Want::$label(want) => Some(need.with_want(want.clone())),
+                        _ => None,
+                    });
+                    let own: Vec<_> = own.collect();
+                    let found = <$kind>::find(&inquiry, &own);
+                    wants.extend(own.into_iter().map(|need| Want::$label(need.want)).zip(found));
+                    repositories.extend(<$kind>::find_repositories(&inquiry));
+                )*
+                (wants, repositories)
             }
         }
 

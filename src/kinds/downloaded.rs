@@ -10,8 +10,9 @@ use super::{
     kind::Kind,
     label::Label,
     need::{Failure, Need, Outcome},
+    presence::{Found, FoundRepository, Inquiry},
     update::Update,
-    upstream::Upstream,
+    upstream::{Probe, Upstream},
 };
 use crate::{
     base::{Blob, Error, Problem, Result},
@@ -42,6 +43,8 @@ pub struct Earlier<'a, P> {
 pub struct Download {
     /// For messages.
     pub name: String,
+    /// What `--update` knows it by. A version follows an `=` or an `@`.
+    pub pin: String,
     pub blob: Blob,
     pub url: Result<String>,
 }
@@ -71,6 +74,9 @@ pub trait Downloaded: Kind {
     /// want of this kind, selected or not.
     fn review(order: &Order<Self>, any_named: bool) -> Vec<Problem>;
 
+    /// For `doctor`: asks each of the order's hosts a small question, in the way that `resolve` would reach it.
+    fn probe(order: &Order<Self>) -> impl Future<Output = Vec<Probe>> + Send;
+
     fn resolve(order: &Order<Self>) -> impl Future<Output = Outcome<Self::Pins>> + Send;
 
     fn downloads(pins: &Self::Pins) -> Vec<Download>;
@@ -85,6 +91,13 @@ pub trait Downloaded: Kind {
         let upstream = order.upstream;
         async move { upstream.download(&download.url.clone()?, download.blob).await }
     }
+
+    /// For `check`: what clients meet when they ask for each of the needs. Hosts may differ, so there can be several
+    /// answers for one.
+    fn find(inquiry: &Inquiry<Self::Pins, Self::Declared>, needs: &[Need<Self::Want>]) -> Vec<Vec<Found>>;
+
+    /// The same for each repository that the documents declare.
+    fn find_repositories(inquiry: &Inquiry<Self::Pins, Self::Declared>) -> Vec<FoundRepository>;
 
     /// Makes and signs its indexes, and puts them into the cache. It blocks.
     fn seal(pins: &Self::Pins, key: Option<&SigningKey>, cache: &Cache) -> Result<Self::Sealed>;
@@ -102,6 +115,10 @@ pub(crate) trait Sink: Sync {
     fn arrived(&self, blob: Blob);
 }
 
+pub(crate) async fn probe<K: Downloaded>(order: Order<'_, K>) -> Vec<Probe> {
+    if order.needs.is_empty() { Vec::new() } else { K::probe(&order).await }
+}
+
 /// Does the order under `--update`. A kind with a pin for each name is given the lock without those to refresh. One
 /// that pins a set is given the lock if that will do, and otherwise resolves again.
 pub(crate) async fn fetch_updating<K: Downloaded>(
@@ -114,7 +131,7 @@ pub(crate) async fn fetch_updating<K: Downloaded>(
     if let Some(kept) = update.without_refreshed(pins, &held) {
         return fetch(Order { pinned: Some(&kept), ..order }, sink).await;
     }
-    let parts = |pins: &K::Pins| BTreeSet::from_iter(K::downloads(pins).into_iter().map(|part| part.name));
+    let parts = |pins: &K::Pins| BTreeSet::from_iter(K::downloads(pins).into_iter().map(|part| part.pin));
     let before = parts(pins);
     let will_do =
         held.len() == order.needs.len() && order.needs.iter().all(|need| K::holds(pins, &need.want));

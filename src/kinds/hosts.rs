@@ -61,3 +61,7 @@ pub(crate) fn review_lists(
     }
     None
 }
+
+pub(crate) fn held_back_doubt(reason: &str) -> Problem {
+    Problem::doubt(Cause::NotCarried, reason).hint("give every repository that the host installs from")
+}

@@ -58,6 +58,8 @@ impl<W> Meaning<W> {
 /// No method has a default, so that a new kind cannot forget one.
 pub trait Kind: Sized {
     const LABEL: Label;
+    /// Its top folder in the served tree.
+    const FOLDER: Option<&'static str>;
 
     /// One distinct artifact. Its `Display` form is its normalised name.
     type Want: Clone + Ord + fmt::Display;

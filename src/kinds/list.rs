@@ -39,14 +39,6 @@ impl Need {
     }
 }
 
-impl Declared {
-    /// The indexes of the repositories that documents and settings name. Each has one or more URLs, of which one
-    /// must exist.
-    pub fn index_urls(&self, options: &Options) -> Vec<Vec<String>> {
-        apt::release_urls(&self.apt.archives, &options.apt, &options.hosts.arch)
-    }
-}
-
 impl Want {
     pub fn excused(&self, excuse: Excuse) -> LeftOut {
         LeftOut::excused(self.label().as_str(), self.to_string(), excuse)

@@ -15,6 +15,13 @@ use crate::{
     net::{Authority, Net, Request, parse_url, shown},
 };
 
+/// What a host said to a small question.
+pub struct Probe {
+    pub url: String,
+    /// The bytes that are known to be coming from there.
+    pub answer: Result<u64>,
+}
+
 /// Cheap to clone.
 #[derive(Clone)]
 pub struct Upstream {
@@ -62,6 +69,16 @@ impl Upstream {
     pub fn get(&self, url: &str) -> Result<Request> {
         let secret = self.with_token(url);
         self.request(secret.as_ref().map_or(url, SecretUrl::reveal))
+    }
+
+    /// The size that the server states. A signed link may allow only GET, so that is sent, and dropped at its headers.
+    pub async fn stated_size(&self, request: Request) -> Result<u64> {
+        let reply = self.net.retry(|| async { self.net.send(&request).await?.whole().await }).await?;
+        Ok(reply.length().unwrap_or(0))
+    }
+
+    pub async fn probe(&self, url: &str) -> Probe {
+        Probe { url: url.to_owned(), answer: async { self.stated_size(self.get(url)?).await }.await }
     }
 
     /// Brings pinned content into the cache: from its URL, or failing that from the base or the site.

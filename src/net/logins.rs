@@ -28,6 +28,11 @@ impl Net {
         asked.get(url.as_str()).into_iter().chain(under).filter_map(|asked| asked.parse().ok()).collect()
     }
 
+    /// Whether this run has asked for it with a login, and would not have got it without.
+    pub async fn took_login(&self, url: &Url) -> Result<bool> {
+        Ok(!self.asked_with_login(url).is_empty() && !self.is_open(url).await?)
+    }
+
     /// Whether a login is saved for the URL.
     pub async fn has_password(&self, url: &Url) -> Result<bool> {
         Ok(Password::saved(url)?.header().await?.is_some())

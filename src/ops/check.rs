@@ -82,12 +82,13 @@ pub fn run(session: &Session, request: Request) -> Result<Checked> {
         request.addresses.target(session, destination.as_ref(), catalog.active().contents.naming, false)?;
     let lookup = Lookup::new(&catalog, &target, destination.is_some())?;
     let mut all = Vec::new();
-    for (need, state) in plan.needs.iter().zip(lookup.needs(&plan.needs, &plan.declared)) {
+    let (states, repositories) = lookup.all(&plan.needs, &plan.declared);
+    for (need, state) in plan.needs.iter().zip(states) {
         let kind = need.want.label().as_str();
         all.push(Missing { state, kind, name: need.want.to_string(), used_at: need.used_at.clone() });
     }
-    for (name, place, state) in lookup.archives(&plan.declared) {
-        all.push(Missing { state, kind: "archive", name, used_at: vec![place] });
+    for (repository, state) in repositories {
+        all.push(Missing { state, kind: "archive", name: repository.url, used_at: vec![repository.place] });
     }
 
     let used = all.len();

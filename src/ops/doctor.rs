@@ -1,7 +1,7 @@
 //! Asks each host, and the target, a few small questions, and says what would stop a run. It writes nothing.
 
+mod disk;
 mod hosts;
-mod machine;
 
 use std::path::PathBuf;
 
@@ -12,9 +12,12 @@ use super::{
 };
 use crate::{
     base::{Class, Error, Result},
-    kinds::{Need, Want},
+    cache::Cache,
+    families::reading::RemoteFolder,
+    kinds::{Need, Orders, Upstream, Want, file},
     net::{Net, NetSettings},
     plan::Documents,
+    render::{Helm, Kustomize},
     setting::settings,
 };
 
@@ -70,44 +73,47 @@ impl Check {
 pub async fn run(session: &Session, request: Request) -> Result<Vec<Check>> {
     let request = session.with_file(request)?;
     let options = request.fetching.options(None)?;
-    let (mut needs, mut indexes, mut tokens) = (Vec::new(), Vec::new(), Default::default());
-    let mut must_render = options.render;
-    if !request.documents.is_empty() {
-        let plan = Documents::load(&request.documents, &request.reading.for_documents(false)?)?.plan();
-        session.stop_on_errors(plan.problems, Class::Input, "no host was asked")?;
-        must_render |= !plan.installations.is_empty() && options.fixed_lock().is_none() && !options.no_render;
-        needs = plan.needs;
-        needs.extend(
-            plan.imports.into_iter().map(|url| Need::new(Want::File(crate::kinds::file::Want { url }))),
-        );
-        needs.retain(|need| options.selection.excludes(need).is_none());
-        if needs
-            .iter()
-            .any(|need| !matches!(need.want, Want::Image(_) | Want::Git(_) | Want::Helm(_) | Want::File(_)))
-        {
-            indexes = plan.declared.index_urls(&options.kinds);
-        }
-        tokens = plan.tokens;
-    }
+    let mut plan = Documents::load(&request.documents, &request.reading.for_documents(false)?)?.plan();
+    session.stop_on_errors(std::mem::take(&mut plan.problems), Class::Input, "no host was asked")?;
+    let imports = plan.imports.iter().filter(|name| RemoteFolder::parse(name).is_none());
+    let imports = imports.map(|url| Need::new(Want::File(file::Want { url: url.clone() })));
+    let mut needs: Vec<_> = plan.needs.iter().cloned().chain(imports).collect();
+    needs.retain(|need| options.selection.excludes(need).is_none());
     let followed: Vec<_> = options.follow.iter().map(|rule| rule.repository.clone()).collect();
 
     // A host that fails twice is news enough.
     let settings = NetSettings { attempts: 2, ..session.target_net().settings().clone() };
     let net = Net::new(settings, session.progress.clone());
-    let asker = hosts::Asker::new(&net, request.fetching.remaps()?, tokens);
-    let targets = request.addresses.destinations()?;
-    let upstream = async {
-        if session.upstream_net().settings().offline {
-            Vec::new()
-        } else {
-            asker.upstream(&needs, &followed, &indexes).await
-        }
+    // The real cache would be written to, and might answer in a host's place.
+    let scratch = tempfile::tempdir()?;
+    let upstream = Upstream::new(net, Cache::open(scratch.path())?, request.fetching.remaps()?);
+    upstream.add_tokens(&plan.tokens);
+    let orders = Orders {
+        upstream: &upstream,
+        options: &options.kinds,
+        declared: &plan.declared,
+        needs: &needs,
+        pinned: None,
+        update: None,
     };
+    let asker = hosts::Asker::new(&upstream);
+    let at_upstream = async {
+        let is_offline = session.upstream_net().settings().offline;
+        if is_offline { Vec::new() } else { asker.upstream(&orders, &followed).await }
+    };
+    let targets = request.addresses.destinations()?;
     let (mut checks, at_targets) =
-        tokio::join!(upstream, asker.targets(&targets, &needs, &followed, options.naming),);
+        tokio::join!(at_upstream, asker.targets(&targets, &needs, &followed, options.naming));
     checks.extend(at_targets);
-    checks.extend(must_render.then(machine::helm));
-    checks.push(machine::disk("the cache", &session.cache_folder()?, asker.stated_bytes()));
-    checks.push(machine::disk("this folder", &std::env::current_dir()?, asker.stated_bytes()));
+
+    let renders = options.fixed_lock().is_none() && !options.no_render;
+    if options.render || renders && !plan.installations.is_empty() {
+        checks.push(Check::of("helm", Helm::find(&options.cluster).map(|_| "is on PATH".to_owned())));
+    }
+    if renders && !plan.deployments.builds.is_empty() {
+        checks.push(Check::of("kustomize", Kustomize::find().map(|_| "is on PATH".to_owned())));
+    }
+    checks.push(disk::check("the cache", &session.cache_folder()?, asker.stated_bytes()));
+    checks.push(disk::check("this folder", &std::env::current_dir()?, asker.stated_bytes()));
     Ok(checks)
 }

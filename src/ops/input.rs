@@ -66,13 +66,13 @@ impl Input {
 
 pub(crate) enum BundleOrSite {
     Bundle(Arc<Bundle>),
-    Site(Site),
+    Site(Box<Site>),
 }
 
 impl BundleOrSite {
     pub(crate) fn open(path: &Path, volumes: &[PathBuf]) -> Result<Self> {
         if path.is_dir() {
-            Ok(Self::Site(Site::open(path)?))
+            Ok(Self::Site(Box::new(Site::open(path)?)))
         } else {
             Ok(Self::Bundle(Arc::new(Bundle::open(path, volumes)?)))
         }
@@ -81,7 +81,7 @@ impl BundleOrSite {
     /// Fails if a stream is named and it has none of that name.
     pub(crate) fn in_stream(self, name: Option<&str>) -> Result<Self> {
         match self {
-            Self::Site(site) => site.in_known_stream(name).map(Self::Site),
+            Self::Site(site) => site.in_known_stream(name).map(|site| Self::Site(Box::new(site))),
             Self::Bundle(bundle) => match name.filter(|name| *name != bundle.root.contents.stream()) {
                 Some(name) => Err(Error::input(format!("{} is not of stream {name}", bundle.path.display()))),
                 None => Ok(Self::Bundle(bundle)),
@@ -106,7 +106,7 @@ impl BundleOrSite {
     pub(crate) fn store(&self) -> Arc<dyn Store> {
         match self {
             Self::Bundle(bundle) => bundle.clone(),
-            Self::Site(site) => Arc::new(site.clone()),
+            Self::Site(site) => Arc::new(Site::clone(site)),
         }
     }
 

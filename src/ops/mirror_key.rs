@@ -13,7 +13,7 @@ use crate::{
 };
 
 settings! {
-    #[command(next_help_heading = "The apt archive's key")]
+    #[command(next_help_heading = "The key that signs apt and rpm indexes")]
     pub struct KeySettings {
         /// The OpenPGP secret key that signs it [default: made once, in the user's data folder]
         #[arg(id = "apt_key", long = "apt-key", env = "STOWAGE_APT_KEY", value_name = "FILE")]
@@ -27,7 +27,7 @@ settings! {
 settings! {
     /// For a command that takes what the key has signed, and signs nothing itself.
     pub struct KeyChange {
-        /// Take apt archives that are signed with another key than the site knows
+        /// Take package indexes that are signed with another key than the site knows
         #[arg(id = "new_apt_key", long = "new-apt-key")]
         pub allowed: bool => flag_only,
     }
@@ -62,9 +62,8 @@ impl KeySettings {
 /// The key in the user's data folder, which is made on first use.
 fn users_own_key(session: &Session) -> Result<SigningKey> {
     let Some(folder) = dirs::data_dir() else {
-        return Err(
-            Error::input("there is no home folder to keep the apt key in").hint("give one with --apt-key")
-        );
+        return Err(Error::input("there is no home folder to keep the mirror's key in")
+            .hint("give one with --apt-key"));
     };
     let path = folder.join("stowage/apt-key.asc");
     let (key, is_new) = SigningKey::load_or_create(&path)?;

@@ -110,7 +110,7 @@ pub async fn run(session: &Session, request: Request) -> Result<Listening> {
     let url = format!("{}://{address}", if options.tls.is_some() { "https" } else { "http" });
     let terms = Terms { trusted, allows_private: is_local || request.anonymous || options.logins.is_some() };
     let release = catalog.active().contents.id();
-    let server = Server::new(catalog, site.as_ref(), terms, options).await?;
+    let server = Server::new(catalog, site.as_deref(), terms, options).await?;
     Ok(Listening { release, url, server, listener })
 }
 

@@ -100,7 +100,7 @@ impl SigningKey {
             Some(place) => sign(&self.secret.secret_subkeys[place].key, release),
             None => sign(&self.secret.primary_key, release),
         }
-        .map_err(|cause| Error::failed(format!("the apt key cannot sign: {cause}")))
+        .map_err(|cause| Error::failed(format!("the mirror's key cannot sign: {cause}")))
     }
 }
 
@@ -157,8 +157,8 @@ fn generate() -> Result<Vec<u8>, Box<dyn std::error::Error>> {
     Ok(key.to_armored_bytes(ArmorOptions::default())?)
 }
 
-/// The error for a release whose apt archives the site's hosts would refuse.
+/// The error for a release whose package indexes the site's hosts would refuse.
 pub(crate) fn key_changed(new: &str, known: &str) -> Error {
-    Error::failed(format!("the apt archives are signed with key {new}, and the site knows key {known}"))
+    Error::failed(format!("the package indexes are signed with key {new}, and the site knows key {known}"))
         .hint("bundle with the old key (--apt-key), or pass --new-apt-key and give every host the new one")
 }

@@ -8,7 +8,7 @@ use oci_client::manifest::OCI_IMAGE_INDEX_MEDIA_TYPE;
 
 use super::{Origin, Publisher};
 use crate::{
-    base::{Blob, Error, Result},
+    base::{Blob, Digest, Error, Result},
     oci::{Manifest, Repositories, Repository, TagChange, index_of, referrers_tag},
 };
 
@@ -96,7 +96,15 @@ impl Publisher {
     ) -> Result<()> {
         let pin = &repository.manifests[&change.to];
         let bytes = origin.manifest(Blob { digest: change.to, size: pin.size })?;
-        match self.remote(name)?.put_manifest(&change.tag, &pin.media_type, bytes).await {
+        let remote = self.remote(name)?;
+        let mut outcome = remote.put_manifest(&change.tag, &pin.media_type, bytes).await;
+        // The registry may have set the tag, and lost only its answer.
+        if outcome.is_err()
+            && remote.manifest(&change.tag).await.is_ok_and(|now| Digest::of(&now) == change.to)
+        {
+            outcome = Ok(());
+        }
+        match outcome {
             Err(error) if change.from.is_some() && error.hint.is_none() => Err(error.hint(
                 "if tags are immutable there, remove the old one or name the image by digest; --keep-going sets the rest",
             )),

@@ -11,14 +11,23 @@ use serde_json::{Value, json};
 use super::{git::folder_in, view::View};
 use crate::{
     base::{Digest, encode_path, location_path},
-    kinds::Label,
+    kinds::{Label, Pins},
     oci::{ImageRef, Naming},
 };
 
 pub(super) const HEADING: &str = "# What clients asked this mirror for, and did not get.";
 const MARK: &str = "# asked: /";
-/// Package managers try these on their own, and do without.
-const PROBES: [&str; 5] = ["/by-hash/", "/i18n/", "/dep11/", "/cnf/", "/Contents-"];
+/// Clients try these on their own, and do without.
+const PROBES: [&str; 8] = [
+    "/by-hash/",
+    "/i18n/",
+    "/dep11/",
+    "/cnf/",
+    "/Contents-",
+    "/media.1/",
+    "/chat_templates",
+    "api/agent-harnesses",
+];
 
 /// The names that a document lists.
 pub(super) fn names_in(document: &str) -> impl Iterator<Item = String> {
@@ -45,8 +54,7 @@ pub(super) fn is_worth_noting(name: &str, view: &View) -> bool {
         return !reference.starts_with("sha256-");
     }
     let Some((top, rest)) = without_stream(name).split_once('/') else { return false };
-    let is_served_folder = ["git", "charts", "files", "apt", "rpm", "pypi", "models"].contains(&top)
-        || view.web.tree.obstacle(top).is_some();
+    let is_served_folder = Pins::FOLDERS.contains(&Some(top)) || view.web.tree.obstacle(top).is_some();
     let is_in_repository = top == "git" && (rest.contains("/objects/") || rest.ends_with("/HEAD"));
     is_served_folder
         && !is_in_repository

@@ -37,7 +37,7 @@ fn each_fault_is_named_with_what_to_do() {
         ("fails", "/r/info/refs", ".netrc"),
         ("fails", "cannot reach", "plain HTTP"),
         ("fails", "/blobs/uploads/", "someone who may push"),
-        ("fails", "not on PATH", "install Helm"),
+        ("fails", "not on PATH", "install helm"),
         ("fails", "no folder that can be written to", "--cache"),
     ];
     for (result, detail, hint) in expected {
@@ -61,4 +61,24 @@ fn gitea_is_asked_whether_the_login_may_push() {
     home.run(&doctor).exits(1).says("refuses access");
     home.write(".netrc", gitea.netrc());
     home.ok(&doctor);
+}
+
+#[test]
+fn the_hosts_of_packages_and_models_are_asked_and_kustomize_is_looked_for() {
+    let (home, closed) = (Home::new(), Web::start(|_| Answer::new(403, "no entry")));
+    let url = &closed.url;
+    home.write("site.repo", format!("[base]\nbaseurl={url}/rpm\ngpgkey={url}/key\n"));
+    home.write("requirements.txt", format!("-i {url}/simple\napp==1\n"));
+    home.write("k/kustomization.yaml", "resources: [map.yaml]\n");
+    home.write("k/map.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: m}}\n");
+    home.write(
+        "stowage.yaml",
+        "stowage: 1\nrpm: {sources: [site.repo], packages: [app]}\npython: {locks: [requirements.txt]}\n\
+         models: [{name: org/model}]\ninclude: [k]\n",
+    );
+    let mut command = home.command(&format!("stowage doctor stowage.yaml --json --model-endpoint {url}"));
+    let report = Run::of(command.env("PATH", home.path("none"))).exits(1).json();
+    let failing = report["checks"].as_array().unwrap().iter().filter(|check| check["result"] == "fails");
+    let subjects: Vec<_> = failing.map(|check| check["subject"].as_str().unwrap().replace(url, "")).collect();
+    assert_eq!(subjects, ["/rpm/repodata/repomd.xml", "/simple/app/", "/org/model", "kustomize"]);
 }

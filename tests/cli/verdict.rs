@@ -78,8 +78,8 @@ fn ignore_gets_past_errors_in_files_and_in_values() {
     );
     home.write("docs/tools/broken.yaml", "a: [\n");
     home.sh("ln -s nowhere docs/tools/link.yaml");
-    home.run("stowage plan docs --ignore tools").exits(2).says("olden");
-    home.run("stowage plan docs --ignore v.yaml#data.charts.old").exits(2);
+    home.run("stowage plan docs --ignore tools").exits(3).says("olden");
+    home.run("stowage plan docs/v.yaml docs/tools/broken.yaml --ignore v.yaml#data.charts.old").exits(2);
 
     home.ok("stowage bundle docs --ignore tools/** --ignore v.yaml#data.charts.old")
         .says("3 left out on purpose");

@@ -9,7 +9,6 @@ use std::{
 
 use serde_json::Value as Json;
 
-use super::Usage;
 use crate::{
     base::Place,
     families::writing::Finish,
@@ -22,7 +21,7 @@ use crate::{
 pub(crate) struct Deployments {
     pub builds: Vec<Build>,
     /// What travels, but is named in a file that cannot be changed.
-    pub unmovable: Vec<Usage>,
+    pub unmovable: Vec<(Want, Place)>,
     /// The images that the values of installations spell out. `plan` lists them, since it cannot render.
     pub likely_images: Vec<(ImageRef, Place)>,
     pub finishes: Vec<(Place, Arc<dyn Finish>)>,

@@ -338,7 +338,8 @@ impl<'a> Reader<'a> {
 
     /// Makes a gap of each usage from the `first` on, since it stands in a file that cannot be changed.
     pub(crate) fn stay_upstream(&mut self, first: usize) {
-        let usages = self.findings.usages[first..].to_vec();
+        let usages =
+            self.findings.usages[first..].iter().map(|usage| (usage.want.clone(), usage.place.clone()));
         self.findings.deployments.unmovable.extend(usages);
     }
 

@@ -6,10 +6,11 @@ use super::{
     installed::Installed,
     path::{archive_path, file_url},
     pins::{AptMirror, AptPin},
+    presence,
     publish::{publish, sources_file},
     request::{Request, Want},
     resolve::Fleet,
-    sources::AptRepository,
+    settings::Declared,
     upstream::{self},
 };
 use crate::{
@@ -19,13 +20,15 @@ use crate::{
         artifact::{Artifact, Assurance},
         component::Bill,
         downloaded::{Download, Downloaded, Order},
-        hosts::review_lists,
+        hosts::{held_back_doubt, review_lists},
         kind::{ClientFiles, Kind, Meaning, Mirrored, Section},
         label::Label,
-        need::{Failure, Outcome, Trouble},
+        need::{Failure, Need, Outcome, Trouble},
+        presence::{Found, FoundRepository, Inquiry},
         siblings::siblings_doubt,
         target::Target,
         tree::{Served, Stability, Tree},
+        upstream::Probe,
     },
     pgp::SigningKey,
 };
@@ -38,15 +41,9 @@ const NO_REMOVAL: &str = "// For /etc/apt/apt.conf.d/. To remove a package on pu
 
 pub struct Apt;
 
-/// What documents say besides the packages' names.
-#[derive(Clone, Debug, Default)]
-pub struct Declared {
-    pub archives: Vec<AptRepository>,
-    pub installed: Vec<Installed>,
-}
-
 impl Kind for Apt {
     const LABEL: Label = Label::Package;
+    const FOLDER: Option<&'static str> = Some("apt");
 
     type Want = Want;
     type Pins = Option<AptPin>;
@@ -186,24 +183,40 @@ impl Downloaded for Apt {
         problems
     }
 
+    async fn probe(order: &Order<'_, Self>) -> Vec<Probe> {
+        super::upstream::probe(order.upstream, &order.declared.archives, order.options, &order.hosts.arch)
+            .await
+    }
+
     async fn resolve(order: &Order<'_, Self>) -> Outcome<Self::Pins> {
         let mut outcome = match order.pinned {
             Some(pins) => Outcome { pins: pins.clone(), ..Outcome::default() },
             None => choose(order).await,
         };
-        let doubt = outcome.pins.as_ref().and_then(|pin| siblings_doubt(&pin.siblings_left, LIST_FLAG));
-        outcome.trouble.warnings.extend(doubt);
+        if let Some(pin) = &outcome.pins {
+            outcome.trouble.warnings.extend(siblings_doubt(&pin.siblings_left, LIST_FLAG));
+            outcome.trouble.warnings.extend(pin.held_back.iter().map(|reason| held_back_doubt(reason)));
+        }
         outcome
     }
 
     fn downloads(pins: &Self::Pins) -> Vec<Download> {
         let packages = pins.iter().flat_map(AptPin::packages);
         let downloads = packages.map(|(archive, package)| Download {
-            name: format!("{}={}", package.name, package.version),
+            name: package.versioned_name(),
+            pin: package.versioned_name(),
             blob: package.blob,
             url: file_url(&archive.url, &package.filename),
         });
         downloads.collect()
+    }
+
+    fn find(inquiry: &Inquiry<Self::Pins, Self::Declared>, needs: &[Need<Want>]) -> Vec<Vec<Found>> {
+        needs.iter().map(|need| vec![presence::find(inquiry, &need.want)]).collect()
+    }
+
+    fn find_repositories(inquiry: &Inquiry<Self::Pins, Self::Declared>) -> Vec<FoundRepository> {
+        presence::find_archives(inquiry)
     }
 
     fn seal(pins: &Self::Pins, key: Option<&SigningKey>, cache: &Cache) -> Result<Self::Sealed> {

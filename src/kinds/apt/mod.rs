@@ -13,6 +13,7 @@ mod kind;
 mod package;
 mod path;
 mod pins;
+mod presence;
 mod publish;
 mod relation;
 mod release;
@@ -28,9 +29,8 @@ mod upstream;
 
 pub(crate) use installed::Installed;
 pub(crate) use kind::Apt;
-pub(crate) use path::{archive_path, served_archive, suite_folder};
+pub(crate) use path::{archive_path, served_archive};
 #[cfg(test)]
 pub(crate) use pins::{AptArchive, AptMirror, AptPin};
 pub(crate) use request::Want;
 pub(crate) use sources::{AptRepository, declare, one_line_entry, parse_sources};
-pub(crate) use upstream::release_urls;

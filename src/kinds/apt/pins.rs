@@ -18,6 +18,9 @@ pub struct AptPin {
     /// Packages that are tied to a carried version, and are not carried.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub siblings_left: BTreeSet<String>,
+    /// Why some listed hosts cannot take an upgrade, or keep a package.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub held_back: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -70,6 +73,13 @@ impl ArchivePin {
         } else {
             package.only_for.iter().map(String::as_str).collect()
         }
+    }
+}
+
+impl PackagePin {
+    /// As apt takes it.
+    pub(super) fn versioned_name(&self) -> String {
+        format!("{}={}", self.name, self.version)
     }
 }
 

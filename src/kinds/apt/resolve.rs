@@ -55,7 +55,7 @@ pub(crate) struct Resolution {
     /// Requests that are met, but that no host can install along with all the others, and why.
     pub apart: BTreeMap<usize, String>,
     /// Why some installed packages cannot be upgraded or kept.
-    pub troubled: BTreeSet<String>,
+    pub held_back: BTreeSet<String>,
     pub siblings_left: BTreeSet<String>,
 }
 
@@ -242,7 +242,7 @@ impl Resolution {
                 (None, list) => {
                     let file = list.map_or("", |list| &list.file);
                     let (name, verb) = (&root.offer.1.name, if is_alone { "upgrade" } else { "keep" });
-                    self.troubled.insert(format!("the host of {file} cannot {verb} {name}: {error}"));
+                    self.held_back.insert(format!("the host of {file} cannot {verb} {name}: {error}"));
                     if !is_alone && !host.has(root.offer.1) {
                         later.push(root);
                     }

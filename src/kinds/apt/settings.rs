@@ -2,7 +2,11 @@
 
 use std::path::PathBuf;
 
-use super::{installed::Installed, sources::read_sources, upstream::Options};
+use super::{
+    installed::Installed,
+    sources::{AptRepository, read_sources},
+    upstream::Options,
+};
 use crate::{
     base::Result,
     kinds::{downloaded::KindSettings, hosts::read_text},
@@ -49,4 +53,11 @@ impl KindSettings for AptSettings {
             sources,
         })
     }
+}
+
+/// What documents say besides the packages' names.
+#[derive(Clone, Debug, Default)]
+pub struct Declared {
+    pub archives: Vec<AptRepository>,
+    pub installed: Vec<Installed>,
 }

@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use futures_util::future::join_all;
+
 use super::{
     local::{is_local, served_folder},
     original_path::original_paths,
     pins::{FilePin, Want, path_of, served_digest},
+    presence,
 };
 use crate::{
     base::{Blob, LeftOut, Problem, Result, Store, on_all_cores},
@@ -17,9 +20,11 @@ use crate::{
         history::successor,
         kind::{ClientFiles, Kind, Meaning, Mirrored, Section},
         label::Label,
-        need::{Failure, Outcome},
+        need::{Failure, Need, Outcome},
+        presence::{Found, FoundRepository, Inquiry},
         target::{Target, leads_to},
         tree::{Served, Stability, Tree},
+        upstream::Probe,
     },
     pgp::SigningKey,
 };
@@ -28,6 +33,7 @@ pub struct Files;
 
 impl Kind for Files {
     const LABEL: Label = Label::File;
+    const FOLDER: Option<&'static str> = Some("files");
 
     type Want = Want;
     /// By URL.
@@ -153,6 +159,10 @@ impl Downloaded for Files {
         Vec::new()
     }
 
+    async fn probe(order: &Order<'_, Self>) -> Vec<Probe> {
+        join_all(order.needs.iter().map(|need| order.upstream.probe(&need.want.url))).await
+    }
+
     async fn resolve(order: &Order<'_, Self>) -> Outcome<Self::Pins> {
         let results = on_all_cores(order.needs.clone(), |need| {
             let upstream = order.upstream.clone();
@@ -171,6 +181,14 @@ impl Downloaded for Files {
     }
 
     fn downloads(_: &Self::Pins) -> Vec<Download> {
+        Vec::new()
+    }
+
+    fn find(inquiry: &Inquiry<Self::Pins, Self::Declared>, needs: &[Need<Want>]) -> Vec<Vec<Found>> {
+        needs.iter().map(|need| vec![presence::find(inquiry, need)]).collect()
+    }
+
+    fn find_repositories(_: &Inquiry<Self::Pins, Self::Declared>) -> Vec<FoundRepository> {
         Vec::new()
     }
 

@@ -6,8 +6,9 @@ mod kind;
 mod local;
 mod original_path;
 mod pins;
+mod presence;
 
 pub(crate) use fetch::{Options, fetch};
 pub(crate) use kind::Files;
-pub(crate) use local::{folder_path, is_local, local_url, served_folder};
+pub(crate) use local::{folder_path, local_url, served_folder};
 pub(crate) use pins::{FilePin, Want, path_of, served_digest};

@@ -39,6 +39,7 @@ fn references(pins: &Pins) -> impl Iterator<Item = (Want, &ReferencePin)> {
 
 impl Kind for Git {
     const LABEL: Label = Label::Git;
+    const FOLDER: Option<&'static str> = Some("git");
 
     type Want = Want;
     type Pins = Pins;

@@ -44,6 +44,7 @@ pub(crate) fn add_to_registry(
 
 impl Kind for Helm {
     const LABEL: Label = Label::Helm;
+    const FOLDER: Option<&'static str> = Some("charts");
 
     type Want = Want;
     type Pins = Pins;

@@ -44,6 +44,7 @@ pub(crate) fn add_to_registry(
 
 impl Kind for Images {
     const LABEL: Label = Label::Image;
+    const FOLDER: Option<&'static str> = None;
 
     type Want = ImageRef;
     type Pins = Pins;

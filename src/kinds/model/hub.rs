@@ -100,15 +100,16 @@ impl Hub<'_> {
     async fn ask(&self, want: &Want) -> Result<Snapshot> {
         let api = format!("{}/api/models/{}", self.endpoint, want.name);
         let revision = encode_path(&want.revision).replace('/', "%2F");
-        let (about, _): (Value, _) =
-            self.json(&self.upstream.get(&format!("{api}/revision/{revision}"))?).await?;
+        let request = self.upstream.get(&format!("{api}/revision/{revision}"))?;
+        let (about, _): (Value, _) = self.json(&request).await?;
         let commit = about["sha"].as_str().filter(|commit| is_git_id(commit));
         let commit = commit.ok_or_else(|| Error::failed("the hub names no commit for it"))?.to_owned();
         if is_git_id(&want.revision) && !commit.eq_ignore_ascii_case(&want.revision) {
             return Err(Error::failed(format!("the hub answers with another commit, {commit}")));
         }
         let files = self.files(self.upstream.get(&format!("{api}/tree/{commit}?recursive=true"))?).await?;
-        let restricted = about["private"] == true || about["gated"] == true || about["gated"].is_string();
+        let is_flagged = about["private"] == true || about["gated"] == true || about["gated"].is_string();
+        let restricted = is_flagged || self.upstream.net.took_login(&request.url).await?;
         Ok(Snapshot { commit, licence: licence(&about), restricted, files })
     }
 

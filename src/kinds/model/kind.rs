@@ -4,6 +4,7 @@ use super::{
     Models,
     choose::is_pickle,
     pins::{Declared, ModelPin, Pins, Want, file_url, is_git_id},
+    presence,
     publish::{self, FOLDER, file_path},
     resolve,
     settings::ModelSettings,
@@ -18,9 +19,11 @@ use crate::{
         history::successor,
         kind::{ClientFiles, Kind, Meaning, Mirrored, Section},
         label::Label,
-        need::Outcome,
+        need::{Need, Outcome},
+        presence::{Found, FoundRepository, Inquiry},
         target::Target,
         tree::Tree,
+        upstream::Probe,
     },
     net::parse_url,
     pgp::SigningKey,
@@ -28,6 +31,7 @@ use crate::{
 
 impl Kind for Models {
     const LABEL: Label = Label::Model;
+    const FOLDER: Option<&'static str> = Some("models");
 
     type Want = Want;
     type Pins = Pins;
@@ -180,6 +184,10 @@ impl Downloaded for Models {
         }
     }
 
+    async fn probe(order: &Order<'_, Self>) -> Vec<Probe> {
+        resolve::probe(order).await
+    }
+
     async fn resolve(order: &Order<'_, Self>) -> Outcome<Pins> {
         resolve::resolve(order).await
     }
@@ -189,10 +197,28 @@ impl Downloaded for Models {
         for pin in pins.values() {
             for (path, file) in &pin.files {
                 let url = file_url(&pin.endpoint, &pin.want.name, &pin.commit, path);
-                all.push(Download { name: format!("{} {path}", pin.want), blob: file.blob, url: Ok(url) });
+                all.push(Download {
+                    name: format!("{} {path}", pin.want),
+                    pin: pin.want.to_string(),
+                    blob: file.blob,
+                    url: Ok(url),
+                });
             }
         }
         all
+    }
+
+    fn find(inquiry: &Inquiry<Self::Pins, Self::Declared>, needs: &[Need<Want>]) -> Vec<Vec<Found>> {
+        let pins: Vec<_> = inquiry.releases.iter().flat_map(|pins| pins.values()).collect();
+        // A model keeps its name, and no document says which hub it comes from.
+        needs
+            .iter()
+            .map(|need| vec![Found::here_if(presence::is_served(&need.want, inquiry.declared, &pins))])
+            .collect()
+    }
+
+    fn find_repositories(_: &Inquiry<Self::Pins, Self::Declared>) -> Vec<FoundRepository> {
+        Vec::new()
     }
 
     fn seal(_: &Pins, _: Option<&SigningKey>, _: &Cache) -> Result<()> {

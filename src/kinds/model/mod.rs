@@ -11,6 +11,5 @@ mod settings;
 
 pub(crate) use choose::globs;
 pub(crate) use pins::Want;
-pub(crate) use presence::is_served;
 
 pub struct Models;

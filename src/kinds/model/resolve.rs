@@ -17,6 +17,7 @@ use crate::{
         downloaded::Order,
         label::Label,
         need::{Failure, Outcome},
+        upstream::Probe,
     },
 };
 
@@ -55,6 +56,17 @@ pub(super) async fn resolve(order: &Order<'_, Models>) -> Outcome<Pins> {
         outcome.pins.insert(need.want.to_string(), pin);
     }
     outcome
+}
+
+/// Lists each model's files, which takes the same rights as fetching them unless the model is gated.
+pub(super) async fn probe(order: &Order<'_, Models>) -> Vec<Probe> {
+    hub::log_in(order.upstream, order.options);
+    let endpoint = order.options.endpoint.as_deref().unwrap_or_default();
+    let asked = order.needs.iter().map(async |need| Probe {
+        url: format!("{endpoint}/{}", need.want.name),
+        answer: pin(order, &need.want).await.map(|pin| pin.files.values().map(|file| file.blob.size).sum()),
+    });
+    join_all(asked).await
 }
 
 async fn pin(order: &Order<'_, Models>, want: &Want) -> Result<ModelPin> {

@@ -5,14 +5,18 @@ use std::{collections::BTreeSet, io::ErrorKind, process::Stdio, time::Duration};
 use pep508_rs::{ExtraName, MarkerTree, VersionOrUrl};
 
 use super::{
+    Python,
     closure::Member,
     host::Host,
-    pins::Want,
+    pins::{Pins, Want},
     project::{Entry, Index, Marker, Project, Source, parse_requirement},
 };
 use crate::{
     base::{Error, Result},
-    kinds::upstream::Upstream,
+    kinds::{
+        downloaded::{Earlier, Order},
+        upstream::Upstream,
+    },
 };
 
 const TIME_LIMIT: Duration = Duration::from_secs(600);
@@ -29,10 +33,20 @@ const PASSED_ON: [&str; 9] = [
     "NO_PROXY",
 ];
 
+/// The texts of uv's files.
+#[derive(Debug)]
+struct Input {
+    requirements: String,
+    constraints: String,
+    overrides: String,
+    /// Versions that stay unless a requirement rules them out.
+    preferred: String,
+}
+
 /// The project with every package pinned for one host. `indexes` end with the main one. uv cannot look into the
 /// `settled` packages, so it is given what they need in their place.
 pub(super) async fn pinned(
-    upstream: &Upstream,
+    order: &Order<'_, Python>,
     project: &Project,
     indexes: &[Index],
     host: &Host,
@@ -40,16 +54,16 @@ pub(super) async fn pinned(
 ) -> Result<Project> {
     let mut requirements = project.requirements.clone().unwrap_or_default();
     requirements.extend(settled.iter().flat_map(|member| needs_of(member, host)));
-    let requirements = requirements.join("\n");
-    let overrides: String =
-        settled.iter().map(|member| format!("{} ; sys_platform == 'never'\n", member.name)).collect();
-    let constraints = project.constraints.join("\n");
+    let input = Input {
+        requirements: requirements.join("\n"),
+        constraints: project.constraints.join("\n"),
+        overrides: settled.iter().map(|it| format!("{} ; sys_platform == 'never'\n", it.name)).collect(),
+        preferred: order.earlier.as_ref().map(kept_versions).unwrap_or_default(),
+    };
     let urls: Vec<_> = indexes.iter().map(|index| &index.url).collect();
-    let key = format!(
-        "python requirements {requirements} within {constraints} but {overrides} for {host} from {urls:?}"
-    );
-    let run = run(upstream, &requirements, &constraints, &overrides, indexes, host);
-    let output: String = upstream.cache.remembering(&upstream.net, &key, run).await?;
+    let key = format!("python {input:?} for {host} from {urls:?}");
+    let Upstream { cache, net, .. } = order.upstream;
+    let output: String = cache.remembering(net, &key, run(order.upstream, &input, indexes, host)).await?;
 
     let is_settled = |entry: &&Entry| {
         !entry.is_loose() && settled.iter().any(|member| member.key == entry.want.to_string())
@@ -70,6 +84,12 @@ pub(super) async fn pinned(
     Ok(Project { entries, ..project.clone() })
 }
 
+fn kept_versions(earlier: &Earlier<Pins>) -> String {
+    let packages = earlier.pins.packages.values().filter(|package| !package.version.is_empty());
+    let pins = packages.map(|package| format!("{}=={}", package.name, package.version));
+    pins.filter(|pin| !earlier.update.refreshes(pin)).map(|pin| pin + "\n").collect()
+}
+
 /// Without their URLs, which no document has named.
 fn needs_of(member: &Member, host: &Host) -> Vec<String> {
     let extras: Vec<ExtraName> = member.extras.iter().filter_map(|extra| extra.parse().ok()).collect();
@@ -83,22 +103,17 @@ fn needs_of(member: &Member, host: &Host) -> Vec<String> {
     needs.iter().map(ToString::to_string).collect()
 }
 
-async fn run(
-    upstream: &Upstream,
-    requirements: &str,
-    constraints: &str,
-    overrides: &str,
-    indexes: &[Index],
-    host: &Host,
-) -> Result<String> {
+async fn run(upstream: &Upstream, input: &Input, indexes: &[Index], host: &Host) -> Result<String> {
     let folder = tempfile::tempdir_in(upstream.cache.scratch())?;
-    fs_err::write(folder.path().join("requirements.in"), requirements)?;
-    fs_err::write(folder.path().join("constraints.txt"), constraints)?;
-    fs_err::write(folder.path().join("overrides.txt"), overrides)?;
+    fs_err::write(folder.path().join("requirements.in"), &input.requirements)?;
+    fs_err::write(folder.path().join("constraints.txt"), &input.constraints)?;
+    fs_err::write(folder.path().join("overrides.txt"), &input.overrides)?;
+    // uv prefers the versions that its output file holds already.
+    fs_err::write(folder.path().join("pinned.txt"), &input.preferred)?;
     let (version, platform) = host.for_uv();
     let mut uv = tokio::process::Command::new("uv");
     uv.args(["pip", "compile", "requirements.in", "--constraint", "constraints.txt", "--quiet"]);
-    uv.args(["--override", "overrides.txt"]);
+    uv.args(["--override", "overrides.txt", "--output-file", "pinned.txt"]);
     // Building a package would run its code.
     uv.args(["--no-build", "--no-config", "--no-cache", "--no-python-downloads"]);
     uv.args(["--no-header", "--no-annotate", "--no-strip-extras"]);
@@ -141,5 +156,5 @@ async fn run(
         return Err(Error::failed(format!("uv cannot pin the requirements for {host}: {}", said.trim()))
             .hint("only wheels are considered here; name a source package with `==` and its version"));
     }
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    Ok(fs_err::read_to_string(folder.path().join("pinned.txt"))?)
 }

@@ -25,11 +25,7 @@ const FORMATS: &str =
 
 /// The files of the wanted version. An index that lacks the project has none.
 pub(super) async fn links(upstream: &Upstream, index: &Index, want: &Want) -> Result<Vec<Link>> {
-    let page = if index.is_flat {
-        index.url.clone()
-    } else {
-        format!("{}/{}/", index.url.trim_end_matches('/'), want.name)
-    };
+    let page = index.page_of(want);
     let versions: VersionSpecifiers = want.versions.parse().map_err(Error::input)?;
     let fetch = async {
         let mut links = match all_links(upstream, &page).await {

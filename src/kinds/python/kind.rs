@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::{
     Python,
     pins::{Pins, Want, index_path},
+    presence,
     project::{Declared, Source, parse_requirement},
     publish, resolve,
     settings::PythonSettings,
@@ -18,15 +19,18 @@ use crate::{
         downloaded::{Download, Downloaded, Order},
         kind::{ClientFiles, Kind, Meaning, Mirrored, Section},
         label::Label,
-        need::Outcome,
+        need::{Need, Outcome},
+        presence::{Found, FoundRepository, Inquiry},
         target::Target,
         tree::Tree,
+        upstream::Probe,
     },
     pgp::SigningKey,
 };
 
 impl Kind for Python {
     const LABEL: Label = Label::Python;
+    const FOLDER: Option<&'static str> = Some("pypi");
 
     type Want = Want;
     type Pins = Pins;
@@ -163,15 +167,37 @@ impl Downloaded for Python {
         problems
     }
 
+    async fn probe(order: &Order<'_, Self>) -> Vec<Probe> {
+        resolve::probe(order).await
+    }
+
     async fn resolve(order: &Order<'_, Self>) -> Outcome<Pins> {
         resolve::resolve(order).await
     }
 
     fn downloads(pins: &Pins) -> Vec<Download> {
-        let files = pins.packages.values().flat_map(|package| &package.files);
-        files
-            .map(|file| Download { name: file.name.clone(), blob: file.blob, url: Ok(file.url.clone()) })
-            .collect()
+        let mut all = Vec::new();
+        for package in pins.packages.values() {
+            for file in &package.files {
+                let pin = format!("{}=={}", package.name, package.version);
+                all.push(Download {
+                    name: file.name.clone(),
+                    pin,
+                    blob: file.blob,
+                    url: Ok(file.url.clone()),
+                });
+            }
+        }
+        all
+    }
+
+    fn find(inquiry: &Inquiry<Self::Pins, Self::Declared>, needs: &[Need<Want>]) -> Vec<Vec<Found>> {
+        let mut found = presence::find(inquiry.declared, &inquiry.releases);
+        needs.iter().map(|need| found.remove(&need.want).unwrap_or_default()).collect()
+    }
+
+    fn find_repositories(_: &Inquiry<Self::Pins, Self::Declared>) -> Vec<FoundRepository> {
+        Vec::new()
     }
 
     fn seal(_: &Pins, _: Option<&SigningKey>, _: &Cache) -> Result<()> {

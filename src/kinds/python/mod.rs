@@ -17,7 +17,6 @@ mod settings;
 
 pub(crate) use metadata::USUAL_BACK_END;
 pub(crate) use pins::{Pins, Want, file_path, index_folder, index_path, is_mirrored_index, links_path};
-pub(crate) use presence::{Found, find};
 pub(crate) use project::{
     Choice, Dependency, Entry, Index, Link, Marker, Project, Source, normalise, parse_requirement,
 };

@@ -10,15 +10,10 @@ use super::{
     pins::{FilePin, Pins, Want, index_path, links_path},
     project::{Declared, Entry, Link, Project, Source},
 };
-use crate::base::{Checksum, ChecksumKind, encode_path};
-
-pub(crate) enum Found {
-    Lacking,
-    /// The mirror holds it, and the lock leads elsewhere.
-    Upstream,
-    /// The lock asks a mirror for it, at this URL.
-    At(String),
-}
+use crate::{
+    base::{Checksum, ChecksumKind, encode_path},
+    kinds::presence::Found,
+};
 
 type Files<'a> = BTreeMap<&'a str, Vec<&'a FilePin>>;
 

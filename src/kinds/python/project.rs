@@ -64,6 +64,17 @@ pub struct Index {
     pub is_flat: bool,
 }
 
+impl Index {
+    /// The page that lists the want's files.
+    pub(super) fn page_of(&self, want: &Want) -> String {
+        if self.is_flat {
+            self.url.clone()
+        } else {
+            format!("{}/{}/", self.url.trim_end_matches('/'), want.name)
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Entry {
     pub want: Want,

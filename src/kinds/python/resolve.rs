@@ -23,7 +23,7 @@ use crate::{
         downloaded::Order,
         label::Label,
         need::{Failure, Outcome},
-        upstream::Upstream,
+        upstream::{Probe, Upstream},
     },
 };
 
@@ -85,6 +85,30 @@ pub(super) async fn resolve(order: &Order<'_, Python>) -> Outcome<Pins> {
         outcome.pins.packages.entry(key.clone()).or_default().lacks.insert(key, reason);
     }
     outcome
+}
+
+/// Asks each host for one thing that a project needs of it.
+pub(super) async fn probe(order: &Order<'_, Python>) -> Vec<Probe> {
+    let mut by_host = BTreeMap::new();
+    for project in &order.declared.projects {
+        let main = indexes(order, project).pop();
+        for entry in &project.entries {
+            let url = match &entry.source {
+                Source::Links(links) => links.first().map(|link| link.url.clone()),
+                Source::File { url, .. } => Some(url.clone()),
+                Source::Index { url: Some(url), .. } => {
+                    Some(Index { url: url.clone(), folder: None, is_flat: false }.page_of(&entry.want))
+                }
+                Source::Index { url: None, .. } => main.as_ref().map(|index| index.page_of(&entry.want)),
+                Source::Tree => None,
+            };
+            if let Some(url) = url {
+                let host = url.split('/').nth(2).unwrap_or_default().to_owned();
+                by_host.entry(host).or_insert(url);
+            }
+        }
+    }
+    join_all(by_host.values().map(|url| order.upstream.probe(url))).await
 }
 
 fn from_lock(
@@ -185,7 +209,7 @@ async fn install(
     if !has_loose && (project.requirements.is_none() || as_it_is.lacks().is_empty()) {
         return Ok(as_it_is);
     }
-    let pinned = compile::pinned(order.upstream, project, &indexes, &host, &as_it_is.without_wheels()).await;
+    let pinned = compile::pinned(order, project, &indexes, &host, &as_it_is.without_wheels()).await;
     match pinned {
         Ok(pinned) => Ok(take(pinned).await),
         Err(error) if has_loose => Err(error),

@@ -4,6 +4,7 @@ use super::{
     bill,
     check::check,
     pins::{PackagePin, Published, RpmMirror, RpmPin, repository_path},
+    presence,
     publish::{key_path, publish, repo_section},
     remote::{INDEX_PATH, Remote},
     request::{Locked, Want},
@@ -18,13 +19,15 @@ use crate::{
         artifact::{Artifact, Assurance},
         component::Bill,
         downloaded::{Download, Downloaded, Order},
-        hosts::{INSTALLED, review_lists},
+        hosts::{INSTALLED, held_back_doubt, review_lists},
         kind::{ClientFiles, Kind, Meaning, Mirrored, Section},
         label::Label,
-        need::Outcome,
+        need::{Need, Outcome},
+        presence::{Found, FoundRepository, Inquiry},
         siblings::siblings_doubt,
         target::{Target, leads_to},
         tree::{Served, Stability, Tree},
+        upstream::Probe,
     },
     pgp::SigningKey,
 };
@@ -35,6 +38,7 @@ pub struct Rpm;
 
 impl Kind for Rpm {
     const LABEL: Label = Label::Rpm;
+    const FOLDER: Option<&'static str> = Some("rpm");
 
     type Want = Want;
     type Pins = Option<RpmPin>;
@@ -239,19 +243,26 @@ impl Downloaded for Rpm {
         problems
     }
 
+    async fn probe(order: &Order<'_, Self>) -> Vec<Probe> {
+        upstream::probe(&scope(order)).await
+    }
+
     async fn resolve(order: &Order<'_, Self>) -> Outcome<Self::Pins> {
         let mut outcome = match order.pinned {
             Some(pins) => Outcome { pins: pins.clone(), ..Outcome::default() },
             None => upstream::resolve(&scope(order), &order.needs).await,
         };
-        let doubt = outcome.pins.as_ref().and_then(|pin| siblings_doubt(&pin.siblings_left, LIST_FLAG));
-        outcome.trouble.warnings.extend(doubt);
+        if let Some(pin) = &outcome.pins {
+            outcome.trouble.warnings.extend(siblings_doubt(&pin.siblings_left, LIST_FLAG));
+            outcome.trouble.warnings.extend(pin.held_back.iter().map(|reason| held_back_doubt(reason)));
+        }
         outcome
     }
 
     fn downloads(pins: &Self::Pins) -> Vec<Download> {
         let downloads = pins.iter().flat_map(RpmPin::packages).map(|(repository, package)| Download {
             name: package.nevra().to_string(),
+            pin: package.versioned_name(),
             blob: package.blob,
             url: Ok(repository.origin.of_file(&package.href)),
         });
@@ -287,6 +298,14 @@ impl Downloaded for Rpm {
         Ok(())
     }
 
+    fn find(inquiry: &Inquiry<Self::Pins, Self::Declared>, needs: &[Need<Want>]) -> Vec<Vec<Found>> {
+        needs.iter().map(|need| vec![presence::find(inquiry, &need.want)]).collect()
+    }
+
+    fn find_repositories(inquiry: &Inquiry<Self::Pins, Self::Declared>) -> Vec<FoundRepository> {
+        presence::find_repositories(inquiry)
+    }
+
     fn seal(pins: &Self::Pins, key: Option<&SigningKey>, cache: &Cache) -> Result<Self::Sealed> {
         let (Some(pin), Some(key)) = (pins, key) else { return Ok(None) };
         publish(pin, key, &|bytes| cache.put(bytes)).map(Some)
@@ -314,6 +333,12 @@ fn changed_checksums(order: &Order<Rpm>, pin: &RpmPin) -> Vec<Problem> {
     problems.collect()
 }
 
-fn scope<'a>(order: &Order<'a, Rpm>) -> Scope<'a> {
-    Scope { upstream: order.upstream, options: order.options, hosts: order.hosts, declared: order.declared }
+fn scope<'a>(order: &'a Order<'a, Rpm>) -> Scope<'a> {
+    Scope {
+        upstream: order.upstream,
+        options: order.options,
+        hosts: order.hosts,
+        declared: order.declared,
+        earlier: order.earlier.as_ref(),
+    }
 }

@@ -19,6 +19,9 @@ pub struct RpmPin {
     /// Packages that are tied to a carried version, and are not carried.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub siblings_left: BTreeSet<String>,
+    /// Why some listed hosts cannot take an upgrade, or keep a package.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub held_back: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,7 +32,7 @@ pub struct RepositoryPin {
     pub architecture: String,
     #[serde(flatten)]
     pub origin: Origin,
-    /// Its `.repo` file gave a token or a client certificate.
+    /// It took a token, a client certificate or a login.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub restricted: bool,
     pub priority: u32,
@@ -123,6 +126,11 @@ impl PackagePin {
             version: Version::parse(&self.version),
             architecture: self.architecture.clone(),
         }
+    }
+
+    /// As `--update` matches it.
+    pub(super) fn versioned_name(&self) -> String {
+        format!("{}={}.{}", self.name, self.version, self.architecture)
     }
 
     /// Its path in the mirror's repository. Upstream's can lead anywhere.

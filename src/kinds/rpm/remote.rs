@@ -52,6 +52,20 @@ impl Remote<'_> {
         self.tls.client_cert.is_some() || self.origin.without_tokens() != *self.origin
     }
 
+    /// Whether it has those, or its index took a login. An open list may lead to closed mirrors.
+    pub(super) async fn is_restricted(&self) -> Result<bool> {
+        if self.has_credentials() {
+            return Ok(true);
+        }
+        for base in self.mirrors().await?.urls {
+            let index = self.upstream.get(&file_url(&base, INDEX_PATH)?)?;
+            if self.upstream.net.took_login(&index.url).await? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     fn request(&self, url: &str) -> Result<(Net, Request)> {
         let (net, request) = (&self.upstream.net, self.upstream.get(url)?);
         if *self.tls == HostPolicy::default() {

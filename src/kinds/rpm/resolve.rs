@@ -28,6 +28,8 @@ pub(super) struct Resolution {
     pub failed: BTreeMap<usize, Error>,
     /// Why some packages are not at their newest.
     pub held_back: BTreeSet<String>,
+    /// Why a request got an older version than the newest.
+    pub fallbacks: BTreeSet<String>,
     pub siblings_left: BTreeSet<String>,
 }
 
@@ -62,6 +64,7 @@ pub(super) fn resolve(
     requests: &[String],
     lists: &[Installed],
     may_have_packages: bool,
+    kept: &HashSet<Nevra>,
 ) -> Result<Resolution> {
     let modules = AllModules::new(catalog.repositories.iter().map(|loaded| &loaded.modules));
     let mut named_streams = Streams::new();
@@ -84,7 +87,7 @@ pub(super) fn resolve(
         let rounds =
             [(streams, requests)].into_iter().chain(changes_stream.then_some((own_streams, &[][..])));
         for (streams, requests) in rounds {
-            let new = || Solver::new(View::new(catalog, native, &modules, streams.clone()));
+            let new = || Solver::new(View::new(catalog, native, kept, &modules, streams.clone()));
             // Whether a package can be installed depends on the host, so each one starts afresh.
             let solver = solvers.entry(streams.clone()).or_insert_with(new);
             solver.forget_faults();
@@ -140,12 +143,12 @@ impl Resolution {
                     let hint = "enable the repository that has it, or ask for another version";
                     self.failed.entry(*place).or_insert(Error::failed(reason).hint(hint));
                 }
-                (_, Some(&other)) => {
+                (Some(_), Some(&other)) => {
                     let other = solver.view.catalog.nevra(other);
-                    self.held_back
+                    self.fallbacks
                         .insert(format!("{other} is taken, as a better one cannot be installed: {reason}"));
                 }
-                (None, None) => {
+                (None, _) => {
                     let file = list.map_or("", |list| &list.file);
                     self.held_back.insert(format!("the host of {file} cannot take an upgrade: {reason}"));
                 }

@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     installed::{Installed, base_architecture},
+    pins::RpmPin,
     remote::Remote,
     settings::{Declared, Options},
     sources::{RepoFile, Repository},
 };
 use crate::{
     base::{Error, Result},
-    kinds::{hosts::HostSettings, upstream::Upstream},
+    kinds::{downloaded::Earlier, hosts::HostSettings, upstream::Upstream},
 };
 
 pub(super) struct Scope<'a> {
@@ -18,6 +19,7 @@ pub(super) struct Scope<'a> {
     pub options: &'a Options,
     pub hosts: &'a HostSettings,
     pub declared: &'a Declared,
+    pub earlier: Option<&'a Earlier<'a, Option<RpmPin>>>,
 }
 
 impl Scope<'_> {

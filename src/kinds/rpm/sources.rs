@@ -101,7 +101,7 @@ impl RepoFile {
                 return Err(error.hint("take them out, and put them in .netrc").about(&section.place));
             }
         }
-        let has_token = sections.iter().any(Section::has_token);
+        let has_token = sections.iter().any(Section::has_token) || text.lines().any(is_comment_with_token);
         sections.retain(|section| section.id != "main" && section.flag("enabled").unwrap_or(true));
         Ok(Self { sections, has_token, variables: Variables::new() })
     }
@@ -109,6 +109,11 @@ impl RepoFile {
     /// Whether an address holds a secret, even in a repository that is not enabled.
     pub(crate) fn has_token(&self) -> bool {
         self.has_token
+    }
+
+    /// Each repository's id as it is written, and its place.
+    pub(super) fn places(&self) -> impl Iterator<Item = (&str, &Place)> {
+        self.sections.iter().map(|section| (&section.id[..], &section.place))
     }
 
     /// The ids of its repositories, each up to its first variable, and whether that is all of it.
@@ -136,6 +141,12 @@ impl RepoFile {
         });
         repositories.collect()
     }
+}
+
+/// An address that is switched off is as secret as one in use.
+fn is_comment_with_token(line: &str) -> bool {
+    let Some(comment) = line.trim().strip_prefix(['#', ';']) else { return false };
+    comment.contains("baseurl") && comment.contains('?') || without_tokens(comment) != comment
 }
 
 impl Section {

@@ -8,7 +8,7 @@ use super::{
     catalog::{Catalog, Loaded},
     groups::Group,
     index::{Index, Metadata, lossy},
-    locked,
+    kept, locked,
     modules::Modules,
     pins::{PackagePin, RepositoryPin, RpmPin, file_url},
     remote::{INDEX_PATH, Remote, keep_weightier},
@@ -24,6 +24,7 @@ use crate::{
     kinds::{
         label::Label,
         need::{Failure, Need, Outcome, Trouble},
+        upstream::Probe,
     },
 };
 
@@ -41,7 +42,8 @@ pub(super) async fn resolve(scope: &Scope<'_>, needs: &[Need<Want>]) -> Outcome<
                 repositories.extend(chosen);
                 failed.append(&mut resolution.failed);
                 pin.siblings_left.append(&mut resolution.siblings_left);
-                trouble.warnings.extend(resolution.held_back.iter().map(Problem::warning));
+                pin.held_back.append(&mut resolution.held_back);
+                trouble.warnings.extend(resolution.fallbacks.iter().map(Problem::warning));
             }
             Err(error) => failed.extend((0..named.len()).map(|place| (place, error.clone()))),
         }
@@ -58,6 +60,23 @@ pub(super) async fn resolve(scope: &Scope<'_>, needs: &[Need<Want>]) -> Outcome<
     pin.requested.extend(locked::add(scope, &from_locks, &mut repositories, &mut trouble).await);
     pin.repositories = named_apart(repositories);
     Outcome { pins: Some(pin).filter(|pin| !pin.requested.is_empty()), trouble }
+}
+
+/// Asks each repository for its `repomd.xml`, through its mirror list and with its own certificates.
+pub(super) async fn probe(scope: &Scope<'_>) -> Vec<Probe> {
+    let mut probes = Vec::new();
+    for architecture in scope.architectures() {
+        let repositories = match scope.repositories(&architecture) {
+            Ok(repositories) => repositories,
+            Err(error) => return vec![Probe { url: "the rpm repositories".to_owned(), answer: Err(error) }],
+        };
+        let asked = repositories.iter().map(async |repository| Probe {
+            url: repository.origin.without_tokens().of_file(INDEX_PATH),
+            answer: index(scope.remote(repository), None).await.map(|_| 0),
+        });
+        probes.extend(join_all(asked).await);
+    }
+    probes
 }
 
 /// A repository is named after its id, and after its architecture too unless that is x86_64. So its name does not
@@ -119,9 +138,13 @@ async fn choose(
     let (lists, requests): (Vec<_>, _) = (lists.cloned().collect(), requests.to_vec());
     let (cache, native) = (scope.upstream.cache.clone(), architecture.to_owned());
     let may_have_packages = !scope.hosts.empty_hosts;
+    let kept = scope.earlier.map(kept::versions).unwrap_or_default();
     let mut resolution = blocking(move || {
         let paths = requests.iter().filter(|text| text.starts_with('/')).cloned().collect();
-        resolve::resolve(&Catalog::new(loaded, cache, paths), &native, &requests, &lists, may_have_packages)
+        let catalog = Catalog::new(loaded, cache, paths);
+        kept::solve(&catalog, kept, |kept| {
+            resolve::resolve(&catalog, &native, &requests, &lists, may_have_packages, kept)
+        })
     })
     .await?;
 
@@ -137,7 +160,7 @@ async fn choose(
             id: repository.id.clone(),
             architecture: architecture.to_owned(),
             origin: repository.origin.without_tokens(),
-            restricted: remote.has_credentials(),
+            restricted: remote.is_restricted().await?,
             priority: repository.priority,
             module_hotfixes: repository.module_hotfixes,
             keys,

@@ -33,6 +33,8 @@ pub(super) fn can_install(native: &str, architecture: &str) -> bool {
 pub(super) struct View<'a> {
     pub catalog: &'a Catalog,
     pub native: &'a str,
+    /// Under `--update`, the versions to stay with.
+    kept: &'a HashSet<Nevra>,
     pub builds: Vec<&'a Build>,
     modular: HashSet<&'a Nevra>,
     active: HashSet<&'a Nevra>,
@@ -45,6 +47,7 @@ impl<'a> View<'a> {
     pub(super) fn new(
         catalog: &'a Catalog,
         native: &'a str,
+        kept: &'a HashSet<Nevra>,
         modules: &AllModules<'a>,
         streams: Streams,
     ) -> Self {
@@ -58,6 +61,7 @@ impl<'a> View<'a> {
         Self {
             catalog,
             native,
+            kept,
             builds,
             modular: modules.packages(),
             active,
@@ -78,7 +82,8 @@ impl<'a> View<'a> {
             && repository.offers(nevra)
     }
 
-    /// Best first: by the repository's priority, the architecture, the name as dnf goes by it, and the version.
+    /// Best first: by the repository's priority, the architecture, the name as dnf goes by it, and the version. A
+    /// kept version goes before newer ones.
     pub(super) fn ranked(&self, ids: impl IntoIterator<Item = Id>) -> Vec<Id> {
         let mut ids: Vec<_> = ids.into_iter().filter(|&id| self.shows(id)).collect();
         ids.sort_by(|&a, &b| self.compare(a, b));
@@ -90,7 +95,8 @@ impl<'a> View<'a> {
         let rank =
             |id| (self.catalog.repository(id).priority, !self.is_native(id), &self.catalog.nevra(id).name);
         let newer = || self.catalog.nevra(b).version.compare(&self.catalog.nevra(a).version);
-        rank(a).cmp(&rank(b)).then_with(newer).then(a.cmp(&b))
+        let is_new = |id| !self.kept.contains(self.catalog.nevra(id));
+        rank(a).cmp(&rank(b)).then_with(|| is_new(a).cmp(&is_new(b))).then_with(newer).then(a.cmp(&b))
     }
 
     pub(super) fn is_native(&self, id: Id) -> bool {

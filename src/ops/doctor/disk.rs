@@ -1,4 +1,4 @@
-//! The questions for this machine: its programs and its disks.
+//! Whether a folder can be written to, and has room.
 
 use std::{io, path::Path};
 
@@ -10,18 +10,8 @@ use crate::base::{Error, Result, durable::check_space, size};
 /// Few sets of images fit in less.
 const LITTLE_ROOM: u64 = 1 << 30;
 
-/// A credential helper or `ssh` that is missing shows in its host's own check.
-pub(super) fn helm() -> Check {
-    let folders = std::env::var_os("PATH").unwrap_or_default();
-    let mut paths = std::env::split_paths(&folders).map(|folder| folder.join("helm"));
-    let found = paths.find(|path| path.is_file() && access(path, Access::EXEC_OK).is_ok());
-    let missing = Error::failed("it is not on PATH, and rendering charts takes it")
-        .hint("install Helm, or pass --no-render");
-    Check::of("helm", found.map(|path| path.display().to_string()).ok_or(missing))
-}
-
 /// `needed` is the size of the downloads that are known to be coming.
-pub(super) fn disk(subject: &str, folder: &Path, needed: u64) -> Check {
+pub(super) fn check(subject: &str, folder: &Path, needed: u64) -> Check {
     match free_space(folder, needed) {
         Ok(Some(free)) if free < needed + LITTLE_ROOM => {
             let message = format!("{} has only {} free", folder.display(), size(free));

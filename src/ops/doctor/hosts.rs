@@ -9,8 +9,8 @@ use url::Url;
 
 use super::Check;
 use crate::{
-    base::{Counter, Error, Links, Result, SecretUrl, blocking, count},
-    kinds::{Need, Remap, Want, git, remapped},
+    base::{Counter, Error, Result, blocking, count, without_tokens},
+    kinds::{Need, Orders, Probe, Upstream, Want, git},
     net::{Net, Reply, Request, header, parse_url},
     oci::{Access, ImageRef, Naming, Registries, RegistryAddress, Remote},
     ops::addresses::NamedTarget,
@@ -23,15 +23,14 @@ const PULLS_PER_IMAGE: usize = 8;
 pub(super) struct Asker {
     net: Net,
     registries: Registries,
-    remaps: Vec<Remap>,
-    tokens: Links,
+    upstream: Upstream,
     stated_bytes: Counter,
 }
 
 impl Asker {
-    pub(super) fn new(net: &Net, remaps: Vec<Remap>, tokens: Links) -> Self {
-        let registries = Registries::new(net.clone());
-        Self { net: net.clone(), registries, remaps, tokens, stated_bytes: Counter::default() }
+    pub(super) fn new(upstream: &Upstream) -> Self {
+        let (net, upstream) = (upstream.net.clone(), upstream.clone());
+        Self { registries: Registries::new(net.clone()), net, upstream, stated_bytes: Counter::default() }
     }
 
     /// The size of the files that have been asked for.
@@ -40,25 +39,19 @@ impl Asker {
     }
 
     /// Rights go by namespace, so one image stands for the others in its own.
-    pub(super) async fn upstream(
-        &self,
-        needs: &[Need],
-        followed: &[String],
-        indexes: &[Vec<String>],
-    ) -> Vec<Check> {
+    pub(super) async fn upstream(&self, orders: &Orders<'_>, followed: &[String]) -> Vec<Check> {
         let (mut images, mut per_host) = (BTreeMap::new(), BTreeMap::<_, usize>::new());
         let (mut listed, mut locations) = (BTreeSet::from_iter(followed.iter().cloned()), BTreeSet::new());
-        let mut files: BTreeSet<_> = indexes.iter().map(|urls| (urls.clone(), "")).collect();
-        for need in needs {
+        let mut chart_repositories = BTreeSet::new();
+        for need in orders.needs {
             match &need.want {
                 Want::Image(image) => {
                     images.entry(namespace(&image.name()).to_owned()).or_insert(image);
                     *per_host.entry(&image.registry).or_default() += 1;
                 }
                 Want::Helm(chart) if chart.is_oci() => drop(listed.insert(chart.source())),
-                Want::Helm(chart) => drop(files.insert((vec![chart.repository.clone()], "/index.yaml"))),
+                Want::Helm(chart) => drop(chart_repositories.insert(&chart.repository)),
                 Want::Git(want) => drop(locations.insert(&want.location)),
-                Want::File(file) => drop(files.insert((vec![file.url.clone()], ""))),
                 _ => {}
             }
         }
@@ -68,18 +61,16 @@ impl Asker {
             join_all(
                 locations.iter().map(|location| async move { Check::of(location, self.git(location).await) })
             ),
-            join_all(
-                files
-                    .iter()
-                    .filter(|(urls, _)| !urls.is_empty())
-                    .map(|(urls, name)| self.any_file(urls, name))
-            ),
+            join_all(chart_repositories.iter().map(|url| self.chart_index(url))),
+            orders.probe(),
         );
-        [checks.0, checks.1, checks.2, checks.3].into_iter().flatten().collect()
+        let mut all: Vec<_> = [checks.0, checks.1, checks.2].into_iter().flatten().collect();
+        all.extend(checks.3.into_iter().chain(checks.4).map(|probe| self.judge(probe)));
+        all
     }
 
     fn source(&self, name: &str) -> Result<Remote> {
-        let address: RegistryAddress = remapped(&self.remaps, name).parse()?;
+        let address: RegistryAddress = self.upstream.remapped(name).parse()?;
         self.registries.remote(&address, address.prefix.clone(), Access::Pull)
     }
 
@@ -127,32 +118,28 @@ impl Asker {
     }
 
     async fn git(&self, location: &str) -> Result<String> {
-        let (net, address) = (self.net.clone(), remapped(&self.remaps, location));
+        let (net, address) = (self.net.clone(), self.upstream.remapped(location));
         blocking(move || git::probe(&net, &address)).await?;
         Ok("lists its refs".to_owned())
     }
 
-    async fn any_file(&self, urls: &[String], name: &str) -> Check {
-        let first = self.file(&urls[0], name).await;
-        for url in urls[1..].iter().filter(|_| first.is_err()) {
-            if let Ok(detail) = self.file(url, name).await {
-                return Check::of(url, Ok(detail));
-            }
-        }
-        Check::of(&urls[0], first)
+    async fn chart_index(&self, repository: &str) -> Probe {
+        let answer = async {
+            let with_slash = format!("{repository}/");
+            let has_token = self.upstream.with_token(&with_slash).is_some();
+            let mut request = self.upstream.get(if has_token { &with_slash } else { repository })?;
+            request.url.set_path(&format!("{}/index.yaml", request.url.path().trim_end_matches('/')));
+            self.upstream.stated_size(request).await
+        };
+        Probe { url: repository.to_owned(), answer: answer.await }
     }
 
-    /// `name` is added to the URL's path. A signed link may allow only GET, so that is sent, and dropped at its headers.
-    async fn file(&self, url: &str, name: &str) -> Result<String> {
-        let links = self.tokens.get(url).or_else(|| self.tokens.get(&format!("{url}/")));
-        let secret = links.and_then(|links| links.keys().next_back());
-        let mut url = parse_url(&remapped(&self.remaps, secret.map_or(url, SecretUrl::reveal)))?;
-        if !name.is_empty() {
-            url.set_path(&format!("{}{name}", url.path().trim_end_matches('/')));
-        }
-        let reply = self.ask(&Request::get(url.clone())).await?;
-        self.stated_bytes.add(reply.length().unwrap_or(0));
-        Ok(self.answers(&url))
+    fn judge(&self, Probe { url, answer }: Probe) -> Check {
+        let detail = answer.and_then(|bytes| {
+            self.stated_bytes.add(bytes);
+            Ok(self.answers(&parse_url(&self.upstream.remapped(&url))?))
+        });
+        Check::of(without_tokens(&url), detail)
     }
 
     async fn ask(&self, request: &Request) -> Result<Reply> {

@@ -211,3 +211,19 @@ fn check_passes_the_revisions_and_the_files_that_are_served() {
     check("revision: v2").exits(1).says("The mirror lacks");
     check("include: ['*.onnx']").exits(1).says("The mirror lacks");
 }
+
+#[test]
+fn a_model_that_takes_a_token_is_private_even_when_its_files_are_in_the_cache() {
+    let hub = Hub::start();
+    commit_model(&hub);
+    let home = wanting(&hub, "{name: org/model}");
+    home.ok("stowage bundle stowage.yaml");
+    let closed = Web::before(&hub.web.host, |asked, pass| {
+        if asked.header("authorization").is_empty() { Answer::new(401, "") } else { pass(asked) }
+    });
+    home.sh(&format!(
+        "rm stowage.toml; HF_TOKEN=secret HF_ENDPOINT={} $STOWAGE bundle stowage.yaml",
+        closed.url
+    ))
+    .says(&format!("private: {}/org/model", closed.url));
+}

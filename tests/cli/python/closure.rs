@@ -160,3 +160,20 @@ fn a_package_that_must_be_built_travels_as_source() {
         assert_eq!(files_in(&home.ok(&format!("stowage lock {lock} --json")).json()), ["app-1.tar.gz"]);
     }
 }
+
+#[test]
+fn an_update_keeps_the_versions_of_loose_requirements_until_they_are_named() {
+    let (home, index) = (Home::new(), Index::start());
+    index.add("app-1", &["Requires-Dist: web"]);
+    index.add("web-1", &[]);
+    home.write("requirements.txt", format!("-i {}\napp\n", index.url));
+    home.ok("stowage lock requirements.txt -o first.lock");
+    index.add("app-2", &["Requires-Dist: web"]);
+    index.add("web-2", &[]);
+    index.add("tool-1", &[]);
+    home.write("requirements.txt", format!("-i {}\napp\ntool\n", index.url));
+    for (glob, expected) in [("", ["app-1", "tool-1", "web-1"]), ("web", ["app-1", "tool-1", "web-2"])] {
+        let run = home.ok(&format!("stowage lock requirements.txt --json --lock first.lock --update {glob}"));
+        assert_eq!(files_in(&run.json()), expected.map(|name| format!("{name}-py3-none-any.whl")));
+    }
+}

@@ -70,3 +70,27 @@ fn a_version_that_no_repository_has_still_fulfils_a_condition() {
         "app-1-1 one-1-1 policy-2-1 two-1-1"
     );
 }
+
+#[test]
+fn an_upgrade_that_a_host_cannot_take_is_a_doubt_that_the_lock_keeps() {
+    let upstream = Repository::with(&["engine 1", "engine 2; Requires: libssl.so.1"]);
+    let connected = upstream.connected();
+    connected.0.write("host.txt", "engine-1-1.noarch\nssl-1-1.noarch\n");
+    connected.bundle("installed: [host.txt]", "").exits(0).says("cannot take an upgrade");
+    connected.0.run("stowage verify b.tar.zst --strict").exits(3).says("libssl.so.1");
+    connected.0.ok("stowage lock stowage.yaml");
+    connected.bundle("installed: [host.txt]", "--lock stowage.lock --strict").exits(1).says("libssl.so.1");
+}
+
+#[test]
+fn check_knows_a_dependency_and_a_repo_file_that_still_leads_upstream() {
+    let upstream = Repository::with(&["app 1; Requires: lib", "lib 1", "other 1"]);
+    let connected = upstream.connected();
+    let (_mirror, home) = (connected.mirror("packages: [app]"), &connected.0);
+    home.ok("stowage check b.tar.zst host/stowage.yaml");
+    home.run("stowage check b.tar.zst stowage.yaml").exits(1).says(&upstream.server.url);
+    for (packages, code) in [("lib, lib-1-1.noarch", 0), ("other", 1)] {
+        home.write("host/more.yaml", format!("stowage: 1\nrpm: {{packages: [{packages}]}}\n"));
+        home.run("stowage check b.tar.zst host/more.yaml").exits(code);
+    }
+}

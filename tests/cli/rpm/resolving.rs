@@ -216,3 +216,22 @@ fn names_versions_and_capabilities_select_as_for_dnf_and_a_fault_gives_its_chain
     );
     connected.bundle("packages: [top, lib]", "--keep-going").exits(3);
 }
+
+#[test]
+fn an_update_keeps_each_version_until_it_is_named_or_stands_in_the_way() {
+    let upstream = Repository::with(&["app 1; Requires: lib", "lib 1", "utils 1; Requires: lib = 1-1"]);
+    let connected = upstream.connected();
+    connected.bundle("packages: [app, utils]", "").exits(0);
+    connected.0.ok("stowage lock stowage.yaml");
+    upstream.add(&["app 2; Requires: lib", "lib 2", "utils 2; Requires: lib = 2-1"]);
+    upstream.add(&["tool 1; Requires: lib", "modern 1; Requires: lib >= 2"]).publish("");
+    for (packages, glob, expected) in [
+        ("tool", "", "app-1-1 lib-1-1 tool-1-1 utils-1-1"),
+        ("tool", "app", "app-2-1 lib-1-1 tool-1-1 utils-1-1"),
+        ("modern", "", "app-1-1 lib-2-1 modern-1-1 utils-2-1"),
+    ] {
+        let section = format!("packages: [app, utils, {packages}]");
+        connected.bundle(&section, &format!("--lock stowage.lock --update {glob}")).exits(0);
+        assert_eq!(connected.carried(), expected);
+    }
+}

@@ -139,10 +139,28 @@ fn a_repository_is_reached_with_its_own_client_certificate() {
 }
 
 #[test]
-fn a_token_in_a_repository_that_is_not_enabled_does_not_travel() {
+fn a_token_in_a_repository_that_is_not_in_use_does_not_travel() {
     let upstream = Repository::with(&["app 1"]);
     let connected = upstream.connected();
     let disabled = format!("[debug]\nenabled=0\nbaseurl={}/debug?s3cr3tvalue\n", upstream.server.url);
-    connected.0.write("site.repo", upstream.repo_file("base") + &disabled);
-    connected.bundle("packages: [app]", "").exits(2).says("holds a token");
+    let comment = format!("#baseurl={}/old?s3cr3tvalue\n", upstream.server.url);
+    for unused in [disabled, comment] {
+        connected.0.write("site.repo", upstream.repo_file("base") + &unused);
+        connected.bundle("packages: [app]", "").exits(2).says("holds a token");
+    }
+}
+
+#[test]
+fn a_closed_mirror_behind_an_open_list_is_private() {
+    let upstream = Repository::with(&["app 1"]);
+    let closed = Web::before(&upstream.server.host, |asked, pass| match asked.header("authorization") {
+        "" => Answer::new(401, "").with("www-authenticate", "Basic realm=x"),
+        _ => pass(asked),
+    });
+    upstream.root.write("list", format!("{}/repo/\n", closed.url));
+    let (connected, open) = (upstream.connected(), &upstream.server.url);
+    connected.0.write("site.repo", format!("[base]\nmirrorlist={open}/list\ngpgkey={open}/key.asc\n"));
+    connected.0.write(".netrc", "machine 127.0.0.1 login user password s3cr3tvalue\n");
+    connected.bundle("packages: [app]", "").exits(0);
+    connected.0.ok("stowage load b.tar.zst --into site").says("public/ leaves out");
 }

@@ -133,3 +133,14 @@ fn a_wrong_answer_to_a_blobs_head_is_not_believed() {
     home.ok(&format!("{PUSH} {}/other", claims_one.host));
     assert_eq!(home.pull(&format!("{}/other/b:1", target.host)), Image::new(&[2]).digest());
 }
+
+#[test]
+fn a_tag_whose_answer_is_lost_counts_as_set() {
+    let ((home, _), target) = (bundled(&Registry::start()), Registry::start());
+    let gateway = Web::before(&target.host, |asked, pass| {
+        let answer = pass(asked);
+        if asked.is("PUT", "/b/manifests/1") { Answer::new(400, "") } else { answer }
+    });
+    home.ok(&format!("{PUSH} {}", gateway.host));
+    assert!(has_tag(&target, "b"));
+}

@@ -65,8 +65,13 @@ pub(crate) async fn resolve(
         }
     };
 
-    trouble.warnings.extend(resolution.troubled.iter().map(Problem::warning));
-    let mut pin = AptPin { archives, hosts, siblings_left: resolution.siblings_left, ..AptPin::default() };
+    let mut pin = AptPin {
+        requested: Default::default(),
+        archives,
+        hosts,
+        siblings_left: resolution.siblings_left,
+        held_back: resolution.held_back,
+    };
     for (place, need) in needs.into_iter().enumerate() {
         if let Some(error) = resolution.failed.remove(&place) {
             trouble.failures.push(Failure::of(Label::Package, need, error));

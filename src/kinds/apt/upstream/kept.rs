@@ -29,7 +29,7 @@ impl Kept {
         for (repository, archive) in earlier.pins.iter().flat_map(|pin| &pin.archives) {
             for (name, suite) in &archive.suites {
                 for pin in &suite.packages {
-                    if !earlier.update.refreshes(&format!("{}={}", pin.name, pin.version)) {
+                    if !earlier.update.refreshes(&pin.versioned_name()) {
                         let listed_in = [repository, name, &pin.component].map(String::clone);
                         let package = Package::parse(&pin.stanza)?;
                         kept.push(KeptPackage { listed_in, stanza: pin.stanza.clone(), package });

@@ -9,5 +9,5 @@ mod sha512;
 mod suite;
 
 pub(crate) use archives::resolve;
-pub(crate) use probe::release_urls;
+pub(crate) use probe::probe;
 pub(crate) use scope::Options;
