@@ -109,6 +109,9 @@ impl ChartWork<'_> {
     /// or it is rendered inside another.
     fn is_accounted_for(&self, shelf: &Shelf, key: &ChartKey) -> bool {
         let Some(chart) = shelf.opened.get(key) else { return false };
+        if self.plan.installations.iter().any(|one| shelf.is_dependency_of(key, &one.chart)) {
+            return true;
+        }
         if chart.is_dependency {
             return self.plan.installations.iter().any(|one| {
                 chart.place == shelf.opened.get(&key_of(&one.chart)).and_then(|top| top.place.clone())

@@ -128,6 +128,12 @@ impl Shelf {
         self.opened.contains_key(&key) && self.with_dependencies(&key).is_none()
     }
 
+    /// Whether `chart` is rendered with `other` as a dependency.
+    pub(super) fn is_dependency_of(&self, other: &ChartKey, chart: &Chart) -> bool {
+        let dependencies = self.opened.get(&key_of(chart)).map_or(&[][..], |opened| &opened.dependencies);
+        matches!(other, (Some(want), None) if dependencies.contains(want))
+    }
+
     /// A packaged dependency holds its own.
     pub(super) fn with_dependencies(&self, key: &ChartKey) -> Option<Archive> {
         let opened = self.opened.get(key)?;

@@ -4,7 +4,7 @@ use std::{collections::HashSet, rc::Rc};
 
 use super::{cluster::Applied, oci};
 use crate::{
-    base::{Cause, Result},
+    base::{Cause, Problem, Result},
     families::{
         deployer::Checkout,
         kustomize::{GitAddress, Tree, add_revision, at_path, text_at_path},
@@ -192,7 +192,10 @@ impl Finish for CloudLogin {
         if !self.0.get("url").is_some_and(|url| output.changes.is_replaced(url)) {
             return Ok(());
         }
-        output.changes.remove(&self.0, "secretRef");
+        if let Some(name) = text_at_path(&self.0, "secretRef.name") {
+            let message = format!("the Secret {name} holds a cloud's login, and its repository has moved");
+            output.notices.insert(Problem::warning(message).hint("put the site's git login in it"));
+        }
         output.changes.put_text(&self.0, "provider", "generic")
     }
 }

@@ -101,6 +101,8 @@ fn operations(node: &Node, pointer: &str, output: &Output, lines: &mut Vec<Strin
         }
         changes.additions(node).for_each(|(key, value)| add("add", &below(key), value));
         changes.appended(node).iter().for_each(|item| add("add", &below("-"), item));
+        let removed = node.entries().filter(|(_, value)| changes.is_removed(value));
+        lines.extend(removed.map(|(key, _)| format!("- op: remove\n  path: {}", Json::from(below(key)))));
     }
     for (index, item) in node.list().unwrap_or_default().iter().enumerate() {
         operations(item, &below(&index.to_string()), output, lines);

@@ -293,7 +293,18 @@ fn a_repository_that_moves_loses_its_clouds_login() {
     let spec = "url: https://git.example/team/fleet\nprovider: github\nsecretRef:\n  name: app";
     let objects = object("GitRepository", "flux-system", spec) + &pod("a", "one.example/app:1");
     let site = Checkout::new(&["app:1"], &[("sync.yaml", &objects)]);
+    site.bundles().says("the Secret app holds a cloud's login");
+    assert!(site.home.read("out/sync.yaml").contains("provider: generic"));
+}
+
+#[test]
+fn a_range_in_a_fetched_source_is_patched_out() {
+    let inner = object("OCIRepository", "inner", "url: oci://one.example/inner\nref: {semver: 1.x}");
+    let apps = object("OCIRepository", "up", "url: oci://one.example/bundle\nref: {tag: v1}")
+        + &object("Kustomization", "up", "sourceRef: {kind: OCIRepository, name: up}");
+    let site = Checkout::new(&["inner:1.2.0"], &[("apps.yaml", &apps)]);
+    site.registry.put("one.example/bundle:v1", &Image::of_tars(&[tar(&[("a.yaml", inner.as_bytes())])]));
     site.bundles();
-    let written = site.home.read("out/sync.yaml");
-    assert!(written.contains("provider: generic") && !written.contains("secretRef"), "{written}");
+    let written = site.home.read("out/apps.yaml");
+    assert!(written.contains("op: remove") && written.contains("value: \"1.2.0\""), "{written}");
 }
