@@ -21,9 +21,9 @@ settings! {
     }
 }
 
-/// A text file as people save it, with or without a byte order mark.
+/// A text file as people save it. A byte order mark tells its encoding, and a stray byte in a comment does no harm.
 pub(crate) fn read_text(path: &Path) -> Result<String> {
-    fs_err::read_to_string(path).map_err(Error::input)
+    Ok(encoding_rs::UTF_8.decode(&fs_err::read(path).map_err(Error::input)?).0.into_owned())
 }
 
 /// The lines of such a text, each with its place.

@@ -4,6 +4,8 @@ use std::{io::Read, ops::Range, path::Path, sync::LazyLock};
 
 use regex::Regex;
 
+use encoding_rs::UTF_8;
+
 use super::{
     jinja::{Template, Variables},
     secrets::Missing,
@@ -126,6 +128,11 @@ impl Source {
     }
 
     fn parse(&mut self, file: u32, variables: &Variables, format_of: FormatOf) -> Result<(), Refusal> {
+        // PowerShell's `>` writes UTF-16. Edits are made in UTF-8, which every consumer reads.
+        let (text, encoding, _) = UTF_8.decode(&self.bytes);
+        if encoding != UTF_8 && self.role != Role::Data {
+            self.bytes = text.into_owned().into_bytes();
+        }
         let text = yaml::decode(&self.bytes).map_err(|error| (error, None))?;
         if self.role != Role::Data
             && let Some(format) = format_of(self, text)

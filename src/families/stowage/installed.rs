@@ -2,11 +2,16 @@
 
 use std::str::FromStr;
 
+use encoding_rs::UTF_8;
+
 use crate::{
     base::Result,
     families::reading::Reader,
     kinds::{INSTALLED, Want},
-    text::{source::Role, yaml::Cursor},
+    text::{
+        source::{Role, Source},
+        yaml::Cursor,
+    },
 };
 
 /// Reads each list. Each one also asks for its host's upgrades, so a section needs no `packages`.
@@ -18,7 +23,8 @@ pub(super) fn lists<T, W: FromStr>(
 ) -> Vec<T> {
     let mut lists = Vec::new();
     for at in section.each_at("installed") {
-        if let (Some((_, list)), Ok(upgrades)) = (attached(reader, &at, parse), INSTALLED.parse()) {
+        let list = attachment(reader, &at, |source| parse(&UTF_8.decode(&source.bytes).0, &source.name));
+        if let (Some((_, list)), Ok(upgrades)) = (list, INSTALLED.parse()) {
             reader.add_unchanged(&at, want(upgrades));
             lists.push(list);
         }
@@ -32,10 +38,17 @@ pub(super) fn attached<T>(
     at: &Cursor,
     parse: fn(&str, &str) -> Result<T>,
 ) -> Option<(usize, T)> {
+    attachment(reader, at, |source| parse(&String::from_utf8_lossy(&source.bytes), &source.name))
+}
+
+fn attachment<T>(
+    reader: &mut Reader,
+    at: &Cursor,
+    parse: impl Fn(&Source) -> Result<T>,
+) -> Option<(usize, T)> {
     let path = reader.local_path(at)?;
     let file = reader.include(at, &[path], Role::Attachment)?;
-    let source = &reader.inputs.sources[file];
-    match parse(&String::from_utf8_lossy(&source.bytes), &source.name) {
+    match parse(&reader.inputs.sources[file]) {
         Ok(parsed) => Some((file, parsed)),
         Err(error) => {
             reader.report(at, error.into());

@@ -174,3 +174,16 @@ fn loose_requirements_are_pinned_by_uv_within_their_constraints() {
     let _served = serve(&home);
     home.sh("pip install --target site -r out/requirements.txt; ls site/{app,asttokens,speed,build}");
 }
+
+#[test]
+fn pip_logs_in_and_installs_from_requirements_that_were_saved_as_utf16() {
+    let (home, index) = (Home::new(), upstream());
+    home.write("requirements.txt", utf16(&format!("-i {}\nasttokens==1.1\n", index.url)));
+    home.sh("$STOWAGE bundle requirements.txt -o b.tar.zst; htpasswd -Bbc users node s3cr3t");
+    let served = home.serve("b.tar.zst --htpasswd users");
+    home.ok(&format!("stowage rewrite b.tar.zst -o out --registry {}", served.host));
+    let install = "pip install --no-input --target lib -r out/requirements.txt";
+    home.run(install).exits(1);
+    home.write(".netrc", "machine 127.0.0.1 login node password s3cr3t\n");
+    home.ok(install).says("asttokens-1.1");
+}

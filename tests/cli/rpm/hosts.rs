@@ -94,3 +94,21 @@ fn check_knows_a_dependency_and_a_repo_file_that_still_leads_upstream() {
         home.run("stowage check b.tar.zst host/more.yaml").exits(code);
     }
 }
+
+#[test]
+fn dnf_logs_in_and_upgrades_a_host_whose_list_was_saved_as_utf16() {
+    let upstream = Repository::with(&["app 1", "app 2"]);
+    let (connected, host) = (upstream.connected(), upstream.host_with(&["app-1-1"]));
+    let home = &connected.0;
+    home.write("host.txt", crate::support::utf16(&host.list()));
+    connected.bundle("installed: [host.txt]", "").exits(0);
+    home.ok("htpasswd -Bbc users node s3cr3t");
+    let served = home.serve("b.tar.zst --htpasswd users");
+    home.ok(&format!("stowage rewrite b.tar.zst --registry {} -o host", served.host));
+    let repo_file = home.read("host/node/yum/stowage.repo");
+    host.run(Client::Dnf, &repo_file, "upgrade").exits(1).says("401");
+    assert_eq!(
+        host.after(Client::Dnf, &(repo_file + "username=node\npassword=s3cr3t\n"), "upgrade"),
+        "app-2-1"
+    );
+}
