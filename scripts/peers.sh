@@ -27,7 +27,7 @@ install_from_conda_forge() {
   "$conda" create -y -q -p "$prefix" --override-channels -c conda-forge "${@:3}"
 }
 
-install_debs apache2-utils apt-utils bzip2 curl docker-registry git gpg gpg-agent gpgv nginx-light openssh-client \
+install_debs apache2-utils apt-utils bzip2 curl docker-registry git git-lfs gpg gpg-agent gpgv nginx-light openssh-client \
   openssh-server openssl python3-jsonschema strace tinyproxy-bin xz-utils zstd
 install_debs createrepo-c dnf rpm zypper
 hash containerd ctr 2>/dev/null || install_debs containerd

@@ -18,7 +18,8 @@ use crate::{
         mirror::Mirrored,
         plan::Planned,
         prune::{Pruned, PrunedFrom},
-        push::{self, Pushed},
+        push::{self, Pushed, PushedImages},
+        push_git::Filled,
         releases::Releases,
         rewrite::Rewritten,
         serve::Listening,
@@ -43,7 +44,7 @@ pub(crate) fn plan(console: &Console, planned: Planned) -> Result<Status> {
     } else {
         let attached = plan.attached.keys().map(|path| ["local".to_owned(), path.clone()]);
         console.table(plan.needs.iter().map(need_as_row).chain(attached));
-        console.print(tally(plan.needs.iter().map(|need| need.want.label())));
+        console.print(tally(plan.needs.iter().map(|need| need.want.label()).map(|kind| (kind, kind.noun()))));
         let to_render = plan.installations.iter().filter(|one| one.chart.want().is_some()).count();
         if to_render > 0 {
             console.print(format!(
@@ -76,7 +77,7 @@ pub(crate) fn export(console: &Console, exported: &Exported) -> Status {
     console.record("output", path.to_string_lossy());
     console.record("artifacts", artifacts);
     console.record("size", exported.size);
-    console.print(tally(artifacts.iter().map(|artifact| artifact.kind)));
+    console.print(tally(artifacts.iter().map(|artifact| (artifact.kind, artifact.noun()))));
     console.print(format!(
         "exported: {} ({}, {})",
         path.display(),
@@ -109,6 +110,9 @@ pub(crate) fn mirror(console: &Console, mirrored: &Mirrored) -> Status {
         let tags = count(registry.written.tags.get() as usize, "tag");
         console.print(format!("sent to {}: {blobs}, {manifests} and {tags}", registry.address));
     }
+    if let Some(filled) = &mirrored.git {
+        pushed_git(console, filled, false);
+    }
     if let Some(manifests) = &mirrored.manifests {
         summary::manifests(console, manifests);
     }
@@ -129,7 +133,7 @@ pub(crate) fn verify(console: &Console, verified: &Verified) -> Status {
         format!("{state} and {verdict}")
     };
     let id = release.contents.id();
-    let contents = tally(release.artifacts().iter().map(|artifact| artifact.kind));
+    let contents = tally(release.artifacts().iter().map(|artifact| (artifact.kind, artifact.noun())));
     console.record("release", &id);
     console.record("left_out", &release.lock.left_out);
     summary::gaps_and_doubts(console, verdict);
@@ -166,20 +170,56 @@ pub(crate) fn push(console: &Console, outcome: &push::Outcome) -> Status {
     }
 }
 
-fn pushed(console: &Console, pushed: &Pushed) -> Status {
+fn pushed_images(console: &Console, pushed: &PushedImages, dry_run: bool) {
     let bytes = pushed.new_blobs.iter().map(|blob| blob.size).sum();
-    summary::tags(console, &pushed.tags, pushed.dry_run);
+    summary::tags(console, &pushed.tags, dry_run);
     console.record("new_bytes", bytes);
     console.record("written", &pushed.registry.written);
     console.print(format!(
         "{} {}: {} ({}), {} and {}",
-        if pushed.dry_run { "would send to" } else { "sent to" },
+        if dry_run { "would send to" } else { "sent to" },
         pushed.registry.address,
         count(pushed.new_blobs.len(), "blob"),
         size(bytes),
         count(pushed.new_manifests, "manifest"),
         count(pushed.tags.len(), "tag"),
     ));
+}
+
+fn pushed_git(console: &Console, filled: &Filled, dry_run: bool) {
+    let all = &filled.repositories;
+    console.record("git", all);
+    for pushed in all.iter().filter(|pushed| pushed.made) {
+        console.print(format!("{} {}", if dry_run { "would make" } else { "made" }, pushed.address));
+    }
+    console.print(format!(
+        "{} {}: {} and {} ({})",
+        if dry_run { "would send to" } else { "sent to" },
+        filled.server,
+        count(all.iter().map(|pushed| pushed.refs.len()).sum(), "ref"),
+        count(all.iter().map(|pushed| pushed.lfs_files).sum(), "LFS file"),
+        size(all.iter().map(|pushed| pushed.bytes).sum()),
+    ));
+    for gap in filled.gaps() {
+        console.print(format!("not sent: {}: {}", gap.name, gap.reason));
+    }
+}
+
+fn pushed(console: &Console, pushed: &Pushed) -> Status {
+    let mut unsent = Vec::new();
+    if let Some(images) = &pushed.images {
+        pushed_images(console, images, pushed.dry_run);
+    }
+    if let Some(filled) = &pushed.git {
+        pushed_git(console, filled, pushed.dry_run);
+        unsent = filled.gaps();
+    }
+    if pushed.unsent > 0 {
+        console.print(format!(
+            "no registry was given, so {} stayed behind",
+            count(pushed.unsent, "OCI artifact")
+        ));
+    }
     console.record("still_to_serve", &pushed.still_to_serve);
     if !pushed.still_to_serve.is_empty() {
         let folders: Vec<_> = pushed.still_to_serve.iter().map(String::as_str).collect();
@@ -188,16 +228,18 @@ fn pushed(console: &Console, pushed: &Pushed) -> Status {
             folders.join(", ")
         ));
     }
-    if pushed.refused.is_empty() {
+    let refused = pushed.images.iter().flat_map(|images| &images.refused);
+    if unsent.is_empty() && refused.clone().next().is_none() {
         return summary::conclude(console, &pushed.verdict);
     }
     let mut verdict = pushed.verdict.clone();
     summary::gaps_and_doubts(console, &verdict);
-    for name in &pushed.refused {
+    for name in refused {
         console.print(format!("not sent: {name}"));
-        verdict.gaps.push(LeftOut::gap("image", name.clone(), "the registry refused it"));
+        unsent.push(LeftOut::gap("image", name.clone(), "the registry refused it"));
     }
-    console.record("failed", &pushed.refused);
+    console.record("failed", Vec::from_iter(unsent.iter().map(|gap| &gap.name)));
+    verdict.gaps.extend(unsent);
     console.print(verdict.to_string());
     console.record("verdict", verdict);
     Status::Incomplete

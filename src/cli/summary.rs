@@ -20,7 +20,7 @@ const EXCUSES_SHOWN: usize = 10;
 pub(crate) fn contents(console: &Console, lock: &Lock, artifacts: &[Artifact]) {
     console.record("artifacts", artifacts);
     console.record("left_out", &lock.left_out);
-    console.print(tally(artifacts.iter().map(|artifact| artifact.kind)));
+    console.print(tally(artifacts.iter().map(|artifact| (artifact.kind, artifact.noun()))));
     for artifact in artifacts {
         if artifact.kind == Label::File && artifact.assurance == Assurance::FirstUse {
             console.print(format!("pinned on first use, with no checksum: {}", artifact.name));
@@ -137,11 +137,11 @@ pub(crate) fn warn_if_beside(console: &Console, asked: &Path, written: &Path) {
 }
 
 /// Such as `36 images, 12 commits, 1 file`.
-pub(crate) fn tally(kinds: impl Iterator<Item = Label>) -> String {
-    let mut counts = BTreeMap::<Label, usize>::new();
+pub(crate) fn tally(kinds: impl Iterator<Item = (Label, &'static str)>) -> String {
+    let mut counts = BTreeMap::<_, usize>::new();
     for kind in kinds {
         *counts.entry(kind).or_default() += 1;
     }
-    let parts: Vec<_> = counts.into_iter().map(|(kind, number)| count(number, kind.noun())).collect();
+    let parts: Vec<_> = counts.into_iter().map(|((_, noun), number)| count(number, noun)).collect();
     parts.join(", ")
 }

@@ -207,8 +207,9 @@ impl Job {
     }
 
     /// Whether anything that it takes is served outside the registry.
-    pub(crate) fn needs_web(&self) -> bool {
+    pub(crate) fn needs_web(&self, target: &Target) -> bool {
         self.needs.iter().any(|need| match &need.want {
+            Want::Git(_) => target.git.is_none() || self.options.chart_archives,
             Want::Image(_) => false,
             Want::Helm(chart) => !chart.is_oci(),
             _ => true,
@@ -347,7 +348,9 @@ async fn plan_with_imports(
         }
         let fetched = try_join_all(plan.imports.iter().map(|url| async {
             if let Some(folder) = RemoteFolder::parse(url) {
-                return Ok(remote_folders::fetch(upstream, options, folder).await);
+                let recurses =
+                    plan.needs.iter().any(|need| need.want == folder.want && need.takes_submodules());
+                return Ok(remote_folders::fetch(upstream, options, folder, recurses).await);
             }
             let need = Need::new(Want::File(file::Want { url: url.clone() }));
             let pin = options.pin_file(upstream, url, &need).await;

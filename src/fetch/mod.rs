@@ -16,6 +16,7 @@ mod options;
 mod preview;
 mod private;
 mod remote_folders;
+mod repositories;
 mod run;
 mod selection;
 

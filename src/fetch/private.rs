@@ -44,6 +44,14 @@ pub(super) async fn origins(run: &Run, lock: &Lock) -> BTreeSet<String> {
     }
     let answers: Vec<_> = stream::iter(asks).buffer_unordered(AT_ONCE).collect().await;
     private.extend(answers.into_iter().flatten());
+    // A chart's archive is as private as any submodule in it.
+    for (location, pin) in &lock.pins.git {
+        for submodule in &pin.embedded {
+            if asker.is_private(submodule, &Question::Address(Label::Git)).await {
+                private.extend([location.clone(), submodule.clone()]);
+            }
+        }
+    }
     private
 }
 

@@ -72,6 +72,10 @@ impl Selection {
         self.shard.is_some()
     }
 
+    pub(crate) fn skips_name(&self, name: &str) -> bool {
+        self.skip.is_match(name)
+    }
+
     pub(crate) fn skips(&self, want: &Want) -> bool {
         self.skip.is_match(want.to_string()) || self.skip.is_match(want.bare_name())
     }

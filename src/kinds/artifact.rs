@@ -79,6 +79,16 @@ impl Artifact {
         }
     }
 
+    /// Of a git repository's artifacts, only these have a file's name.
+    pub fn is_lfs_file(&self) -> bool {
+        self.kind == Label::Git && !self.files.is_empty()
+    }
+
+    /// What a count calls it.
+    pub fn noun(&self) -> &'static str {
+        if self.is_lfs_file() { "LFS file" } else { self.kind.noun() }
+    }
+
     #[must_use]
     pub fn endorsed(mut self, endorsements: &Endorsements) -> Self {
         if !endorsements.signed_by.is_empty() {

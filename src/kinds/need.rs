@@ -5,6 +5,16 @@ use std::{collections::BTreeSet, fmt, path::PathBuf};
 use super::label::Label;
 use crate::base::{Checksum, Error, Place, Problem};
 
+/// Who clones a git repository, which decides what becomes of its submodules.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Cloner {
+    /// Git itself, which takes the generated settings.
+    Git,
+    /// A program in the cluster that fetches submodules, from the addresses that the commit gives.
+    Deployer,
+    WithoutSubmodules,
+}
+
 /// A want, with all that its uses say about it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Need<W> {
@@ -12,6 +22,8 @@ pub struct Need<W> {
     pub used_at: Vec<Place>,
     /// The chart folders inside a git commit or a `type: tar` archive.
     pub subpaths: BTreeSet<String>,
+    /// Who clones a git repository whole, where the documents say.
+    pub cloners: BTreeSet<Cloner>,
     /// What a file must hash to.
     pub checksums: BTreeSet<Checksum>,
     /// The URLs of lists that give more of those.
@@ -26,6 +38,7 @@ impl<W> Need<W> {
             want,
             used_at: Vec::new(),
             subpaths: BTreeSet::new(),
+            cloners: BTreeSet::new(),
             checksums: BTreeSet::new(),
             checksum_lists: BTreeSet::new(),
             on_disk: None,
@@ -37,12 +50,19 @@ impl<W> Need<W> {
         self.used_at.first().cloned()
     }
 
+    /// Whether all of a commit's submodules are needed, and not only those that a chart reaches into.
+    pub fn takes_submodules(&self) -> bool {
+        self.cloners.iter().any(|cloner| *cloner != Cloner::WithoutSubmodules)
+            || self.cloners.is_empty() && self.subpaths.is_empty()
+    }
+
     /// The same need, for the want as its own kind knows it.
     pub fn with_want<V>(&self, want: V) -> Need<V> {
         Need {
             want,
             used_at: self.used_at.clone(),
             subpaths: self.subpaths.clone(),
+            cloners: self.cloners.clone(),
             checksums: self.checksums.clone(),
             checksum_lists: self.checksum_lists.clone(),
             on_disk: self.on_disk.clone(),

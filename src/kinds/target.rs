@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::history::History;
+use super::{git_server::GitServer, history::History};
 use crate::{
     base::{Error, Result, encode_path},
     oci::{Naming, RegistryAddress, is_loopback},
@@ -14,6 +14,8 @@ pub struct Target {
     pub registry: RegistryAddress,
     /// Where git, charts, apt and files are served, when that is not the registry's own address.
     pub web: Option<String>,
+    /// The site's own git server, if repositories are pushed there.
+    pub git: Option<GitServer>,
     pub naming: Naming,
     /// Add digests to tags.
     pub pin: bool,

@@ -6,6 +6,7 @@ use std::{
 };
 
 use super::{
+    listings::Listings,
     remap::{self, Remap},
     spares::Spares,
 };
@@ -21,6 +22,7 @@ pub struct Upstream {
     pub net: Net,
     pub cache: Cache,
     pub(crate) spares: Arc<Spares>,
+    pub(crate) git_listings: Arc<Listings>,
     remaps: Arc<[Remap]>,
     tokens: Arc<Mutex<Links>>,
     /// By the start of the URLs that each is for.
@@ -33,6 +35,7 @@ impl Upstream {
             net,
             cache,
             spares: Arc::default(),
+            git_listings: Arc::default(),
             remaps: remaps.into(),
             tokens: Arc::default(),
             authorities: Arc::default(),

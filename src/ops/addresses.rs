@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::session::Session;
 use crate::{
     base::{Error, Result},
-    kinds::Target,
+    kinds::{GitServer, Target},
     net::parse_url,
     oci::{Naming, RegistryAddress},
     setting::settings,
@@ -23,6 +23,9 @@ settings! {
         /// Where git, charts, apt and files will be served [env: STOWAGE_WEB]
         #[arg(long, value_name = "URL")]
         pub web: Option<String> => flag_only,
+        /// The site's own git server, where repositories will live as OWNER/NAME [env: STOWAGE_GIT]
+        #[arg(long, value_name = "URL")]
+        pub git: Option<String> => flag_only,
         /// Addresses that stowage.toml names
         #[arg(long, value_name = "NAME")]
         pub target: Vec<String> => flag_only,
@@ -30,6 +33,8 @@ settings! {
         pub default_registry: Option<RegistryAddress> => file as "registry",
         #[arg(skip)]
         pub default_web: Option<String> => file as "web",
+        #[arg(skip)]
+        pub default_git: Option<String> => file as "git",
         #[arg(skip)]
         pub default_target: Option<String> => file as "target",
         #[arg(skip)]
@@ -44,11 +49,12 @@ pub struct NamedTarget {
     /// What the nodes call it, if that differs.
     pub pull: Option<RegistryAddress>,
     pub web: Option<String>,
+    pub git: Option<String>,
 }
 
 impl From<RegistryAddress> for NamedTarget {
     fn from(push: RegistryAddress) -> Self {
-        Self { push, pull: None, web: None }
+        Self { push, pull: None, web: None, git: None }
     }
 }
 
@@ -62,7 +68,7 @@ pub(crate) fn no_registry() -> Error {
 
 impl Addresses {
     pub(super) fn has_flags(&self) -> bool {
-        !self.registry.is_empty() || self.web.is_some() || !self.target.is_empty()
+        !self.registry.is_empty() || self.web.is_some() || self.git.is_some() || !self.target.is_empty()
     }
 
     /// Every registry that was asked for. It may be none.
@@ -104,6 +110,16 @@ impl Addresses {
         known.ok_or_else(|| Error::input(format!("stowage.toml has no [targets.{name}]")))
     }
 
+    pub(super) fn git_server(&self, destination: Option<&NamedTarget>) -> Result<Option<GitServer>> {
+        let text = self
+            .git
+            .clone()
+            .or_else(|| variable("STOWAGE_GIT"))
+            .or_else(|| destination?.git.clone())
+            .or_else(|| self.default_git.clone());
+        text.map(|text| text.parse()).transpose()
+    }
+
     /// The addresses for documents that are rewritten for `destination`, or else for `serve` at its usual address.
     pub(super) fn target(
         &self,
@@ -127,6 +143,6 @@ impl Addresses {
         if let Some(plain_http) = session.target_net().settings().policy(&url).plain_http {
             registry.plain_http = plain_http;
         }
-        Ok(Target { registry, web, naming, pin, ..Target::default() })
+        Ok(Target { registry, web, git: self.git_server(destination)?, naming, pin, ..Target::default() })
     }
 }

@@ -78,7 +78,7 @@ impl Prepared {
 
     /// Fails now, and not after the download, if the documents cannot be rewritten for the target.
     pub(crate) fn check_target(&self, target: &Target) -> Result<()> {
-        if self.job.needs_web() {
+        if self.job.needs_web(target) {
             target.web()?;
         }
         Ok(())

@@ -13,6 +13,7 @@ use super::{
     mirror_key::{KeySettings, key_overrides},
     output_folder::OutputFolder,
     partial,
+    push_git::{Filled, GitPush},
     read_settings::ReadSettings,
     reporter::Event,
     session::Session,
@@ -24,7 +25,7 @@ use crate::{
     fetch::{Destination, Job, Shard, set_tags},
     kinds::Group,
     oci::Access,
-    publish::{Named, Publisher},
+    publish::{Named, Publisher, git_sources},
     release::{DEFAULT_STREAM, Release, parse_stream},
     setting::settings,
     site::{Incoming, Overrides, Site},
@@ -53,7 +54,7 @@ settings! {
         /// The stream of a shared site that this belongs to
         #[arg(long, value_name = "NAME", value_parser = parse_stream)]
         pub stream: Option<String> => file,
-        /// Put what needed a login upstream into the site's public/ too
+        /// Put what needed a login upstream into the site's public/ too, and into open repositories of its git server
         #[arg(long, requires = "into")]
         pub anonymous: bool => flag_only,
         /// Activate an incomplete result even in place of a complete release
@@ -75,10 +76,11 @@ pub struct Mirrored {
     pub release: Release,
     /// Each registry, with the counts of what it was sent.
     pub registries: Vec<Arc<Publisher>>,
+    pub git: Option<Filled>,
     pub manifests: Option<WrittenManifests>,
 }
 
-/// Content goes first, then the site, then the tags, and last the documents that point at them all.
+/// Content goes first, then the site, then the tags, then the git server, and last the documents that point at them all.
 pub async fn run(session: &Session, request: Request) -> Result<Mirrored> {
     let request = session.with_file(request)?;
     let destinations = request.addresses.destinations()?;
@@ -157,8 +159,21 @@ pub async fn run(session: &Session, request: Request) -> Result<Mirrored> {
     if moves_tags && !set_all_tags(session, job, &release, &registries, request.fetching.keep_going).await? {
         status = Status::Incomplete;
     }
+    let mut git = None;
+    if let Some(server) = target.git.as_ref().filter(|_| moves_tags) {
+        let (anonymous, keep_going, cache) =
+            (request.anonymous, request.fetching.keep_going, &job.upstream.cache);
+        let push = GitPush { session, server, dry_run: false, anonymous, keep_going };
+        let filled = push
+            .send(git_sources(server, &[&release], |_| true)?, Arc::new(cache.clone()), None, cache)
+            .await?;
+        if !filled.gaps().is_empty() {
+            status = Status::Incomplete;
+        }
+        git = Some(filled);
+    }
     let manifests = output.map(|(manifests, folder)| manifests.write(&folder, Mode::USUAL)).transpose()?;
-    Ok(Mirrored { status, release, registries, manifests })
+    Ok(Mirrored { status, release, registries, git, manifests })
 }
 
 fn takes_more_than_images(job: &Job) -> bool {

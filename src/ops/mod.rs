@@ -18,6 +18,7 @@ pub mod mirror;
 pub mod plan;
 pub mod prune;
 pub mod push;
+pub mod push_git;
 pub mod releases;
 pub mod rewrite;
 pub mod serve;

@@ -1,10 +1,11 @@
-//! Uploads the images and OCI charts of a bundle or a site to a registry.
+//! Uploads the images and OCI charts of a bundle or a site to a registry, and its repositories to a git server.
 
 use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
 use super::{
     addresses::{Addresses, no_registry},
     input::{BundleOrSite, Input, Opened, needs_restoring},
+    push_git::{Filled, GitPush},
     reporter::Event,
     session::Session,
     status::stop_after,
@@ -14,9 +15,9 @@ use crate::{
     bundle::Bundle,
     cache::Cache,
     fetch::Selection,
-    kinds::{Group, Need, Want},
-    oci::{Access, Repositories, TagChange},
-    publish::{Origin, Publisher, RegistryStore, StoreOrigin, push},
+    kinds::{Group, Need, Want, git},
+    oci::{Access, RegistryAddress, Repositories, TagChange},
+    publish::{Origin, Publisher, RegistryStore, StoreOrigin, git_sources, push},
     release::{Catalog, Verdict, Web},
     setting::settings,
 };
@@ -28,21 +29,24 @@ settings! {
         /// Say what would be sent, and check the right to send it
         #[arg(long)]
         pub dry_run: bool => flag_only,
-        /// Print the repositories that it would write to, for a registry that needs them made first. It uses no network
+        /// Print the repositories that it would write to, for a server that needs them made first. It uses no network
         #[arg(long, conflicts_with = "dry_run")]
         pub list_repositories: bool => flag_only,
         /// Send only these kinds: images or charts
         #[arg(long, value_delimiter = ',', value_name = "KINDS", hide_possible_values = true)]
         pub only: Vec<Group> => flag_only,
-        /// Leave out images and charts whose original name matches
+        /// Leave out images, charts and git repositories whose original name matches
         #[arg(long, value_name = "GLOB")]
         pub skip: Vec<String> => flag_only,
         /// Leave out signatures, attestations and SBOMs
         #[arg(long)]
         pub no_attachments: bool => flag_only,
-        /// Leave out what the registry refuses, and exit with 3
+        /// Leave out what the registry or the git server refuses, and exit with 3
         #[arg(long)]
         pub keep_going: bool => flag_only,
+        /// Push a git repository that needed a login upstream even where anyone can clone it
+        #[arg(long)]
+        pub anonymous: bool => flag_only,
         /// It has no effect: an index's children are always tagged
         #[arg(long, hide = true)]
         pub tag_children: bool => file,
@@ -55,7 +59,7 @@ settings! {
 }
 
 pub enum Outcome {
-    /// The repositories' paths at the registry.
+    /// The repositories' paths at the registry, and then their addresses on the git server.
     Listed(Vec<String>),
     Pushed(Box<Pushed>),
 }
@@ -63,20 +67,32 @@ pub enum Outcome {
 /// What was sent, or in a dry run what would be.
 pub struct Pushed {
     pub dry_run: bool,
+    pub images: Option<PushedImages>,
+    pub git: Option<Filled>,
+    /// The images and charts that stayed behind, because no registry was named.
+    pub unsent: usize,
+    /// The top folders of what neither can hold.
+    pub still_to_serve: BTreeSet<String>,
+    pub verdict: Verdict,
+}
+
+pub struct PushedImages {
     pub registry: Publisher,
     pub new_blobs: BTreeSet<Blob>,
     pub new_manifests: usize,
     pub tags: Vec<TagChange>,
     /// With `--keep-going`: the names that the registry did not take.
     pub refused: Vec<String>,
-    /// The top folders of what a registry cannot hold.
-    pub still_to_serve: BTreeSet<String>,
-    pub verdict: Verdict,
 }
 
 pub async fn run(session: &Session, request: Request) -> Result<Outcome> {
     let request = session.with_file(request)?;
-    let address = request.addresses.destination()?.ok_or_else(no_registry)?.push;
+    let destination = request.addresses.destination()?;
+    let server = request.addresses.git_server(destination.as_ref())?;
+    let mut address = destination.map(|named| named.push);
+    if address.is_none() && server.is_none() {
+        return Err(no_registry());
+    }
     let Opened { content, trusted, .. } = if request.list_repositories {
         request.input.open_quietly()?
     } else {
@@ -84,12 +100,26 @@ pub async fn run(session: &Session, request: Request) -> Result<Outcome> {
     };
     let catalog = content.catalog()?;
     if catalog.active().contents.images_elsewhere {
-        return Err(Error::input("`mirror` made this site, and sent its images straight to a registry")
-            .hint("run `stowage mirror` again"));
+        if server.is_none() {
+            return Err(Error::input("`mirror` made this site, and sent its images straight to a registry")
+                .hint("run `stowage mirror` again"));
+        }
+        address = None;
     }
-    let (repositories, excused) = request.select(&catalog)?;
+    let selection = Selection::new(&request.only, &request.skip, None)?;
+    let (repositories, mut excused) = request.select(&catalog, &selection);
+    let takes = |location: &str| selection.takes(Group::Charts) && !selection.skips_name(location);
+    let mut sources = Vec::new();
+    if let Some(server) = &server {
+        sources = git_sources(server, &Vec::from_iter(catalog.all()), takes)?;
+        excused += catalog.active().contents.sealed.git.keys().filter(|location| !takes(location)).count();
+    }
+    if repositories.is_empty() && sources.is_empty() && excused > 0 {
+        return Err(Error::input("--only and --skip leave nothing to send"));
+    }
     if request.list_repositories {
-        return Ok(Outcome::Listed(repositories.keys().map(|name| address.path(name)).collect()));
+        let paths = address.iter().flat_map(|address| repositories.keys().map(|name| address.path(name)));
+        return Ok(Outcome::Listed(paths.chain(sources.into_iter().map(|source| source.address)).collect()));
     }
     if trusted.is_some() {
         content.verify(&catalog, &session.progress)?;
@@ -97,6 +127,42 @@ pub async fn run(session: &Session, request: Request) -> Result<Outcome> {
         bundle.check_complete(catalog.active()).map_err(|error| bundle.explain(error))?;
     }
 
+    // Images go first, since a deployer acts on a new commit at once.
+    let unsent = if address.is_none() { repositories.values().map(|it| it.tops.len()).sum() } else { 0 };
+    let images = match address {
+        Some(address) => {
+            Some(push_images(session, &request, &content, &catalog, address, repositories).await?)
+        }
+        None => None,
+    };
+    let mut git = None;
+    if let Some(server) = &server {
+        let Request { dry_run, anonymous, keep_going, .. } = request;
+        let push = GitPush { session, server, dry_run, anonymous, keep_going };
+        git = Some(push.send_content(sources, &content, &request.input.open_bases(&request.base)?).await?);
+    }
+    let mut verdict = Verdict::of(catalog.active(), &*catalog.store)?;
+    verdict.excused += excused + unsent;
+    let mut still_to_serve = web_folders(&catalog)?;
+    still_to_serve.retain(|folder| git.is_none() || !git::is_git_folder(folder));
+    Ok(Outcome::Pushed(Box::new(Pushed {
+        dry_run: request.dry_run,
+        images,
+        git,
+        unsent,
+        still_to_serve,
+        verdict,
+    })))
+}
+
+async fn push_images(
+    session: &Session,
+    request: &Request,
+    content: &BundleOrSite,
+    catalog: &Catalog,
+    address: RegistryAddress,
+    repositories: Repositories,
+) -> Result<PushedImages> {
     let registry = Publisher::new(&session.target_net(), address, Access::Push);
     // It must outlive the push: it keeps other runs from clearing what was rebuilt.
     let cache = match content.bundle() {
@@ -107,7 +173,7 @@ pub async fn run(session: &Session, request: Request) -> Result<Outcome> {
         let store = match (content.bundle(), &cache) {
             (Some(bundle), Some(cache)) => {
                 let bases = request.input.open_bases(&request.base)?;
-                restore(session, &content, bundle, &bases, &registry, blobs, cache).await?
+                restore(session, content, bundle, &bases, &registry, blobs, cache).await?
             }
             _ => catalog.store.clone(),
         };
@@ -128,24 +194,18 @@ pub async fn run(session: &Session, request: Request) -> Result<Outcome> {
             stop_after(errors, Class::Failed, &consequence).hint("--keep-going sends the rest"),
         ));
     }
-    let mut verdict = Verdict::of(catalog.active(), &*catalog.store)?;
-    verdict.excused += excused;
-    Ok(Outcome::Pushed(Box::new(Pushed {
-        dry_run: request.dry_run,
+    Ok(PushedImages {
         registry,
         new_blobs: sent.new_blobs,
         new_manifests: sent.new_manifests,
         tags: named.tags,
         refused: named.refused.into_iter().map(|(name, _)| name).collect(),
-        still_to_serve: web_folders(&catalog)?,
-        verdict,
-    })))
+    })
 }
 
 impl Request {
     /// The repositories with what the flags select, and how many of the active release's artifacts they leave out.
-    fn select(&self, catalog: &Catalog) -> Result<(Repositories, usize)> {
-        let selection = Selection::new(&self.only, &self.skip, None)?;
+    fn select(&self, catalog: &Catalog, selection: &Selection) -> (Repositories, usize) {
         let takes = |want: Want| selection.excludes_by_name(&Need::new(want)).is_none();
         let (mut all, mut excused) = (Repositories::new(), None);
         for release in catalog.releases.iter().filter(|release| !release.contents.images_elsewhere) {
@@ -160,11 +220,7 @@ impl Request {
             excused.get_or_insert(before - pins.tops().count());
             pins.add_to_registry(release.contents.naming, &mut all);
         }
-        let excused = excused.unwrap_or(0);
-        if all.is_empty() && excused > 0 {
-            return Err(Error::input("--only and --skip leave nothing to send"));
-        }
-        Ok((all, excused))
+        (all, excused.unwrap_or(0))
     }
 }
 

@@ -57,7 +57,7 @@ pub enum Checked {
 pub async fn run(session: &Session, request: Request) -> Result<Verified> {
     let request = session.with_file(request)?;
     if !request.live && request.addresses.has_flags() {
-        return Err(Error::input("--registry, --web and --target go with --live"));
+        return Err(Error::input("--registry, --web, --git and --target go with --live"));
     }
     let content = request.input.open(session)?.content;
     let catalog = content.catalog()?;

@@ -9,10 +9,13 @@ use futures_util::{
 };
 use reqwest::{Method, header::CONTENT_LENGTH};
 
-use super::Publisher;
+use super::{
+    Publisher,
+    git::{git_sources, missing_at_git_server},
+};
 use crate::{
     base::{Class, Digest, Error, Result},
-    kinds::{Resource, Stability, Target},
+    kinds::{Resource, Stability, Target, git::is_git_folder},
     net::{Net, Request, header, parse_url},
     oci::Repository,
     release::{Catalog, repositories},
@@ -28,7 +31,12 @@ pub(crate) async fn missing_live(
     let in_registry =
         try_join_all(all.iter().map(|(name, repository)| in_registry(publisher, name, repository)));
     let (in_registry, on_web) = try_join(in_registry, on_web(catalog, &publisher.net, target)).await?;
-    Ok(in_registry.into_iter().flatten().chain(on_web).collect())
+    let mut gone: BTreeSet<_> = in_registry.into_iter().flatten().chain(on_web).collect();
+    if let Some(server) = &target.git {
+        let sources = git_sources(server, &Vec::from_iter(catalog.all()), |_| true)?;
+        gone.extend(missing_at_git_server(&publisher.net, &sources).await?);
+    }
+    Ok(gone)
 }
 
 async fn in_registry(publisher: &Publisher, name: &str, repository: &Repository) -> Result<Vec<String>> {
@@ -75,6 +83,12 @@ async fn on_web(catalog: &Catalog, net: &Net, target: &Target) -> Result<Vec<Str
     let web = catalog.web()?;
     // What `current` and the generated files hold depends on the site's other releases.
     let lasting = web.tree.files().iter().filter(|(_, file)| file.stability == Stability::Lasting);
+    let is_git = |path: &str| {
+        let inside =
+            path.strip_prefix("streams/").and_then(|rest| Some(rest.split_once('/')?.1)).unwrap_or(path);
+        is_git_folder(inside.split('/').next().unwrap_or_default())
+    };
+    let lasting = lasting.filter(|(path, _)| target.git.is_none() || !is_git(path));
     let checks = lasting.map(|(path, file)| async move {
         let url = target.url(path)?;
         let answer = match net.fetch(&Request::new(Method::HEAD, parse_url(&url)?), u64::MAX).await {

@@ -4,6 +4,8 @@
 //! so that a run which fails before that has changed no name.
 
 mod fill;
+mod git;
+mod gitea;
 mod live;
 mod names;
 mod origin;
@@ -25,6 +27,7 @@ use crate::{
     oci::{Access, Registries, RegistryAddress, Remote},
 };
 
+pub(crate) use git::{GitPublisher, GitPushed, GitSource, Restore, git_sources};
 pub(crate) use live::missing_live;
 pub(crate) use names::Named;
 pub(crate) use origin::{Origin, RegistryStore, StoreOrigin, fetch_stream};

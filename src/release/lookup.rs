@@ -121,6 +121,13 @@ impl<'a> Lookup<'a> {
                 self.web.git.get(path).is_some_and(|it| it.resolves(&want.reference, &*self.catalog.store))
             }
         };
+        if let Some(server) = &self.target.git {
+            let mut meant =
+                self.pins().flat_map(|pins| pins.git.keys()).filter(|it| server.address(it) == want.location);
+            if meant.any(|location| serves(&git::repository_path(location))) {
+                return Presence::AtMirror;
+            }
+        }
         if serves(&git::repository_path(&want.location)) {
             let has_rule = self.catalog.active().contents.sealed.git.contains_key(&want.location);
             return if has_rule { Presence::Redirectable } else { Presence::Upstream };

@@ -24,4 +24,4 @@ pub(crate) use private::private_paths;
 pub(crate) use renderings::{Fingerprint, InstallationPin, RENDERING, Renderings, Use};
 pub(crate) use stream::{DEFAULT_STREAM, parse_stream};
 pub(crate) use verdict::{Verdict, unreachable};
-pub(crate) use web::Web;
+pub(crate) use web::{Web, git_repositories};

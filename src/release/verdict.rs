@@ -40,7 +40,7 @@ impl ChartProof {
     fn of(lock: &Lock) -> Self {
         let Some(renderings) = &lock.renderings else {
             let has_charts =
-                !lock.pins.charts.is_empty() || lock.pins.git.values().any(|pin| !pin.references.is_empty());
+                !lock.pins.charts.is_empty() || crate::kinds::git::may_hold_charts(&lock.pins.git);
             return Self { without_values: (!has_charts).then_some(0), ..Self::default() };
         };
         Self {

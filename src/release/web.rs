@@ -24,7 +24,7 @@ impl Web {
         let mut tree = Tree::default();
         Sections::publish(&releases.iter().map(|release| release.sections()).collect::<Vec<_>>(), &mut tree)?;
 
-        let git = git_repositories(&releases)?;
+        let git = git_repositories(&releases, git::repository_path)?;
         // Gerrit and cgit allow a repository `x/config` beside `x`. The inner one goes first, and git does without
         // the file of that name.
         for (folder, repository) in git.iter().rev() {
@@ -47,8 +47,11 @@ impl Web {
     }
 }
 
-/// Several spellings of one location share a folder.
-fn git_repositories(releases: &[&Release]) -> Result<BTreeMap<String, git::Repository>> {
+/// By what `place` gives for a location. Several spellings of one location share a place.
+pub(crate) fn git_repositories(
+    releases: &[&Release],
+    place: impl Fn(&str) -> String,
+) -> Result<BTreeMap<String, git::Repository>> {
     let mut folders = BTreeMap::<String, Vec<Part>>::new();
     let mut streams = HashSet::new();
     for (number, release) in releases.iter().enumerate() {
@@ -60,11 +63,11 @@ fn git_repositories(releases: &[&Release]) -> Result<BTreeMap<String, git::Repos
         for (location, pin) in release.lock.pins.git.iter().filter(|(_, pin)| pin.needs_history()) {
             let absent = || Error::failed(format!("the lock pins {location}, and there is no pack for it"));
             let pack = release.contents.sealed.git.get(location).ok_or_else(absent)?;
-            folders.entry(git::repository_path(location)).or_default().push(Part { pin, pack, role });
+            folders.entry(place(location)).or_default().push(Part { pin, pack, role });
         }
         for GitSupport { location, pin, pack } in &release.git_support {
             let part = Part { pin, pack, role: Role::Support };
-            folders.entry(git::repository_path(location)).or_default().push(part);
+            folders.entry(place(location)).or_default().push(part);
         }
     }
     Ok(folders.into_iter().map(|(folder, parts)| (folder, git::Repository::new(parts))).collect())

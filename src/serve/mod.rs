@@ -8,6 +8,7 @@ mod files;
 mod follow;
 mod git;
 mod health;
+mod lfs;
 mod logins;
 mod missing;
 mod registry;

@@ -22,6 +22,7 @@ use super::{
     follow::{Follower, Terms},
     git,
     health::Health,
+    lfs,
     logins::Logins,
     missing::Missing,
     registry,
@@ -143,6 +144,9 @@ impl Server {
         if let Some(name) = git::target(path, &request) {
             return git::answer(asked, name, request).await;
         }
+        if let Some(name) = lfs::target(path, &request) {
+            return Ok(lfs::answer(asked, name, request, self.options.tls.is_some()).await);
+        }
         let (parts, _) = request.into_parts();
         if let Some(rest) = registry::target(path) {
             return registry::answer(asked, &self.options.prefix, rest, &parts).await;
@@ -202,7 +206,7 @@ impl Handler for Server {
         let (start, path) = (Instant::now(), plain_path(request.uri().path()));
         let protocol = match &path[..] {
             "healthz" | "metrics" => "status",
-            path if git::target(path, &request).is_some() => "git",
+            path if git::target(path, &request).or(lfs::target(path, &request)).is_some() => "git",
             path if registry::target(path).is_some() => "registry",
             _ => "files",
         };

@@ -87,6 +87,6 @@ fn revision(reader: &mut Reader, source: &Cursor, url: &Cursor) -> Option<Want> 
         url,
         location,
         revision,
-        GitAddress { scalar: url.node.clone(), rest: String::new() },
+        GitAddress { scalar: url.node.clone(), rest: String::new(), recurses: true },
     )
 }

@@ -92,7 +92,7 @@ impl RepositoryForm for OwnAddress {
             let message = format!("{} is taken to be this checkout, and its address stays", self.location);
             output
                 .notices
-                .insert(Problem::doubt(Cause::NotMoved, message).hint("give the site's with --web"));
+                .insert(Problem::doubt(Cause::NotMoved, message).hint("give the site's with --git or --web"));
             return Ok(());
         };
         let message = format!("{} is taken to be this checkout, and is not carried", self.location);

@@ -180,7 +180,8 @@ fn git(reader: &mut Reader, spec: &Cursor) -> Option<Want> {
     let mut field = |key: &str| reader.optional_text(at_path(spec, &format!("ref.{key}")).as_ref());
     let (commit, name, range, tag, branch) =
         (field("commit")?, field("name")?, field("semver")?, field("tag")?, field("branch")?);
-    let form = GitAddress { scalar: url.node.clone(), rest: String::new() };
+    let recurses = spec.text_at("recurseSubmodules") == Some("true");
+    let form = GitAddress { scalar: url.node.clone(), rest: String::new(), recurses };
     if let (Some(_), Some(branch)) = (&commit, &branch) {
         // Flux looks for the commit on that branch.
         add_revision(reader, &url, location.clone(), RefSet::Matching(branch.clone()), form.clone());

@@ -414,6 +414,7 @@ impl Level<'_, '_> {
                 let form = GitAddress {
                     scalar: at.node.clone(),
                     rest: format!("//{folder}{}", query.unwrap_or_default()),
+                    recurses: true,
                 };
                 let revision = RefSet::Matching(revision.unwrap_or_else(|| "HEAD".to_owned()));
                 let want = add_revision(self.reader, at, location, revision, form)?;

@@ -7,7 +7,7 @@ use crate::{
         writing::{Form, Mirrored, Output},
     },
     kinds::{
-        Want,
+        Cloner, Want,
         git::{self, RefSet},
     },
     text::yaml::{Cursor, Node},
@@ -58,11 +58,20 @@ impl Remote {
 pub(crate) struct GitAddress {
     pub scalar: Node,
     pub rest: String,
+    /// Whether the deployer fetches submodules.
+    pub recurses: bool,
 }
 
 impl Form for GitAddress {
     fn write(&self, repository: &Mirrored, output: &mut Output) -> Result<()> {
+        if self.recurses {
+            output.notices.extend(repository.stray_submodules()?);
+        }
         output.changes.set(&self.scalar, &(repository.address()? + &self.rest))
+    }
+
+    fn cloner(&self) -> Cloner {
+        if self.recurses { Cloner::Deployer } else { Cloner::WithoutSubmodules }
     }
 }
 
@@ -77,7 +86,7 @@ pub(crate) fn add_revision(
 ) -> Option<Want> {
     match revision {
         RefSet::Matching(id) if id.len() == 40 && id.bytes().all(|digit| digit.is_ascii_hexdigit()) => {
-            Some(reader.add_git(at, location, id.to_ascii_lowercase(), form).want.clone())
+            Some(reader.add_git_clone(at, location, id.to_ascii_lowercase(), form).want.clone())
         }
         set => {
             reader.add_git_refs(at, location.clone(), &set, form)?;

@@ -278,6 +278,20 @@ impl<'a> Reader<'a> {
         self.add(at, Want::Git(git::Want { location, reference }), form)
     }
 
+    /// Asks for a commit whose whole tree is checked out, by whoever the form says.
+    pub(crate) fn add_git_clone(
+        &mut self,
+        at: &Cursor,
+        location: String,
+        reference: String,
+        form: impl Form + 'static,
+    ) -> &mut Need {
+        let cloner = form.cloner();
+        let need = self.add_git(at, location, reference, form);
+        need.cloners.insert(cloner);
+        need
+    }
+
     /// Asks for several branches and tags as upstream has them: [`git::RefSet::all`] for a whole repository, or a
     /// glob, or a range of versions. The form is given the repository, whose address is all that changes.
     pub(crate) fn add_git_refs(
@@ -291,7 +305,7 @@ impl<'a> Reader<'a> {
             self.report(at, error.into());
             return None;
         }
-        self.add_git(at, location, set.to_string(), form);
+        self.add_git_clone(at, location, set.to_string(), form);
         Some(())
     }
 

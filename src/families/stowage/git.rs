@@ -43,7 +43,7 @@ fn repository(reader: &mut Reader, entry: &Cursor) -> Option<()> {
     for at in refs.each() {
         let Some(text) = reader.text(&at) else { continue };
         if text.len() == 40 && text.bytes().all(|digit| digit.is_ascii_hexdigit()) {
-            reader.add_git(&at, location.clone(), text.to_ascii_lowercase(), form());
+            reader.add_git_clone(&at, location.clone(), text.to_ascii_lowercase(), form());
         } else {
             reader.add_git_refs(&at, location.clone(), &RefSet::Matching(text), form());
         }

@@ -8,6 +8,7 @@ use super::{
 };
 use crate::{
     base::{Error, Result},
+    kinds::Cloner,
     text::{editor::Changes, yaml::Node},
 };
 
@@ -19,6 +20,11 @@ pub(crate) trait Form: Debug + Send + Sync {
     /// For a reference that stays upstream: holds in place what it may share with one that moves.
     fn keep(&self, _changes: &mut Changes) -> Result<()> {
         Ok(())
+    }
+
+    /// For a git repository that is checked out whole.
+    fn cloner(&self) -> Cloner {
+        Cloner::Git
     }
 
     /// Whether a release may know nothing of the reference, as one by a Stowage that did not read it.

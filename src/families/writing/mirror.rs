@@ -12,7 +12,7 @@ use crate::{
 use std::collections::{BTreeMap, HashSet};
 
 use crate::{
-    base::{Blob, Error, Result},
+    base::{Blob, Cause, Error, Problem, Result},
     kinds::{Label, Meaning, Need, Sealed, Sections, Target, Want, apt, git, python, rpm},
     oci::ImageRef,
     release::Lock,
@@ -100,14 +100,18 @@ impl<'a> Mirror<'a> {
 
     /// The site's address for a git repository that the release does not hold.
     pub(crate) fn git_address(&self, location: &str) -> Result<String> {
-        if self.target.serves(location, "git/") {
+        let is_there = match &self.target.git {
+            Some(server) => server.serves(location),
+            None => self.target.serves(location, "git/"),
+        };
+        if is_there {
             return Ok(location.to_owned());
         }
         // An earlier rewrite may have pointed it at another address, under which the origin's host follows `git/`.
         let earlier = location.split_once("/git/").map(|(_, origin)| origin);
         match earlier.filter(|origin| origin.split_once('/').is_some_and(|(host, _)| host.contains('.'))) {
-            Some(origin) => self.target.url(&format!("git/{origin}")),
-            None => self.target.url(&git::repository_path(location)),
+            Some(origin) => git::repository_url(&format!("https://{origin}"), self.target),
+            None => git::repository_url(location, self.target),
         }
     }
 
@@ -257,6 +261,19 @@ impl Mirrored<'_> {
         Ok(self.sections.pins.files[&file.url].blob)
     }
 
+    /// A doubt for each relative submodule URL that leads elsewhere at the site than it did upstream.
+    pub(crate) fn stray_submodules(&self) -> Result<Vec<Problem>> {
+        let Want::Git(want) = &self.pinned else { return Ok(Vec::new()) };
+        let doubt = |(asked, meant)| {
+            Problem::doubt(Cause::NotMoved, format!("the submodule {meant} will be asked for at {asked}"))
+                .hint("keep whole paths with --git 'URL/{host}/{path}', or give the deployer's git node/gitconfig")
+        };
+        Ok(git::stray_submodules(&self.sections.pins.git, &want.location, self.target)?
+            .into_iter()
+            .map(doubt)
+            .collect())
+    }
+
     /// Where a commit's folder `subpath` is.
     pub(crate) fn git_source(&self, subpath: &str) -> Result<GitSource<'_>> {
         let Want::Git(git::Want { location, reference }) = &self.pinned else {
@@ -264,11 +281,11 @@ impl Mirrored<'_> {
         };
         let pin = self.sections.pins.git[location].get(reference).ok_or_else(|| self.is_not("a commit"))?;
         let archive = pin.archives.get(subpath);
-        let path = match archive {
-            Some(blob) => git::archive_path(subpath, blob.digest),
-            None => git::repository_path(location),
+        let url = match archive {
+            Some(blob) => self.target.url(&git::archive_path(subpath, blob.digest))?,
+            None => git::repository_url(location, self.target)?,
         };
-        Ok(GitSource { url: self.target.url(&path)?, commit: &pin.commit, is_archive: archive.is_some() })
+        Ok(GitSource { url, commit: &pin.commit, is_archive: archive.is_some() })
     }
 
     /// A family has given a want a form that is meant for another kind.

@@ -1,14 +1,64 @@
-//! Git's `insteadOf` rules, which send a repository's address to the mirror.
+//! A repository's address at the site, and git's `insteadOf` rules, which send other addresses there.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::pins::repository_path;
+use super::{
+    lfs,
+    pins::{GitPin, repository_path},
+    submodule::{is_relative, joined, locate},
+};
 use crate::{base::Result, kinds::target::Target};
 
-pub(crate) fn config<'a>(locations: impl Iterator<Item = &'a String>, target: &Target) -> Result<String> {
+/// On the site's own git server if it has one, and otherwise in the served tree.
+pub(crate) fn repository_url(location: &str, target: &Target) -> Result<String> {
+    match &target.git {
+        Some(server) => Ok(server.address(location)),
+        None => target.url(&repository_path(location)),
+    }
+}
+
+/// The relative submodule URLs, in the repository and below it, that do not lead to their repositories at the site.
+/// A server with only an owner and a name changes how deep a path is.
+///
+/// Each is given as the address that it does lead to, with the location that it means.
+pub(crate) fn stray_submodules(
+    pins: &BTreeMap<String, GitPin>,
+    top: &str,
+    target: &Target,
+) -> Result<BTreeMap<String, String>> {
+    let (mut strays, mut seen, mut parents) = (BTreeMap::new(), BTreeSet::new(), vec![top.to_owned()]);
+    while let Some(parent) = parents.pop() {
+        for url in pins.get(&parent).into_iter().flat_map(|pin| &pin.submodules) {
+            let Some(location) = locate(&parent, url).ok().filter(|it| pins.contains_key(it)) else {
+                continue;
+            };
+            let own = repository_url(&location, target)?;
+            if let Some(asked) = joined(&repository_url(&parent, target)?, url).filter(|_| is_relative(url))
+                && asked.trim_end_matches(".git") != own.trim_end_matches(".git")
+            {
+                strays.insert(asked, location.clone());
+            }
+            parents.extend(seen.insert(location.clone()).then_some(location));
+        }
+    }
+    Ok(strays)
+}
+
+pub(crate) fn config<'a>(
+    locations: impl Iterator<Item = &'a String> + Clone,
+    pins: &BTreeMap<String, GitPin>,
+    target: &Target,
+) -> Result<String> {
+    target.git.iter().try_for_each(|server| server.check_distinct(locations.clone()))?;
     let mut mirrored = BTreeMap::new();
     for location in locations {
-        let url = target.url(&repository_path(location))?;
+        let url = repository_url(location, target)?;
+        for server in pins.get(location).into_iter().flat_map(|pin| &pin.lfs_servers) {
+            mirrored.insert(server.clone(), lfs::endpoint(&url));
+        }
+        for (asked, meant) in stray_submodules(pins, location, target)? {
+            mirrored.insert(asked, repository_url(&meant, target)?);
+        }
         let written = location.trim_end_matches('/');
         let other = written.strip_suffix(".git").map_or_else(|| format!("{written}.git"), str::to_owned);
         mirrored.entry(other).or_insert(url.clone());

@@ -3,13 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    client,
+    client::{self, repository_url},
+    lfs,
     pins::{GitPack, GitPin, ReferencePin, Want, archive_path, full_names, repository_path},
     ref_set::RefSet,
     repository::{Part, Repository, Role},
+    submodule::locate,
 };
 use crate::{
-    base::{Blob, LeftOut, Result, Store},
+    base::{Blob, Digest, LeftOut, Result, Store, count, location_path, path_segment},
     kinds::{
         artifact::{Artifact, Assurance},
         component::{Bill, Component, last_segment, purl},
@@ -58,7 +60,12 @@ impl Kind for Git {
     }
 
     fn features(pins: &Pins) -> Vec<&'static str> {
-        Vec::from_iter(pins.values().any(|pin| !pin.sets.is_empty()).then_some("git-refs"))
+        let mut features =
+            Vec::from_iter(pins.values().any(|pin| !pin.sets.is_empty()).then_some("git-refs"));
+        let has_submodules = |pin: &GitPin| !pin.submodules.is_empty() || !pin.embedded.is_empty();
+        features.extend(pins.values().any(has_submodules).then_some("git-submodules"));
+        features.extend(pins.values().any(|pin| !pin.lfs.is_empty()).then_some("git-lfs"));
+        features
     }
 
     /// A repository's pack counts under each of its references.
@@ -72,6 +79,9 @@ impl Kind for Git {
                 Artifact::new(Self::LABEL, &want.to_string(), &pin.commit, &want.location, assurance);
             all.push(artifact.with(pin.archives.values().copied().chain(pack)));
         }
+        for (location, pin) in section.pins {
+            all.extend(pin.lfs.iter().map(|(path, blobs)| lfs_artifact(location, path, blobs)));
+        }
         all
     }
 
@@ -81,6 +91,10 @@ impl Kind for Git {
 
     fn bill(_: &Section<Self>, artifacts: &[Artifact]) -> Bill {
         let component = |commit: &Artifact| {
+            if commit.is_lfs_file() {
+                let name = last_segment(&commit.name[commit.origin.len() + 1..]);
+                return Component::new("file", commit, purl("generic", name, &commit.pin, &[]));
+            }
             let name = last_segment(&commit.origin).trim_end_matches(".git");
             let url = format!("git+{}@{}", commit.origin, commit.pin);
             Component::new("library", commit, purl("generic", name, &commit.pin, &[("vcs_url", &url)]))
@@ -93,6 +107,10 @@ impl Kind for Git {
             for (subpath, blob) in &pin.archives {
                 tree.add(archive_path(subpath, blob.digest), Served::blob(*blob));
             }
+        }
+        let pins = sections.iter().flat_map(|section| section.pins.values());
+        for blob in pins.flat_map(|pin| pin.lfs.values().flatten()) {
+            tree.add(lfs::object_path(blob.digest), Served::blob(*blob));
         }
         Ok(())
     }
@@ -122,11 +140,20 @@ impl Kind for Git {
             };
             gaps.extend(fault.map(|fault| LeftOut::gap(Self::LABEL.as_str(), want.to_string(), &fault)));
         }
+        for (location, pin) in section.pins {
+            for (path, blobs) in &pin.lfs {
+                let fault =
+                    blobs.iter().find_map(|blob| mirror.tree.fault(&lfs::object_path(blob.digest), *blob));
+                gaps.extend(
+                    fault.map(|fault| LeftOut::gap(lfs::KIND, lfs::file_name(location, path), &fault)),
+                );
+            }
+        }
         gaps
     }
 
     fn address(_: &Section<Self>, want: &Want, target: &Target) -> Result<String> {
-        target.url(&repository_path(&want.location))
+        repository_url(&want.location, target)
     }
 
     fn meanings(section: &Section<Self>, wants: &[&Want], target: &Target) -> Vec<Meaning<Want>> {
@@ -136,14 +163,45 @@ impl Kind for Git {
     fn client_files(section: &Section<Self>, target: &Target) -> Result<ClientFiles> {
         let mut files = ClientFiles::new();
         if !section.sealed.is_empty() {
-            files.insert("node/gitconfig".to_owned(), client::config(section.sealed.keys(), target)?);
+            files.insert(
+                "node/gitconfig".to_owned(),
+                client::config(section.sealed.keys(), section.pins, target)?,
+            );
         }
         Ok(files)
     }
 }
 
+/// One path, with the object that it has in each pinned commit.
+fn lfs_artifact(location: &str, path: &str, blobs: &BTreeSet<Blob>) -> Artifact {
+    let digests = Vec::from_iter(blobs.iter().map(|blob| blob.digest.to_string()));
+    let pin = match &digests[..] {
+        [only] => only.clone(),
+        all => Digest::of(all.concat().as_bytes()).to_string(),
+    };
+    let mut artifact =
+        Artifact::new(Label::Git, &lfs::file_name(location, path), pin, location, Assurance::PinnedDigest);
+    artifact.notes.push(format!("in LFS, {}", count(blobs.len(), "version")));
+    let plain = Vec::from_iter(path.split('/').map(path_segment)).join("/");
+    let exported = format!("lfs/{}/{plain}", location_path(location));
+    blobs.iter().fold(artifact, |artifact, blob| artifact.with_file(exported.clone(), *blob))
+}
+
+/// Whether a document names a single commit, as it does for a chart. A submodule's commit is not one.
+pub(crate) fn may_hold_charts(pins: &Pins) -> bool {
+    let urls = pins.iter().flat_map(|(parent, pin)| pin.submodules.iter().map(move |url| (parent, url)));
+    let submodules: BTreeSet<_> = urls.filter_map(|(parent, url)| locate(parent, url).ok()).collect();
+    pins.iter().any(|(location, pin)| {
+        pin.references.values().any(|reference| reference.name.is_some() || !submodules.contains(location))
+    })
+}
+
 fn meaning(pins: &Pins, named: &Want, target: &Target) -> Meaning<Want> {
-    let is_there = |want: &Want| leads_to(&named.location, &repository_path(&want.location));
+    let stands_for = |location: &str| {
+        leads_to(&named.location, &repository_path(location))
+            || target.git.as_ref().is_some_and(|server| server.address(location) == named.location)
+    };
+    let is_there = |want: &Want| stands_for(&want.location);
     let there: Vec<_> = references(pins).filter(|(want, _)| is_there(want)).collect();
     if let Some(set) = RefSet::of(&named.reference) {
         // A set is written as its repository's address, which any of its refs gives.
@@ -161,7 +219,7 @@ fn meaning(pins: &Pins, named: &Want, target: &Target) -> Meaning<Want> {
     });
     let is_of_this_repository = |name: &&str| {
         // A location may hold an `@`, and so may a branch.
-        name.match_indices('@').any(|(at, _)| leads_to(&named.location, &repository_path(&name[..at])))
+        name.match_indices('@').any(|(at, _)| stands_for(&name[..at]))
     };
     let earlier = target.history.wants(&named.reference).filter(is_of_this_repository);
     let held = earlier.map(|name| there.iter().find(|(want, _)| want.to_string() == name));

@@ -7,7 +7,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{object::Id, ref_set::RefSet};
+use super::{lfs, object::Id, ref_set::RefSet};
 use crate::base::{Blob, Digest, Result, path_segment};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -36,6 +36,18 @@ pub struct GitPin {
     /// Upstream's default branch, if it is among `refs`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub head: Option<String>,
+    /// The URLs of the submodules that travel, as `.gitmodules` writes them. Each is a repository of the lock.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub submodules: BTreeSet<String>,
+    /// With `--charts tar`: the locations of the submodules whose files are in the archives.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub embedded: BTreeSet<String>,
+    /// The LFS objects of the pinned commits.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub lfs: lfs::Files,
+    /// The LFS servers that `.lfsconfig` names in those commits.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub lfs_servers: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -91,10 +103,10 @@ impl GitPin {
         let matches = set.matcher(self.head.as_deref())?;
         let refs = self.refs.iter().filter(|(name, _)| matches(name));
         Ok(Self {
-            references: BTreeMap::new(),
             sets: BTreeSet::from([set.to_string()]),
             refs: refs.map(|(name, pin)| (name.clone(), pin.clone())).collect(),
             head: self.head.clone().filter(|head| matches(head)),
+            ..Self::default()
         })
     }
 
@@ -102,6 +114,23 @@ impl GitPin {
         self.sets.extend(other.sets);
         self.refs.extend(other.refs);
         self.head = self.head.take().or(other.head);
+    }
+
+    /// Adds what the same run pinned of the repository before it turned out to be a submodule too.
+    pub fn add_earlier(&mut self, earlier: Self) {
+        self.references.extend(earlier.references);
+        self.submodules.extend(earlier.submodules);
+        self.embedded.extend(earlier.embedded);
+        (self.sets, self.refs, self.head) = (earlier.sets, earlier.refs, earlier.head);
+        (self.lfs, self.lfs_servers) = (earlier.lfs, earlier.lfs_servers);
+    }
+
+    /// The commits that a reference or a set stands for.
+    pub fn commits_of(&self, reference: &str) -> Result<Vec<String>> {
+        Ok(match RefSet::of(reference) {
+            Some(set) => self.only(&set)?.refs.into_values().map(|pin| pin.commit).collect(),
+            None => Vec::from_iter(self.references.get(reference).map(|pin| pin.commit.clone())),
+        })
     }
 
     /// The ids of the pinned commits and tags.
@@ -149,6 +178,11 @@ pub(crate) fn archive_path(subpath: &str, digest: Digest) -> String {
 
 pub(crate) fn repository_path(location: &str) -> String {
     format!("git/{}", crate::base::location_path(location))
+}
+
+/// Whether that top folder of the served tree holds only what a git server can.
+pub(crate) fn is_git_folder(name: &str) -> bool {
+    matches!(name, "git" | "lfs")
 }
 
 /// The refs that a name may mean, in the order in which git tries them.

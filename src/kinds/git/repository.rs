@@ -9,7 +9,7 @@ use super::{
     pins::{GitPack, GitPin, ReferencePin, full_names},
 };
 use crate::{
-    base::{Error, Result, Store},
+    base::{Blob, Error, Result, Store},
     kinds::tree::Served,
 };
 
@@ -17,7 +17,7 @@ const CAPABILITIES: &str = "multi_ack_detailed side-band-64k ofs-delta shallow n
     deepen-since deepen-not deepen-relative filter include-tag \
     allow-tip-sha1-in-want allow-reachable-sha1-in-want object-format=sha1 agent=stowage";
 /// Every commit that is pinned singly is a branch, because a clone takes all branches and some clients take nothing else.
-const PINNED: &str = "refs/heads/pinned-";
+pub(super) const PINNED: &str = "refs/heads/pinned-";
 
 #[derive(Clone, Debug)]
 pub struct Repository {
@@ -30,6 +30,10 @@ pub struct Repository {
     packs: Vec<GitPack>,
     /// What the releases pin, as their locks spell it.
     commits: BTreeSet<String>,
+    /// Whether `head` is upstream's own default branch.
+    has_upstream_head: bool,
+    /// The LFS objects of those commits.
+    pub lfs: BTreeSet<Blob>,
 }
 
 /// What one release gives to a repository.
@@ -55,9 +59,10 @@ impl Repository {
     pub fn new(mut parts: Vec<Part>) -> Self {
         parts.sort_by_key(|part| part.role);
         let (mut refs, mut head, mut commits) = (BTreeMap::new(), None, BTreeSet::new());
-        let mut peeled = BTreeMap::new();
+        let (mut peeled, mut lfs) = (BTreeMap::new(), BTreeSet::new());
         let has_active = parts.iter().any(|part| part.role <= Role::Beside);
         for Part { pin, role, .. } in parts.iter().filter(|part| part.role != Role::Support) {
+            lfs.extend(pin.lfs.values().flatten());
             commits.extend(pin.ids().cloned());
             for reference in pin.references.values() {
                 // A lock comes from outside, and these names become paths and protocol lines.
@@ -100,7 +105,31 @@ impl Repository {
         let mut seen = BTreeSet::new();
         let packs = parts.iter().map(|part| part.pack);
         let packs = packs.filter(|pack| seen.insert((pack.pack, &pack.needs))).cloned().collect();
-        Self { refs, peeled, head, packs, commits }
+        let has_upstream_head = head.is_some() && parts.iter().any(|part| part.pin.head == head);
+        Self { refs, peeled, head, packs, commits, has_upstream_head, lfs }
+    }
+
+    /// Adds packs that hold history which its own leave out.
+    pub fn add_packs(&mut self, packs: impl Iterator<Item = GitPack>) {
+        self.packs.extend(packs);
+    }
+
+    pub(crate) fn refs(&self) -> &BTreeMap<String, Id> {
+        &self.refs
+    }
+
+    /// What the annotated tag of that name leads to.
+    pub(super) fn peeled(&self, name: &str) -> Option<Id> {
+        self.peeled.get(name).copied()
+    }
+
+    pub fn default_branch(&self) -> Option<&str> {
+        self.head.as_deref()
+    }
+
+    /// The same, if it is known to be upstream's.
+    pub fn upstream_default(&self) -> Option<&str> {
+        self.default_branch().filter(|_| self.has_upstream_head)
     }
 
     /// Whether a client gets the pinned commit, both by its id and by its name.

@@ -77,18 +77,19 @@ fn a_subpath_must_exist_inside_the_commit() {
 }
 
 #[test]
-fn submodules_and_lfs_files_are_named_only_under_a_chart() {
+fn a_submodule_or_lfs_file_that_cannot_be_had_is_a_gap_only_under_a_chart() {
     let source = Source::new();
-    let pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n";
+    let pointer =
+        &format!("version https://git-lfs.github.com/spec/v1\noid sha256:{}\nsize 9\n", "12".repeat(32));
     source.commit(&[("app/model.bin", pointer), ("plain/Chart.yaml", "")]);
     source.git(&format!("update-index --add --cacheinfo 160000,{},app/vendor", "12".repeat(20)));
     source.git("commit -q -m Vendor");
     let plain = mirror_of("plain", "").release(&source.url, &["master"], &[]);
 
     let mirror = mirror_of("app", "");
-    let run = mirror.lock(&source.url, &["master"]).exits(3);
-    assert_eq!(mirror.pins(&source.url), plain.pins);
+    let run = mirror.run("bundle -o b.tar.zst --keep-going", &source.url, &["master"]).exits(3);
+    assert_eq!(mirror.home.lock_in("b.tar.zst")["git"][&source.url]["references"], plain.pins);
     assert_eq!(run.stdout.matches("left out: ").count(), 2, "{run:?}");
-    run.says(&format!("left out: git-lfs {}@master:app/model.bin", source.url))
-        .says(&format!("left out: git-submodule {}@master:app/vendor", source.url));
+    run.says(&format!("left out: git-lfs {}:app/model.bin", source.url))
+        .says(&format!("left out: git-submodule {}:app/vendor", source.url));
 }

@@ -2,8 +2,12 @@
 
 mod charts;
 mod fetching;
+mod host;
 mod journey;
+mod lfs;
 mod packs;
 pub mod peers;
+mod pushing;
 mod serving;
+mod submodules;
 mod transports;

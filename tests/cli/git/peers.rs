@@ -92,12 +92,17 @@ impl Source {
     }
 }
 
-fn http_backend(root: &Path, asked: &Asked) -> Answer {
+pub fn http_backend(root: &Path, asked: &Asked) -> Answer {
     let (path, query) = asked.path.split_once('?').unwrap_or((&asked.path, ""));
     let mut backend = git_command(root, "http-backend")
         .env("GIT_PROJECT_ROOT", root)
         .envs([("GIT_HTTP_EXPORT_ALL", "1"), ("REQUEST_METHOD", &asked.method), ("PATH_INFO", path)])
-        .envs([("QUERY_STRING", query), ("CONTENT_TYPE", "application/x-git-upload-pack-request")])
+        .envs([
+            ("QUERY_STRING", query),
+            ("CONTENT_TYPE", asked.header("content-type")),
+            ("REMOTE_USER", "test"),
+        ])
+        .env("HTTP_CONTENT_ENCODING", asked.header("content-encoding"))
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::null())

@@ -121,17 +121,6 @@ fn a_lock_gives_the_same_bundle_after_upstream_has_moved_and_so_does_offline() {
 }
 
 #[test]
-fn content_that_is_kept_outside_the_repository_is_a_doubt() {
-    let (source, home) = (Source::new(), Home::new());
-    source.commit(&[
-        (".gitattributes", "*.iso filter=lfs\n"),
-        (".gitmodules", "[submodule \"a\"]\n\tpath = a\n"),
-    ]);
-    name(&home, &source, "");
-    home.ok("stowage bundle stowage.yaml -o site.tar.zst").says("has submodules").says("has LFS files");
-}
-
-#[test]
 fn a_repository_that_is_no_chart_does_not_stop_discovery() {
     let (source, home) = (repository(), Home::new());
     name(&home, &source, "");

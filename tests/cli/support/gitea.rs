@@ -96,7 +96,7 @@ fn gitea(home: &Home, arguments: &str) -> Command {
 fn configure(home: &Home, port: u16) {
     let settings = format!(
         "[server]\nHTTP_ADDR = 127.0.0.1\nHTTP_PORT = {port}\nROOT_URL = http://127.0.0.1:{port}/\n\
-         DISABLE_SSH = true\nOFFLINE_MODE = true\n\
+         DISABLE_SSH = true\nOFFLINE_MODE = true\nLFS_START_SERVER = true\n\
          [database]\nDB_TYPE = sqlite3\nSQLITE_JOURNAL_MODE = WAL\nSQLITE_TIMEOUT = 60000\n\
          [security]\nINSTALL_LOCK = true\nPASSWORD_HASH_ALGO = pbkdf2_v1\n\
          [cron.update_checker]\nENABLED = false\n[actions]\nENABLED = false\n"

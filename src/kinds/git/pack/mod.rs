@@ -12,13 +12,16 @@ mod resolve;
 mod write;
 
 use std::{
-    io::{self, Write},
+    io::{self, Read, Write},
     sync::LazyLock,
 };
 
 use sha1::{Digest as _, Sha1};
 
-use crate::{base::Error, kinds::git::object::Id};
+use crate::{
+    base::{Blob, Error, Result, Store},
+    kinds::git::object::Id,
+};
 
 pub(crate) use index::Index;
 pub(crate) use objects::{Objects, Pack};
@@ -42,6 +45,27 @@ pub(crate) fn on_worker<T: Send>(work: impl FnOnce() -> T + Send) -> T {
         pool.build().expect("a few threads can be started")
     });
     WORKERS.install(work)
+}
+
+/// Writes one pack with the entries of all. An entry finds its base by distance, so it can be copied as it is.
+pub(crate) fn concatenate(packs: &[Blob], store: &dyn Store, out: impl Write) -> Result<()> {
+    let (mut readers, mut entries) = (Vec::new(), 0u32);
+    for &pack in packs {
+        let (mut reader, mut signature, mut count) = (store.open_verified(pack)?, [0; 8], [0; 4]);
+        reader.read_exact(&mut signature)?;
+        reader.read_exact(&mut count)?;
+        entries = entries.saturating_add(u32::from_be_bytes(count));
+        readers.push(reader.take(pack.size.saturating_sub(EMPTY_SIZE)));
+    }
+    let mut out = Summed::new(out);
+    out.write_all(SIGNATURE)?;
+    out.write_all(&entries.to_be_bytes())?;
+    for mut reader in readers {
+        io::copy(&mut reader, &mut out)?;
+        // The pack is verified when its last bytes are read.
+        io::copy(&mut reader.into_inner(), &mut io::sink())?;
+    }
+    Ok(out.finish().map(drop)?)
 }
 
 fn damaged(detail: &str) -> Error {

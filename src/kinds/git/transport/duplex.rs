@@ -33,7 +33,9 @@ pub(crate) struct Duplex {
 }
 
 impl Duplex {
-    pub(crate) fn ssh(net: &Net, Endpoint { user, host, port, path }: &Endpoint) -> Result<Self> {
+    /// Runs `program` on the server, with the path and then `more` as its arguments.
+    pub(crate) fn ssh(net: &Net, endpoint: &Endpoint, program: &str, more: &str) -> Result<Self> {
+        let Endpoint { user, host, port, path } = endpoint;
         let setting = |name| std::env::var_os(name).filter(|value| !value.is_empty());
         let mut command = match setting("GIT_SSH_COMMAND") {
             Some(mut line) => {
@@ -50,7 +52,7 @@ impl Duplex {
         }
         command.arg(user.as_ref().map_or_else(|| host.clone(), |user| format!("{user}@{host}")));
         // The server gives this to a shell.
-        command.arg(format!("git-upload-pack '{}'", path.replace('\'', r"'\''").replace('!', r"'\!'")));
+        command.arg(format!("{program} '{}'{more}", path.replace('\'', r"'\''").replace('!', r"'\!'")));
         let messages = tempfile::tempfile()?;
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(messages.try_clone()?);
         let spawned = command.env_remove("GIT_PROTOCOL").kill_on_drop(true).spawn();

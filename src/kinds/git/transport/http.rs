@@ -23,7 +23,7 @@ use crate::{
 };
 
 /// Some hosts speak git only to an agent that starts so.
-const AGENT: &str = concat!("git/2.0 (stowage ", env!("CARGO_PKG_VERSION"), ")");
+pub(crate) const AGENT: &str = concat!("git/2.0 (stowage ", env!("CARGO_PKG_VERSION"), ")");
 const PROTOCOL: HeaderName = HeaderName::from_static("git-protocol");
 
 /// A repository that has listed its refs.

@@ -16,10 +16,9 @@ use std::{
     sync::{Arc, LazyLock, Mutex, OnceLock},
 };
 
-use address::Address;
 use duplex::Duplex;
 use git2::{
-    AutotagOption, Direction, FetchOptions, Oid,
+    AutotagOption, Direction, FetchOptions,
     transport::{Service, SmartSubtransport, SmartSubtransportStream, Transport},
 };
 use tap::{Findings, Tap};
@@ -27,12 +26,16 @@ use tokio::runtime::Handle;
 
 use crate::{
     base::{Error, Result},
+    kinds::listings::Refs,
     net::{BackOff, Net},
 };
 
+pub(super) use address::{Address, Endpoint};
+pub(super) use http::AGENT;
+
 const SCHEME: &str = "stowage";
 /// The most that a server may send in one answer besides a pack: refs, acknowledgements and progress.
-const TALK_LIMIT: u64 = 256 << 20;
+pub(super) const TALK_LIMIT: u64 = 256 << 20;
 
 /// One conversation with a server.
 trait Stream: Read + Write + Send {
@@ -84,7 +87,7 @@ impl Link {
                     _ => server.exchange(),
                 }
             }
-            Address::Ssh(endpoint) => Box::new(Duplex::ssh(&self.net, endpoint)?),
+            Address::Ssh(endpoint) => Box::new(Duplex::ssh(&self.net, endpoint, "git-upload-pack", "")?),
             Address::Daemon(endpoint) => Box::new(Duplex::daemon(&self.net, endpoint)?),
             Address::Local(_) => unreachable!("libgit2 reads a local repository by itself"),
         })
@@ -121,16 +124,13 @@ pub(crate) fn probe(net: &Net, location: &str) -> Result<()> {
     Ok(link.open(Service::UploadPackLs)?.read_exact(&mut [0; 4])?)
 }
 
-/// What a server offers.
-pub(crate) struct Refs {
-    /// By full name. An annotated tag is given as what it points to.
-    pub tips: BTreeMap<String, Oid>,
-    /// The annotated tags themselves, by full name.
-    pub tags: BTreeMap<String, Oid>,
-    /// The branch that HEAD names.
-    pub head: Option<String>,
-    /// It may give a commit that is no tip.
-    pub gives_by_id: bool,
+/// What a server that is reached by SSH says about its LFS server: JSON with an address and a token.
+pub(super) fn lfs_login(net: &Net, endpoint: &Endpoint) -> Result<Vec<u8>> {
+    let mut answer = Vec::new();
+    Duplex::ssh(net, endpoint, "git-lfs-authenticate", " download")?
+        .take(64 << 10)
+        .read_to_end(&mut answer)?;
+    Ok(answer)
 }
 
 /// A repository elsewhere, and the local one that its packs go into.

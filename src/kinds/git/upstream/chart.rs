@@ -13,7 +13,11 @@ use git2::{Oid, Repository};
 use granit_parser::{Event, Parser};
 use tar::{EntryType, Header};
 
-use crate::base::{Error, Result};
+use super::outside::Outside;
+use crate::{
+    base::{Error, Result},
+    kinds::git::{config::Config, lfs, submodule::Submodule},
+};
 
 const FOLDER: i32 = 0o040_000;
 const EXECUTABLE: i32 = 0o100_755;
@@ -22,16 +26,16 @@ const SUBMODULE: i32 = 0o160_000;
 const MOST_LINKS: usize = 40;
 /// A few trees that name one another many times over can stand for billions of paths.
 const MOST_PATHS: usize = 1_000_000;
-const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
-const LFS_POINTER_LIMIT: usize = 1024;
 
 pub(crate) struct Chart<'a> {
     repository: &'a Repository,
     root: Oid,
     /// The mode and id of each path.
     entries: BTreeMap<PathBuf, (i32, Oid)>,
-    /// Paths whose content is kept outside the repository, with the kind of artifact that each is.
-    pub elsewhere: BTreeMap<PathBuf, &'static str>,
+    /// The submodules and LFS files among them.
+    pub outside: Outside,
+    commit: String,
+    modules: Config,
     /// Dependencies that the commit does not hold.
     pub unmet: BTreeSet<String>,
     /// Links that lead out of the repository, or round in a circle.
@@ -50,10 +54,14 @@ impl<'a> Chart<'a> {
             repository,
             root: repository.find_commit(commit.parse()?)?.tree_id(),
             entries: BTreeMap::new(),
-            elsewhere: BTreeMap::new(),
+            outside: Outside::default(),
+            commit: commit.to_owned(),
+            modules: Config::default(),
             unmet: BTreeSet::new(),
             escapes: BTreeSet::new(),
         };
+        chart.modules = chart.settings(".gitmodules")?;
+        chart.outside.lfs_servers.insert(lfs::named_server(&chart.settings(".lfsconfig")?));
         let mut queue = match chart.follow(Path::new(subpath.trim_start_matches('/')))? {
             Destination::At(path) => vec![path],
             Destination::Absent => {
@@ -110,6 +118,12 @@ impl<'a> Chart<'a> {
         Ok(())
     }
 
+    fn settings(&self, name: &str) -> Result<Config> {
+        let id = self.repository.find_tree(self.root)?.get_name(name).map(|entry| entry.id());
+        let blob = id.and_then(|id| self.repository.find_blob(id).ok());
+        Ok(blob.map(|blob| Config::parse(blob.content())).unwrap_or_default())
+    }
+
     fn entry(&self, path: &Path) -> (i32, Oid) {
         self.entries.get(path).copied().unwrap_or((FOLDER, self.root))
     }
@@ -126,16 +140,20 @@ impl<'a> Chart<'a> {
                     self.dependencies(path, name, queue)?;
                 }
             }
-            (SUBMODULE, _) => drop(self.elsewhere.insert(path.to_owned(), "git-submodule")),
+            (SUBMODULE, id) => {
+                let submodule =
+                    Submodule::at(&path.to_string_lossy(), id.to_string().parse()?, &self.modules);
+                self.outside.submodules.entry(self.commit.clone()).or_default().push(submodule);
+            }
             (LINK, _) => match self.follow(path)? {
                 Destination::At(target) => queue.push(target),
                 Destination::Absent => {}
                 Destination::Outside => drop(self.escapes.insert(path.to_owned())),
             },
             (_, id) => {
-                let short = repository.odb()?.read_header(id)?.0 < LFS_POINTER_LIMIT;
-                if short && repository.find_blob(id)?.content().starts_with(LFS_POINTER) {
-                    self.elsewhere.insert(path.to_owned(), "git-lfs");
+                let short = (repository.odb()?.read_header(id)?.0 as u64) < lfs::POINTER_LIMIT;
+                if short && let Some(blob) = lfs::pointed_at(repository.find_blob(id)?.content()) {
+                    self.outside.lfs.entry(path.to_string_lossy().into_owned()).or_default().insert(blob);
                 }
             }
         }

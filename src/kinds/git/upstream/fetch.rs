@@ -9,8 +9,9 @@ use crate::{
     kinds::git::{
         object::Id,
         pins::{ReferencePin, full_names},
-        transport::{Refs, Remote},
+        transport::Remote,
     },
+    kinds::listings::Refs,
     net::Net,
 };
 
@@ -76,8 +77,8 @@ pub(super) fn hold(net: &Net, cache: &Cache, address: &str, replica: &Replica, i
 }
 
 fn fetch(remote: &mut Remote, replica: &Replica, references: &[&str]) -> Result<Vec<Result<ReferencePin>>> {
-    let refs = remote.refs()?;
-    let sought: Vec<_> = references.iter().map(|text| Sought::new(text, &refs)).collect();
+    let refs = replica.refs(remote)?;
+    let sought: Vec<_> = references.iter().map(|text| Sought::new(text, refs)).collect();
     let lacking = || sought.iter().flatten().filter(|one| one.is_lacking(replica));
     let mut download = |refspecs: &[String], attempts| {
         replica.remember(sought.iter().flatten().filter_map(|one| one.id))?;

@@ -1,10 +1,13 @@
 //! The work on one upstream repository.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
-use super::{chart::Chart, fetch, replica::Replica, sets::Search, spares::restore};
+use super::{chart::Chart, fetch, outside::Outside, replica::Replica, sets::Search, spares::restore};
 use crate::{
-    base::{Blob, Cause, Class, Error, Problem, Result, blocking},
+    base::{Blob, Cause, Class, Problem, Result, blocking},
     cache::Cache,
     kinds::{
         git::{
@@ -15,7 +18,8 @@ use crate::{
             ref_set::RefSet,
         },
         label::Label,
-        need::{Failure, Need, Outcome, Trouble},
+        listings::Listing,
+        need::{Failure, Need, Outcome},
         spares::Spares,
         upstream::Upstream,
     },
@@ -27,14 +31,15 @@ const MOST_PACKS: usize = 100;
 
 /// Pins `needs`, which are all the git wants of one location, and fetches their history into the cache.
 ///
-/// A reference that is `pinned` takes exactly that commit. With `archives`, it also makes an archive of each subpath.
+/// A reference that is `pinned` takes exactly that commit. Beside the pins, it gives what the charts at each
+/// reference need from outside the repository.
 pub(crate) async fn resolve(
     upstream: &Upstream,
     location: &str,
     needs: &[Need<Want>],
     pinned: Option<&GitPin>,
-    archives: bool,
-) -> Outcome<GitPin> {
+) -> (Outcome<GitPin>, BTreeMap<String, Outside>) {
+    let mut of_charts = BTreeMap::new();
     let mut outcome = Outcome::<GitPin>::default();
     let mut wanted = Vec::new();
     let mut sets = Vec::new();
@@ -55,22 +60,23 @@ pub(crate) async fn resolve(
         }
     }
     if wanted.is_empty() {
-        return outcome;
+        return (outcome, of_charts);
     }
 
     let (origin, list) = (Origin::new(upstream, location), wanted.clone());
-    let results = blocking(move || origin.resolve(&list, archives)).await;
+    let results = blocking(move || origin.resolve(&list)).await;
     let results = results.unwrap_or_else(|error| vec![Err(error); wanted.len()]);
     for (Wanted { need, .. }, result) in wanted.into_iter().zip(results) {
         match result {
             Ok(resolved) => {
-                outcome.trouble.append(resolved.trouble);
+                outcome.trouble.warnings.extend(resolved.warnings);
+                of_charts.insert(need.want.reference.clone(), resolved.outside);
                 outcome.pins.references.insert(need.want.reference, resolved.pin);
             }
             Err(error) => outcome.trouble.failures.push(Failure::of(Label::Git, &need, error)),
         }
     }
-    outcome
+    (outcome, of_charts)
 }
 
 async fn resolve_sets(
@@ -85,13 +91,7 @@ async fn resolve_sets(
     let results = results.unwrap_or_else(|error| vec![Err(error); sets.len()]);
     for ((need, _), result) in sets.iter().zip(results) {
         match result {
-            Ok(ResolvedSet { pin, doubts }) => {
-                outcome.pins.add_sets(pin);
-                for doubt in doubts {
-                    let doubt = Problem::doubt(Cause::NotCarried, format!("{}: {doubt}", need.want.location));
-                    outcome.trouble.warnings.push(doubt.at(need.place()));
-                }
-            }
+            Ok(pin) => outcome.pins.add_sets(pin),
             Err(error) => outcome.trouble.failures.push(Failure::of(Label::Git, need, error)),
         }
     }
@@ -113,25 +113,44 @@ pub(crate) async fn pack(
         .map_err(|error| error.about(location))
 }
 
-/// A reproducible `.tgz` in the cache that holds the chart at `subpath` at that same path, with whatever its
-/// links and `file://` dependencies need.
-pub(crate) async fn chart_archive(
+/// The submodules and LFS files in the whole trees of the commits whose history travels.
+pub(crate) async fn outside(upstream: &Upstream, location: &str, pin: &GitPin) -> Result<Outside> {
+    let commits = pin.all().filter(|pin| pin.archives.is_empty()).map(|pin| pin.commit.parse());
+    let (origin, tips) =
+        (Origin::new(upstream, location), Vec::from_iter(commits.collect::<Result<BTreeSet<Id>>>()?));
+    blocking(move || {
+        let key = note_key(&format!("outside {tips:?}"));
+        if let Some(outside) = origin.cache.note(&key) {
+            return Ok(outside);
+        }
+        let outside = origin.with_objects(&tips, |mut objects| Outside::of(&mut objects, &tips))?;
+        origin.cache.set_note(&key, &outside).map(|()| outside)
+    })
+    .await
+    .map_err(|error| error.about(location))
+}
+
+/// A reproducible `.tgz` in the cache that holds `subpath` at that same path, with whatever its links and `file://`
+/// dependencies need. Its submodules are empty folders and its LFS files are pointers; both are listed beside it.
+pub(crate) async fn folder_archive(
     upstream: &Upstream,
     location: &str,
     commit: &str,
     subpath: &str,
-) -> Result<Blob> {
+) -> Result<(Blob, Outside)> {
     let (origin, commit, subpath) =
         (Origin::new(upstream, location), commit.parse::<Id>()?, subpath.to_owned());
     blocking(move || {
-        let key = note_key(&format!("chart {commit} {subpath}"));
-        if let Some(blob) = origin.cache.note(&key).filter(|&blob| origin.holds(blob)) {
-            return Ok(blob);
+        let key = note_key(&format!("folder {commit} {subpath}"));
+        if let Some(made) = origin.cache.note::<(Blob, Outside)>(&key).filter(|(blob, _)| origin.holds(*blob))
+        {
+            return Ok(made);
         }
-        let blob = origin.with_commits(&[commit], |replica| {
-            origin.archive(&Chart::gather(&replica.repository, &commit.to_string(), &subpath)?)
+        let made = origin.with_commits(&[commit], |replica| {
+            let chart = Chart::gather(&replica.repository, &commit.to_string(), &subpath)?;
+            Ok((origin.archive(&chart)?, chart.outside))
         })?;
-        origin.cache.set_note(&key, &blob).map(|()| blob)
+        origin.cache.set_note(&key, &made).map(|()| made)
     })
     .await
 }
@@ -146,14 +165,8 @@ struct Wanted {
 #[derive(Clone)]
 struct Resolved {
     pin: ReferencePin,
-    trouble: Trouble,
-}
-
-#[derive(Clone)]
-struct ResolvedSet {
-    pin: GitPin,
-    /// What its refs need that is not in the repository.
-    doubts: Vec<String>,
+    outside: Outside,
+    warnings: Vec<Problem>,
 }
 
 /// One location, and all that a blocking thread needs to work on it.
@@ -161,6 +174,7 @@ struct Origin {
     net: Net,
     cache: Cache,
     spares: Arc<Spares>,
+    listing: Listing,
     location: String,
     /// The location, remapped.
     address: String,
@@ -173,13 +187,14 @@ impl Origin {
             net,
             cache,
             spares: upstream.spares.clone(),
+            listing: upstream.git_listings.of(location),
             location: location.to_owned(),
             address: upstream.remapped(location),
         }
     }
 
     fn open(&self) -> Result<Replica> {
-        Replica::open(&self.cache.git_folder(&self.location))
+        Replica::open(&self.cache.git_folder(&self.location), self.listing.clone())
     }
 
     fn holds(&self, blob: Blob) -> bool {
@@ -196,27 +211,19 @@ impl Origin {
         Ok(replica)
     }
 
-    fn resolve_sets(&self, sets: &[RefSet], pinned: Option<&GitPin>) -> Result<Vec<Result<ResolvedSet>>> {
+    fn resolve_sets(&self, sets: &[RefSet], pinned: Option<&GitPin>) -> Result<Vec<Result<GitPin>>> {
         let replica = self.open_for_fetching(pinned.is_some())?;
         let search = Search { net: &self.net, cache: &self.cache, address: &self.address, replica: &replica };
-        let pins = match pinned {
+        Ok(match pinned {
             Some(pinned) => sets
                 .iter()
                 .map(|set| pinned.only(set).and_then(|pin| search.take(&pin).map(|()| pin)))
                 .collect(),
             None => search.find(sets)?,
-        };
-        let examine = |pin: GitPin| {
-            let elsewhere = search.kept_elsewhere(&pin).into_iter();
-            let doubts = elsewhere
-                .map(|(what, name)| format!("{name} has {what}, whose content is not carried"))
-                .collect();
-            ResolvedSet { pin, doubts }
-        };
-        Ok(pins.into_iter().map(|pin| pin.map(examine)).collect())
+        })
     }
 
-    fn resolve(&self, wanted: &[Wanted], archives: bool) -> Result<Vec<Result<Resolved>>> {
+    fn resolve(&self, wanted: &[Wanted]) -> Result<Vec<Result<Resolved>>> {
         let replica = self.open_for_fetching(wanted.iter().any(|one| one.locked.is_some()))?;
         let text = |one: &Wanted| match &one.locked {
             Some(locked) => Ok(locked.commit.parse::<Id>()?.to_string()),
@@ -233,35 +240,19 @@ impl Origin {
         let examine = |(one, pin): (&Wanted, Result<ReferencePin>)| {
             let pin = pin?;
             let name = one.locked.as_ref().map_or(pin.name, |locked| locked.name.clone());
-            self.examine(&replica, &one.need, ReferencePin { name, ..pin }, archives)
+            self.examine(&replica, &one.need, ReferencePin { name, ..pin })
         };
         Ok(wanted.iter().zip(pins).map(examine).collect())
     }
 
     /// Looks at each of the need's subpaths in the pinned commit.
-    fn examine(
-        &self,
-        replica: &Replica,
-        need: &Need<Want>,
-        mut pin: ReferencePin,
-        archives: bool,
-    ) -> Result<Resolved> {
-        let (mut elsewhere, mut unmet) = (BTreeSet::new(), BTreeSet::new());
+    fn examine(&self, replica: &Replica, need: &Need<Want>, pin: ReferencePin) -> Result<Resolved> {
+        let (mut outside, mut unmet) = (Outside::default(), BTreeSet::new());
         for subpath in &need.subpaths {
             let chart = Chart::gather(&replica.repository, &pin.commit, subpath)?;
-            if archives {
-                pin.archives.insert(subpath.clone(), self.archive(&chart)?);
-            }
             unmet.extend(chart.unmet);
-            elsewhere.extend(chart.elsewhere);
+            outside.add(chart.outside);
         }
-        let failures = elsewhere.into_iter().map(|(path, kind)| Failure {
-            kind,
-            name: format!("{}:{}", need.want, path.display()),
-            place: need.place(),
-            error: Error::missing("a chart needs it, and its content is kept outside the repository")
-                .hint("commit the files themselves, or name the chart as a `type: tar` source; --keep-going carries the rest"),
-        });
         let warnings = unmet.into_iter().map(|dependency| {
             Problem::doubt(
                 Cause::NotCarried,
@@ -269,7 +260,7 @@ impl Origin {
             )
             .at(need.place())
         });
-        Ok(Resolved { pin, trouble: Trouble { failures: failures.collect(), warnings: warnings.collect() } })
+        Ok(Resolved { pin, outside, warnings: warnings.collect() })
     }
 
     fn archive(&self, chart: &Chart) -> Result<Blob> {
@@ -285,15 +276,20 @@ impl Origin {
         {
             return Ok(pack);
         }
-        let pack = self.with_commits(tips, |replica| {
+        let pack = self.with_objects(tips, |objects| self.write_pack(objects, tips, held))?;
+        self.cache.set_note(&key, &pack).map(|()| pack)
+    }
+
+    /// Runs `work` on the objects of a replica that holds `tips`.
+    fn with_objects<T: Send>(&self, tips: &[Id], work: impl Fn(Objects) -> Result<T> + Sync) -> Result<T> {
+        self.with_commits(tips, |replica| {
             let packs = replica.packs()?;
-            match on_worker(|| self.write_pack(Objects::new(packs), tips, held)) {
+            match on_worker(|| work(Objects::new(packs))) {
                 // Left as it is, the replica would go on claiming history that it does not have.
                 Err(error) if error.class == Class::Missing => replica.empty().and(Err(incomplete(error))),
                 result => result,
             }
-        })?;
-        self.cache.set_note(&key, &pack).map(|()| pack)
+        })
     }
 
     fn write_pack(&self, mut objects: Objects, tips: &[Id], held: &[Id]) -> Result<GitPack> {

@@ -11,7 +11,13 @@ use std::{
 use git2::{Oid, Repository, RepositoryInitOptions};
 
 use crate::base::Result;
-use crate::kinds::git::pack::{self, Index, Pack};
+use crate::kinds::{
+    git::{
+        pack::{self, Index, Pack},
+        transport::Remote,
+    },
+    listings::{Listing, Refs},
+};
 
 /// How many earlier tips are offered to a server, so that it sends only what is new.
 const TIPS_KEPT: usize = 64;
@@ -19,12 +25,13 @@ const TIPS_KEPT: usize = 64;
 /// While it exists, no other task or run uses the copy.
 pub(crate) struct Replica {
     pub repository: Repository,
+    listing: Listing,
     _lock: File,
 }
 
 impl Replica {
     /// Waits for its turn. A copy that cannot be opened is started afresh.
-    pub(crate) fn open(folder: &Path) -> Result<Self> {
+    pub(crate) fn open(folder: &Path, listing: Listing) -> Result<Self> {
         fs_err::create_dir_all(folder)?;
         let lock =
             fs_err::OpenOptions::new().create(true).append(true).open(folder.join("lock"))?.into_file();
@@ -33,7 +40,15 @@ impl Replica {
         let _ = File::open(folder).and_then(|folder| folder.set_modified(SystemTime::now()));
         let path = folder.join("repository");
         let opened = Repository::open_bare(&path).ok().filter(|_| path.join("objects/pack").is_dir());
-        Ok(Self { repository: opened.map_or_else(|| create(&path), Ok)?, _lock: lock })
+        Ok(Self { repository: opened.map_or_else(|| create(&path), Ok)?, listing, _lock: lock })
+    }
+
+    /// Upstream's refs, as they were when this run first asked.
+    pub(crate) fn refs(&self, remote: &mut Remote) -> Result<&Refs> {
+        match self.listing.get() {
+            Some(refs) => Ok(refs),
+            None => remote.refs().map(|refs| self.listing.get_or_init(|| refs)),
+        }
     }
 
     pub(crate) fn empty(&mut self) -> Result<()> {

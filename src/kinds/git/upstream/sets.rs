@@ -1,6 +1,6 @@
 //! Pinning sets of branches and tags as upstream has them, with their tag objects.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use git2::{ObjectType, Oid};
 
@@ -11,8 +11,9 @@ use crate::{
     kinds::git::{
         pins::{GitPin, ReferencePin},
         ref_set::RefSet,
-        transport::{Refs, Remote},
+        transport::Remote,
     },
+    kinds::listings::Refs,
     net::Net,
 };
 
@@ -35,13 +36,13 @@ impl Search<'_> {
                 return Ok(pins.into_iter().map(|pin| self.take(&pin).map(|()| pin)).collect());
             }
         }
-        let refs = remote.refs()?;
-        let head = head_branch(&refs);
-        let chosen: Vec<_> = sets.iter().map(|set| members(set, &refs, head)).collect();
+        let refs = self.replica.refs(&mut remote)?;
+        let head = head_branch(refs);
+        let chosen: Vec<_> = sets.iter().map(|set| members(set, refs, head)).collect();
 
         let objects = self.replica.repository.odb()?;
         let names: BTreeSet<_> = chosen.iter().flatten().flatten().copied().collect();
-        let lacking = names.iter().filter(|name| !objects.exists(target(&refs, name)));
+        let lacking = names.iter().filter(|name| !objects.exists(target(refs, name)));
         let mut refspecs: Vec<_> = lacking.map(|name| (*name).to_owned()).collect();
         let branches =
             || names.iter().filter(|name| name.starts_with("refs/heads/")).map(|name| refs.tips[*name]);
@@ -58,7 +59,7 @@ impl Search<'_> {
 
         let mut pins = Vec::new();
         for (set, names) in sets.iter().zip(chosen) {
-            let pin = names.and_then(|names| self.pin(set, &names, &refs, head));
+            let pin = names.and_then(|names| self.pin(set, &names, refs, head));
             pin.iter().try_for_each(|pin| self.cache.set_note(&key(set), pin))?;
             pins.push(pin);
         }
@@ -74,11 +75,9 @@ impl Search<'_> {
         let mut pin = GitPin::default();
         for &name in names {
             let id = target(refs, name);
-            let mut object = self
-                .replica
-                .repository
-                .find_object(id, None)
-                .map_err(|error| Error::from(error).about(name))?;
+            let mut object = self.replica.repository.find_object(id, None).map_err(|error| {
+                Error::from(error).about(name).hint("it may have been rewritten during this run; run again")
+            })?;
             let tag = (object.kind() == Some(ObjectType::Tag)).then(|| id.to_string());
             if tag.is_some() {
                 object = object.peel(ObjectType::Any)?;
@@ -89,26 +88,6 @@ impl Search<'_> {
         pin.head = head.filter(|head| pin.refs.contains_key(*head)).map(str::to_owned);
         pin.sets.insert(set.to_string());
         Ok(pin)
-    }
-
-    /// What the pinned refs keep outside the repository, each with the first ref that does. It goes by the two
-    /// files at the top of each tree.
-    pub(super) fn kept_elsewhere<'p>(&self, pin: &'p GitPin) -> BTreeMap<&'static str, &'p str> {
-        let repository = &self.replica.repository;
-        let mut found = BTreeMap::new();
-        for (name, reference) in &pin.refs {
-            let commit = reference.commit.parse().and_then(|id| repository.find_commit(id));
-            let Ok(tree) = commit.and_then(|commit| commit.tree()) else { continue };
-            for (file, mark, what) in
-                [(".gitmodules", "[submodule", "submodules"), (".gitattributes", "filter=lfs", "LFS files")]
-            {
-                let blob = tree.get_name(file).and_then(|entry| repository.find_blob(entry.id()).ok());
-                if blob.is_some_and(|blob| memchr::memmem::find(blob.content(), mark.as_bytes()).is_some()) {
-                    found.entry(what).or_insert(name.as_str());
-                }
-            }
-        }
-        found
     }
 }
 
