@@ -19,7 +19,7 @@ use tokio::sync::Mutex;
 
 use super::gitea::Gitea;
 use crate::{
-    base::{self, Blob, Class, Error, Result, Store, blocking, count},
+    base::{self, Blob, Class, Error, Result, Store, blocking},
     kinds::{
         GitServer,
         git::{Offer, Outgoing, Receiver, Repository, Update, lfs},
@@ -31,6 +31,8 @@ use crate::{
 const AT_ONCE: usize = 4;
 /// A hook refuses a whole push for the sake of one ref, so a refused push is tried in halves, up to this many times.
 const MOST_ATTEMPTS: usize = 64;
+/// What git says of a ref whose history it does not have whole.
+const UNCONNECTED: &str = "missing necessary objects";
 
 /// Makes LFS objects readable from the store.
 pub(crate) type Restore = Box<dyn Fn(BTreeSet<Blob>) -> BoxFuture<'static, Result<()>> + Send + Sync>;
@@ -257,15 +259,14 @@ impl Push<'_> {
         while let Some(group) = groups.pop() {
             let pack = self.pack(offer, group).await?;
             let size = pack.size;
-            let refused = self.receiver.send(offer, group, pack).await?;
+            let refused = match self.receiver.send(offer, group, pack).await {
+                Ok(refused) if !refused.values().any(|reason| reason.contains(UNCONNECTED)) => refused,
+                Ok(_) => {
+                    return Err(self.explain(Error::failed("the server lacks part of the history")).await);
+                }
+                Err(error) => return Err(self.explain(error).await),
+            };
             attempts += 1;
-            if refused.values().any(|reason| reason.contains("missing necessary objects")) {
-                return Err(Error::failed(format!(
-                    "the server lacks history behind {}",
-                    count(refused.len(), "ref")
-                ))
-                .hint("push the delta's base first, or give its bundles or site with --base"));
-            }
             if refused.len() == group.len() && group.len() > 1 && attempts < MOST_ATTEMPTS {
                 let (first, second) = group.split_at(group.len() / 2);
                 groups.extend([second, first]);
@@ -281,6 +282,17 @@ impl Push<'_> {
             self.pushed.refused.extend(refused);
         }
         Ok(())
+    }
+
+    /// A server that lacks a delta's base finds fault with the pack in one of several ways.
+    async fn explain(&self, error: Error) -> Error {
+        let (source, store) = (self.source.clone(), self.publisher.store.clone());
+        match blocking(move || source.repository.has_whole_history(&*store)).await {
+            Ok(false) if error.hint.is_none() => {
+                error.hint("this is a delta: push its base first, or give its bundles or site with --base")
+            }
+            _ => error,
+        }
     }
 
     async fn pack(&self, offer: &Offer, updates: &[Update]) -> Result<Outgoing> {

@@ -57,7 +57,7 @@ impl Repository {
                     Descent::Yes => None,
                     Descent::No => Some("the server has commits on it that the release lacks"),
                     Descent::Unknown => {
-                        Some("the server has commits on it that this delta does not show; --base may")
+                        Some("the server has commits on it that this delta does not show; try --base")
                     }
                 },
                 None => None,

@@ -2,7 +2,7 @@
 
 use super::{
     host::{git_user, host, name, work},
-    peers::served_path,
+    peers::{name_charts, served_path},
 };
 use crate::support::{Asked, Gitea, Home};
 
@@ -33,7 +33,7 @@ fn lfs_files_go_through_a_delta_a_site_and_a_prune_to_a_clone() {
     assert_eq!(web.take_log().iter().filter(|asked| asked.is("GET", "/lfs/objects/")).count(), 2);
     assert!(home.bytes("2.tar.zst").len() < 100_000);
     home.ok("stowage diff 1.tar.zst 2.tar.zst").says(&format!("{url}:more.bin"));
-    home.sh("$STOWAGE load 1.tar.zst --into site; $STOWAGE load 2.tar.zst --into site; $STOWAGE prune site --keep 1
+    home.sh("$STOWAGE load 1.tar.zst --into site; $STOWAGE load 2.tar.zst --into site; $STOWAGE prune site --keep 0
         $STOWAGE verify site; mv up gone");
     assert_eq!(std::fs::read_dir(home.path("site/public/lfs")).unwrap().count(), 4);
 
@@ -90,6 +90,8 @@ fn the_lfs_files_of_a_private_repository_stay_private_on_a_site_and_on_a_git_ser
     home.ok("stowage load b.tar.zst --into site");
     assert!(!home.path("site/public/lfs").exists());
 
+    // The first one would find the objects in its own store, and ask for none.
+    let gitea = Gitea::start();
     let push = format!("stowage push b.tar.zst --git {}/inside/{{name}}", gitea.url);
     home.ok(&push).says("2 refs and 3 LFS files");
     home.ok(&push).says("0 refs and 0 LFS files (0 B)");
@@ -104,4 +106,37 @@ fn the_lfs_files_of_a_private_repository_stay_private_on_a_site_and_on_a_git_ser
     home.run(&format!("stowage push b.tar.zst --git {}/team/open-{{name}}", gitea.url))
         .exits(1)
         .says("--anonymous");
+}
+
+#[test]
+fn lfs_files_come_from_the_server_that_ssh_names_and_from_a_local_repository() {
+    let home = git_user();
+    let web = host(&home, "up");
+    with_files(&home);
+    let link = format!(
+        r#"{{"href": "{}/app.git/info/lfs", "header": {{"Authorization": "Bearer once"}}}}"#,
+        web.url
+    );
+    let script = format!(
+        "case ${{@: -1}} in\n\"git-lfs-authenticate 'app' download\") echo '{link}';;\n*) git upload-pack up/app;;\nesac\n"
+    );
+    home.write("ssh", script);
+    name(&home, &["git@git.example:app"]);
+    home.sh("GIT_SSH_COMMAND='bash ssh' $STOWAGE bundle stowage.yaml -o ssh.tar.zst").says("2 LFS files");
+    assert_eq!(web.take_log()[0].header("authorization"), "Bearer once");
+
+    home.sh(
+        "$STOWAGE bundle stowage.yaml -o local.tar.zst --cache cold --remap git@git.example:app=$HOME/up/app",
+    );
+    assert_eq!(home.lock_in("local.tar.zst")["git"], home.lock_in("ssh.tar.zst")["git"]);
+}
+
+#[test]
+fn a_lost_lfs_file_that_no_chart_needs_is_only_a_doubt() {
+    let home = git_user();
+    let web = host(&home, "up");
+    with_files(&home);
+    work(&home, "cd up/app; mkdir chart; echo 'name: app' > chart/Chart.yaml; save; rm -r .git/lfs");
+    name_charts(&home, &format!("{}/app", web.url), &["main"]);
+    home.ok("stowage bundle versions.yaml -o b.tar.zst").says("which no chart needs");
 }

@@ -168,3 +168,27 @@ fn a_branch_that_moves_during_a_run_is_pinned_where_it_was_read() {
     home.ok("stowage bundle cluster -o b.tar.zst");
     assert_eq!(home.lock_in("b.tar.zst")["git"][&url]["refs"]["refs/heads/main"]["commit"], read.trim());
 }
+
+#[test]
+fn a_relative_url_that_an_owner_and_a_name_lead_astray_is_corrected_and_reported() {
+    let home = git_user();
+    let (web, site) = (host(&home, "up"), host(&home, "site"));
+    work(
+        &home,
+        "repo up/group/other/lib; echo lib > file; save
+        repo up/group/team/app; mkdir deploy; echo '{apiVersion: v1, kind: Namespace, metadata: {name: a}}' > deploy/a.yaml
+        link lib ../../other/lib up/group/other/lib; save
+        git init -q --bare ~/site/group-team/app.git; git init -q --bare ~/site/group-other/lib.git",
+    );
+    flux(&home, &format!("{}/group/team/app", web.url), "recurseSubmodules: true");
+    let git = format!("--git {}", site.url);
+    home.ok(&format!("stowage bundle cluster -o b.tar.zst --manifests out {git}"))
+        .says("will be asked for at");
+    home.ok(&format!("stowage push b.tar.zst {git}"));
+    home.sh(&format!(
+        "mv up gone; git config --global include.path ~/out/node/gitconfig
+        git clone -q --recurse-submodules {}/group-team/app.git got",
+        site.url
+    ));
+    assert_eq!(home.read("got/lib/file"), "lib\n");
+}
