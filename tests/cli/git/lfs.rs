@@ -33,7 +33,7 @@ fn lfs_files_go_through_a_delta_a_site_and_a_prune_to_a_clone() {
     assert_eq!(web.take_log().iter().filter(|asked| asked.is("GET", "/lfs/objects/")).count(), 2);
     assert!(home.bytes("2.tar.zst").len() < 100_000);
     home.ok("stowage diff 1.tar.zst 2.tar.zst").says(&format!("{url}:more.bin"));
-    home.sh("$STOWAGE load 1.tar.zst --into site; $STOWAGE load 2.tar.zst --into site; $STOWAGE prune site --keep 0
+    home.sh("$STOWAGE load 1.tar.zst --into site; $STOWAGE load 2.tar.zst --into site; $STOWAGE prune site --keep 1 --yes
         $STOWAGE verify site; mv up gone");
     assert_eq!(std::fs::read_dir(home.path("site/public/lfs")).unwrap().count(), 4);
 
