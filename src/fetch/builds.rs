@@ -79,7 +79,8 @@ pub(super) async fn prove(
     lock: &Lock,
 ) {
     let rewritten = rewrite(plan, &Mirror::new(lock, &Sealed::default(), target));
-    let after = documents.rewritten(&rewritten.files).read().deployments.builds;
+    let after =
+        documents.rewritten(&rewritten.files).with_git_server(target.git.as_ref()).read().deployments.builds;
     let outputs: BTreeMap<_, _> = after.into_iter().map(|build| (build.key.clone(), build)).collect();
     for build in plan.deployments.builds.iter().filter(|build| !outputs.contains_key(&build.key)) {
         run.fail(failure(

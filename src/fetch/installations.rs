@@ -179,7 +179,8 @@ pub(super) async fn prove(
 ) {
     // What cannot be written shows in the rendering. The real rewrite reports its other problems.
     let rewritten = rewrite(plan, &Mirror::new(lock, &Sealed::default(), target));
-    let after = documents.rewritten(&rewritten.files).read().installations;
+    let after =
+        documents.rewritten(&rewritten.files).with_git_server(target.git.as_ref()).read().installations;
     let after: BTreeMap<_, _> = after.into_iter().map(|one| (one.key.clone(), one)).collect();
     let Some(renderings) = &mut lock.renderings else { return };
     let mut work = Vec::new();

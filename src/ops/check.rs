@@ -64,9 +64,13 @@ pub fn run(session: &Session, request: Request) -> Result<Checked> {
     let request = session.with_file(request)?;
     let catalog = request.input.open(session)?.content.catalog()?;
     let carried = carried_documents(catalog.active(), &*catalog.store)?;
+    let destination = request.addresses.destination()?;
+    let target =
+        request.addresses.target(session, destination.as_ref(), catalog.active().contents.naming, false)?;
     // Nothing is bundled here, so there is nothing to withhold.
-    let mut plan =
-        Documents::load_like(&request.documents, &request.reading.for_documents(true)?, &carried)?.read();
+    let mut plan = Documents::load_like(&request.documents, &request.reading.for_documents(true)?, &carried)?
+        .with_git_server(target.git.as_ref())
+        .read();
     if let Some(first) = plan.installations.first() {
         let message = format!("the images of {} are not checked", count(plan.installations.len(), "chart"));
         let doubt = Problem::doubt(Cause::Unread, message).at(first.place.clone());
@@ -77,9 +81,6 @@ pub fn run(session: &Session, request: Request) -> Result<Checked> {
     plan.problems.extend(unchecked);
     session.stop_on_errors(plan.problems.clone(), Class::Input, "nothing was checked")?;
 
-    let destination = request.addresses.destination()?;
-    let target =
-        request.addresses.target(session, destination.as_ref(), catalog.active().contents.naming, false)?;
     let lookup = Lookup::new(&catalog, &target, destination.is_some())?;
     let mut all = Vec::new();
     let (states, repositories) = lookup.all(&plan.needs, &plan.declared);

@@ -66,11 +66,13 @@ pub fn run(session: &Session, request: Request) -> Result<Rewritten> {
     let mut carried = carried_documents(&release, &*store)?;
     carried.restore_imports(|url| store.read(release.lock.pins.files.get(url)?.blob).ok())?;
     let uses_carried = request.documents.is_empty();
+    let destination = request.addresses.destination()?;
     let documents = if uses_carried {
         Documents::from_carried(&carried)?
     } else {
         // Nothing is bundled here, so there is nothing to withhold.
         Documents::load_like(&request.documents, &request.reading.for_documents(true)?, &carried)?
+            .with_git_server(request.addresses.git_server(destination.as_ref())?.as_ref())
     };
     let mut plan = documents.plan();
     let mut problems = plan.problems.clone();
@@ -80,7 +82,6 @@ pub fn run(session: &Session, request: Request) -> Result<Rewritten> {
     }
     session.stop_on_errors(problems, Class::Input, "nothing was written")?;
 
-    let destination = request.addresses.destination()?;
     let mut target =
         request.addresses.target(session, destination.as_ref(), release.contents.naming, request.pin)?;
     target.earlier = request.from;

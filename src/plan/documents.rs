@@ -17,11 +17,13 @@ use super::{
 };
 use crate::{
     base::{Digest, Error, Problem, Result, without_tokens},
+    families::reading::RemoteFolder,
     families::{
         FAMILIES, REMOTES, format_of,
         reading::{Includes, Inputs, Listing, Reader},
         repository_name,
     },
+    kinds::{GitServer, Want},
     text::{
         dotenv::{self, Environments},
         jinja::{self, Variables},
@@ -330,6 +332,25 @@ impl Documents {
         if !self.sources.iter().any(|source| source.role == Role::Remote && source.name == url) {
             self.push(Source::new(url.to_owned(), copy_path(url), Role::Remote, bytes));
         }
+    }
+
+    /// Offers each fetched folder of a git repository under its address on the site's git server too, which is what
+    /// rewritten documents call it.
+    #[must_use]
+    pub(crate) fn with_git_server(mut self, server: Option<&GitServer>) -> Self {
+        let Some(server) = server else { return self };
+        for source in self.sources.clone().iter().filter(|source| source.role == Role::Remote) {
+            if let Some(RemoteFolder { want: Want::Git(mut want), folder }) =
+                RemoteFolder::parse(&source.name)
+            {
+                want.location = server.address(&want.location);
+                self.supply(
+                    &RemoteFolder { want: Want::Git(want), folder }.to_string(),
+                    source.bytes.clone(),
+                );
+            }
+        }
+        self
     }
 
     /// Each document that the user gave: its name for messages, its relative output path and its bytes.

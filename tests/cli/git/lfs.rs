@@ -120,9 +120,9 @@ fn lfs_files_come_from_the_server_that_ssh_names_and_from_a_local_repository() {
     let script = format!(
         "case ${{@: -1}} in\n\"git-lfs-authenticate 'app' download\") echo '{link}';;\n*) git upload-pack up/app;;\nesac\n"
     );
-    home.write("ssh", script);
+    home.write("ssh.sh", script);
     name(&home, &["git@git.example:app"]);
-    home.sh("GIT_SSH_COMMAND='bash ssh' $STOWAGE bundle stowage.yaml -o ssh.tar.zst").says("2 LFS files");
+    home.sh("GIT_SSH_COMMAND='bash ssh.sh' $STOWAGE bundle stowage.yaml -o ssh.tar.zst").says("2 LFS files");
     assert_eq!(web.take_log()[0].header("authorization"), "Bearer once");
 
     home.sh(

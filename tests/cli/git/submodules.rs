@@ -185,6 +185,9 @@ fn a_relative_url_that_an_owner_and_a_name_lead_astray_is_corrected_and_reported
     home.ok(&format!("stowage bundle cluster -o b.tar.zst --manifests out {git}"))
         .says("will be asked for at");
     home.ok(&format!("stowage push b.tar.zst {git}"));
+    home.ok(&format!("stowage check b.tar.zst out/app.yaml {git} --strict"));
+    home.ok(&format!("stowage rewrite b.tar.zst out/app.yaml -o again {git}"));
+    assert_eq!(home.read("again/app.yaml"), home.read("out/app.yaml"));
     home.sh(&format!(
         "mv up gone; git config --global include.path ~/out/node/gitconfig
         git clone -q --recurse-submodules {}/group-team/app.git got",
