@@ -12,7 +12,7 @@ use crate::{
 use std::collections::{BTreeMap, HashSet};
 
 use crate::{
-    base::{Blob, Cause, Error, Problem, Result},
+    base::{Blob, Error, Problem, Result},
     kinds::{Label, Meaning, Need, Sealed, Sections, Target, Want, apt, git, python, rpm},
     oci::ImageRef,
     release::Lock,
@@ -261,16 +261,17 @@ impl Mirrored<'_> {
         Ok(self.sections.pins.files[&file.url].blob)
     }
 
-    /// A doubt for each relative submodule URL that leads elsewhere at the site than it did upstream.
+    /// A warning for each relative submodule URL that leads elsewhere at the site than it did upstream.
     pub(crate) fn stray_submodules(&self) -> Result<Vec<Problem>> {
         let Want::Git(want) = &self.pinned else { return Ok(Vec::new()) };
-        let doubt = |(asked, meant)| {
-            Problem::doubt(Cause::NotMoved, format!("the submodule {meant} will be asked for at {asked}"))
-                .hint("keep whole paths with --git 'URL/{host}/{path}', or give the deployer's git node/gitconfig")
+        let warning = |(asked, meant)| {
+            Problem::warning(format!("the submodule {meant} will be asked for at {asked}")).hint(
+                "keep whole paths with --git 'URL/{host}/{path}', or give the deployer's git node/gitconfig",
+            )
         };
         Ok(git::stray_submodules(&self.sections.pins.git, &want.location, self.target)?
             .into_iter()
-            .map(doubt)
+            .map(warning)
             .collect())
     }
 
