@@ -16,14 +16,23 @@ use super::{
     split::{Cut, Name, Splitter, without_digits},
     spool::Spool,
     wire::malformed,
+    zstandard,
 };
 use crate::base::{Blob, Digest, Error, Result, Store};
 
 const BUFFER: usize = 256 << 10;
 
+/// A base blob, and how to read it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Lender {
+    pub blob: Blob,
+    /// Whether its text is its own bytes, even if they are compressed.
+    pub as_is: bool,
+}
+
 #[derive(Default)]
 pub(crate) struct Base {
-    blobs: Vec<Blob>,
+    lenders: Vec<Lender>,
     /// The distinct pieces. The maps give numbers in this list.
     pieces: Vec<(Digest, Held)>,
     by_digest: HashMap<Digest, u32>,
@@ -43,29 +52,44 @@ struct Found {
 impl Base {
     /// Adds more blobs.
     pub(crate) fn survey(&mut self, blobs: &[Listed], store: &dyn Store, piece_limit: usize) -> Result<()> {
-        let lists = blobs.par_iter().with_max_len(1).map(|listed| pieces(listed, store, piece_limit));
+        let mut lenders = Vec::new();
+        for listed in blobs {
+            lenders.push((Lender { blob: listed.blob, as_is: false }, &listed.name));
+            // Its next version may not open. A zstd:chunked layer has a frame for each file, and so shares many even then.
+            if is_zstd(listed.blob, store)? {
+                lenders.push((Lender { blob: listed.blob, as_is: true }, &listed.name));
+            }
+        }
+        let lists = lenders
+            .par_iter()
+            .with_max_len(1)
+            .map(|(lender, name)| pieces(*lender, name, store, piece_limit));
         let lists = lists.collect::<Result<Vec<_>>>()?;
         let mut sketches = Vec::new();
-        for (listed, list) in blobs.iter().zip(&lists) {
+        for ((lender, _), list) in lenders.iter().zip(&lists) {
             for Found { digest, keys, range, sketch } in list {
                 let number = *self.by_digest.entry(*digest).or_insert_with(|| {
                     sketches.push((self.pieces.len() as u32, sketch));
-                    self.pieces.push((*digest, Held { blob: self.blobs.len(), range: *range }));
+                    self.pieces.push((*digest, Held { blob: self.lenders.len(), range: *range }));
                     self.pieces.len() as u32 - 1
                 });
                 for key in keys {
                     self.by_name.entry((*key, range.len)).or_insert(number);
                 }
             }
-            self.blobs.push(listed.blob);
+            self.lenders.push(*lender);
         }
         self.by_content.extend(sketches);
         Ok(())
     }
 
     /// In the order that [`Held`] counts.
-    pub(crate) fn into_blobs(self) -> Vec<Blob> {
-        self.blobs
+    pub(crate) fn into_lenders(self) -> Vec<Lender> {
+        self.lenders
+    }
+
+    pub(crate) fn lends_zstd(&self) -> bool {
+        self.lenders.iter().any(|lender| lender.as_is)
     }
 
     pub(crate) fn holding(&self, digest: &Digest) -> Option<Held> {
@@ -123,7 +147,7 @@ impl Base {
             pieces.filter_map(|(piece, held)| Some((held, spool.reserve(piece)?))).collect();
         places.sort_unstable();
         let by_blob = |same: &[(Held, u64)]| {
-            (self.blobs[same[0].0.blob], same.iter().map(|(held, start)| (held.range, *start)).collect())
+            (self.lenders[same[0].0.blob], same.iter().map(|(held, start)| (held.range, *start)).collect())
         };
         copy_out(
             &Vec::from_iter(places.chunk_by(|a, b| a.0.blob == b.0.blob).map(by_blob)),
@@ -148,14 +172,20 @@ fn keys(name: &Name) -> [u64; 2] {
     })
 }
 
+fn is_zstd(blob: Blob, store: &dyn Store) -> Result<bool> {
+    let mut start = Vec::new();
+    store.open(blob)?.take(zstandard::MAGIC.len() as u64).read_to_end(&mut start)?;
+    Ok(start == zstandard::MAGIC)
+}
+
 /// Gives `read` the blob's text: what a gzip or zstd blob holds, or else the blob itself.
 /// The blob is then checked against its digest, so damage is reported as such whatever `read` made of it.
-fn with_text<T>(blob: Blob, store: &dyn Store, read: impl FnOnce(&mut dyn BufRead) -> T) -> Result<T> {
-    let mut raw = BufReader::with_capacity(BUFFER, store.open_verified(blob)?);
-    let start = raw.fill_buf()?;
+fn with_text<T>(lender: Lender, store: &dyn Store, read: impl FnOnce(&mut dyn BufRead) -> T) -> Result<T> {
+    let mut raw = BufReader::with_capacity(BUFFER, store.open_verified(lender.blob)?);
+    let start = if lender.as_is { &[] } else { raw.fill_buf()? };
     let text: Box<dyn Read> = if start.starts_with(MAGIC) {
         Box::new(flate2::bufread::MultiGzDecoder::new(&mut raw))
-    } else if start.starts_with(&zstd::zstd_safe::MAGICNUMBER.to_le_bytes()) {
+    } else if start.starts_with(zstandard::MAGIC) {
         Box::new(zstd::Decoder::with_buffer(&mut raw)?)
     } else {
         Box::new(&mut raw)
@@ -166,7 +196,7 @@ fn with_text<T>(blob: Blob, store: &dyn Store, read: impl FnOnce(&mut dyn BufRea
 }
 
 /// A blob that does not decode to its end offers nothing.
-fn pieces(listed: &Listed, store: &dyn Store, piece_limit: usize) -> Result<Vec<Found>> {
+fn pieces(lender: Lender, name: &str, store: &dyn Store, piece_limit: usize) -> Result<Vec<Found>> {
     let (mut found, mut start) = (Vec::new(), 0);
     let mut note = |cut: Cut| {
         let (Cut::Glue(bytes) | Cut::Piece(_, bytes)) = cut;
@@ -183,8 +213,8 @@ fn pieces(listed: &Listed, store: &dyn Store, piece_limit: usize) -> Result<Vec<
         start += len;
         Ok(())
     };
-    let decoded = with_text(listed.blob, store, |text| {
-        let mut splitter = Splitter::new(piece_limit, listed.name.as_bytes());
+    let decoded = with_text(lender, store, |text| {
+        let mut splitter = Splitter::new(piece_limit, name.as_bytes());
         pass(text, u64::MAX, |bytes| splitter.push(bytes, &mut note))?;
         splitter.finish(&mut note)
     })?;
@@ -203,9 +233,13 @@ fn pass(text: &mut dyn BufRead, most: u64, mut out: impl FnMut(&[u8]) -> Result<
 }
 
 /// Copies ascending ranges of each blob's text to their places in the pool.
-pub(crate) fn copy_out(copies: &[(Blob, Vec<(Extent, u64)>)], store: &dyn Store, pool: &Pool) -> Result<()> {
-    copies.iter().par_bridge().try_for_each(|(blob, ranges)| {
-        let copied = with_text(*blob, store, |text| copy(text, ranges, pool)).flatten();
+pub(crate) fn copy_out(
+    copies: &[(Lender, Vec<(Extent, u64)>)],
+    store: &dyn Store,
+    pool: &Pool,
+) -> Result<()> {
+    copies.iter().par_bridge().try_for_each(|(lender, ranges)| {
+        let copied = with_text(*lender, store, |text| copy(text, ranges, pool)).flatten();
         copied.map_err(|error: Error| error.about("reading the base"))
     })
 }

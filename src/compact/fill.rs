@@ -5,20 +5,21 @@ use std::{collections::BTreeSet, path::Path};
 use rayon::prelude::*;
 
 use super::{
-    base, frame,
+    base::{self, Lender},
+    frame,
     index::{Entry, Frame, Index},
     planes,
     pool::{Cover, Extent, Pool},
     step::Step,
 };
-use crate::base::{Blob, Result, Store};
+use crate::base::{Blob, Result, Store, durable::check_space};
 
 /// Steps that run side by side read and make no more than this, however many cores there are.
 const WAVE_LIMIT: u64 = 2 << 30;
 
 /// The work that some entries need. Each item has its place in the pool.
 pub(crate) struct Work<'a> {
-    copies: Vec<(Blob, Vec<(Extent, u64)>)>,
+    copies: Vec<(Lender, Vec<(Extent, u64)>)>,
     frames: Vec<(u64, &'a Frame)>,
     steps: Vec<(u64, &'a Step)>,
 }
@@ -52,14 +53,21 @@ impl<'a> Work<'a> {
         let mut copies: Vec<(_, Vec<_>)> = index
             .bases
             .iter()
-            .map(|base| (base.blob, base.ranges.iter().filter_map(&mut place).collect()))
+            .map(|base| (base.lender, base.ranges.iter().filter_map(&mut place).collect()))
             .collect();
         copies.retain(|(_, ranges)| !ranges.is_empty());
         Self { copies, frames, steps }
     }
 
     pub(crate) fn base_blobs(&self) -> BTreeSet<Blob> {
-        self.copies.iter().map(|(blob, _)| *blob).collect()
+        self.copies.iter().map(|(lender, _)| lender.blob).collect()
+    }
+
+    /// How much of the pool it writes.
+    fn len(&self) -> u64 {
+        let copied = self.copies.iter().flat_map(|(_, ranges)| ranges).map(|(range, _)| range.len);
+        let expanded = self.frames.iter().map(|(_, frame)| frame.len);
+        copied.chain(expanded).chain(self.steps.iter().map(|(_, step)| step.len)).sum()
     }
 
     /// `run` gives a step's result from its inputs.
@@ -71,6 +79,8 @@ impl<'a> Work<'a> {
         run: impl Fn(&Step, Vec<Vec<u8>>) -> Result<Vec<u8>> + Sync,
     ) -> Result<Pool> {
         let pool = Pool::new(scratch)?;
+        // A few bytes of index can ask for more than any disk holds.
+        check_space(scratch, self.len())?;
         base::copy_out(&self.copies, base, &pool)?;
         self.frames.par_iter().with_max_len(1).try_for_each(|(start, frame)| {
             let mut content = frame::expand(parts, frame.part, &pool.read(&frame.prefix)?, frame.len)?;

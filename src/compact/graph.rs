@@ -58,7 +58,7 @@ impl Origin {
 /// A range of a base blob's opened text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Held {
-    /// Which of the base's blobs.
+    /// Which of the base's lenders.
     pub blob: usize,
     pub range: Extent,
 }

@@ -1,6 +1,7 @@
 //! The index: how to fill the pool, and which of its extents make each blob.
 
 use super::{
+    base::Lender,
     frame::FRAME_LIMIT,
     pool::{Extent, total},
     step::{Operation, STEP_LIMIT, Step},
@@ -10,6 +11,8 @@ use crate::base::{Blob, Digest, Result};
 
 /// No offset or length is greater, so adding two cannot overflow.
 const OFFSET_LIMIT: u64 = 1 << 60;
+/// A step takes 25 times as much room in memory as it can in the index.
+const STEP_COUNT_LIMIT: usize = 1 << 22;
 
 /// The pool holds every base's ranges, in order, then every frame's content, and then every step's result.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -23,7 +26,7 @@ pub(crate) struct Index {
 /// Ascending ranges of a base blob's opened text.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Borrowed {
-    pub blob: Blob,
+    pub lender: Lender,
     pub ranges: Vec<Extent>,
 }
 
@@ -64,7 +67,8 @@ impl Index {
         let out = &mut bytes;
         put(out, self.bases.len() as u64);
         for base in &self.bases {
-            put_blob(out, base.blob);
+            put_blob(out, base.lender.blob);
+            put(out, base.lender.as_is.into());
             put_extents(out, &base.ranges);
         }
         put(out, self.frames.len() as u64);
@@ -92,7 +96,8 @@ impl Index {
         let input = &mut input;
         let index = Self {
             bases: list(input, usize::MAX, |input| {
-                Ok(Borrowed { blob: blob(input)?, ranges: extents(input)? })
+                let lender = Lender { blob: blob(input)?, as_is: format > 1 && at_most(input, 1)? == 1 };
+                Ok(Borrowed { lender, ranges: extents(input)? })
             })?,
             frames: list(input, usize::MAX, |input| {
                 let (part, len) = (blob(input)?, number(input)?);
@@ -101,7 +106,7 @@ impl Index {
                     _ => Frame { part, len, prefix: Vec::new(), by_planes: at_most(input, 1)? == 1 },
                 })
             })?,
-            steps: if format == 1 { Vec::new() } else { list(input, usize::MAX, step)? },
+            steps: if format == 1 { Vec::new() } else { list(input, STEP_COUNT_LIMIT, step)? },
             entries: list(input, usize::MAX, |input| {
                 Ok(Entry { blob: blob(input)?, text: extents(input)?, records: extents(input)? })
             })?,

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use super::{
     Policy,
+    base::Lender,
     graph::{Class, Graph, Held, Origin, Slice},
     index::{Borrowed, Entry},
     open::Opened,
@@ -36,7 +37,7 @@ pub(crate) struct Layout {
     pub proven: HashMap<(Operation, Vec<Blob>), Blob>,
 }
 
-pub(crate) fn layout(plan: Plan, base_blobs: &[Blob], spool: &Spool, policy: Policy) -> Result<Layout> {
+pub(crate) fn layout(plan: Plan, lenders: &[Lender], spool: &Spool, policy: Policy) -> Result<Layout> {
     let Plan { kept, mut graph } = plan;
     let mut needed = Needed { graph: &mut graph, depths: HashMap::new(), order: Vec::new() };
     for (piece, _) in kept.iter().flat_map(|(_, opened)| pieces(opened)) {
@@ -70,7 +71,7 @@ pub(crate) fn layout(plan: Plan, base_blobs: &[Blob], spool: &Spool, policy: Pol
         end += piece.size;
     }
     let by_blob = |same: &[(Held, Blob)]| Borrowed {
-        blob: base_blobs[same[0].0.blob],
+        lender: lenders[same[0].0.blob],
         ranges: same.iter().map(|(held, _)| held.range).collect(),
     };
     let step = |(operation, inputs, piece): &(Operation, &Vec<Vec<Slice>>, Blob)| Step {

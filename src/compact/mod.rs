@@ -3,6 +3,7 @@
 //! `docs/compaction.md` describes the scheme. Every call blocks, and uses every thread of its rayon pool.
 
 mod base;
+mod bits;
 mod budget;
 mod deflate;
 mod differ;
@@ -33,6 +34,7 @@ pub mod trial;
 mod unfold;
 mod wire;
 mod xz;
+mod zstandard;
 
 use std::{collections::BTreeSet, ops::RangeInclusive, path::PathBuf};
 

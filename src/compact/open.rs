@@ -17,6 +17,7 @@ use super::{
     split::{Cut, Name, Splitter},
     spool::Spool,
     wire::put_bytes,
+    zstandard,
 };
 use crate::base::{Blob, Result, Store};
 
@@ -70,6 +71,7 @@ enum Source {
         opener: Opener<Box<dyn Read + Send>>,
         chooser: Chooser,
     },
+    Zstd(Box<zstandard::Opener<Box<dyn Read + Send>>>),
     Plain(Box<dyn Read + Send>),
     /// Compressed in a way that cannot be rebuilt.
     Opaque,
@@ -78,6 +80,8 @@ enum Source {
 enum Stretch {
     Plain(Vec<u8>),
     Gzip(Segment, Finder),
+    /// Proven already.
+    Zstd(zstandard::Segment),
 }
 
 struct Sink {
@@ -102,21 +106,25 @@ impl Streams for Pass<'_> {
     type Output = (Stretch, Option<Vec<u8>>);
 
     fn start(&self, stream: usize) -> Result<(Source, Sink)> {
-        let Opening { blobs, store, policy, opens_all, progress, .. } = self.opening;
+        let Opening { blobs, store, base, policy, opens_all, progress, .. } = self.opening;
         let Listed { blob, ref name, .. } = blobs[stream];
         let mut reader = store.open_verified(blob)?;
         let mut start = Vec::new();
         reader.by_ref().take(512).read_to_end(&mut start)?;
         let is_gzip = start.starts_with(MAGIC);
+        let is_zstd = start.starts_with(zstandard::MAGIC);
         let is_archive =
             start.get(257..262) == Some(b"ustar") || memchr::memmem::find(&start, ZIP_MAGIC).is_some();
         let reader = Box::new(Cursor::new(start).chain(reader));
+        let may_have_base = *opens_all || (is_zstd && base.lends_zstd());
         let source = if is_gzip {
             Source::Gzip {
                 opener: Opener::new(reader, policy.segment),
                 chooser: Chooser::new(Finder::default()),
             }
-        } else if is_archive || *opens_all || !policy.must_gain || compresses(blob, *store)? {
+        } else if is_zstd && (!policy.must_gain || zstandard::is_followed(store.open(blob)?)?) {
+            Source::Zstd(Box::new(zstandard::Opener::new(reader, policy.segment)))
+        } else if is_archive || may_have_base || !policy.must_gain || compresses(blob, *store)? {
             Source::Plain(reader)
         } else {
             progress(blob.size);
@@ -142,6 +150,7 @@ impl Streams for Pass<'_> {
                 reader.take(self.opening.policy.segment as u64).read_to_end(&mut text)?;
                 Ok((!text.is_empty()).then_some(Stretch::Plain(text)))
             }
+            Source::Zstd(opener) => Ok(opener.segment()?.map(Stretch::Zstd)),
             Source::Gzip { opener, chooser } => {
                 let Some(segment) = opener.segment()? else { return Ok(None) };
                 let finder = chooser.choose(&segment);
@@ -152,7 +161,7 @@ impl Streams for Pass<'_> {
 
     fn work(&self, stretch: Stretch) -> Result<Self::Output> {
         let record = match &stretch {
-            Stretch::Plain(_) => None,
+            Stretch::Plain(_) | Stretch::Zstd(_) => None,
             Stretch::Gzip(segment, finder) => segment.proven_record(*finder),
         };
         Ok((stretch, record))
@@ -160,15 +169,19 @@ impl Streams for Pass<'_> {
 
     fn write(&self, sink: &mut Sink, (stretch, record): Self::Output) -> Result<()> {
         let Sink { gathered, splitter, proven, .. } = sink;
-        let (text, original) = match &stretch {
-            Stretch::Plain(text) => (&text[..], text),
+        let (text, size) = match &stretch {
+            Stretch::Plain(text) => (&text[..], text.len()),
+            Stretch::Zstd(segment) => {
+                gathered.records.extend_from_slice(&segment.records);
+                (&segment.text[..], segment.size)
+            }
             Stretch::Gzip(segment, _) => {
                 *proven &= record.is_some();
                 put_bytes(&mut gathered.records, &record.unwrap_or_default());
-                (&segment.text[segment.history..], &segment.original)
+                (&segment.text[segment.history..], segment.original.len())
             }
         };
-        (self.opening.progress)(original.len() as u64);
+        (self.opening.progress)(size as u64);
         gathered.opened.checks[0].update(text);
         splitter.push(text, &mut |cut| self.gather(gathered, cut))?;
         self.spool_full(gathered, self.opening.policy.segment)

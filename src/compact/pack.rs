@@ -79,7 +79,7 @@ pub(crate) fn pack(
         plan.kept.iter().map(|(blob, opened)| (*blob, opened.checks.clone().map(|sum| sum.finalize())));
     let checks: HashMap<_, _> = checks.collect();
     let Layout { bases, batches, steps, entries, proven: early } =
-        layout(plan, &base.into_blobs(), &spool, policy)?;
+        layout(plan, &base.into_lenders(), &spool, policy)?;
 
     let parts = Parts::new(&options.scratch)?;
     let share = size / 2 / batches.len().max(1) as u64;
@@ -130,7 +130,7 @@ fn describe(index: Index, parts: &Parts, level: u8) -> Result<Recipe> {
     Ok(Recipe {
         format: FORMAT,
         parts: all.filter(|part| seen.insert(*part)).collect(),
-        needs: index.bases.iter().map(|base| base.blob).collect(),
+        needs: index.bases.iter().map(|base| base.lender.blob).collect(),
         index_size: encoded.len() as u64,
         pool_size: index.pool_len(),
     })

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeSet, HashMap},
-    io::{BufReader, Read, Write},
+    io::{BufRead, BufReader, Read, Write},
     path::Path,
 };
 
@@ -17,6 +17,7 @@ use super::{
     lanes::{self, Streams},
     pool::{Pool, Reader},
     wire::malformed,
+    zstandard,
 };
 use crate::base::{Blob, Digest, Error, Hasher, Result, Store};
 
@@ -77,7 +78,7 @@ pub(crate) fn read_index(recipe: &Recipe, parts: &dyn Store) -> Result<Index> {
     let listed: BTreeSet<_> = recipe.parts.iter().collect();
     let declared = index.pool_len() == recipe.pool_size
         && index.frames.iter().all(|frame| listed.contains(&frame.part))
-        && index.bases.iter().all(|base| recipe.needs.contains(&base.blob));
+        && index.bases.iter().all(|base| recipe.needs.contains(&base.lender.blob));
     declared.then_some(index).ok_or_else(|| malformed("the index disagrees with the bundle's root"))
 }
 
@@ -91,6 +92,7 @@ struct Rebuilding<'a> {
 enum Source<'a> {
     Plain(Reader<'a>),
     Gzip(Replay<Reader<'a>, BufReader<Reader<'a>>>),
+    Zstd(Box<zstandard::Replay<Reader<'a>, BufReader<Reader<'a>>>>),
 }
 
 struct Output {
@@ -108,9 +110,11 @@ impl<'a> Streams for Rebuilding<'a> {
     fn start(&self, stream: usize) -> Result<(Source<'a>, Output)> {
         let Entry { blob, text, records } = self.entries[stream];
         let text = self.pool.reader(text);
-        let source = match records[..] {
+        let mut records = BufReader::new(self.pool.reader(records));
+        let source = match records.fill_buf()? {
             [] => Source::Plain(text),
-            _ => Source::Gzip(Replay::new(text, BufReader::new(self.pool.reader(records)))),
+            [zstandard::MARK, ..] => Source::Zstd(Box::new(zstandard::Replay::new(text, records)?)),
+            _ => Source::Gzip(Replay::new(text, records)),
         };
         let file = NamedTempFile::new_in(self.scratch)?;
         Ok((source, Output { blob: *blob, file, hasher: Hasher::default() }))
@@ -123,6 +127,7 @@ impl<'a> Streams for Rebuilding<'a> {
                 reader.take(SEGMENT as u64).read_to_end(&mut text)?;
                 Ok((!text.is_empty()).then_some((text, None)))
             }
+            Source::Zstd(replay) => Ok(replay.next()?.map(|bytes| (bytes, None))),
             Source::Gzip(replay) => Ok(replay.next()?.map(|(text, record)| (text, Some(record)))),
         }
     }

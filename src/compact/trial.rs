@@ -8,7 +8,7 @@ use std::{
 
 use super::{
     Budget, Input, Listed, Options, Packed, Policy, Recipe, index::Index, lanes::lock, members::members,
-    pack::pack, patch, restore, step::Operation, xz,
+    pack::pack, patch, restore, step::Operation, xz, zstandard,
 };
 use crate::base::{Blob, Content, Digest, Error, Result, Store};
 
@@ -102,6 +102,9 @@ pub fn parse(bytes: &[u8]) {
         let _ = Index::decode(bytes, format);
     }
     let text = b"Some text, which repeats. ".repeat(40);
+    if let Ok(mut replay) = zstandard::Replay::new(&text[..], bytes) {
+        while let Ok(Some(_)) = replay.next() {}
+    }
     for operation in Operation::ALL {
         let first = if operation.input_count() == 1 { bytes } else { &text };
         let _ = operation.run(vec![first.to_vec(), bytes.to_vec(), text[..40].to_vec()], text.len());

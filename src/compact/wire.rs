@@ -55,3 +55,10 @@ pub(crate) fn list<T>(
 ) -> Result<Vec<T>> {
     (0..at_most(input, limit)?).map(|_| item(input)).collect()
 }
+
+/// Appends the next `count` bytes.
+pub(crate) fn read_more(reader: &mut impl Read, count: usize, out: &mut Vec<u8>) -> Result<()> {
+    out.reserve_exact(count);
+    let read = reader.take(count as u64).read_to_end(out)?;
+    (read == count).then_some(()).ok_or_else(|| malformed("it ends early"))
+}

@@ -2,7 +2,6 @@
 //!
 //! A stream is cut into segments. Each needs only its record and its text, so they run in parallel.
 
-mod bits;
 mod codes;
 mod corrections;
 mod read;
@@ -16,7 +15,7 @@ pub(crate) use record::{Chooser, Record};
 pub(crate) use replay::Replay;
 pub(crate) use streams::{Inflater, inflate_all, open_all, rebuild_all};
 
-use bits::Bits;
+use super::bits::{self, Bits};
 
 /// The size that segments aim for. Half as much text again is the most that one may hold.
 pub(crate) const SEGMENT: usize = 4 << 20;

@@ -7,7 +7,7 @@ use crate::{
     base::Result,
     compact::{
         finder::HISTORY,
-        wire::{at_most, malformed},
+        wire::{at_most, malformed, read_more},
     },
 };
 
@@ -37,11 +37,4 @@ impl<T: Read, R: BufRead> Replay<T, R> {
         self.history = text[text.len().saturating_sub(HISTORY)..].to_vec();
         Ok(Some((text, record)))
     }
-}
-
-/// Appends the next `count` bytes.
-fn read_more(reader: &mut impl Read, count: usize, out: &mut Vec<u8>) -> Result<()> {
-    out.reserve_exact(count);
-    let read = reader.take(count as u64).read_to_end(out)?;
-    (read == count).then_some(()).ok_or_else(|| malformed("it ends early"))
 }

@@ -10,7 +10,7 @@ mod single;
 mod sparse;
 mod twin;
 
-use std::ops::Range;
+use std::{fmt::Display, ops::Range};
 
 use crate::base::{Error, Result};
 
@@ -89,10 +89,8 @@ impl Finder {
     };
 
     pub(crate) fn numbered(number: u8) -> Result<Self> {
-        Self::ALL.into_iter().find(|finder| *finder as u8 == number).ok_or_else(|| {
-            Error::failed(format!("the bundle was compacted with finder {number}, which this version lacks"))
-                .hint("use the version of Stowage that made the bundle, or a later one")
-        })
+        let found = Self::ALL.into_iter().find(|finder| *finder as u8 == number);
+        found.ok_or_else(|| unknown(format_args!("finder {number}")))
     }
 
     /// Appends the guesses for the text after the run's history: in order, and never overlapping.
@@ -113,6 +111,12 @@ impl Finder {
             Self::Klauspost6 => klauspost::guess::<twin::Twin<6>>(run, out),
         }
     }
+}
+
+/// The error for a record that names a finder of a later version.
+pub(crate) fn unknown(finder: impl Display) -> Error {
+    Error::failed(format!("the bundle was compacted with {finder}, which this version lacks"))
+        .hint("use the version of Stowage that made the bundle, or a later one")
 }
 
 #[inline(always)]
@@ -145,6 +149,6 @@ pub(crate) fn common(text: &[u8], at: usize, distance: usize, limit: usize) -> u
 }
 
 /// A zeroed table whose size the compiler knows, so that a hash needs no bounds check.
-fn table<T: Copy + Default, const N: usize>() -> Box<[T; N]> {
+pub(crate) fn table<T: Copy + Default, const N: usize>() -> Box<[T; N]> {
     vec![T::default(); N].try_into().ok().expect("N entries")
 }

@@ -8,8 +8,13 @@ use crate::compact::{
     deflate::{Opener, Record},
     finder::Finder,
     frame,
+    index::Index,
+    pool::Extent,
     restore::read_index,
+    step::{Operation, STEP_LIMIT, Step},
     trial::{FINE, Memory},
+    wire::put,
+    xz,
 };
 
 fn edits() -> impl Strategy<Value = Vec<(Pick, u8)>> {
@@ -67,4 +72,33 @@ fn a_recipe_that_misstates_its_index_is_refused() {
         let error = Memory::restored(&recipe, &parts, &Memory::of(&[&base]), &rebuilt).unwrap_err();
         assert!(error.message.contains(cause), "{error}");
     }
+}
+
+#[test]
+fn a_recipe_that_would_fill_any_disk_is_refused_before_its_first_step() {
+    let Packed { mut recipe, rebuilt, parts } = packed(&[&prose(1, 9000)], &[]);
+    let mut index = read_index(&recipe, &parts).unwrap();
+    let (start, count) = (index.pool_len(), 1 << 20);
+    let step = || Step { operation: Operation::Join, len: STEP_LIMIT, inputs: vec![Vec::new()] };
+    index.steps.extend(std::iter::repeat_with(step).take(count));
+    index.entries[0].text = vec![Extent { start, len: count as u64 * STEP_LIMIT }];
+    let encoded = index.encode();
+    recipe.parts[0] = parts.add(&frame::compress(&encoded, 1).unwrap()).unwrap();
+    (recipe.index_size, recipe.pool_size) = (encoded.len() as u64, index.pool_len());
+    let error = Memory::restored(&recipe, &parts, &Memory::default(), &rebuilt).unwrap_err();
+    assert!(error.message.contains("the disk is too full"), "{error}");
+}
+
+#[test]
+fn more_steps_or_xz_blocks_than_packing_can_write_are_refused() {
+    let mut index = vec![0, 0];
+    put(&mut index, (1 << 22) + 1);
+    assert!(Index::decode(&index, 2).unwrap_err().message.contains("over its limit"));
+
+    let mut empty_block = vec![0, 0];
+    put(&mut empty_block, 64 << 20);
+    empty_block.push(0);
+    let rebuild = |blocks| xz::rebuild(&[], &[empty_block.repeat(blocks), vec![0]].concat(), 1 << 20);
+    assert_eq!(rebuild(256).unwrap().len(), 256);
+    assert!(rebuild(257).unwrap_err().message.contains("too many blocks"));
 }

@@ -6,6 +6,7 @@ mod hostile;
 mod nested;
 mod patches;
 mod sharing;
+mod zstandard;
 
 use std::{
     io::Write,

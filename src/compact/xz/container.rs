@@ -8,7 +8,7 @@ use crate::compact::wire::number;
 pub(crate) const MAGIC: &[u8] = b"\xfd7zXZ\0";
 
 /// Each block costs the writer its tables. xz's own are 1 MiB or more.
-const BLOCK_LIMIT: usize = 256;
+pub(super) const BLOCK_LIMIT: usize = 256;
 /// Bounds the time that a false start can take. xz's own chunks hold about 64 KiB or more.
 const CHUNK_LIMIT: usize = 8192;
 

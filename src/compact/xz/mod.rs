@@ -59,7 +59,7 @@ pub(crate) fn proven_record(stream: &[u8], mut text: &[u8]) -> Option<Vec<u8>> {
 /// The stream again, if it is at most `limit` bytes.
 pub(crate) fn rebuild(mut text: &[u8], mut record: &[u8], limit: usize) -> Result<Vec<u8>> {
     let (record, mut stream) = (&mut record, Vec::with_capacity(limit));
-    loop {
+    for _ in 0..=container::BLOCK_LIMIT {
         let framing = at_most(record, limit)?;
         stream.extend_from_slice(take(record, framing)?);
         if record.is_empty() {
@@ -76,4 +76,5 @@ pub(crate) fn rebuild(mut text: &[u8], mut record: &[u8], limit: usize) -> Resul
             return Err(malformed("an xz stream does not come to its size"));
         }
     }
+    Err(malformed("an xz stream has too many blocks"))
 }

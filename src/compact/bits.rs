@@ -1,4 +1,4 @@
-//! Reading and writing bits in DEFLATE's order, lowest first.
+//! Reading and writing bits in the order of DEFLATE and zstd, lowest first.
 
 /// At least 57 bits, starting at bit `at`. Zeros follow the end of `bytes`.
 #[inline(always)]
