@@ -116,15 +116,18 @@ impl Streams for Pass<'_> {
         let is_archive =
             start.get(257..262) == Some(b"ustar") || memchr::memmem::find(&start, ZIP_MAGIC).is_some();
         let reader = Box::new(Cursor::new(start).chain(reader));
-        let may_have_base = *opens_all || (is_zstd && base.lends_zstd());
+        let is_zstd_update = is_zstd && base.lends_zstd();
         let source = if is_gzip {
             Source::Gzip {
                 opener: Opener::new(reader, policy.segment),
                 chooser: Chooser::new(Finder::default()),
             }
-        } else if is_zstd && (!policy.must_gain || zstandard::is_followed(store.open(blob)?)?) {
+        } else if is_zstd
+            && (!policy.must_gain || zstandard::is_worth_opening(store.open(blob)?, is_zstd_update)?)
+        {
             Source::Zstd(Box::new(zstandard::Opener::new(reader, policy.segment)))
-        } else if is_archive || may_have_base || !policy.must_gain || compresses(blob, *store)? {
+        } else if is_archive || *opens_all || is_zstd_update || !policy.must_gain || compresses(blob, *store)?
+        {
             Source::Plain(reader)
         } else {
             progress(blob.size);

@@ -75,3 +75,31 @@ fn a_limit_on_memory_leaves_a_small_bundle_the_same_and_one_too_low_is_refused()
     home.ok(&format!("{bundle} --compact --memory 256MB"));
     assert!(home.bytes("disk.tar.zst") == unlimited);
 }
+
+#[test]
+fn zstd_layers_from_skopeo_cross_as_differences_and_keep_their_digests() {
+    let (home, upstream, target) = (Home::new(), Registry::start(), Registry::start());
+    let skopeo = "skopeo --insecure-policy copy --dest-tls-verify=false";
+    for (format, repository, seed) in [("zstd", "whole", 1), ("zstd:chunked", "chunked", 2)] {
+        for night in [1, 2] {
+            let files =
+                [("notes", &[night; 200][..]), ("tool", &[program(seed), program(seed + 2)].concat())];
+            home.write("layer.tar", tar(&files));
+            let name = format!("{}/{repository}:1", upstream.host);
+            home.ok(&format!(
+                "{skopeo} --dest-compress-format {format} tarball:layer.tar oci:{repository}{night}:1"
+            ));
+            home.ok(&format!("{skopeo} --preserve-digests oci:{repository}{night}:1 docker://{name}"));
+            home.write("site.yaml", naming(&[&name], &[]));
+            let since = if night == 1 { "" } else { "--since 1.tar.zst" };
+            home.ok(&format!("stowage bundle site.yaml -o {night}.tar.zst --compact {since}"));
+            home.ok(&format!("stowage push {night}.tar.zst --registry {} --cache far", target.host));
+            let pushed = format!("{}/{}/{repository}:1", target.host, upstream.folder());
+            assert_eq!(home.pull(&pushed), home.pull(&name));
+        }
+        let recipe = &home.root_of("2.tar.zst")["compact"];
+        let parts = recipe["parts"].as_array().unwrap();
+        let carried: u64 = parts.iter().map(|part| part["size"].as_u64().unwrap()).sum();
+        assert!(carried < 3000 && recipe["needs"].as_array().unwrap().len() == 1, "{format}: {recipe}");
+    }
+}

@@ -9,7 +9,7 @@ use crate::{
     base::Digest,
     compact::{
         trial::{parse, round_trip},
-        zstandard::{Opener, Replay, Segment, is_followed},
+        zstandard::{Opener, Replay, Segment},
     },
 };
 
@@ -47,13 +47,20 @@ fn the_released_zstd_finder_follows_its_encoder_and_its_records_never_change() {
 }
 
 #[test]
-fn a_zstd_stream_goes_as_a_difference_only_if_its_encoder_is_followed() {
+fn a_zstd_stream_from_the_followed_encoder_goes_as_a_small_difference() {
     let text = zstd::decode_all(KLAUSPOST).unwrap();
     let old = tar_of(&[("old", &[&text[..], b"gone"].concat())]);
     let update = packed(&[KLAUSPOST], &[&old]);
     assert!(update.rebuilt.len() == 1 && size(&update) < KLAUSPOST.len() / 8, "{}", size(&update));
-    let other = libzstd(&[prose(1, 200_000)], 9);
-    assert!(!is_followed(&other[..]).unwrap() && packed(&[&other], &[]).rebuilt.is_empty());
+}
+
+#[test]
+fn a_zstd_stream_from_another_encoder_is_opened_only_for_an_update() {
+    let text = [prose(1, 20_000), Vec::from_iter(noise(1, 100_000).iter().map(|byte| byte % 64))].concat();
+    let [old, new] = [&text[..], &text[9..]].map(|text| libzstd(&[tar_of(&[("file", text)])], 9));
+    assert!(packed(&[&new], &[]).rebuilt.is_empty());
+    let update = packed(&[&new], &[&old]);
+    assert!(update.rebuilt.len() == 1 && size(&update) < new.len() / 3, "{} of {}", size(&update), new.len());
 }
 
 #[test]

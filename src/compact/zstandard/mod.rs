@@ -12,7 +12,7 @@ mod read;
 mod record;
 mod replay;
 
-pub(crate) use read::{Opener, Segment, is_followed};
+pub(crate) use read::{Opener, Segment, is_worth_opening};
 pub(crate) use replay::Replay;
 
 /// How a frame starts.

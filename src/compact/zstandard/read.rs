@@ -28,6 +28,7 @@ pub(crate) struct Segment {
     pub records: Vec<u8>,
     /// How many bytes of the stream it stands for.
     pub size: usize,
+    frames: usize,
     /// How many sequences it has, and how many of those are spelled out.
     sequences: usize,
     spelled: usize,
@@ -63,10 +64,14 @@ pub(crate) struct Opener<R> {
     proof: Tables,
 }
 
-/// Whether the finder guesses most of the sequences at the start of a stream.
-pub(crate) fn is_followed(reader: impl Read) -> io::Result<bool> {
+/// Judges by the start of a stream.
+///
+/// Where the finder does not follow the encoder, the records take about half of the stream's size. Only an update pays
+/// for that, and not that of a stream of many frames, which shares its unchanged ones as they are.
+pub(crate) fn is_worth_opening(reader: impl Read, is_update: bool) -> io::Result<bool> {
     let sample = Opener::new(reader, SAMPLE).segment()?.unwrap_or_default();
-    Ok(!sample.text.is_empty() && sample.spelled <= sample.sequences / 4)
+    let is_followed = sample.spelled <= sample.sequences / 4;
+    Ok(!sample.text.is_empty() && (is_followed || (is_update && sample.frames == 1)))
 }
 
 impl<R: Read> Opener<R> {
@@ -149,6 +154,7 @@ impl<R: Read> Opener<R> {
         (self.tables, self.proof) = Default::default();
         self.next = Next::Block { has_checksum: flags & 4 != 0 };
         Record::Frame(header.to_vec()).encode(&mut segment.records);
+        segment.frames += 1;
         Some(header.len())
     }
 
