@@ -49,3 +49,33 @@ fn a_format_1_site_lock_and_inventory_open() {
     home.ok("stowage diff stowage.lock site").says("0 added, 0 removed, 0 moved");
     home.ok("stowage diff stowage.lock site.inventory").says("0 added, 0 removed, 1 moved");
 }
+
+/// Between them the two bundles hold every kind of step, zstd records, byte planes and a patch of an x86-64 program.
+#[test]
+fn a_bundle_and_a_delta_in_compact_format_2_load_and_serve() {
+    let home = Home::new();
+    home.sh(&format!("cp '{}'/tests/fixtures/compact-2/* .", env!("CARGO_MANIFEST_DIR")));
+    for (bundle, images, files) in [
+        (
+            "whole",
+            [("gzip:1", "29c4e421479c"), ("zstd:1", "c00f1505a054"), ("chunked:1", "898cecfad9ef")],
+            [("tool-1.deb", "903e978d1092"), ("tool-1.whl", "12d82394cd6a"), ("weights.bin", "5e3c55176472")],
+        ),
+        (
+            "delta",
+            [("gzip:2", "1645655bdcf0"), ("zstd:2", "51a0826d052c"), ("chunked:2", "ff3d51a2066f")],
+            [("tool-2.deb", "4c0c9ae6a810"), ("tool-2.whl", "eeb3f8871947"), ("weights.bin", "5e3c55176472")],
+        ),
+    ] {
+        assert_eq!(home.root_of(&format!("{bundle}.tar.zst"))["compact"]["format"], 2);
+        home.ok(&format!("stowage load {bundle}.tar.zst --into site"));
+        home.ok("stowage verify site").says("intact and complete");
+        let served = home.serve("site");
+        for (image, digest) in images {
+            assert_eq!(&home.pull(&format!("{}/127.0.0.1-5000/{image}", served.host))[7..19], digest);
+        }
+        for (file, digest) in files {
+            home.sh(&format!("sha256sum $(find -L site -name {file} | head -1)")).says(digest);
+        }
+    }
+}

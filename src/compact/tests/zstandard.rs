@@ -43,7 +43,7 @@ fn the_released_zstd_finder_follows_its_encoder_and_its_records_never_change() {
     let Segment { text, records, .. } = opened(KLAUSPOST);
     assert!(text == zstd::decode_all(KLAUSPOST).unwrap() && rebuilt(&text, &records).unwrap() == KLAUSPOST);
     assert!(records.len() < KLAUSPOST.len() / 10, "{} of {}", records.len(), KLAUSPOST.len());
-    assert_eq!(Digest::of(&records).short(), "PIN");
+    assert_eq!(Digest::of(&records).short(), "a47254b0b545");
 }
 
 #[test]
