@@ -36,7 +36,7 @@ pub(crate) struct Base {
     /// The distinct pieces. The maps give numbers in this list.
     pieces: Vec<(Digest, Held)>,
     by_digest: HashMap<Digest, u32>,
-    /// By a name's key and then by size. Each piece is here under both of its keys.
+    /// By a name's key and then by size. Each piece is here under each of its keys.
     by_name: BTreeMap<(u64, u64), u32>,
     by_content: Sketches,
 }
@@ -44,7 +44,7 @@ pub(crate) struct Base {
 /// A piece in one blob.
 struct Found {
     digest: Digest,
-    keys: [u64; 2],
+    keys: [u64; 3],
     range: Extent,
     sketch: Sketch,
 }
@@ -162,14 +162,23 @@ pub(crate) fn is_fit_base(old_len: u64, new_len: u64) -> bool {
     old_len <= 16 * new_len + (256 << 10)
 }
 
-/// A key for the name, and one for it without digits, which outlasts a change of version in the path.
-fn keys(name: &Name) -> [u64; 2] {
+/// A key for the name, and two looser ones that outlast a change of version in the path.
+fn keys(name: &Name) -> [u64; 3] {
     let exact = name.path.to_vec();
-    let loose = [without_digits(&name.path), vec![0]].concat();
-    [exact, loose].map(|path: Vec<u8>| {
+    let loose = |path: &[u8]| [without_digits(path), vec![0]].concat();
+    [exact, loose(&name.path), loose(&without_version(&name.path))].map(|path: Vec<u8>| {
         let first = *Digest::of(&path).0.first_chunk().expect("eight bytes");
         u64::from_le_bytes(first) ^ u64::from(name.piece)
     })
+}
+
+/// Cuts a file's name from its version to its extension. Versions have letters too, such as `1.0-2+deb12u1`.
+fn without_version(path: &[u8]) -> Vec<u8> {
+    let file = memchr::memrchr(b'/', path).unwrap_or(0);
+    let version = path[file..].windows(2).position(|pair| matches!(pair, [b'-' | b'_', b'0'..=b'9']));
+    let Some(version) = version else { return path.to_vec() };
+    let (stem, rest) = path.split_at(file + version);
+    [stem, &rest[memchr::memrchr(b'.', rest).unwrap_or(rest.len())..]].concat()
 }
 
 fn is_zstd(blob: Blob, store: &dyn Store) -> Result<bool> {

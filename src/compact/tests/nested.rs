@@ -90,6 +90,15 @@ fn xz_is_opened_only_for_an_update_and_only_if_its_encoder_is_followed() {
     assert!(size(&packed(&[&fast], &[&old])) > fast.len() / 2);
 }
 
+#[test]
+fn a_package_finds_its_earlier_version_though_the_letters_of_the_version_change() {
+    let text = prose(1, 60_000);
+    let old = tar_of(&[("pool/libtool1_1.0-2+b6_amd64.deb", &xz_of(&text, 6))]);
+    let new = tar_of(&[("pool/libtool1_1.0-2+deb12u1_amd64.deb", &xz_of(&edited(&text), 6))]);
+    let packed = packed(&[&new], &[&old]);
+    assert!(packed.rebuilt.len() == 1 && size(&packed) < 1000, "{}", size(&packed));
+}
+
 /// Text, noise that xz stores as it is, long runs, and code.
 fn mixture() -> Vec<u8> {
     let mut code = Vec::new();
