@@ -3,8 +3,6 @@
 //! Most such words point to something that has moved. So each is first compared with a few guesses: what the same
 //! word became before, where its target went, and how its neighbours changed. This model is part of the format.
 
-use std::{hint::black_box, ops::Range};
-
 use super::{
     coder::{Chance, Coder, Mixer, Numbers},
     marks::Marks,
@@ -53,7 +51,7 @@ struct Site<'a> {
 impl Site<'_> {
     /// Stands for the words of one old file that agree in all but their lowest `coarseness` bits.
     fn key(&self, coarseness: u32) -> u32 {
-        self.source.key(self.word >> coarseness)
+        (self.word >> coarseness) ^ self.source.number.wrapping_mul(0x6a09_e667)
     }
 }
 
@@ -193,9 +191,6 @@ impl<'a> Edits<'a> {
             let is_edited = C::WRITES && self.is_edited(from, &new[to(from)..to(block_end)]);
             let is_edited = self.block_flags[usual as usize][self.blocks % 256].code(coder, is_edited);
             self.blocks = self.blocks << 1 | usize::from(is_edited);
-            if is_edited && usual != Reading::Code {
-                self.preload(source, from..block_end, usual);
-            }
             while from < block_end {
                 let to_mark = self.marks.distance(from);
                 if !is_edited && to_mark > 0 {
@@ -228,17 +223,6 @@ impl<'a> Edits<'a> {
                 }
             }
         }
-    }
-
-    /// Reads what the model will want for a block's words. The table is too large for the cache, and these reads wait
-    /// for memory together, where the model's own would wait one after another.
-    fn preload(&self, source: Source, block: Range<usize>, reading: Reading) {
-        let (stride, start) = match reading {
-            Reading::Word => (4, source.start + (block.start - source.start).next_multiple_of(4)),
-            _ => (1, block.start),
-        };
-        let keys = (start..block.end).step_by(stride).map(|at| source.key(padded_word(self.old, at)));
-        black_box(keys.fold(0, |sum, key| sum ^ self.words.entries[self.words.slot(key)].0));
     }
 
     /// Whether `new` differs from the old bytes at `from`, outside the marked addresses.

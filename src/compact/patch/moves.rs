@@ -12,14 +12,6 @@ pub(super) struct Source<'a> {
     pub shape: &'a Shape,
 }
 
-impl Source<'_> {
-    /// Tells this file's word from the same word in another.
-    #[inline(always)]
-    pub(super) fn key(self, word: u32) -> u32 {
-        word ^ self.number.wrapping_mul(0x6a09_e667)
-    }
-}
-
 pub(super) struct Moves<'a> {
     spans: &'a [Span],
     /// For each `GRAIN` old bytes, one more than the number of the longest span that copies the first of them.
