@@ -9,6 +9,7 @@ mod left_out;
 mod path;
 mod problem;
 mod progress;
+pub(crate) mod raw_frame;
 mod store;
 mod tasks;
 mod token;
@@ -28,7 +29,8 @@ pub(crate) use problem::{Cause, Place};
 pub(crate) use progress::Counter;
 pub use progress::Progress;
 pub(crate) use store::{
-    ByteStream, Content, METADATA_LIMIT, Source, Store, Verified, read_cached, stream, stream_in_chunks,
+    ByteStream, Content, METADATA_LIMIT, Source, Store, Verified, read_cached, sought, stream,
+    stream_in_chunks,
 };
 pub(crate) use tasks::{blocking, on_all_cores};
 pub(crate) use token::{Links, SecretUrl, has_secret_user, without_tokens};

@@ -1,6 +1,6 @@
 //! Reading content by digest, and the one reader that checks it.
 
-use std::io::{self, Read, Seek};
+use std::io::{self, Read, Seek, SeekFrom};
 
 use futures_util::{
     StreamExt, TryStreamExt,
@@ -41,6 +41,16 @@ pub(crate) fn read_cached(file: &std::fs::File, buffer: &mut [u8], offset: Optio
     let (buffers, at) = (&mut [io::IoSliceMut::new(buffer)], offset.unwrap_or(u64::MAX));
     // A real fault shows again in the plain read that follows.
     rustix::io::preadv2(file, buffers, at, rustix::io::ReadWriteFlags::NOWAIT).unwrap_or(0)
+}
+
+/// Where a seek from `position` ends, in content of that `size`.
+pub(crate) fn sought(to: SeekFrom, position: u64, size: u64) -> io::Result<u64> {
+    let end = match to {
+        SeekFrom::Start(position) => Some(position),
+        SeekFrom::End(distance) => size.checked_add_signed(distance),
+        SeekFrom::Current(distance) => position.checked_add_signed(distance),
+    };
+    Ok(end.ok_or(io::ErrorKind::InvalidInput)?)
 }
 
 pub trait Content: Source + Seek {}

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{BaseRecord, Bundle, Encoding, bundle_name};
 use crate::{
-    base::{Blob, Digest, Error, Result, parse_versioned},
+    base::{Blob, Digest, Error, Result, parse_versioned, raw_frame},
     compact::{Listed, without_digits},
     kinds::{Artifact, git::GitPin},
     oci::Naming,
@@ -180,7 +180,7 @@ pub(crate) fn read_json(path: &Path) -> Result<Option<Vec<u8>>> {
     }
     let (mut file, mut bytes) = (fs_err::File::open(path)?, Vec::new());
     file.by_ref().take(4).read_to_end(&mut bytes).map_err(Error::input)?;
-    if bytes == super::frames::FRAME_HEADER[..4] {
+    if bytes == raw_frame::HEADER[..4] {
         return Ok(None);
     }
     file.take(crate::base::METADATA_LIMIT).read_to_end(&mut bytes)?;

@@ -31,6 +31,8 @@ pub(crate) struct Draft {
     /// `u64::MAX` for a single file.
     volume_size: u64,
     private: bool,
+    /// Set once downloads write to the file too.
+    pub is_shared: bool,
 }
 
 /// Clears up after the runs that were killed in the bundle's folder, whatever they were writing: a nightly job
@@ -73,8 +75,14 @@ impl Draft {
         if matches!(lock.file().try_lock(), Err(TryLockError::WouldBlock)) || identity(&folder) != before {
             return Err(Error::failed(format!("another run is writing {}", path.display())));
         }
-        let draft =
-            Self { folder, _lock: lock, identity: before, volume_size: split.unwrap_or(u64::MAX), private };
+        let draft = Self {
+            folder,
+            _lock: lock,
+            identity: before,
+            volume_size: split.unwrap_or(u64::MAX),
+            private,
+            is_shared: false,
+        };
         File::create(draft.folder.join(MARKER))?;
         draft.restrict(&draft.folder, 0o700)?;
         draft.clear().map(|()| draft)
@@ -95,6 +103,11 @@ impl Draft {
 
     pub(crate) fn volume_size(&self) -> Option<u64> {
         Some(self.volume_size).filter(|size| *size != u64::MAX)
+    }
+
+    /// Its one file, unless it has several or must stay out of the cache.
+    pub(crate) fn shareable_file(&self) -> Option<PathBuf> {
+        self.paths(1).next().filter(|_| self.volume_size().is_none() && !self.private)
     }
 
     fn paths(&self, length: u64) -> impl Iterator<Item = PathBuf> + '_ {
@@ -170,11 +183,11 @@ impl Write for Run<'_> {
         let room = self.draft.volume_size - within;
         let volume = match &mut self.volume {
             Some(volume) => volume,
-            none => none.insert(DirectWriter::open(
-                &self.draft.folder.join(index.to_string()),
-                within,
-                self.length.min(room),
-            )?),
+            none => {
+                let path = self.draft.folder.join(index.to_string());
+                let volume = DirectWriter::open(&path, within, self.length.min(room))?;
+                none.insert(if self.draft.is_shared { volume.through_page_cache() } else { volume })
+            }
         };
         let taken = volume.write(&bytes[..room.min(bytes.len() as u64) as usize])?;
         self.offset += taken as u64;

@@ -9,10 +9,10 @@ use std::{
 use super::{
     Encoding, Entry,
     decoded::{Buffer, Decoded, Slot, make_room_for},
-    frames::{self, BLOCK, FRAME},
+    frames::{self, FRAME},
     volumes::Volumes,
 };
-use crate::base::{Error, Source};
+use crate::base::{Error, Source, raw_frame, sought};
 
 pub(crate) struct EntryReader {
     volumes: Arc<Volumes>,
@@ -36,7 +36,7 @@ impl EntryReader {
 
     /// How much of `buffer` the present block or frame can fill.
     fn room(&self, buffer: &[u8]) -> usize {
-        let piece = if self.frames.is_empty() { BLOCK } else { FRAME };
+        let piece = if self.frames.is_empty() { raw_frame::BLOCK } else { FRAME };
         (piece - self.position % piece).min(self.size.saturating_sub(self.position)).min(buffer.len() as u64)
             as usize
     }
@@ -74,7 +74,7 @@ impl Read for EntryReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let (position, count) = (self.position, self.room(buffer));
         if self.frames.is_empty() {
-            self.volumes.read_exact_at(&mut buffer[..count], self.start + frames::raw_offset(position))?;
+            self.volumes.read_exact_at(&mut buffer[..count], self.start + raw_frame::offset(position))?;
         } else if count > 0 {
             self.read_frame(&mut buffer[..count])?;
         }
@@ -85,12 +85,7 @@ impl Read for EntryReader {
 
 impl Seek for EntryReader {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        let position = match to {
-            SeekFrom::Start(position) => Some(position),
-            SeekFrom::End(distance) => self.size.checked_add_signed(distance),
-            SeekFrom::Current(distance) => self.position.checked_add_signed(distance),
-        };
-        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
+        self.position = sought(to, self.position, self.size)?;
         Ok(self.position)
     }
 }
@@ -99,7 +94,7 @@ impl Source for EntryReader {
     fn read_cached(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let room = if self.frames.is_empty() { self.room(buffer) } else { 0 };
         let count =
-            self.volumes.read_cached(&mut buffer[..room], self.start + frames::raw_offset(self.position))?;
+            self.volumes.read_cached(&mut buffer[..room], self.start + raw_frame::offset(self.position))?;
         self.position += count as u64;
         Ok(count)
     }

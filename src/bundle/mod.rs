@@ -8,6 +8,7 @@ mod entry_reader;
 mod footer;
 mod frames;
 mod leftovers;
+mod loans;
 mod locate;
 mod mend;
 mod place;
@@ -27,6 +28,7 @@ mod writer;
 
 pub(crate) use base::{Base, Inventory, read_json};
 pub(crate) use draft::tidy_beside;
+pub(crate) use loans::SMALLEST_LENT;
 pub(crate) use place::Place;
 pub(crate) use reader::Bundle;
 pub(crate) use root::{BaseRecord, Encoding, Entry, Root};

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::frames;
 use crate::{
-    base::{Blob, Digest, Error, Result, parse_versioned},
+    base::{Blob, Digest, Error, Result, parse_versioned, raw_frame},
     compact::Recipe,
     kinds::Pins,
     release::{Contents, Difference},
@@ -92,7 +92,7 @@ impl Entry {
 
     pub(super) fn content_length(&self) -> u64 {
         match &self.encoding {
-            Encoding::Stored => frames::raw_length(self.blob.size),
+            Encoding::Stored => raw_frame::length(self.blob.size),
             Encoding::Zstd { frames, .. } => frames.iter().copied().map(u64::from).sum(),
             Encoding::Rebuilt | Encoding::Base => 0,
         }

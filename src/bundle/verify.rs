@@ -9,7 +9,7 @@ use super::{
     reader::{damaged_volumes, send_again},
 };
 use crate::{
-    base::{Blob, Digest, Error, Hasher, Progress, Result, Store},
+    base::{Blob, Digest, Error, Hasher, Progress, Result, Store, raw_frame},
     oci::Manifest,
     release::{Release, Web},
 };
@@ -106,9 +106,9 @@ impl Bundle {
             return Ok(self.volumes.digest(start..end)? == *stored
                 && Blob::of_reader(Store::open(self, blob)?)? == blob);
         }
-        let (mut hasher, mut at) = (Hasher::default(), start + frames::FRAME_HEADER.len() as u64);
-        let mut buffer = vec![0; 3 + blob.size.min(frames::BLOCK) as usize];
-        for (header, length) in frames::raw_blocks(blob.size) {
+        let (mut hasher, mut at) = (Hasher::default(), start + raw_frame::HEADER.len() as u64);
+        let mut buffer = vec![0; 3 + blob.size.min(raw_frame::BLOCK) as usize];
+        for (header, length) in raw_frame::blocks(blob.size) {
             let block = &mut buffer[..3 + length];
             self.volumes.read_exact_at(block, at)?;
             if block[..3] != header {
@@ -117,7 +117,7 @@ impl Bundle {
             hasher.update(&block[3..]);
             at += block.len() as u64;
         }
-        Ok(hasher.blob() == blob && self.holds_at(&frames::FRAME_HEADER, start)?)
+        Ok(hasher.blob() == blob && self.holds_at(&raw_frame::HEADER, start)?)
     }
 
     /// Checks that the root lists all that the release needs, and what the release says about itself.

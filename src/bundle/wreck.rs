@@ -9,7 +9,7 @@ use super::{
     bundle_name, frames,
     volumes::{Volumes, volumes_of},
 };
-use crate::base::{Blob, Digest, Result, Verified, durable::Mode};
+use crate::base::{Blob, Digest, Result, Verified, durable::Mode, raw_frame};
 
 const WINDOW: u64 = 256 << 10;
 const BLOB_FOLDER: &[u8] = b"blobs/sha256/";
@@ -38,9 +38,9 @@ impl Wreck {
             from = start + frames::HEAD;
             let decoder = zstd::Decoder::new(Cursor { volumes: &self.0, position: from })?;
             let is_stored =
-                self.0.read_vec(from, frames::FRAME_HEADER.len()).is_ok_and(|it| it == frames::FRAME_HEADER);
+                self.0.read_vec(from, raw_frame::HEADER.len()).is_ok_and(|it| it == raw_frame::HEADER);
             if keep(blob, &mut Verified::new(decoder, blob))? && is_stored {
-                let end = from + frames::raw_length(blob.size);
+                let end = from + raw_frame::length(blob.size);
                 let tail = frames::tail(blob.size);
                 if self.0.read_vec(end, tail.len()).is_ok_and(|found| found == tail) {
                     from = end;
@@ -51,7 +51,7 @@ impl Wreck {
     }
 
     fn next_head(&self, mut from: u64) -> Option<(u64, Blob)> {
-        let before_name = frames::raw_offset(0);
+        let before_name = raw_frame::offset(0);
         let mut size = WINDOW;
         while from + frames::HEAD <= self.0.length() {
             let Ok(window) = self.0.read_vec(from, (self.0.length() - from).min(size) as usize) else {
@@ -73,7 +73,7 @@ impl Wreck {
 
     fn head_at(&self, start: u64) -> Option<Blob> {
         let head = self.0.read_vec(start, frames::HEAD as usize).ok()?;
-        let header = tar::Header::from_byte_slice(&head[frames::raw_offset(0) as usize..]);
+        let header = tar::Header::from_byte_slice(&head[raw_frame::offset(0) as usize..]);
         let name = header.path_bytes();
         let digest = Digest::from_hex(str::from_utf8(name.strip_prefix(BLOB_FOLDER)?).ok()?).ok()?;
         let blob = Blob { digest, size: header.entry_size().ok()? };

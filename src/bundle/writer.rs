@@ -6,6 +6,7 @@
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
     io::{self, Read, SeekFrom, Write},
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 
@@ -16,11 +17,13 @@ use super::{
     draft::Draft,
     footer::Footer,
     frames::{self, FRAME},
+    loans::{Loans, SMALLEST_LENT},
     root::FORMAT,
     trailer::trailer,
 };
 use crate::{
-    base::{Blob, Error, Hasher, Result, Store, durable::check_space},
+    base::{Blob, Error, Hasher, Result, Store, durable::check_space, raw_frame},
+    cache::Cache,
     compact::{self, Packed},
     release::Release,
 };
@@ -35,6 +38,7 @@ pub(crate) struct Writer {
     reserved: HashSet<Blob>,
     /// Reserved and not yet written, with their offsets.
     waiting: HashMap<Blob, u64>,
+    loans: Option<Loans>,
 }
 
 /// What the last step needs to know.
@@ -53,20 +57,26 @@ impl Writer {
     /// A `private` bundle can be read by its owner alone.
     pub(crate) fn create(path: &Path, split: Option<u64>, private: bool) -> Result<Self> {
         let draft = Draft::create(path, split, private)?;
-        Ok(Self { draft, entries: Vec::new(), end: 0, reserved: HashSet::new(), waiting: HashMap::new() })
+        let (entries, reserved, waiting) = Default::default();
+        Ok(Self { draft, entries, end: 0, reserved, waiting, loans: None })
     }
 
     pub(crate) fn folder(&self) -> &Path {
         self.draft.folder()
     }
 
+    /// The bytes that a blob's download will still write straight to the bundle, if it does that.
+    fn lent(&self, blob: Blob) -> Option<u64> {
+        self.loans.as_ref()?.lacks(blob)
+    }
+
     /// The reserved bytes that are still to be written.
-    pub(crate) fn outstanding(&self) -> u64 {
-        self.waiting.keys().map(|blob| blob.size).sum()
+    fn outstanding(&self) -> u64 {
+        self.waiting.keys().map(|blob| self.lent(*blob).unwrap_or(blob.size)).sum()
     }
 
     /// Sets aside room for blobs that will be stored as they are.
-    pub(crate) fn reserve<'a>(&mut self, blobs: impl IntoIterator<Item = &'a Blob>) -> Result<()> {
+    fn reserve<'a>(&mut self, blobs: impl IntoIterator<Item = &'a Blob>) -> Result<()> {
         for &blob in blobs {
             if self.reserved.insert(blob) {
                 self.waiting.insert(blob, self.end);
@@ -76,9 +86,53 @@ impl Writer {
         check_space(self.draft.folder(), self.outstanding())
     }
 
-    /// Copies a blob to its room, if it has one that is still empty.
+    /// Reserves room for blobs that are on their way to the cache. It fails at once if a disk cannot take them.
+    pub(crate) fn expect(&mut self, blobs: &BTreeSet<Blob>, cache: &Cache) -> Result<()> {
+        self.reserve(blobs)?;
+        self.lend_rooms(cache);
+        let to_cache = blobs.iter().filter(|blob| self.lent(**blob).is_none());
+        let mut needed: u64 = to_cache.map(|blob| cache.lacks(*blob)).sum();
+        if fs_err::metadata(self.draft.folder())?.dev() == fs_err::metadata(cache.scratch())?.dev() {
+            needed += self.outstanding();
+        }
+        check_space(&cache.scratch(), needed)
+    }
+
+    fn lend_rooms(&mut self, cache: &Cache) {
+        let large = self.waiting.iter().filter(|(blob, _)| blob.size >= SMALLEST_LENT);
+        let to_fetch: Vec<_> = large.filter(|(blob, _)| cache.lacks(**blob) > 0).collect();
+        if self.loans.is_none()
+            && Loans::are_worthwhile(to_fetch.iter().map(|(blob, _)| blob.size).sum(), self.end)
+            && let Some(file) = self.draft.shareable_file()
+        {
+            let loans = Loans::open(cache, &file);
+            self.loans =
+                loans.inspect_err(|error| tracing::debug!("the cache keeps its own copy: {error}")).ok();
+            self.draft.is_shared = self.loans.is_some();
+        }
+        if let Some(loans) = &mut self.loans {
+            to_fetch.into_iter().for_each(|(blob, offset)| loans.lend(*blob, offset + frames::HEAD));
+        }
+    }
+
+    /// Completes a blob's entry, if it has room that is still waiting for it.
     pub(crate) fn place(&mut self, blob: Blob, store: &dyn Store) -> Result<()> {
-        self.waiting.remove(&blob).map_or(Ok(()), |offset| self.write_stored(blob, store, offset))
+        let Some(offset) = self.waiting.remove(&blob) else { return Ok(()) };
+        if self.loans.as_mut().is_some_and(|loans| loans.withdraw(blob)) {
+            self.write_around(blob, offset, offset + frames::HEAD + raw_frame::length(blob.size))
+        } else {
+            self.write_stored(blob, store, offset)
+        }
+    }
+
+    /// Writes the tar header at `offset` and the padding at `end`, for content that lies between them.
+    fn write_around(&self, blob: Blob, offset: u64, end: u64) -> Result<()> {
+        self.draft.write_at(&frames::head(&frames::blob_path(blob), blob.size), offset)?;
+        self.draft.write_at(&frames::tail(blob.size), end)
+    }
+
+    fn end_loans(&mut self) -> Result<()> {
+        self.loans.take().map_or(Ok(()), Loans::close)
     }
 
     fn push(&mut self, entry: Entry) {
@@ -88,10 +142,10 @@ impl Writer {
 
     fn write_stored(&self, blob: Blob, store: &dyn Store, offset: u64) -> Result<()> {
         let (mut content, mut out) = (store.open_verified(blob)?, self.draft.run(offset, blob.size));
-        let mut block = vec![0; blob.size.min(frames::BLOCK) as usize];
+        let mut block = vec![0; blob.size.min(raw_frame::BLOCK) as usize];
         out.write_all(&frames::head(&frames::blob_path(blob), blob.size))?;
-        out.write_all(&frames::FRAME_HEADER)?;
-        for (header, length) in frames::raw_blocks(blob.size) {
+        out.write_all(&raw_frame::HEADER)?;
+        for (header, length) in raw_frame::blocks(blob.size) {
             content.read_exact(&mut block[..length])?;
             out.write_all(&header)?;
             out.write_all(&block[..length])?;
@@ -117,8 +171,7 @@ impl Writer {
                 sizes.push(frame.len() as u32);
             }
         }
-        self.draft.write_at(&frames::head(&frames::blob_path(blob), blob.size), self.end)?;
-        self.draft.write_at(&frames::tail(blob.size), start + stored.size())?;
+        self.write_around(blob, self.end, start + stored.size())?;
         self.push(Entry { blob, encoding: Encoding::Zstd { frames: sizes, stored: stored.blob().digest } });
         Ok(())
     }
@@ -143,11 +196,13 @@ impl Writer {
         let first: indexmap::IndexSet<_> =
             sections.iter().flatten().filter(|blob| present.contains(blob)).collect();
         if !self.entries.iter().map(|entry| &entry.blob).eq(first.iter().copied().take(self.entries.len())) {
+            self.end_loans()?;
             self.draft.clear()?;
             (self.entries, self.end, self.reserved, self.waiting) = Default::default();
         }
         self.reserve(first.iter().copied())?;
         first.iter().try_for_each(|blob| self.place(**blob, store))?;
+        self.end_loans()?;
         present.iter().filter(|blob| !first.contains(blob)).try_for_each(|blob| self.append(*blob, store))?;
         if let Some(packed) = packed {
             self.reserve(packed.recipe.parts.iter().filter(|part| !present.contains(part)))?;

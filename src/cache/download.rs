@@ -8,7 +8,11 @@ use std::sync::Arc;
 
 use futures_util::future::try_join_all;
 
-use super::{Cache, partial::Partial};
+use super::{
+    Cache, Room,
+    linked::{Linked, Stage},
+    partial::Partial,
+};
 use crate::{
     base::{Blob, Class, Digest, Error, Result, blocking, durable::check_space},
     net::{Lane, Net, Request, Span, shown},
@@ -16,6 +20,9 @@ use crate::{
 
 /// Fresh downloads after a wrong hash. A server that gives the same wrong bytes twice gets no more.
 pub(crate) const MOST_DOWNLOADS: usize = 10;
+
+/// A running download moves to its room only while it has less than this, since the copying holds up its task.
+const MOST_MOVED: u64 = 512 << 20;
 
 impl Cache {
     /// Makes sure that the cache holds `blob`, fetching only what it lacks. Wrong bytes from the server
@@ -43,32 +50,35 @@ impl Cache {
         net.progress().expected.add(size);
         let request = if request.lane == Lane::URGENT { request } else { request.lane(Lane::for_size(size)) };
         let _open_file = self.0.open_files.enter(size).await;
-        let folder = self.0.root.join("partial");
-        check_space(&folder, self.lacks(Blob { digest: name, size }))?;
-        let partial = Arc::new(Partial::claim(&folder.join(name.hex()), size).await?);
+        let named = Blob { digest: name, size };
+        let partial = self.claim(named).await?;
         if let Some(digest) = want
             && let Some(blob) = self.holds(digest).await?
         {
             net.progress().done.add(size);
             return partial.remove().map(|()| blob);
         }
-        net.progress()
-            .done
-            .add(size - partial.gaps().into_iter().map(|gap| gap.end - gap.start).sum::<u64>());
+        net.progress().done.add(partial.filled());
+        if let Some(room) = self.take_room(named) {
+            let partial = partial.clone();
+            blocking(move || partial.move_into(room)).await?;
+        }
         let mut wrong = Vec::new();
         loop {
             // After a wrong hash, one request has fewer chances to be damaged than many.
             if wrong.is_empty() {
                 try_join_all(partial.gaps().into_iter().map(|gap| {
-                    fill(net, &partial, gap.start, Span::new(net, request.clone(), gap, size).only_by_range())
+                    let span = Span::new(net, request.clone(), gap.clone(), size).only_by_range();
+                    self.fill(net, named, &partial, gap.start, span)
                 }))
                 .await?;
             }
             let start = partial.frontier();
-            fill(net, &partial, start, Span::new(net, request.clone(), start..size, size)).await?;
+            self.fill(net, named, &partial, start, Span::new(net, request.clone(), start..size, size))
+                .await?;
             let blob = hash(&partial).await?;
             let Some(want) = want.filter(|want| *want != blob.digest) else {
-                partial.move_to(&self.path(blob.digest))?;
+                partial.finish(&self.path(blob.digest))?;
                 self.remember(blob);
                 return Ok(blob);
             };
@@ -85,16 +95,47 @@ impl Cache {
             partial.start_over()?;
         }
     }
-}
 
-/// Writes on the async thread: a chunk takes a fraction of a millisecond, less than handing it over would.
-async fn fill(net: &Net, partial: &Arc<Partial>, mut offset: u64, mut span: Span) -> Result<()> {
-    while let Some(chunk) = span.chunk().await? {
-        partial.write(offset, &chunk)?;
-        offset += chunk.len() as u64;
-        net.progress().done.add(chunk.len() as u64);
+    /// The download's file, with whatever an earlier run left of it.
+    async fn claim(&self, blob: Blob) -> Result<Arc<Partial>> {
+        let folder = self.0.root.join("partial");
+        check_space(&folder, self.lacks(blob))?;
+        let partial = Partial::claim(&folder.join(blob.digest.hex()), blob.size).await?;
+        let (linked, record) = Linked::find(&self.0.root, blob.digest, Stage::Begun).unzip();
+        let partial = partial.resume(record.map(|record| record.content)).await?;
+        if let Some(linked) = linked {
+            linked.abandon(blob.digest);
+            linked.remove_if_unused();
+        }
+        Ok(Arc::new(partial))
     }
-    hash(partial).await.map(drop)
+
+    fn take_room(&self, blob: Blob) -> Option<Arc<Room>> {
+        self.0.rooms.lock().unwrap().remove(&blob)
+    }
+
+    /// Writes on the async thread: a chunk takes a fraction of a millisecond, less than handing it over would. All
+    /// the spans of a blob run in one task, so none of them writes while another moves the content.
+    async fn fill(
+        &self,
+        net: &Net,
+        blob: Blob,
+        partial: &Arc<Partial>,
+        mut offset: u64,
+        mut span: Span,
+    ) -> Result<()> {
+        while let Some(chunk) = span.chunk().await? {
+            if let Some(room) = self.take_room(blob)
+                && partial.filled() < MOST_MOVED
+            {
+                partial.move_into(room)?;
+            }
+            partial.write(offset, &chunk)?;
+            offset += chunk.len() as u64;
+            net.progress().done.add(chunk.len() as u64);
+        }
+        hash(partial).await.map(drop)
+    }
 }
 
 async fn hash(partial: &Arc<Partial>) -> Result<Blob> {

@@ -4,8 +4,11 @@
 //! a hint, so a crash costs a download and never a wrong result. Runs can share a cache.
 
 mod download;
+mod framed;
+mod linked;
 mod partial;
 mod prune;
+mod room;
 
 use std::{
     collections::HashMap,
@@ -18,6 +21,7 @@ use std::{
 use serde::{Serialize, de::DeserializeOwned};
 use tempfile::NamedTempFile;
 
+use self::linked::{Linked, Stage};
 use crate::{
     base::{
         Blob, Content, Digest, Error, Hasher, Result, Source, Store, blocking,
@@ -28,6 +32,7 @@ use crate::{
 
 pub(crate) use download::MOST_DOWNLOADS;
 pub(crate) use prune::Pruning;
+pub(crate) use room::{Lender, Room};
 
 const FOLDERS: [&str; 5] = ["blobs", "partial", "notes", "git", "scratch"];
 
@@ -42,6 +47,8 @@ struct Shared {
     /// The sizes of the entries that this run has written or hashed.
     verified: Mutex<HashMap<Digest, u64>>,
     turns: Mutex<HashMap<Digest, Arc<tokio::sync::Mutex<()>>>>,
+    /// What the bundle that is being written has lent, and no download has taken yet.
+    rooms: Mutex<HashMap<Blob, Arc<Room>>>,
     hashing: tokio::sync::Semaphore,
     /// Bounds the downloads that hold a file open, largest first.
     open_files: Arc<Gate>,
@@ -54,7 +61,7 @@ fn mark_used(file: &std::fs::File) {
 
 impl Cache {
     pub fn open(root: &Path) -> Result<Self> {
-        for folder in FOLDERS {
+        for folder in FOLDERS.iter().chain(&[linked::FOLDER]) {
             fs_err::create_dir_all(root.join(folder))?;
         }
         let in_use =
@@ -68,6 +75,7 @@ impl Cache {
             _in_use: in_use,
             verified: Mutex::default(),
             turns: Mutex::default(),
+            rooms: Mutex::default(),
             open_files: Gate::new(256),
             hashing: tokio::sync::Semaphore::new(rayon::current_num_threads()),
         })))
@@ -92,24 +100,42 @@ impl Cache {
         if let Some(blob) = self.known(digest) {
             return Ok(Some(blob));
         }
-        let file = match fs_err::File::open(self.path(digest)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-            file => file?,
-        };
-        let blob = Blob::of_reader(&file)?;
-        if blob.digest != digest {
-            tracing::info!("the cache's copy of {digest} is damaged, and will be fetched again");
-            let _ = std::fs::remove_file(self.path(digest));
-            return Ok(None);
+        while let Some((path, content)) = self.locate(digest)? {
+            // A bundle that has been cut short is damaged too.
+            match Blob::of_reader(content) {
+                Ok(blob) if blob.digest == digest => {
+                    mark_used(&std::fs::File::open(path)?);
+                    self.remember(blob);
+                    return Ok(Some(blob));
+                }
+                Err(error) if error.kind() != io::ErrorKind::UnexpectedEof => return Err(error.into()),
+                _ => tracing::info!("the cache's copy of {digest} is damaged, and will be fetched again"),
+            }
+            if std::fs::remove_file(path).is_err() {
+                break;
+            }
         }
-        mark_used(file.file());
-        self.remember(blob);
-        Ok(Some(blob))
+        Ok(None)
+    }
+
+    /// The file that stands for the entry, and its content, unchecked.
+    fn locate(&self, digest: Digest) -> Result<Option<(PathBuf, Box<dyn Content>)>> {
+        match fs_err::File::open(self.path(digest)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                let found = Linked::find(&self.0.root, digest, Stage::Whole);
+                Ok(found.map(|(_, record)| (record.path, Box::new(record.content) as _)))
+            }
+            file => Ok(Some((self.path(digest), Box::new(file?)))),
+        }
+    }
+
+    fn may_hold(&self, digest: Digest) -> bool {
+        self.path(digest).exists() || Linked::find(&self.0.root, digest, Stage::Whole).is_some()
     }
 
     /// [`Self::find`], off the async threads.
     pub async fn holds(&self, digest: Digest) -> Result<Option<Blob>> {
-        if self.known(digest).is_some() || !self.path(digest).exists() {
+        if self.known(digest).is_some() || !self.may_hold(digest) {
             return Ok(self.known(digest));
         }
         let (_core, cache) = (self.0.hashing.acquire().await, self.clone());
@@ -120,7 +146,7 @@ impl Cache {
     pub fn lacks(&self, blob: Blob) -> u64 {
         let partial = std::fs::metadata(self.0.root.join("partial").join(blob.digest.hex()));
         let begun = partial.map_or(0, |file| std::os::unix::fs::MetadataExt::blocks(&file) * 512);
-        if self.path(blob.digest).exists() { 0 } else { blob.size.saturating_sub(begun) }
+        if self.may_hold(blob.digest) { 0 } else { blob.size.saturating_sub(begun) }
     }
 
     pub fn put(&self, bytes: &[u8]) -> Result<Blob> {
@@ -175,10 +201,11 @@ impl Cache {
 /// Unlike other stores, the cache opens only content that it has checked.
 impl Store for Cache {
     fn open(&self, blob: Blob) -> Result<Box<dyn Content>> {
-        if self.find(blob.digest)? != Some(blob) {
-            return Err(Error::missing(format!("{} is not in the cache", blob.digest)));
+        let is_held = self.find(blob.digest)? == Some(blob);
+        match self.locate(blob.digest)? {
+            Some((_, content)) if is_held => Ok(content),
+            _ => Err(Error::missing(format!("{} is not in the cache", blob.digest))),
         }
-        Ok(Box::new(fs_err::File::open(self.path(blob.digest))?))
     }
 
     fn open_verified(&self, blob: Blob) -> Result<Box<dyn Source>> {

@@ -3,19 +3,23 @@
 //! The file holds the content at its final offsets and then, for each part, how many of its bytes are there
 //! and their CRC. After a power cut the table can be ahead of the content, and a file with no known digest
 //! has nothing else to show that.
+//!
+//! Once a bundle has room for the content, it moves there, and the file keeps only the table.
 
 use std::{
     io,
     ops::Range,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
-    sync::Mutex,
+    sync::{Arc, Mutex, OnceLock},
     time::Duration,
 };
 
 use bytes::Buf;
 use fs_err::os::unix::fs::FileExt;
+use rustix::fs::FallocateFlags;
 
+use super::{Room, framed::Framed};
 use crate::base::{Blob, Hasher, Result, blocking};
 
 /// One connection rarely fills a long link, so anything larger is fetched in several ranges at once.
@@ -29,6 +33,7 @@ struct Part {
 }
 
 const ROW: u64 = 12;
+const BUFFER: u64 = 256 << 10;
 
 pub(crate) struct Partial {
     file: fs_err::File,
@@ -37,6 +42,15 @@ pub(crate) struct Partial {
     part_size: u64,
     parts: Mutex<Vec<Part>>,
     hasher: Mutex<Hasher>,
+    room: OnceLock<Arc<Room>>,
+}
+
+/// The offset and the length of each buffer's worth in the range.
+fn pieces(range: Range<u64>) -> impl Iterator<Item = (u64, usize)> {
+    range
+        .clone()
+        .step_by(BUFFER as usize)
+        .map(move |offset| (offset, (range.end - offset).min(BUFFER) as usize))
 }
 
 impl Partial {
@@ -59,32 +73,67 @@ impl Partial {
         let count = (size / SMALLEST_PART).clamp(1, MOST_PARTS);
         let (parts, part_size) =
             (Mutex::new(vec![Part::default(); count as usize]), size.div_ceil(count).max(1));
-        let partial = Self { file, path: path.to_owned(), size, part_size, parts, hasher: Mutex::default() };
-        if partial.file.metadata()?.len() == size + count * ROW {
-            return blocking(move || partial.recover().map(|()| partial)).await;
-        }
-        partial.file.set_len(size + count * ROW)?;
-        Ok(partial)
+        let (hasher, room) = Default::default();
+        Ok(Self { file, path: path.to_owned(), size, part_size, parts, hasher, room })
     }
 
-    /// Takes over the parts of an earlier run that still match their CRC.
-    fn recover(&self) -> Result<()> {
-        let mut buffer = vec![0; 256 << 10];
+    /// Takes over the parts of an earlier run that still match their CRC. They are in `elsewhere` if that run had
+    /// moved them to its bundle.
+    pub(super) async fn resume(self, elsewhere: Option<Framed>) -> Result<Self> {
+        let length = self.size + self.parts.lock().unwrap().len() as u64 * ROW;
+        if self.file.metadata()?.len() != length {
+            self.file.set_len(length)?;
+            return Ok(self);
+        }
+        blocking(move || self.recover(elsewhere.as_ref()).map(|()| self)).await
+    }
+
+    fn recover(&self, elsewhere: Option<&Framed>) -> Result<()> {
+        let mut buffer = vec![0; BUFFER as usize];
         for (index, part) in (0..).zip(self.parts.lock().unwrap().iter_mut()) {
             let (mut row, start) = ([0; ROW as usize], index * self.part_size);
             self.file.read_exact_at(&mut row, self.size + index * ROW)?;
             let mut row = &row[..];
-            let (claimed, mut crc) =
-                (Part { crc: row.get_u32_le(), filled: row.get_u64_le() }, crc32fast::Hasher::new());
+            let claimed = Part { crc: row.get_u32_le(), filled: row.get_u64_le() };
             let end = (start + claimed.filled.min(self.part_size)).min(self.size);
-            for offset in (start..end).step_by(buffer.len()) {
-                let piece = &mut buffer[..(end - offset).min(256 << 10) as usize];
-                self.file.read_exact_at(piece, offset)?;
+            let mut crc = crc32fast::Hasher::new();
+            for (offset, length) in pieces(start..end) {
+                let piece = &mut buffer[..length];
+                match elsewhere {
+                    // A power cut may have left that bundle short.
+                    Some(bundle) if bundle.read_exact_at(piece, offset).is_err() => break,
+                    Some(_) => self.file.write_all_at(piece, offset)?,
+                    None => self.file.read_exact_at(piece, offset)?,
+                }
                 crc.update(piece);
             }
             if crc.finalize() == claimed.crc && end - start == claimed.filled {
                 *part = claimed;
             }
+        }
+        Ok(())
+    }
+
+    /// How many of the bytes are there.
+    pub(super) fn filled(&self) -> u64 {
+        self.parts.lock().unwrap().iter().map(|part| part.filled).sum()
+    }
+
+    /// Copies what is there to the room, where all the rest will go. Nothing may write meanwhile. It blocks.
+    pub(super) fn move_into(&self, room: Arc<Room>) -> Result<()> {
+        let _nothing_reads = self.hasher.lock().unwrap();
+        let mut buffer = vec![0; self.filled().min(BUFFER) as usize];
+        for (index, part) in (0..).zip(self.parts.lock().unwrap().iter()) {
+            let start = index * self.part_size;
+            for (offset, length) in pieces(start..start + part.filled) {
+                self.file.read_exact_at(&mut buffer[..length], offset)?;
+                room.write_all_at(&buffer[..length], offset)?;
+            }
+        }
+        if room.begin().is_ok() && self.room.set(room).is_ok() {
+            // This only frees the space sooner.
+            let hole = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
+            let _ = rustix::fs::fallocate(&self.file, hole, 0, self.size);
         }
         Ok(())
     }
@@ -104,7 +153,10 @@ impl Partial {
 
     /// Hashes the bytes too if they are next in line, while the processor's cache still has them.
     pub(crate) fn write(&self, mut offset: u64, mut bytes: &[u8]) -> Result<()> {
-        self.file.write_all_at(bytes, offset)?;
+        match self.room.get() {
+            Some(room) => room.write_all_at(bytes, offset)?,
+            None => self.file.write_all_at(bytes, offset)?,
+        }
         if let Ok(mut hasher) = self.hasher.try_lock()
             && hasher.size() == offset
         {
@@ -136,8 +188,11 @@ impl Partial {
     pub(crate) fn catch_up(&self) -> Result<Blob> {
         let (mut hasher, mut buffer) = (self.hasher.lock().unwrap(), Vec::new());
         while hasher.size() < self.frontier() {
-            buffer.resize((self.frontier() - hasher.size()).min(256 << 10) as usize, 0);
-            self.file.read_exact_at(&mut buffer, hasher.size())?;
+            buffer.resize((self.frontier() - hasher.size()).min(BUFFER) as usize, 0);
+            match self.room.get() {
+                Some(room) => room.content.read_exact_at(&mut buffer, hasher.size())?,
+                None => self.file.read_exact_at(&mut buffer, hasher.size())?,
+            }
             hasher.update(&buffer);
         }
         Ok(hasher.blob())
@@ -150,12 +205,20 @@ impl Partial {
         Ok(self.file.write_all_at(&vec![0; parts.len() * ROW as usize], self.size)?)
     }
 
-    pub(crate) fn move_to(&self, path: &Path) -> Result<()> {
+    /// Makes it an entry of the cache: the file at `path`, unless it is in a room.
+    pub(crate) fn finish(&self, path: &Path) -> Result<()> {
+        if let Some(room) = self.room.get() {
+            room.finish()?;
+            return Ok(fs_err::remove_file(&self.path)?);
+        }
         self.file.set_len(self.size)?;
         Ok(fs_err::rename(&self.path, path)?)
     }
 
     pub(crate) fn remove(&self) -> Result<()> {
+        if let Some(room) = self.room.get() {
+            room.abandon();
+        }
         Ok(fs_err::remove_file(&self.path)?)
     }
 }

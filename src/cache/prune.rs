@@ -5,13 +5,14 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use super::FOLDERS;
+use super::{FOLDERS, linked::Linked};
 use crate::base::{Digest, Error, Result};
 
 /// Entries to remove. It keeps other runs out of the cache until it is dropped.
 pub(crate) struct Pruning {
     pub entries: Vec<(PathBuf, u64)>,
     pub kept_bytes: u64,
+    root: PathBuf,
     _alone: fs_err::File,
 }
 
@@ -63,6 +64,9 @@ impl Pruning {
                 }
             }
         }
+        for (path, size) in Linked::all(root).flat_map(|linked| linked.entries()) {
+            all.push((fs_err::metadata(&path)?.modified()?, path, size));
+        }
         // Scratch comes first, so that nothing useful is removed to make room for it.
         all.sort_by_cached_key(|(used, path, _)| {
             (!path.starts_with(root.join("scratch")), *used, path.clone())
@@ -77,10 +81,11 @@ impl Pruning {
                 entries.push((path, size));
             }
         }
-        Ok(Self { entries, kept_bytes, _alone: alone })
+        Ok(Self { entries, kept_bytes, root: root.to_owned(), _alone: alone })
     }
 
     pub(crate) fn carry_out(&self) -> Result<()> {
-        Ok(self.entries.iter().try_for_each(|(path, _)| remove(path))?)
+        self.entries.iter().try_for_each(|(path, _)| remove(path))?;
+        Linked::all(&self.root).try_for_each(|linked| linked.shrink(&self.root))
     }
 }

@@ -3,7 +3,6 @@
 use crate::kinds::Target;
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
-    os::unix::fs::MetadataExt,
     sync::{Arc, mpsc},
 };
 
@@ -12,7 +11,7 @@ use super::{
     job::{Gathered, Job},
 };
 use crate::{
-    base::{Blob, Error, Result, blocking, durable::check_space},
+    base::{Blob, Error, Result, blocking},
     bundle::{Base, Finish, Supply, Writer},
     cache::Cache,
     compact::{self, Budget, Input, Listed},
@@ -73,11 +72,7 @@ fn place_early(
         while let Some(mut section) = known.remove(&next) {
             next += 1;
             section.retain(|blob| !base.is_some_and(|base| base.blobs.contains(blob)));
-            writer.reserve(&section)?;
-            let shared_disk =
-                fs_err::metadata(writer.folder())?.dev() == fs_err::metadata(cache.scratch())?.dev();
-            let uncached: u64 = section.iter().map(|blob| cache.lacks(*blob)).sum();
-            check_space(&cache.scratch(), uncached + if shared_disk { writer.outstanding() } else { 0 })?;
+            writer.expect(&section, cache)?;
             section
                 .iter()
                 .filter(|blob| arrived.contains(blob))

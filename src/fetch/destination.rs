@@ -36,6 +36,11 @@ impl Destination {
         Self { download, registries, ..Self::default() }
     }
 
+    /// Whether a bundle is being written while the run goes on.
+    pub(super) fn places_early(&self) -> bool {
+        self.events.is_some()
+    }
+
     fn tell(&self, event: Event) {
         if let Some(events) = &self.events {
             // A writer that has stopped gives its reason when it is joined.

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use futures_util::future::{join_all, try_join, try_join_all};
-use tokio::sync::mpsc;
+use tokio::sync::{SemaphorePermit, mpsc};
 
 use super::{
     endorsements::{attachments, enforce_policy},
@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     base::{Blob, Class, Error, Problem, Result, on_all_cores},
+    bundle::SMALLEST_LENT,
     kinds::{
         Label, Need, Sink, Want,
         image::{self, Change, Graph, ImagePin, Repository, Selection},
@@ -41,9 +42,9 @@ pub(crate) async fn take_named(run: &Arc<Run>, needs: Vec<Need>) {
 
 pub(crate) async fn take(run: Arc<Run>, need: Need, discovered_in: Option<String>, announce: Announce) {
     let Want::Image(image) = &need.want else { return };
-    let _turn = run.images_at_once.acquire().await;
+    let turn = run.images_at_once.acquire().await.ok();
     // Boxed, so that an image that waits its turn takes little memory.
-    match Box::pin(pin_image(&run, image, announce)).await {
+    match Box::pin(pin_image(&run, image, announce, turn)).await {
         Ok((pin, graph)) => {
             if let Some(Change::FilteredFrom(index)) = pin.change {
                 let message =
@@ -58,7 +59,12 @@ pub(crate) async fn take(run: Arc<Run>, need: Need, discovered_in: Option<String
     }
 }
 
-async fn pin_image(run: &Run, image: &ImageRef, mut announce: Announce) -> Result<(ImagePin, Graph)> {
+async fn pin_image(
+    run: &Run,
+    image: &ImageRef,
+    mut announce: Announce,
+    mut turn: Option<SemaphorePermit<'_>>,
+) -> Result<(ImagePin, Graph)> {
     let name = run.options.naming.repository(image);
     let copies = run.destination.registries.iter().map(|target| target.remote(&name));
     let source = run.registries.open(&image.name())?.with_copies(copies.collect::<Result<_>>()?);
@@ -95,6 +101,12 @@ async fn pin_image(run: &Run, image: &ImageRef, mut announce: Announce) -> Resul
         );
     }
     let _ = announce.take().map(|announce| announce.send(graph.blobs()));
+    // Large blobs go straight to the bundle once every image's manifests are read, so they must not hold those up.
+    if run.destination.places_early() && graph.blobs().iter().any(|blob| blob.size >= SMALLEST_LENT) {
+        drop(turn.take());
+        turn = run.large_images_at_once.acquire().await.ok();
+    }
+    let _turn = turn;
 
     if !run.options.platforms.is_empty()
         && let Some(only) = source.platform(pin.digest, &graph).await?

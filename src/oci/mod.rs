@@ -36,6 +36,7 @@ pub(crate) use platform::Platform;
 pub(crate) use reference::ImageRef;
 pub(crate) use remote::{Found, Remote};
 pub(crate) use repositories::{Repositories, Repository, TagChange, check_names, tag_moves};
+pub(crate) use upload::Session;
 
 /// What is learned about one registry during a run.
 struct Registry {

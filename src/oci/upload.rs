@@ -24,7 +24,8 @@ const OCTETS: &str = "application/octet-stream";
 /// Each upload in chunks holds one in memory.
 static CHUNKING: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(4);
 
-struct Session {
+/// An upload that the registry has opened.
+pub(crate) struct Session {
     location: Url,
     chunk: u64,
 }
@@ -57,15 +58,17 @@ impl Remote {
         Session::from(&self.once(&self.request(Method::POST, self.url("blobs/uploads/"))).await?)
     }
 
-    /// Proves that the repository can be written to, by opening an upload and cancelling it.
-    pub async fn check_writable(&self) -> Result<()> {
-        let session = self.net().retry(|| self.open_session()).await?;
-        // Not every registry can cancel; those that cannot let the session expire.
-        let _ = self.once(&self.request(Method::DELETE, session.location)).await;
-        Ok(())
+    /// Proves that the repository can be written to, by opening an upload. The caller must use it or cancel it.
+    pub(crate) async fn check_writable(&self) -> Result<Session> {
+        self.net().retry(|| self.open_session()).await
     }
 
-    /// Asks the same without opening anything, by adding nothing to an upload that does not exist. A registry checks
+    /// Not every registry can cancel. Those that cannot let the session expire.
+    pub(crate) async fn cancel(&self, session: Session) {
+        let _ = self.once(&self.request(Method::DELETE, session.location)).await;
+    }
+
+    /// Asks for the right to write without opening anything, by adding nothing to an upload that does not exist. A registry checks
     /// the right to push before it looks for the upload.
     pub async fn check_push_right(&self) -> Result<()> {
         self.check_is_registry().await?;
@@ -93,13 +96,14 @@ impl Remote {
     }
 
     /// Gives the repository a blob, by mounting it from `holder` if the registry will. True if bytes were sent.
-    pub async fn put_blob(
+    /// The first attempt uses the session that is `offered`.
+    pub(crate) async fn put_blob(
         &self,
         blob: Blob,
         holder: Option<&Self>,
+        mut offered: Option<Session>,
         open: Arc<dyn Fn() -> ByteStream + Send + Sync>,
     ) -> Result<bool> {
-        let mut offered = None;
         if let Some(holder) = holder {
             match self.mount(blob.digest, holder).await {
                 Ok(answer) if answer.status == StatusCode::CREATED => return Ok(false),

@@ -8,6 +8,7 @@ mod git;
 mod gitea;
 mod live;
 mod names;
+mod opened;
 mod origin;
 mod push;
 mod retag;
@@ -47,6 +48,7 @@ pub struct Publisher {
     registries: Registries,
     access: Access,
     holders: Mutex<HashMap<Digest, Holders>>,
+    opened: opened::Opened,
     /// These are entered before a session is opened, so that none expires in a queue.
     bulk: Arc<Gate>,
     small: Arc<Gate>,
@@ -69,6 +71,7 @@ impl Publisher {
             registries: Registries::new(net.clone()),
             access,
             holders: Mutex::default(),
+            opened: opened::Opened::default(),
             bulk: Gate::new(net.settings().jobs),
             small: Gate::new(SMALL_UPLOADS),
         }
@@ -132,7 +135,8 @@ impl Publisher {
                 }
             }
         };
-        let sent = remote.put_blob(blob, holder, Arc::new(open)).await;
+        let offered = if holder.is_none() { self.opened.take(remote) } else { None };
+        let sent = remote.put_blob(blob, holder, offered, Arc::new(open)).await;
         let sent = sent.map_err(|error| error.about(format!("blob {}", blob.digest.short())))?;
         if sent { &self.written.uploaded } else { &self.written.mounted }.add(1);
         Ok(())

@@ -34,6 +34,17 @@ pub(crate) async fn push(
     keep_going: bool,
     prepare: Option<impl AsyncFnMut(&BTreeSet<Blob>) -> Result<Arc<dyn Origin>>>,
 ) -> Result<Pushed> {
+    let pushed = survey_and_send(publisher, repositories, keep_going, prepare).await;
+    publisher.opened.cancel_all().await;
+    pushed
+}
+
+async fn survey_and_send(
+    publisher: &Publisher,
+    repositories: Repositories,
+    keep_going: bool,
+    prepare: Option<impl AsyncFnMut(&BTreeSet<Blob>) -> Result<Arc<dyn Origin>>>,
+) -> Result<Pushed> {
     let (mut pushed, mut surveys) = (Pushed::default(), Vec::new());
     let outcomes =
         join_all(repositories.iter().map(|(name, repository)| survey(publisher, name, repository))).await;
@@ -90,7 +101,7 @@ async fn survey(
     let (gaps, tags) =
         try_join(publisher.gaps(name, repository), publisher.tag_changes(name, repository)).await?;
     if !gaps.is_empty() || !tags.is_empty() {
-        gaps.remote.check_writable().await?;
+        publisher.opened.check_writable(&gaps.remote).await?;
     }
     Ok((gaps, tags))
 }

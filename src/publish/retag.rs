@@ -21,7 +21,7 @@ impl Publisher {
                 .hint("`stowage mirror --lock` with that night's lock sends it again"));
             }
             if !self.tag_changes(name, repository).await?.is_empty() {
-                gaps.remote.check_writable().await?;
+                gaps.remote.cancel(gaps.remote.check_writable().await?).await;
             }
             Ok(())
         };

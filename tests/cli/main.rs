@@ -20,6 +20,7 @@ mod helm;
 mod images;
 mod installations;
 mod keyless;
+mod large;
 mod machines;
 mod manual;
 mod mirror;

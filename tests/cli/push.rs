@@ -203,3 +203,26 @@ fn a_blob_that_the_registry_has_truncated_is_not_taken_for_present() {
         .says("lacks blob");
     push(&home, &target.host).exits(1).says("keeps its damaged copy");
 }
+
+#[test]
+fn the_upload_that_proves_the_right_to_write_is_used_or_cancelled() {
+    let (home, source, target) = (Home::new(), Registry::start(), Registry::start());
+    let image = Image::new(&[1]);
+    home.write("v.yaml", naming(&[source.put("one:1", &image), source.put("two:1", &image)], &[]));
+    home.ok("stowage bundle v.yaml");
+    let web = Web::before(&target.host, |asked, pass| pass(asked));
+    let count = |log: &[Asked], method| {
+        log.iter().filter(|asked| asked.is(method, "/uploads/") && !asked.path.contains("mount=")).count()
+    };
+    let push = format!("stowage push bundles/v.tar.zst --registry {}", web.host);
+
+    home.ok(&format!("{push} --dry-run"));
+    let log = web.take_log();
+    assert_eq!((count(&log, "POST"), count(&log, "DELETE")), (2, 2));
+
+    home.ok(&push);
+    let log = web.take_log();
+    assert_eq!(count(&log, "PUT"), 2);
+    assert!(count(&log, "DELETE") <= 1);
+    assert_eq!(count(&log, "POST"), 2 + count(&log, "DELETE"));
+}

@@ -35,6 +35,12 @@ impl DirectWriter {
         Ok(writer)
     }
 
+    /// For a file that others write through the page cache meanwhile. Not every file system keeps the two in step.
+    #[must_use]
+    pub(crate) fn through_page_cache(self) -> Self {
+        Self { direct: None, ..self }
+    }
+
     fn rewind(&mut self) {
         self.start = self.buffer.as_ptr().align_offset(ALIGNMENT) + (self.offset % ALIGNMENT as u64) as usize;
         self.buffer.resize(self.start, 0);

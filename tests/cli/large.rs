@@ -1,0 +1,131 @@
+//! Bundles that are large enough for their downloads to go straight into them.
+
+use std::{
+    os::unix::fs::MetadataExt,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
+
+use crate::support::*;
+
+const MB: u64 = 1 << 20;
+const BUNDLE: &str = "bundles/v.tar.zst";
+
+/// Three images of 50 MiB, behind a server that counts what it sends, and that can stall in the last one's layer.
+struct Upstream {
+    _registry: Registry,
+    web: Web,
+    stalls: Arc<AtomicBool>,
+    names: Vec<String>,
+}
+
+impl Upstream {
+    fn start() -> Self {
+        let (registry, block) = (Registry::start(), noise(1, MB as usize + 1));
+        let layers: Vec<_> = (0..3).map(|number| [vec![number], block.repeat(50)].concat()).collect();
+        let last = sha256(&layers[2]);
+        for (number, layer) in layers.into_iter().enumerate() {
+            let image = Image::of_layers(vec![(GZIP_LAYER, layer)], &[sha256(&[number as u8])]);
+            registry.put(&format!("app{number}:1"), &image);
+        }
+        let stalls = Arc::new(AtomicBool::new(false));
+        let is_stalling = stalls.clone();
+        let web = Web::before(&registry.host, move |asked, pass| {
+            if is_stalling.load(Relaxed) && asked.is("GET", &last) {
+                return pass(asked).stalled_after(10 * MB as usize);
+            }
+            pass(asked)
+        });
+        let names = (0..3).map(|number| format!("{}/app{number}:1", web.host)).collect();
+        Self { _registry: registry, web, stalls, names }
+    }
+
+    fn home(&self) -> Home {
+        let home = Home::new();
+        home.write("v.yaml", naming(&self.names, &[]));
+        home
+    }
+
+    /// The bytes of layers that were asked for since the last call. Each comes in ranges.
+    fn asked_for(&self) -> u64 {
+        let length = |asked: &Asked| {
+            let (first, last) = asked.header("range").strip_prefix("bytes=")?.split_once('-')?;
+            Some(last.parse::<u64>().ok()? + 1 - first.parse::<u64>().ok()?)
+        };
+        self.web.take_log().iter().filter_map(length).sum()
+    }
+}
+
+/// On the disk, with each file counted once however many names it has.
+fn megabytes(home: &Home) -> u64 {
+    home.sh("du -sm . | cut -f1").stdout.trim().parse().unwrap()
+}
+
+#[test]
+fn a_large_bundle_takes_its_room_once_and_the_cache_outlives_it() {
+    let upstream = Upstream::start();
+    let home = upstream.home();
+    home.ok("stowage bundle v.yaml");
+    home.ok(&format!("stowage verify {BUNDLE}"));
+    assert!(megabytes(&home) < 160, "{}", megabytes(&home));
+    let first = sha256(&home.bytes(BUNDLE));
+
+    home.sh("rm -r bundles");
+    home.ok("stowage bundle v.yaml --offline");
+    assert_eq!(sha256(&home.bytes(BUNDLE)), first);
+
+    // One image stays in use. The deleted bundle must not stay whole for its sake.
+    home.sh("rm -r bundles; find .cache -type f -exec touch -d '2 days ago' {} +");
+    home.write("v.yaml", naming(&upstream.names[..1], &[]));
+    home.ok("stowage bundle v.yaml --offline");
+    home.sh("rm -r bundles");
+    home.ok("stowage prune --older-than 1d --yes");
+    assert!(megabytes(&home) < 60, "{}", megabytes(&home));
+    home.ok("stowage bundle v.yaml --offline");
+}
+
+#[test]
+fn damage_to_an_earlier_bundle_costs_only_what_it_hit_and_that_bundle_is_not_written_to() {
+    let upstream = Upstream::start();
+    let home = upstream.home();
+    home.ok("stowage bundle v.yaml");
+    let first = sha256(&home.bytes(BUNDLE));
+    home.sh(&format!("mv {BUNDLE} cut; truncate -s 120M cut"));
+    let cut = sha256(&home.bytes("cut"));
+    upstream.asked_for();
+
+    home.ok("stowage bundle v.yaml");
+    assert_eq!(sha256(&home.bytes(BUNDLE)), first);
+    assert_eq!(upstream.asked_for() / MB, 50);
+    assert_eq!(sha256(&home.bytes("cut")), cut);
+}
+
+#[test]
+fn a_run_that_is_killed_while_it_fills_the_bundle_is_resumed() {
+    let upstream = Upstream::start();
+    let home = upstream.home();
+    upstream.stalls.store(true, Relaxed);
+    let run = Peer::start(&mut home.command("stowage bundle v.yaml"));
+    wait_until("two layers and most of the third are in the draft", || {
+        let draft = std::fs::metadata(home.path("bundles/.v.tar.zst.partial/0"));
+        let whole = home.sh("find .cache -path '*/bundles/*' -regex '.*/[0-9a-f]+' -type f || true");
+        draft.is_ok_and(|draft| draft.blocks() * 512 > 129 * MB) && whole.stdout.lines().count() == 2
+    });
+    drop(run);
+    upstream.stalls.store(false, Relaxed);
+    upstream.asked_for();
+
+    home.ok("stowage bundle v.yaml");
+    home.ok(&format!("stowage verify {BUNDLE}"));
+    assert!((20..23).contains(&(upstream.asked_for() / MB)));
+}
+
+#[test]
+fn a_bundle_that_may_hold_secrets_has_no_link_in_the_cache() {
+    let upstream = Upstream::start();
+    let home = upstream.home();
+    home.ok("stowage bundle v.yaml --carry-secrets");
+    assert_eq!(std::fs::metadata(home.path(BUNDLE)).unwrap().nlink(), 1);
+}
