@@ -1,4 +1,4 @@
-"""A Python index and a model hub, behind a link with long round trips."""
+"""A registry, a Python index and a model hub, behind a link with long round trips."""
 
 import contextlib
 import hashlib
@@ -11,10 +11,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+import images
 from web import Listener
 
 COMMIT = "1" * 40
 LFS_FROM = 1 << 20
+ROUND_TRIP = 0.05
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,20 @@ class File:
 class Route:
     body: bytes | File
     headers: Mapping[str, str]
+
+
+def registry_routes(held: images.ImageSet) -> dict[str, Route]:
+    routes = {"/v2/": Route(b"{}", {"Content-Type": "application/json"})}
+    for image in held.images:
+        base, manifest = f"/v2/{image['name']}", image["manifest"]
+        headers = {"Content-Type": manifest["mediaType"], "Docker-Content-Digest": manifest["digest"]}
+        for reference in (images.TAG, manifest["digest"]):
+            routes[f"{base}/manifests/{reference}"] = Route(held.path(manifest).read_bytes(), headers)
+        routes[f"{base}/tags/list"] = Route(json.dumps({"tags": [images.TAG]}).encode(), {})
+        for blob in image["blobs"]:
+            file = File(held.path(blob), blob["size"], blob["digest"].removeprefix("sha256:"), "")
+            routes[f"{base}/blobs/{blob['digest']}"] = Route(file, {})
+    return routes
 
 
 def index_routes(wheels: Path) -> dict[str, Route]:
@@ -76,8 +92,11 @@ def model_routes(name: str, folder: Path) -> dict[str, Route]:
 
 
 @contextlib.contextmanager
-def serve(routes: Mapping[str, Route], round_trip: float) -> Iterator[str]:
-    """Gives the server's URL. Each connection and each request waits one round trip."""
+def serve(routes: Mapping[str, Route], window: int | None = None) -> Iterator[str]:
+    """Gives the server's URL. Each connection and each request waits one round trip.
+
+    With a `window`, a connection carries that many bytes in each round trip, and no more.
+    """
 
     class Handler(http.server.BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
@@ -87,16 +106,19 @@ def serve(routes: Mapping[str, Route], round_trip: float) -> Iterator[str]:
             """Keeps requests out of the report."""
 
         def handle(self) -> None:
-            time.sleep(round_trip)
+            time.sleep(ROUND_TRIP)
             # A client hangs up on a large file to ask for it in ranges.
             with contextlib.suppress(ConnectionError):
                 super().handle()
 
         def do_GET(self) -> None:
-            time.sleep(round_trip)
+            time.sleep(ROUND_TRIP)
             route = routes.get(urllib.parse.unquote(self.path.partition("?")[0]))
             if route is None:
-                self.send_error(404)
+                # `send_error` would hang up, which no real server does.
+                self.send_response(404)
+                self.send_header("Content-Length", "0")
+                self.end_headers()
                 return
             size = route.body.size if isinstance(route.body, File) else len(route.body)
             first, dash, last = self.headers.get("Range", "").removeprefix("bytes=").partition("-")
@@ -117,7 +139,10 @@ def serve(routes: Mapping[str, Route], round_trip: float) -> Iterator[str]:
                 return
             if isinstance(route.body, File):
                 with route.body.path.open("rb") as content:
-                    self.connection.sendfile(content, start, end - start)
+                    step = window or end
+                    for offset in range(start, end, step):
+                        time.sleep(ROUND_TRIP if offset > start else 0)
+                        self.connection.sendfile(content, offset, min(step, end - offset))
             else:
                 self.wfile.write(route.body[start:end])
 

@@ -40,6 +40,7 @@ class Result:
     traffic: int
     output: int | None = None
     note: str = ""
+    server_cpu_seconds: float = 0
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Row:
     job: str
     ours: Result
     peers: Sequence[Result]
+    note: str = ""
 
 
 def need(*programs: str) -> None:
@@ -76,6 +78,7 @@ class Bench(contextlib.ExitStack):
     def __init__(self, stowage: Path, work: Path, scratch: Path, scale: float, runs: int) -> None:
         super().__init__()
         self.work, self.scratch, self.scale, self.runs = work, scratch, scale, runs
+        self.server_clocks: list[Callable[[], float]] = []
         (scratch / "bin").mkdir()
         (scratch / "bin/stowage").symlink_to(stowage)
         # No tool sees the user's settings, caches, keys or proxy. The apt key is made once, as a user's is.
@@ -133,17 +136,23 @@ class Bench(contextlib.ExitStack):
         if status:
             raise BenchError(f"`{script}` exited with {status}:\n{log.read_text(errors='replace')[-2000:]}")
 
+    def server_cpu_seconds(self) -> float:
+        return sum(clock() for clock in self.server_clocks)
+
     def once(self, step: Step) -> Result:
         self.shell(step.reset)
         # What an earlier step left unwritten must not be charged to this one.
         self.shell("sync -f .")
+        served = self.server_cpu_seconds()
         traffic, start = loopback_bytes(), time.perf_counter()
         # A child of this process would inherit its peak memory, so GNU time stands between them.
         self.shell(step.script, "time", "--format=%M %U %S", "--output=usage")
         seconds, traffic = time.perf_counter() - start, loopback_bytes() - traffic
         kibibytes, user, system = (self.scratch / "usage").read_text().split()
         output = (self.scratch / step.output).stat().st_size if step.output else None
-        return Result(step.tool, seconds, float(user) + float(system), int(kibibytes) * 1024, traffic, output)
+        cpu_seconds, served = float(user) + float(system), self.server_cpu_seconds() - served
+        memory = int(kibibytes) * 1024
+        return Result(step.tool, seconds, cpu_seconds, memory, traffic, output, server_cpu_seconds=served)
 
     def measure(self, step: Step) -> Result:
         result = median([self.once(step) for _ in range(self.runs)])

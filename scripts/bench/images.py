@@ -44,6 +44,10 @@ class ImageSet:
         amount = f"{size / MB:,.0f} MB" if size >= MB else f"{size / KB:.0f} kB"
         return f"{count:,} image{'s' * (count > 1)}, {amount}"
 
+    def path(self, blob: Descriptor) -> Path:
+        name = blob["digest"].removeprefix("sha256:")
+        return self.storage / "docker/registry/v2/blobs/sha256" / name[:2] / name / "data"
+
     def publish(self, bench: Bench, *, tls: bool = False) -> str:
         """Starts a registry that holds the set, and gives its address."""
         address = bench.enter_context(servers.registry(bench, self.storage, tls=tls)).address

@@ -7,7 +7,7 @@ from pathlib import Path
 from harness import CORES, Result, Row, run
 
 COLUMNS = ["Shape", "Job", "Stowage, s", "Best peer", "Peer, s", "Ratio", "CPU, s"]
-COLUMNS += ["Memory, MB", "Traffic, MB", "Output, MB", "Notes"]
+COLUMNS += ["Servers' CPU, s", "Memory, MB", "Traffic, MB", "Output, MB", "Notes"]
 LEGEND = """
 Ratio is Stowage's time over the best peer's. Pairs are Stowage / peer. Memory is the peak of the largest
 single process, which understates a peer that runs twelve. Traffic is all that crossed the loopback interface.
@@ -47,8 +47,10 @@ def line(shape: str, row: Row) -> str:
         versus = [peers[0].tool, figure(peers[0].seconds), figure(row.ours.seconds / peers[0].seconds)]
     notes = [f"{result.tool}: {result.note}" for result in shown if result.note]
     notes += [f"{peer.tool}: {figure(peer.seconds)} s" for peer in peers[1:]]
+    notes += [row.note] if row.note else []
     costs = [
         pair(lambda result: result.cpu_seconds, unit=1),
+        pair(lambda result: result.server_cpu_seconds, unit=1),
         pair(lambda result: result.memory),
         pair(lambda result: result.traffic),
         pair(lambda result: result.output),

@@ -54,7 +54,10 @@ def running(bench: Bench, port: int, *command: str) -> Iterator[Server]:
             if process.poll() is not None or time.perf_counter() > started + START_SECONDS:
                 raise BenchError(f"{command[0]} did not start:\n{log.read_text()}")
             time.sleep(0.001)
-        yield Server(command[0], f"127.0.0.1:{port}", process.pid, started)
+        server = Server(command[0], f"127.0.0.1:{port}", process.pid, started)
+        bench.server_clocks.append(server.cpu_seconds)
+        yield server
+        bench.server_clocks.remove(server.cpu_seconds)
     finally:
         process.terminate()
         process.wait()

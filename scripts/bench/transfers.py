@@ -4,13 +4,18 @@ import json
 import math
 import shutil
 from collections.abc import Iterator
+from dataclasses import replace
 
+import distant
+import floor
 import images
 import offline
 import servers
-from harness import Bench, BenchError, Row, Step, archiving, bundling, need
+from harness import Bench, BenchError, Result, Row, Step, archiving, bundling, need
 
 WORKERS = 12
+# With 50 ms round trips, this lets one connection carry 200 Mbit/s.
+WINDOW = 1_250_000
 PARALLEL = f"xargs -P {WORKERS}"
 EMPTY = "rm -rf destination cache"
 CERTIFICATES = """
@@ -109,6 +114,36 @@ def tls(bench: Bench) -> Iterator[Row]:
 def many(bench: Bench) -> Iterator[Row]:
     """The same for 2,000 small images."""
     return transfer(bench, images.many(bench))
+
+
+def many_floor(bench: Bench) -> Iterator[Row]:
+    """The registry's own time for those images: the least that any client could take."""
+    held = images.many(bench)
+    for job, work, storage in (("pull", floor.pull, held.storage), ("push", floor.push, bench.scratch / "empty")):
+        with servers.registry(bench, storage, cached=job == "pull") as server:
+            seconds = floor.seconds(server, work, held)
+        yield Row(f"the registry's part of a {job}, {held}", Result(server.tool, seconds, 0, 0, 0), [])
+
+
+def far(bench: Bench) -> Iterator[Row]:
+    """A bundle of the 40 images, with 50 ms round trips and 200 Mbit/s for one connection."""
+    held = images.usual(bench)
+    source = bench.enter_context(distant.serve(distant.registry_routes(held), WINDOW))
+    images.describe(bench, source.removeprefix("http://"), [image["name"] for image in held.images])
+    yield bench.race(f"`bundle`, {held}, cold", bundling(), crane(bench))
+
+
+def disk(bench: Bench) -> Iterator[Row]:
+    """A bundle of 400 images, 3.8 GB, beside `dd` writing and syncing the same bytes."""
+    held = images.usual(bench, times=10)
+    held.publish(bench)
+    ours = bench.measure(replace(bundling(), tidy="du -scm cache out.tar.zst >room; rm -r cache"))
+    mebibytes = int((bench.scratch / "room").read_text().split()[-2])
+    # Reading the bundle first puts it in the page cache, where the registry's blobs are too.
+    clear = "rm -f copy; cat out.tar.zst >/dev/null"
+    peer = bench.measure(Step("dd", "dd if=out.tar.zst of=copy bs=4M conv=fsync", clear, "rm copy", "copy"))
+    note = f"the bundle and the cache take {mebibytes * 2**20 / images.MB:,.0f} MB"
+    yield Row(f"`bundle`, {held}, cold", ours, [peer], note)
 
 
 def huge(bench: Bench) -> Iterator[Row]:

@@ -6,7 +6,6 @@ from pathlib import Path
 import distant
 from harness import Bench, Row, Step, need, run
 
-ROUND_TRIP = 0.05
 PROJECT = ["jupyterlab", "ansible-core", "pandas", "fastapi[standard]", "netaddr", "jmespath", "sqlalchemy"]
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 SHARDS = 8
@@ -23,7 +22,7 @@ def python(bench: Bench) -> Iterator[Row]:
     wheels = bench.kept(
         "wheels", lambda folder: run("pip", "download", "--only-binary=:all:", "-d", folder, *PROJECT)
     )
-    index = f"{bench.enter_context(distant.serve(distant.index_routes(wheels), ROUND_TRIP))}/simple"
+    index = f"{bench.enter_context(distant.serve(distant.index_routes(wheels)))}/simple"
     version = run("python3", "-c", "import platform; print(platform.python_version())").strip()
     bench.write(
         "pyproject.toml",
@@ -58,7 +57,7 @@ def model(bench: Bench) -> Iterator[Row]:
         run("rm", "-r", folder / ".cache")
 
     hub = bench.enter_context(
-        distant.serve(distant.model_routes(MODEL, bench.kept("model", download)), ROUND_TRIP)
+        distant.serve(distant.model_routes(MODEL, bench.kept("model", download)))
     )
     bench.write("stowage.yaml", "stowage: 1", f"models: [{{name: {MODEL}}}]")
     clear = "rm -rf .cache"
@@ -67,14 +66,14 @@ def model(bench: Bench) -> Iterator[Row]:
 
 
 def large_model(bench: Bench) -> Iterator[Row]:
-    """A generated model of 20 GB, for its memory. It needs twice that on disk."""
+    """A generated model of 20 GB, for its memory. It needs that much disk."""
     folder = bench.scratch / "large"
     folder.mkdir()
     for shard in range(SHARDS):
         with (folder / f"model-{shard}.safetensors").open("wb") as file:
             file.write(b"shard %d" % shard)
             file.truncate(bench.scaled(20_000_000_000 // SHARDS))
-    hub = bench.enter_context(distant.serve(distant.model_routes("org/large", folder), ROUND_TRIP))
+    hub = bench.enter_context(distant.serve(distant.model_routes("org/large", folder)))
     bench.write("stowage.yaml", "stowage: 1", "models: [{name: org/large}]")
     yield bench.race(
         f"a model of {20 * bench.scale:g} GB", bundling("stowage.yaml", f"--model-endpoint {hub}")

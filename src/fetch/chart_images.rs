@@ -9,8 +9,9 @@ use super::{
     charts::{ChartKey, Shelf, key_of},
     destination::Destination,
     discover, images,
-    installations::{self, Renderers, Schedule},
+    installations::{self, Renderers},
     run::Run,
+    schedule::Schedule,
 };
 use crate::{
     base::{Cause, Class, Error, on_all_cores},

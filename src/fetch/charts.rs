@@ -40,6 +40,12 @@ pub(super) struct Opened {
     pub is_dependency: bool,
 }
 
+impl Opened {
+    fn new(name: String, place: Option<Place>, (blob, charts): (Blob, Vec<archive::Chart>)) -> Self {
+        Self { name, need: None, place, blob, charts, dependencies: Vec::new(), is_dependency: false }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Shelf {
     pub opened: BTreeMap<ChartKey, Opened>,
@@ -161,20 +167,9 @@ async fn open(run: Arc<Run>, Fetched { need, subpath, archive }: Fetched) -> Opt
         blocking(move || Ok((archive.clone()?, archive::read(cache.open(archive?)?, subpath.as_deref())?)))
             .await;
     match (read, &need.want) {
-        (Ok((blob, charts)), _) => {
-            let place = need.place();
-            Some((
-                key,
-                Ok(Opened {
-                    name,
-                    need: Some(need),
-                    place,
-                    blob,
-                    charts,
-                    dependencies: Vec::new(),
-                    is_dependency: false,
-                }),
-            ))
+        (Ok(read), _) => {
+            let opened = Opened::new(name, need.place(), read);
+            Some((key, Ok(Opened { need: Some(need), ..opened })))
         }
         // Nothing else has looked into a `type: tar` archive, so it may be anything.
         (Err(error), Want::File(file)) => {
@@ -219,15 +214,7 @@ async fn open_artifact(run: &Run, installation: &Installation) -> Option<Outcome
 fn outcome_for(installation: &Installation, read: Result<(Blob, Vec<archive::Chart>)>) -> Outcome {
     let (name, place) = (installation.chart.name(), Some(installation.place.clone()));
     let outcome = match read {
-        Ok((blob, charts)) => Ok(Opened {
-            name,
-            need: None,
-            place,
-            blob,
-            charts,
-            dependencies: Vec::new(),
-            is_dependency: false,
-        }),
+        Ok(read) => Ok(Opened::new(name, place, read)),
         Err(error) => Err(Box::new(Unopened { name, place, error })),
     };
     (key_of(&installation.chart), outcome)

@@ -15,15 +15,8 @@ use std::{
 use futures_util::future::{join_all, try_join_all};
 
 use super::{
-    builds,
-    chart_images::ChartWork,
-    destination::Destination,
-    images,
-    installations::{self, Schedule},
-    options::Options,
-    remote_folders,
-    run::Run,
-    tag_ranges,
+    builds, chart_images::ChartWork, destination::Destination, images, installations, options::Options,
+    remote_folders, run::Run, schedule::Schedule, tag_ranges,
 };
 use crate::{
     base::{Class, Doubt, Error, LeftOut, Problem, Result, blocking},

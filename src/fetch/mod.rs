@@ -18,6 +18,7 @@ mod private;
 mod remote_folders;
 mod repositories;
 mod run;
+mod schedule;
 mod selection;
 mod tag_ranges;
 

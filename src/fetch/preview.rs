@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{charts::Shelf, destination::Destination, installations, options::Options, run::Run};
+use super::{
+    charts::Shelf, destination::Destination, installations, options::Options, run::Run, schedule::unrendered,
+};
 use crate::{
     base::Problem,
     kinds::{Need, Target, Upstream, Want, image::Sources},
@@ -22,7 +24,7 @@ pub(crate) async fn render_local(upstream: &Upstream, options: Options, plan: &m
                 .err()
                 .and_then(|error| error.hint)
                 .unwrap_or_else(|| "leave out --no-render".to_owned());
-            plan.problems.extend(local.iter().map(|one| installations::unrendered(one, &hint)));
+            plan.problems.extend(local.iter().map(|one| unrendered(one, &hint)));
             return;
         }
     };

@@ -37,8 +37,10 @@ impl Opened {
 
     pub(super) fn take(&self, remote: &Remote) -> Option<Session> {
         let (mut uploads, name) = (self.0.lock().unwrap(), remote.name());
-        let is_fresh = uploads.get(&name)?.opened.elapsed() < FRESH;
-        is_fresh.then(|| Some(uploads.remove(&name)?.session))?
+        if uploads.get(&name)?.opened.elapsed() > FRESH {
+            return None;
+        }
+        uploads.remove(&name).map(|upload| upload.session)
     }
 
     pub(super) async fn cancel_all(&self) {
