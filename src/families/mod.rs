@@ -29,7 +29,7 @@ pub(crate) mod writing;
 
 pub(crate) use self::{
     chart_images::images_in_values,
-    deployer::{REMOTES, repository_name},
+    deployer::{ADDRESS_STAYS, REMOTES, repository_name},
     family::{Claim, Family, Scope},
     gitops::is_deployer,
     helmfile::{built_states, is_helmfile},

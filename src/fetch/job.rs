@@ -18,19 +18,20 @@ use super::{
     images,
     installations::{self, Schedule},
     options::Options,
+    own_checkout::OwnCheckout,
     remote_folders,
     run::Run,
 };
 use crate::{
     base::{Class, Doubt, Error, LeftOut, Problem, Result, blocking},
-    families::reading::Uncarriable,
+    families::{reading::Uncarriable, writing::Mirror},
     kinds::{
         Failure, Group, Label, Need, Orders, Sealed, Trouble, Upstream, Want, file, git::GitPack,
         image::Sources,
     },
     oci::check_names,
     pgp::SigningKey,
-    plan::{Documents, Plan},
+    plan::{Documents, Plan, rewrite},
     release::{Contents, Lock, Release, unreachable},
 };
 
@@ -50,6 +51,7 @@ pub(crate) struct Job {
     kustomize: Option<Arc<Kustomize>>,
     registries: Sources,
     needs: Vec<Need>,
+    checkout: OwnCheckout,
     left_out: BTreeSet<LeftOut>,
     /// What came up while the needs were settled.
     trouble: Trouble,
@@ -85,6 +87,7 @@ impl Job {
             plan,
             problems,
             needs: Vec::new(),
+            checkout: OwnCheckout::default(),
             left_out: BTreeSet::new(),
             trouble: Trouble::default(),
         };
@@ -123,11 +126,19 @@ impl Job {
 
     fn select(&mut self, followed: Vec<Need>) {
         let options = self.options.clone();
-        let all: BTreeMap<_, _> = followed
+        let mut all: BTreeMap<_, _> = followed
             .into_iter()
             .chain(self.plan.needs.clone())
             .map(|need| (need.want.clone(), need))
             .collect();
+        if options.selection.takes(Group::Charts) {
+            self.checkout = OwnCheckout::of(&self.plan, &options.selection);
+            for need in std::mem::take(&mut self.checkout.needs) {
+                all.entry(need.want.clone()).or_insert(need.clone()).cloners.extend(need.cloners);
+            }
+            self.left_out.append(&mut self.checkout.left_out);
+            self.trouble.append(std::mem::take(&mut self.checkout.trouble));
+        }
         let names = all.values().filter(|need| options.selection.excludes_by_name(need).is_none());
         self.problems.extend(check_names(names.filter_map(|need| need.want.repository(options.naming))));
         for need in all.into_values() {
@@ -261,7 +272,7 @@ impl Job {
                 }
             }
         }
-        let Trouble { mut failures, warnings } = std::mem::take(&mut *run.trouble.lock().unwrap());
+        let Trouble { mut failures, mut warnings } = std::mem::take(&mut *run.trouble.lock().unwrap());
         failures.extend(self.unaccounted(&lock, &failures));
         failures.sort_by(|a, b| (&a.place, &a.name).cmp(&(&b.place, &b.name)));
         for failure in &failures {
@@ -274,6 +285,9 @@ impl Job {
             lock.left_out.insert(LeftOut::gap(failure.kind, failure.name.clone(), reason));
         }
 
+        if !self.options.selection.is_shard() {
+            warnings.extend(self.doubts_in_rewriting(&lock, target));
+        }
         let doubts = self.plan.doubts(self.plan.problems.iter().chain(&warnings));
         if self.options.strict {
             lock.left_out.extend(doubts.into_iter().map(Doubt::into_gap));
@@ -282,6 +296,15 @@ impl Job {
         }
         lock.private = super::private::origins(&run, &lock).await;
         Gathered { lock, packs: std::mem::take(&mut run.packs.lock().unwrap()), failures, warnings }
+    }
+
+    /// The lock is sealed before the documents are written, so a trial must find these. The real rewrite reports the
+    /// other problems.
+    fn doubts_in_rewriting(&self, lock: &Lock, target: &Target) -> Vec<Problem> {
+        let mut rewritten = rewrite(&self.plan, &Mirror::new(lock, &Sealed::default(), target));
+        rewritten.problems.retain(|problem| problem.doubt.is_some());
+        rewritten.problems.extend(self.checkout.doubts(&self.plan, &rewritten.files, target));
+        rewritten.problems
     }
 
     /// A failure for each need that came back neither pinned nor failed. No fault in a source may lose one.

@@ -13,6 +13,7 @@ mod installations;
 mod job;
 mod mirroring;
 mod options;
+mod own_checkout;
 mod preview;
 mod private;
 mod remote_folders;

@@ -14,8 +14,8 @@ use url::Url;
 
 use super::run::Run;
 use crate::{
-    base::{Class, Result},
-    kinds::Label,
+    base::{Blob, Class, Result},
+    kinds::{Label, git::lfs},
     net::parse_url,
     oci::{Access, Found, Registries, RegistryAddress},
     release::Lock,
@@ -29,6 +29,7 @@ const MOST_REFUSALS: usize = 8;
 enum Question {
     Registry { repository: String, reference: String },
     Address(Label),
+    Lfs(Blob),
 }
 
 /// The origins in `lock` that upstream does not give to strangers.
@@ -49,6 +50,16 @@ pub(super) async fn origins(run: &Run, lock: &Lock) -> BTreeSet<String> {
         for submodule in &pin.embedded {
             if asker.is_private(submodule, &Question::Address(Label::Git)).await {
                 private.extend([location.clone(), submodule.clone()]);
+            }
+        }
+    }
+    // An open repository may keep its LFS files on a closed server.
+    for (location, pin) in &lock.pins.git {
+        let Some(&blob) = pin.lfs.values().flatten().next() else { continue };
+        let own = pin.lfs_servers.is_empty().then(|| lfs::endpoint(location));
+        for server in pin.lfs_servers.iter().chain(&own) {
+            if !private.contains(location) && asker.is_private(server, &Question::Lfs(blob)).await {
+                private.insert(location.clone());
             }
         }
     }
@@ -96,6 +107,7 @@ impl Asker<'_> {
                 (&repository[..], self.registry_refuses(repository, reference).await)
             }
             Question::Address(kind) => (origin, self.server_refuses(origin, *kind).await),
+            Question::Lfs(blob) => (origin, self.lfs_server_refuses(origin, *blob).await),
         };
         let key = format!("private {}", self.run.upstream.remapped(name));
         match answer {
@@ -125,6 +137,19 @@ impl Asker<'_> {
             Err(error) if error.class == Class::Denied => Ok(Some(true)),
             found => Ok(Some(!matches!(found?, Found::Present(..)))),
         }
+    }
+
+    /// `None` if the user has no login for it.
+    async fn lfs_server_refuses(&self, endpoint: &str, blob: Blob) -> Result<Option<bool>> {
+        let (net, endpoint) = (&self.run.upstream.net, self.run.upstream.remapped(endpoint));
+        let Ok(url) = parse_url(&endpoint) else { return Ok(None) };
+        if net.has_client_certificate(&url) {
+            return Ok(Some(true));
+        }
+        if net.asked_with_login(&url).is_empty() && !net.has_password(&url).await? {
+            return Ok(None);
+        }
+        lfs::Server::refuses_strangers(net, &endpoint, blob).await.map(Some)
     }
 
     /// `None` if the user has no login for it.

@@ -46,7 +46,7 @@ pub(crate) struct Manifests {
     modes: HashMap<String, Mode>,
     carried: Vec<Blob>,
     incomplete: bool,
-    /// About documents that differ from the release's own.
+    /// For `rewrite`. A run that makes a release has them in its lock.
     pub doubts: BTreeSet<Doubt>,
     commands: Vec<String>,
     pins: History,

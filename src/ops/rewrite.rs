@@ -13,6 +13,7 @@ use super::{
 };
 use crate::{
     base::{Class, Error, Problem, Result, durable::Inputs},
+    families::ADDRESS_STAYS,
     kinds::History,
     oci::RegistryAddress,
     plan::Documents,
@@ -106,6 +107,7 @@ pub fn run(session: &Session, request: Request) -> Result<Rewritten> {
     let manifests = manifests.write(&folder, manifests.carried_mode(&request.input.path))?;
 
     let mut verdict = Verdict::of(&release, &*store)?;
+    verdict.doubts.retain(|doubt| !doubts.contains(doubt) && !doubt.message.ends_with(ADDRESS_STAYS));
     verdict.doubts.extend(doubts);
     let status = if lacks_documents { Status::Incomplete } else { Status::of_verdict(&verdict) };
     Ok(Rewritten { status, manifests, set_aside, left_behind, lacks_documents, verdict })

@@ -82,6 +82,8 @@ pub(crate) struct Source {
     pub role: Role,
     pub bytes: Vec<u8>,
     pub format: Format,
+    /// What the file has, where `bytes` had to be recoded.
+    pub as_saved: Option<Vec<u8>>,
     pub template: Option<Template>,
     pub documents: Parsed,
     pub problem: Option<Problem>,
@@ -101,6 +103,7 @@ impl Source {
             role,
             bytes,
             format: Format::YAML,
+            as_saved: None,
             template: None,
             documents: Vec::new(),
             problem: None,
@@ -123,15 +126,18 @@ impl Source {
 
     /// The same file, not yet parsed, for another role.
     pub(crate) fn with_role(&self, role: Role) -> Self {
-        let unparsed = Self::new(self.name.clone(), self.path.clone(), role, self.bytes.clone());
+        let stays_as_it_is = matches!(role, Role::Attachment | Role::Verbatim);
+        let bytes = self.as_saved.as_ref().filter(|_| stays_as_it_is).unwrap_or(&self.bytes);
+        let unparsed = Self::new(self.name.clone(), self.path.clone(), role, bytes.clone());
         Self { is_copy: self.is_copy, is_found: self.is_found, missing: self.missing.clone(), ..unparsed }
     }
 
     fn parse(&mut self, file: u32, variables: &Variables, format_of: FormatOf) -> Result<(), Refusal> {
         // PowerShell's `>` writes UTF-16. Edits are made in UTF-8, which every consumer reads.
-        let (text, encoding, _) = UTF_8.decode(&self.bytes);
-        if encoding != UTF_8 && self.role != Role::Data {
-            self.bytes = text.into_owned().into_bytes();
+        let (text, encoding, is_damaged) = UTF_8.decode(&self.bytes);
+        if encoding != UTF_8 && !is_damaged && self.role != Role::Data {
+            let recoded = text.into_owned().into_bytes();
+            self.as_saved = Some(std::mem::replace(&mut self.bytes, recoded));
         }
         let text = yaml::decode(&self.bytes).map_err(|error| (error, None))?;
         if self.role != Role::Data

@@ -36,7 +36,7 @@ pub(super) fn open(
         is_sure || !reader.is_fetched(source) && url.text().is_some_and(|url| checkout.may_be_at(url))
     });
     if is_sure || local.is_some() {
-        checkout.point_at_site(reader, &url)?;
+        checkout.point_at_site(reader, &url, true)?;
         if local.is_none() {
             let message = format!("the folders given hold no manifest in {path}, so it is not read");
             reader.doubt(
@@ -59,7 +59,7 @@ pub(super) fn open(
 pub(super) fn name(reader: &mut Reader, checkout: &mut Checkout, source: &Cursor) -> Option<()> {
     let url = reader.required(source, "repoURL")?;
     if checkout.is_at(url.text()?) {
-        checkout.point_at_site(reader, &url)
+        checkout.point_at_site(reader, &url, true)
     } else {
         revision(reader, source, &url).map(drop)
     }

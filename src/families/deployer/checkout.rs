@@ -6,7 +6,7 @@ use crate::{
     base::{Cause, Problem, Result, join_relative, location_path},
     families::{
         kustomize::Tree,
-        reading::{Reader, chart_sources},
+        reading::{OwnSource, Reader, chart_sources},
         writing::{Mirror, Output, RepositoryForm},
     },
     text::yaml::{Cursor, Node},
@@ -22,6 +22,9 @@ pub(crate) struct Checkout {
 
 /// The entry among a bundle's environments that holds the names of the checkout's remotes.
 pub(crate) const REMOTES: &str = ".git";
+
+/// How the doubt about a run with no address for the checkout ends. A later rewrite that has one settles it.
+pub(crate) const ADDRESS_STAYS: &str = "and its address stays";
 
 pub(crate) fn repository_name(location: &str) -> String {
     spelled(location).rsplit('/').next().unwrap_or_default().to_owned()
@@ -71,10 +74,12 @@ impl Checkout {
     }
 
     /// Points a document's address of the checkout at the site's git server.
-    pub(crate) fn point_at_site(&mut self, reader: &mut Reader, url: &Cursor) -> Option<()> {
+    pub(crate) fn point_at_site(&mut self, reader: &mut Reader, url: &Cursor, recurses: bool) -> Option<()> {
         let location = chart_sources::git_location(reader, url)?;
         self.add_address(&location);
         let place = reader.place(url);
+        let source = OwnSource { location: location.clone(), place: place.clone(), recurses };
+        reader.findings.deployments.own_sources.push(source);
         reader.add_repository(place, OwnAddress { scalar: url.node.clone(), location });
         Some(())
     }
@@ -89,7 +94,7 @@ struct OwnAddress {
 impl RepositoryForm for OwnAddress {
     fn write(&self, mirror: &Mirror, output: &mut Output) -> Result<()> {
         let Ok(address) = mirror.git_address(&self.location) else {
-            let message = format!("{} is taken to be this checkout, and its address stays", self.location);
+            let message = format!("{} is taken to be this checkout, {ADDRESS_STAYS}", self.location);
             output
                 .notices
                 .insert(Problem::doubt(Cause::NotMoved, message).hint("give the site's with --git or --web"));

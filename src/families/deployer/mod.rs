@@ -11,7 +11,7 @@ pub(super) use self::{
 };
 use super::kustomize::{Object, Overlay, Tree};
 use crate::text::envsubst::Substitution;
-pub(crate) use checkout::{REMOTES, repository_name};
+pub(crate) use checkout::{ADDRESS_STAYS, REMOTES, repository_name};
 
 /// What a deployer is told to apply.
 pub(super) enum Target {

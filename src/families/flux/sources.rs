@@ -58,7 +58,8 @@ impl Sources {
         let local = checkout.locate(reader, reference, path, is_likely);
         if let Some(local) = local.filter(|_| is_git && (is_sure || is_possible)) {
             spec.iter().for_each(|spec| self.mark_used(spec));
-            url.iter().for_each(|url| _ = checkout.point_at_site(reader, url));
+            url.iter()
+                .for_each(|url| _ = checkout.point_at_site(reader, url, spec.as_ref().is_some_and(recurses)));
             return Some(Folder::Own(local));
         }
         match source {
@@ -105,7 +106,7 @@ impl Sources {
         let (name, url) = (source.object.name(), spec.at("url"));
         match source.object.kind() {
             "GitRepository" if name == BOOTSTRAP || checkout.is_at(url.as_ref()?.text()?) => {
-                checkout.point_at_site(reader, &url?)?;
+                checkout.point_at_site(reader, &url?, recurses(&spec))?;
             }
             "OCIRepository"
                 if text_at_path(&spec, "layerSelector.mediaType").is_some_and(|it| it.contains("helm")) =>
@@ -174,14 +175,17 @@ impl Sources {
     }
 }
 
+fn recurses(spec: &Cursor) -> bool {
+    spec.text_at("recurseSubmodules") == Some("true")
+}
+
 fn git(reader: &mut Reader, spec: &Cursor) -> Option<Want> {
     let url = reader.required(spec, "url")?;
     let location = chart_sources::git_location(reader, &url)?;
     let mut field = |key: &str| reader.optional_text(at_path(spec, &format!("ref.{key}")).as_ref());
     let (commit, name, range, tag, branch) =
         (field("commit")?, field("name")?, field("semver")?, field("tag")?, field("branch")?);
-    let recurses = spec.text_at("recurseSubmodules") == Some("true");
-    let form = GitAddress { scalar: url.node.clone(), rest: String::new(), recurses };
+    let form = GitAddress { scalar: url.node.clone(), rest: String::new(), recurses: recurses(spec) };
     if let (Some(_), Some(branch)) = (&commit, &branch) {
         // Flux looks for the commit on that branch.
         add_revision(reader, &url, location.clone(), RefSet::Matching(branch.clone()), form.clone());

@@ -409,13 +409,7 @@ impl Level<'_, '_> {
                 if location.contains("://") {
                     location = self.reader.check_url(at, location, &["https", "http", "ssh", "git"])?;
                 }
-                let query =
-                    revision.as_ref().map(|revision| format!("?ref={}", revision.replace('+', "%2B")));
-                let form = GitAddress {
-                    scalar: at.node.clone(),
-                    rest: format!("//{folder}{}", query.unwrap_or_default()),
-                    recurses: true,
-                };
+                let form = GitAddress::of_base(at, &folder, revision.as_deref());
                 let revision = RefSet::Matching(revision.unwrap_or_else(|| "HEAD".to_owned()));
                 let want = add_revision(self.reader, at, location, revision, form)?;
                 Some((Tree::fetched(self.reader, at, &want, &folder)?, folder))

@@ -62,6 +62,23 @@ pub(crate) struct GitAddress {
     pub recurses: bool,
 }
 
+impl GitAddress {
+    /// For the remote base at `at`. Of its query, only what kustomize reads is kept, since the rest may be a token.
+    pub(super) fn of_base(at: &Node, folder: &str, revision: Option<&str>) -> Self {
+        let query = at.text().and_then(|text| text.split_once('?')).map_or("", |(_, query)| query);
+        let setting = |key: &str| query.split('&').find_map(|pair| pair.strip_prefix(key));
+        let recurses = !matches!(setting("submodules="), Some("false" | "False" | "FALSE" | "f" | "F" | "0"));
+        let kept = [
+            revision.map(|revision| format!("ref={}", revision.replace('+', "%2B"))),
+            (!recurses).then(|| "submodules=false".to_owned()),
+            setting("timeout=").map(|timeout| format!("timeout={timeout}")),
+        ];
+        let query = Vec::from_iter(kept.into_iter().flatten()).join("&");
+        let rest = if query.is_empty() { format!("//{folder}") } else { format!("//{folder}?{query}") };
+        Self { scalar: at.clone(), rest, recurses }
+    }
+}
+
 impl Form for GitAddress {
     fn write(&self, repository: &Mirrored, output: &mut Output) -> Result<()> {
         if self.recurses {

@@ -25,6 +25,16 @@ pub(crate) struct Deployments {
     /// The images that the values of installations spell out. `plan` lists them, since it cannot render.
     pub likely_images: Vec<(ImageRef, Place)>,
     pub finishes: Vec<(Place, Arc<dyn Finish>)>,
+    pub own_sources: Vec<OwnSource>,
+}
+
+/// A document that has a deployer clone the user's own checkout.
+#[derive(Clone, Debug)]
+pub(crate) struct OwnSource {
+    pub location: String,
+    pub place: Place,
+    /// Whether the deployer fetches submodules.
+    pub recurses: bool,
 }
 
 impl Deployments {

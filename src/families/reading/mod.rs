@@ -19,5 +19,5 @@ pub(crate) use self::{
     provenance::{Link, Provenance},
     reader::Reader,
 };
-pub(crate) use deployments::{Build, Content, Deployments, RemoteFolder};
+pub(crate) use deployments::{Build, Content, Deployments, OwnSource, RemoteFolder};
 pub(crate) use installation::{Chart, ChartOrigin, Deployer, Installation};

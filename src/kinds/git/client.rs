@@ -17,6 +17,15 @@ pub(crate) fn repository_url(location: &str, target: &Target) -> Result<String> 
     }
 }
 
+/// Whether git, in a clone of the site's copy of `parent`, finds the site's copy of `location` at a submodule's `url`.
+pub(crate) fn leads_to_mirror(parent: &str, url: &str, location: &str, target: &Target) -> bool {
+    let (Ok(parent), Ok(own)) = (repository_url(parent, target), repository_url(location, target)) else {
+        // The served tree keeps whole paths, at whatever address it gets.
+        return is_relative(url);
+    };
+    joined(&parent, url).is_some_and(|asked| asked.trim_end_matches(".git") == own.trim_end_matches(".git"))
+}
+
 /// The relative submodule URLs, in the repository and below it, that do not lead to their repositories at the site.
 /// A server with only an owner and a name changes how deep a path is.
 ///

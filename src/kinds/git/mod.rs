@@ -17,8 +17,9 @@ mod transport;
 mod update;
 mod upload;
 mod upstream;
+mod work_tree;
 
-pub(crate) use client::{repository_url, stray_submodules};
+pub(crate) use client::{leads_to_mirror, repository_url, stray_submodules};
 pub(crate) use kind::{Git, add_to_history, may_hold_charts, moved_archive};
 #[cfg(test)]
 pub(crate) use pins::ReferencePin;
@@ -31,3 +32,4 @@ pub(crate) use transport::probe;
 pub(crate) use update::Update;
 pub(crate) use upload::{Answer, Version, refusal};
 pub(crate) use upstream::{Outside, chart_archive, folder_archive, outside, pack, resolve};
+pub(crate) use work_tree::WorkTree;

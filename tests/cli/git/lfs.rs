@@ -1,10 +1,10 @@
 //! Git LFS, with stock git-lfs as the client.
 
 use super::{
-    host::{git_user, host, name, work},
+    host::{answer, git_user, host, name, work},
     peers::{name_charts, served_path},
 };
-use crate::support::{Asked, Gitea, Home};
+use crate::support::{Answer, Asked, Gitea, Home, Web};
 
 fn with_files(home: &Home) {
     work(
@@ -139,4 +139,26 @@ fn a_lost_lfs_file_that_no_chart_needs_is_only_a_doubt() {
     work(&home, "cd up/app; mkdir chart; echo 'name: app' > chart/Chart.yaml; save; rm -r .git/lfs");
     name_charts(&home, &format!("{}/app", web.url), &["main"]);
     home.ok("stowage bundle versions.yaml -o b.tar.zst").says("which no chart needs");
+}
+
+#[test]
+fn an_open_repository_whose_lfs_server_takes_a_login_is_private() {
+    let home = git_user();
+    with_files(&home);
+    let root = home.path("up");
+    let web = Web::start(move |asked| {
+        if asked.path.ends_with("/objects/batch") && asked.header("authorization").is_empty() {
+            return Answer::new(401, "").with("www-authenticate", "Basic realm=\"lfs\"");
+        }
+        answer(&root, asked)
+    });
+    home.write(".netrc", "machine 127.0.0.1 login me password secret\n");
+    name(&home, &[&format!("{}/app", web.url)]);
+    home.ok("stowage bundle stowage.yaml -o b.tar.zst");
+    home.ok("stowage load b.tar.zst --into site");
+    assert!(!home.path("site/public/lfs").exists());
+
+    home.sh("rm .netrc");
+    home.ok("stowage bundle stowage.yaml -o cached.tar.zst");
+    assert_eq!(home.lock_in("cached.tar.zst")["private"].as_array().unwrap().len(), 1);
 }

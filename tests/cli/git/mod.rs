@@ -5,6 +5,7 @@ mod fetching;
 mod host;
 mod journey;
 mod lfs;
+mod own_checkout;
 mod packs;
 pub mod peers;
 mod pushing;

@@ -195,3 +195,69 @@ fn a_relative_url_that_an_owner_and_a_name_lead_astray_is_corrected_and_reported
     ));
     assert_eq!(home.read("got/lib/file"), "lib\n");
 }
+
+/// `team/app` has a kustomization in `deploy`, whose only manifest lies in a submodule.
+fn with_manifests_in_a_submodule(home: &Home, web: &Web) -> String {
+    work(
+        home,
+        &format!(
+            "repo up/team/lib; echo 'resources: [pod.yaml]' > kustomization.yaml
+            echo '{{apiVersion: v1, kind: Pod, metadata: {{name: a}}, spec: {{containers: [{{name: a, image: {}/inner:1}}]}}}}' > pod.yaml; save
+            repo up/team/app; mkdir deploy plain; echo 'resources: [../vendor/lib]' > deploy/kustomization.yaml
+            echo 'resources: [a.yaml]' > plain/kustomization.yaml
+            echo '{{apiVersion: v1, kind: Namespace, metadata: {{name: a}}}}' > plain/a.yaml
+            link vendor/lib ../lib up/team/lib; save",
+            web.host
+        ),
+    );
+    format!("{}/team/app", web.url)
+}
+
+#[test]
+fn argo_cd_reads_and_carries_a_submodule() {
+    let home = git_user();
+    let web = host(&home, "up");
+    let url = with_manifests_in_a_submodule(&home, &web);
+    home.write(
+        "cluster/app.yaml",
+        format!(
+            "apiVersion: argoproj.io/v1alpha1\nkind: Application\nmetadata: {{name: a}}\n\
+             spec: {{source: {{repoURL: '{url}', path: deploy}}, destination: {{namespace: a}}}}\n"
+        ),
+    );
+    home.ok("stowage lock cluster --skip */inner");
+    let lock = home.read("stowage.lock");
+    assert!(lock.contains("/inner:1") && lock.contains(&format!("\"{}/team/lib\": {{", web.url)), "{lock}");
+}
+
+#[test]
+fn kustomize_builds_a_remote_base_with_its_submodule_from_the_mirror_unless_told_not_to() {
+    let home = git_user();
+    let web = host(&home, "up");
+    let url = with_manifests_in_a_submodule(&home, &web);
+    home.write("flat/kustomization.yaml", format!("resources: ['{url}//plain?ref=main&submodules=false']\n"));
+    home.ok("stowage bundle flat -o flat.tar.zst --manifests flat-out --strict");
+    assert_eq!(home.lock_in("flat.tar.zst")["git"].as_object().unwrap().len(), 1);
+    home.sh("grep -r '//plain?ref=main&submodules=false' flat-out");
+
+    home.write("cluster/kustomization.yaml", format!("resources: ['{url}//deploy?ref=main']\n"));
+    home.ok("stowage bundle cluster -o b.tar.zst --skip */inner");
+    home.sh("mv up gone");
+    let served = home.serve("b.tar.zst");
+    home.ok(&format!("stowage rewrite b.tar.zst -o out --web {}", served.url));
+    home.sh("kustomize build $(dirname $(find out -name kustomization.yaml))").says("/inner:1");
+}
+
+#[test]
+fn a_file_that_a_generator_embeds_keeps_its_utf_16() {
+    let home = git_user();
+    let web = host(&home, "up");
+    let url = with_manifests_in_a_submodule(&home, &web);
+    home.write(
+        "cluster/kustomization.yaml",
+        format!("resources: ['{url}//plain']\nconfigMapGenerator: [{{name: a, files: [windows.yaml]}}]\n"),
+    );
+    home.sh("echo 'greeting: hello' | iconv -t UTF-16 > cluster/windows.yaml");
+    home.ok("stowage bundle cluster -o b.tar.zst --manifests out");
+    home.sh("cmp cluster/windows.yaml $(find out -name windows.yaml)");
+}

@@ -13,7 +13,7 @@ use url::{Origin, Url};
 
 use super::MEDIA_TYPE;
 use crate::{
-    base::{Blob, Error, Result, Store, stream},
+    base::{Blob, Class, Error, Result, Store, stream},
     net::{Authority, Body, Lane, Net, Password, Request, parse_url, shown},
 };
 
@@ -73,6 +73,15 @@ impl Server {
     pub(crate) fn at(net: &Net, endpoint: &str, login: Arc<dyn Authority>) -> Result<Self> {
         let batch = Request::new(Method::POST, parse_url(&format!("{endpoint}/objects/batch"))?);
         Ok(Self { net: net.clone(), batch: as_json(batch).authority(login) })
+    }
+
+    /// Whether the server withholds the object from someone with no login.
+    pub(crate) async fn refuses_strangers(net: &Net, endpoint: &str, blob: Blob) -> Result<bool> {
+        let stranger = Password::new(&parse_url(endpoint)?, None);
+        match Self::at(net, endpoint, stranger)?.ask("download", &[blob]).await {
+            Err(error) if matches!(error.class, Class::Denied | Class::Missing) => Ok(true),
+            answers => Ok(answers?.iter().any(Result::is_err)),
+        }
     }
 
     /// The server that `git-lfs-authenticate` names.
