@@ -96,7 +96,8 @@ impl ChartWork<'_> {
         let run = self.run;
         let wants: BTreeSet<_> =
             installations.iter().flat_map(|one| one.chart.all()).filter_map(|chart| chart.want()).collect();
-        let needs = self.plan.needs.iter().filter(|need| wants.contains(&need.want)).cloned().collect();
+        let is_borrowed = |need: &&Need| wants.contains(&need.want) && !matches!(need.want, Want::Image(_));
+        let needs = self.plan.needs.iter().filter(is_borrowed).cloned().collect();
         let aside = Arc::new(Run::new(&run.upstream, &run.registries, &run.options, Destination::default()));
         shelf.fill(&aside, needs, installations, Some).await;
         for failure in std::mem::take(&mut aside.trouble.lock().unwrap().failures) {
@@ -108,6 +109,9 @@ impl ChartWork<'_> {
     /// or it is rendered inside another.
     fn is_accounted_for(&self, shelf: &Shelf, key: &ChartKey) -> bool {
         let Some(chart) = shelf.opened.get(key) else { return false };
+        if self.plan.installations.iter().any(|one| shelf.is_dependency_of(key, &one.chart)) {
+            return true;
+        }
         if chart.is_dependency {
             return self.plan.installations.iter().any(|one| {
                 chart.place == shelf.opened.get(&key_of(&one.chart)).and_then(|top| top.place.clone())

@@ -2,7 +2,10 @@
 
 use crate::base::Store;
 use crate::oci::ImageRef;
-use crate::{families::reading::RemoteFolder, render::Kustomize};
+use crate::{
+    families::reading::{RemoteFolder, TagRange},
+    render::Kustomize,
+};
 use crate::{kinds::Target, release::RENDERING, render::Helm};
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -21,6 +24,7 @@ use super::{
     own_checkout::OwnCheckout,
     remote_folders,
     run::Run,
+    tag_ranges,
 };
 use crate::{
     base::{Class, Doubt, Error, LeftOut, Problem, Result, blocking},
@@ -259,7 +263,7 @@ impl Job {
                 installations::prove(&run, &self.documents, &self.plan, &renderers, target, &mut lock).await;
             }
             if let Some(kustomize) = &self.kustomize {
-                builds::prove(&run, kustomize, &self.documents, &self.plan, target, &lock).await;
+                builds::prove(&run, kustomize, &self.documents, &self.plan, target, &mut lock).await;
             }
             builds::report_gaps(&run, &self.plan, &lock);
             let must_move =
@@ -375,8 +379,14 @@ async fn plan_with_imports(
                     plan.needs.iter().any(|need| need.want == folder.want && need.takes_submodules());
                 return Ok(remote_folders::fetch(upstream, options, folder, recurses).await);
             }
+            if let Some(range) = TagRange::parse(url) {
+                return Ok(tag_ranges::fetch(upstream, options, &range).await);
+            }
             let need = Need::new(Want::File(file::Want { url: url.clone() }));
             let pin = options.pin_file(upstream, url, &need).await;
+            if pin.is_err() && options.selection.skips(&need.want) {
+                return Ok(Vec::new());
+            }
             let (cache, pin) =
                 (upstream.cache.clone(), pin.map_err(|error| error.about(format!("the import {}", &**url)))?);
             blocking(move || cache.read(pin.blob)).await

@@ -20,6 +20,7 @@ mod remote_folders;
 mod repositories;
 mod run;
 mod selection;
+mod tag_ranges;
 
 pub(crate) use builds::build_local;
 pub(crate) use bundling::{BundleOptions, draft_bundle};

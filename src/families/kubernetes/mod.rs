@@ -10,7 +10,7 @@ mod text;
 mod words;
 
 pub(crate) use self::{
-    manifest::read,
+    manifest::{read, read_alone},
     sightings::{Sighting, Sightings, sightings, sightings_in_text},
 };
 use super::{
@@ -41,7 +41,7 @@ impl Family for Kubernetes {
 
     fn read(&self, reader: &mut Reader, documents: &[Cursor]) {
         for root in documents {
-            read(reader, root);
+            read_alone(reader, root);
         }
     }
 
@@ -53,6 +53,13 @@ impl Family for Kubernetes {
         // A reference to a Secret has a name of its own; a Secret has it in its metadata.
         has_contents && node.get("name").is_none() && !is_sealed(node)
     }
+}
+
+/// Keeps the images that a chart's values spell out for `plan`, which cannot render what must be fetched.
+pub(crate) fn note_likely_images(reader: &mut Reader, values: &Node) {
+    let place = reader.place(&Cursor::root(values));
+    let spelled_out = sightings(values).images.into_iter().filter(|seen| seen.is_certain);
+    reader.findings.deployments.likely_images.extend(spelled_out.map(|seen| (seen.image, place.clone())));
 }
 
 /// The `kind` of a document that is a Kubernetes object.

@@ -181,3 +181,59 @@ fn a_patch_that_is_switched_off_stops_nothing() {
     home.write("repo/unused.yaml", pod("a", "IMAGE_URL"));
     home.ok("stowage plan repo").says("one.example/app:1").says("unused.yaml:9");
 }
+
+#[test]
+fn an_image_that_only_kustomize_finds_travels_and_is_found_again_by_an_update() {
+    let prefix = "apiVersion: builtin\nkind: PrefixTransformer\nmetadata: {name: a}\nprefix: x-\nfieldSpecs: [{path: metadata/name}]\n";
+    let patch = "apiVersion: builtin\nkind: PatchTransformer\nmetadata: {name: b}\ntarget: {name: x-a}\npatch: |\n  - {op: replace, path: /spec/containers/0/image, value: 'one.example/side:1'}\n";
+    let site = Checkout::new(
+        &["app:1", "side:1"],
+        &[
+            ("kustomization.yaml", "resources: [pod.yaml]\n"),
+            ("pod.yaml", &pod("a", "one.example/app:1")),
+            ("prefix.yaml", prefix),
+        ],
+    );
+    site.home.ok("stowage lock repo -o old.lock");
+    site.home.write("repo/patch.yaml", patch);
+    site.home
+        .write("repo/kustomization.yaml", "resources: [pod.yaml]\ntransformers: [prefix.yaml, patch.yaml]\n");
+    site.bundle("--keep-going").exits(3).says("one.example/side:1").says("still points upstream");
+    site.home.ok("stowage lock repo --node-mirrors -o site.lock");
+    for flags in ["", "--lock site.lock", "--lock old.lock --update"] {
+        site.bundle(&format!("--force --node-mirrors {flags}")).exits(0).says("2 images");
+    }
+}
+
+#[test]
+fn a_placeholder_for_an_image_is_a_doubt_and_a_gap_where_it_is_applied() {
+    let settings = "apiVersion: v1alpha1\nkind: KubeletConfig\nimage: one.example/kubelet:{{ version }}\nsidecarImage: one.example/app:1\n";
+    let manifests = pod("a", "one.example/app:1") + &pod("b", "<YOUR-IMAGE>");
+    let site = Checkout::new(&["app:1"], &[("app/pods.yaml", &manifests), ("node.yaml.j2", settings)]);
+    site.bundle("").exits(0).says("<YOUR-IMAGE> is a placeholder");
+    site.home.ok("stowage rewrite out.tar.zst -o inside --registry mirror.example");
+    site.home.run("stowage plan repo/app/pods.yaml").exits(2);
+    site.home.write("repo/app/kustomization.yaml", "resources: [pods.yaml]\n");
+    site.home.run("stowage plan repo").exits(3).says("<YOUR-IMAGE> is a gap");
+}
+
+#[test]
+fn a_k3s_chart_in_a_kustomization_is_installed() {
+    let chart = "apiVersion: helm.cattle.io/v1\nkind: HelmChart\nmetadata:\n  name: shop\nspec:\n  repo: https://charts.example\n  chart: shop\n";
+    let files = [("kustomization.yaml", "resources: [shop.yaml]\n"), ("shop.yaml", chart)];
+    let site = Checkout::new(&["app:1"], &files).with_chart("");
+    site.bundles().says("1 chart rendered");
+    assert_eq!(site.rendered(&site.build("out"), "valuesContent:"), at_mirror(&["app:1"]));
+}
+
+#[test]
+fn a_remote_file_that_is_gone_can_be_skipped() {
+    let gone = "https://charts.example/gone.yaml";
+    let kustomization = format!("resources: [pod.yaml, '{gone}']\n");
+    let files = [("kustomization.yaml", &kustomization[..]), ("pod.yaml", &pod("a", "one.example/app:1"))];
+    let site = Checkout::new(&["app:1"], &files);
+    site.bundle("").exits(1);
+    site.bundle(&format!("--skip {gone}")).exits(0).says("1 left out on purpose");
+    site.home.ok("stowage rewrite out.tar.zst -o inside --registry mirror.example");
+    assert_eq!(site.home.read("inside/kustomization.yaml"), kustomization);
+}
