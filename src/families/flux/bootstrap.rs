@@ -55,7 +55,7 @@ pub(super) fn point_at_site(reader: &mut Reader, checkout: &mut Checkout, sync: 
     if reader.is_fetched(&url) || !(has_the_path || checkout.may_be_at(url.text()?)) {
         return None;
     }
-    checkout.point_at_site(reader, &url)
+    checkout.point_at_site(reader, &url, false)
 }
 
 /// What else a `FluxInstance` names is read as in any other object.
