@@ -296,6 +296,12 @@ impl Level<'_, '_> {
             );
         };
         self.note(file);
+        // It was recoded as a document, and a generator embeds its very bytes.
+        if let (File::Local(index), Role::Attachment) = (file, role)
+            && self.reader.inputs.sources[*index].as_saved.is_some()
+        {
+            self.reader.includes.new_roles.insert(*index, role);
+        }
         self.built.files.insert(self.scratch_path(&path), file.content(self.reader));
         Some(file.clone())
     }

@@ -48,7 +48,8 @@ fn its_submodule_travels_and_a_recursive_clone_finds_it_on_the_git_server() {
 #[test]
 fn its_submodule_stays_behind_where_flux_does_not_recurse() {
     let home = git_user();
-    fleet(&home, &host(&home, "up"), "../absent", "");
+    let web = host(&home, "up");
+    fleet(&home, &web, "../absent", "");
     home.ok("stowage bundle fleet stowage.yaml -o b.tar.zst --strict");
 }
 
@@ -76,7 +77,8 @@ fn a_rewritten_file_in_a_submodule_is_a_doubt() {
 #[test]
 fn its_lfs_files_are_a_doubt_that_skip_excuses() {
     let home = git_user();
-    fleet(&home, &host(&home, "up"), "../lib", "");
+    let web = host(&home, "up");
+    fleet(&home, &web, "../lib", "");
     work(&home, "cd fleet; git lfs track '*.bin'; seq 99 > cluster/a.bin; save");
     home.ok("stowage bundle fleet stowage.yaml -o b.tar.zst").says("such as cluster/a.bin");
     assert_eq!(home.lock_in("b.tar.zst")["doubts"].as_array().unwrap().len(), 1);
