@@ -203,6 +203,14 @@ fn a_private_registry_works_as_source_and_target_through_a_proxy_and_its_passwor
     home.write("private.yaml", naming(&[format!("{host}/app:1")], &[]));
     stowage("bundle private.yaml --json --cache cold --metrics metrics.prom").exits(0).says(&image.digest());
     assert!(keys.read("proxy.log").contains(&format!("CONNECT {host}")));
+
+    // What a certificate opens is private, wherever the certificate is kept.
+    home.write("stowage.toml", format!("[hosts.'{host}']\nplain-http = false\n"));
+    for (from, to) in [("ca.pem", "ca.crt"), ("client.pem", "client.cert"), ("client.key", "client.key")] {
+        home.write(&format!(".config/containers/certs.d/{host}/{to}"), keys.bytes(from));
+    }
+    stowage("bundle private.yaml --cache colder").exits(0);
+    assert_eq!(home.lock_in("bundles/private.tar.zst")["private"], json!([format!("{host}/app")]));
     home.sh(&format!(
         "zstd -dc bundles/private.tar.zst > unpacked; ! grep -rF -e {PASSWORD} -e {} -e proxy-secret .",
         basic()
