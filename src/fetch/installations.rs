@@ -11,7 +11,7 @@ use super::{
     schedule::unrendered,
 };
 use crate::{
-    base::{Cause, Class, Error, Excuse, Problem, Result},
+    base::{Cause, Class, Error, Excuse, Problem},
     families::{
         reading::{Deployer, Installation},
         writing::Mirror,

@@ -203,14 +203,6 @@ fn a_private_registry_works_as_source_and_target_through_a_proxy_and_its_passwor
     home.write("private.yaml", naming(&[format!("{host}/app:1")], &[]));
     stowage("bundle private.yaml --json --cache cold --metrics metrics.prom").exits(0).says(&image.digest());
     assert!(keys.read("proxy.log").contains(&format!("CONNECT {host}")));
-
-    // What a certificate opens is private, wherever the certificate is kept.
-    home.write("stowage.toml", format!("[hosts.'{host}']\nplain-http = false\n"));
-    for (from, to) in [("ca.pem", "ca.crt"), ("client.pem", "client.cert"), ("client.key", "client.key")] {
-        home.write(&format!(".config/containers/certs.d/{host}/{to}"), keys.bytes(from));
-    }
-    stowage("bundle private.yaml --cache colder").exits(0);
-    assert_eq!(home.lock_in("bundles/private.tar.zst")["private"], json!([format!("{host}/app")]));
     home.sh(&format!(
         "zstd -dc bundles/private.tar.zst > unpacked; ! grep -rF -e {PASSWORD} -e {} -e proxy-secret .",
         basic()
@@ -297,4 +289,26 @@ fn a_wrong_password_is_tried_twice_at_most_and_a_helpers_expired_one_is_asked_fo
         "#!/bin/sh\ncat >/dev/null\nprintf '{\"Username\":\"u\",\"Secret\":\"%s\"}' $(cat secret)",
     );
     home.sh("chmod +x docker-credential-test; PATH=$PWD:$PATH $STOWAGE bundle v.yaml");
+}
+
+#[test]
+fn what_a_client_certificate_in_certs_d_opens_is_private() {
+    let (home, keys, open) = (Home::new(), Home::new(), Registry::start());
+    make_certificates(&keys);
+    let folder = keys.path("").display().to_string();
+    let tls = format!(
+        "  tls: {{certificate: {folder}server.pem, key: {folder}server.key, clientcas: [{folder}ca.pem]}}"
+    );
+    let private = Registry::with(Home::new(), &tls, "");
+    let host = &private.host;
+    home.write("stowage.toml", format!("[hosts.'{host}']\nplain-http = false\n"));
+    for (from, to) in [("ca.pem", "ca.crt"), ("client.pem", "client.cert"), ("client.key", "client.key")] {
+        home.write(&format!(".config/containers/certs.d/{host}/{to}"), keys.bytes(from));
+    }
+    home.write("open.yaml", naming(&[open.put("app:1", &Image::new(&[1]))], &[]));
+    home.ok(&format!("stowage mirror open.yaml --naming flat --registry https://{host}"));
+
+    home.write("private.yaml", naming(&[format!("{host}/app:1")], &[]));
+    home.ok("stowage bundle private.yaml");
+    assert_eq!(home.lock_in("bundles/private.tar.zst")["private"], json!([format!("{host}/app")]));
 }
