@@ -121,7 +121,10 @@ impl Cache {
     /// The file that stands for the entry, and its content, unchecked.
     fn locate(&self, digest: Digest) -> Result<Option<(PathBuf, Box<dyn Content>)>> {
         match fs_err::File::open(self.path(digest)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            // Another user's private entry is as good as absent.
+            Err(error)
+                if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied) =>
+            {
                 let found = Linked::find(&self.0.root, digest, Stage::Whole);
                 Ok(found.map(|(_, record)| (record.path, Box::new(record.content) as _)))
             }
@@ -150,18 +153,31 @@ impl Cache {
     }
 
     pub fn put(&self, bytes: &[u8]) -> Result<Blob> {
+        self.put_with_mode(bytes, Mode::USUAL)
+    }
+
+    /// For what may hold a secret, which others who share the cache must not read.
+    pub fn put_private(&self, bytes: &[u8]) -> Result<Blob> {
+        self.put_with_mode(bytes, Mode::PRIVATE)
+    }
+
+    fn put_with_mode(&self, bytes: &[u8], mode: Mode) -> Result<Blob> {
         let blob = Blob::of(bytes);
         if self.find(blob.digest)?.is_some() {
             return Ok(blob);
         }
-        let mut writer = self.writer()?;
+        let mut writer = self.writer_with_mode(mode)?;
         writer.write_all(bytes)?;
         writer.finish()
     }
 
     /// For content whose digest is known only at its end.
     pub fn writer(&self) -> Result<Writer> {
-        let file = BufWriter::with_capacity(128 << 10, durable::temporary_in(&self.scratch(), Mode::USUAL)?);
+        self.writer_with_mode(Mode::USUAL)
+    }
+
+    fn writer_with_mode(&self, mode: Mode) -> Result<Writer> {
+        let file = BufWriter::with_capacity(128 << 10, durable::temporary_in(&self.scratch(), mode)?);
         Ok(Writer { cache: self.clone(), file, hasher: Hasher::default() })
     }
 

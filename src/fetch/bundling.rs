@@ -99,8 +99,7 @@ impl Drafted {
     pub(crate) fn finish(mut self, job: &Job, release: &Release) -> Result<(Writer, Vec<u8>)> {
         let (cache, base) = (&job.upstream.cache, self.options.base.as_deref());
         // The far side reads these before it looks at any base, so they always travel.
-        let manifests =
-            release.lock.pins.manifests.0.iter().map(|(&digest, pin)| Blob { digest, size: pin.size });
+        let manifests = release.lock.pins.manifests.blobs();
         let git = release.contents.sealed.git.values().flat_map(|pack| [pack.pack, pack.index]);
         let documents = release.contents.documents.values().copied().chain([release.contents.lock]);
         let in_place: BTreeSet<_> = manifests.chain(git).chain(documents).collect();

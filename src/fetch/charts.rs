@@ -194,7 +194,7 @@ async fn open_local(run: &Run, installation: &Installation) -> Option<Outcome> {
             tar.append_data(&mut header, &file.path, &file.bytes[..])?;
         }
         let bytes = tar.into_inner()?;
-        Ok((cache.put(&bytes)?, archive::read(&bytes[..], subpath.as_deref())?))
+        Ok((cache.put_private(&bytes)?, archive::read(&bytes[..], subpath.as_deref())?))
     });
     Some(outcome_for(installation, read.await))
 }

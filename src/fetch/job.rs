@@ -1,6 +1,7 @@
 //! From a plan to a release: settling the needs, running them, and describing the result.
 
 use crate::base::Store;
+use crate::cache::Cache;
 use crate::oci::ImageRef;
 use crate::{
     families::reading::{RemoteFolder, TagRange},
@@ -329,7 +330,8 @@ impl Job {
         let (cache, carried) = (&self.upstream.cache, self.plan.carried());
         let mut sealed = Sealed { git: gathered.packs, ..Sealed::default() };
         sealed.seal(&gathered.lock.pins, key, cache)?;
-        let documents = carried.documents.into_iter().map(|(path, bytes)| Ok((path, cache.put(&bytes)?)));
+        let put = if self.options.carry_secrets { Cache::put_private } else { Cache::put };
+        let documents = carried.documents.into_iter().map(|(path, bytes)| Ok((path, put(cache, &bytes)?)));
         let contents = Contents {
             naming: self.options.naming,
             lock: cache.put(&gathered.lock.to_bytes())?,

@@ -33,6 +33,7 @@ pub(crate) struct Options {
     pub node_mirrors: bool,
     /// Every doubt is a gap.
     pub strict: bool,
+    pub carry_secrets: bool,
     pub follow: Vec<Follow>,
     pub signature_rules: Vec<SignatureRule>,
     pub kinds: kinds::Options,

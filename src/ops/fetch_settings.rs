@@ -169,6 +169,7 @@ impl FetchSettings {
             },
             node_mirrors: self.node_mirrors,
             strict: self.strict,
+            carry_secrets: self.carry_secrets,
             follow: self.follow.clone(),
             signature_rules: rules.collect::<Result<_>>()?,
             kinds,

@@ -310,6 +310,8 @@ fn secrets_travel_when_the_user_says_so() {
     home.ok("stowage rewrite b.tar.zst -o out");
     assert!(home.read("out/values.yaml").ends_with("password: hunter2\n"));
     assert_eq!(home.read("out/secret.yaml"), home.read("docs/secret.yaml"));
+    let modes = home.sh("grep -rl hunter2 .cache | xargs stat -c %a | sort -u");
+    assert_eq!(modes.stdout, "600\n");
 }
 
 #[test]

@@ -15,7 +15,10 @@ use std::{
 use rayon::prelude::*;
 use tempfile::NamedTempFile;
 
-use crate::base::error::{Error, Result};
+use crate::base::{
+    error::{Error, Result},
+    words::size,
+};
 
 pub(crate) use direct::DirectWriter;
 pub(crate) use guard::{Author, Guard, Inputs};
@@ -142,7 +145,7 @@ pub(crate) fn check_space(folder: &Path, needed: u64) -> Result<()> {
     let free = disk.f_bavail.saturating_mul(disk.f_frsize);
     // Some network file systems report no size at all.
     if disk.f_blocks > 0 && needed > free {
-        let [needed, free] = [needed, free].map(|bytes| bytesize::ByteSize(bytes).display().si());
+        let [needed, free] = [needed, free].map(size);
         return Err(Error::failed(format!(
             "the disk is too full: {} needs {needed} and has {free}",
             folder.display()
