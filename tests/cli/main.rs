@@ -16,6 +16,7 @@ mod fixtures;
 mod git;
 mod gitea;
 mod gitops;
+mod guides;
 mod helm;
 mod images;
 mod installations;

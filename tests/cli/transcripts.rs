@@ -1,7 +1,5 @@
 //! What users see, compared with the files in `snapshots/`. `docs/contributing.md` says how to update them.
 
-use regex::Regex;
-
 use crate::{
     contract::{Fixture, apt::Packages, file::Files, git::Git, helm::Charts, image::Images},
     support::*,
@@ -34,7 +32,7 @@ impl<'a> Transcript<'a> {
     fn run(&mut self, line: &str) {
         let Run { code, stdout, stderr } = self.home.run(line);
         self.text += &format!("$ {line}\n{stdout}");
-        if !mask(&stderr).is_empty() {
+        if !mask(&stderr, &MASKS).is_empty() {
             self.text += &format!("--- stderr\n{stderr}");
         }
         self.text += &format!("--- exit {code}\n\n");
@@ -42,19 +40,11 @@ impl<'a> Transcript<'a> {
 
     #[track_caller]
     fn assert_matches(self, name: &str) {
-        let text = mask(&self.text.replace(self.home.path("").to_str().unwrap(), "[HOME]/"));
+        let text = mask(&self.text.replace(self.home.path("").to_str().unwrap(), "[HOME]/"), &MASKS);
         insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
             insta::assert_snapshot!(name, text);
         });
     }
-}
-
-fn mask(text: &str) -> String {
-    let mut text = text.to_owned();
-    for (pattern, replacement) in MASKS {
-        text = Regex::new(pattern).unwrap().replace_all(&text, replacement).into_owned();
-    }
-    text
 }
 
 const DOCUMENTS: &str = "images.yaml git.yaml charts.yaml files.yaml packages.yaml";

@@ -26,6 +26,19 @@ pub fn block_on<T>(future: impl Future<Output = T>) -> T {
     RUNTIME.block_on(future)
 }
 
+pub fn spawn(task: impl Future<Output = ()> + Send + 'static) -> tokio::task::JoinHandle<()> {
+    RUNTIME.spawn(task)
+}
+
+/// Replaces the matches of each pattern in turn.
+pub fn mask(text: &str, masks: &[(&str, &str)]) -> String {
+    let mut text = text.to_owned();
+    for (pattern, replacement) in masks {
+        text = regex::Regex::new(pattern).unwrap().replace_all(&text, *replacement).into_owned();
+    }
+    text
+}
+
 /// Bytes that do not compress, the same for the same seed.
 pub fn noise(seed: u64, length: usize) -> Vec<u8> {
     let blocks = (0_u64..).flat_map(|block| Sha256::digest(format!("{seed} {block}")));
