@@ -1,4 +1,4 @@
-//! The internet of `demo.sh`: one image, git repository, file and apt archive, on a free loopback port.
+//! The internet of `demo.sh`: one image, git repository, Helm repository, file and apt archive, on a free loopback port.
 //!
 //! It writes the archive's key and sources file into the folder that it is given, then prints its address.
 
@@ -23,6 +23,19 @@ const GREETING: &str = "Hello from the connected side.\n";
 const BYTES: &str = "application/octet-stream";
 const SOURCES: &str = "Types: deb\nURIs: https://apt.example/debian\nSuites: stable\nComponents: main\nSigned-By: archive.asc\n";
 
+const CHART: &str = "apiVersion: v2\nname: greeter\nversion: 1.0.0\n";
+const VALUES: &str = "image:\n  repository: registry.example/greeter\n  tag: '1.0'\n";
+const TEMPLATE: &str = "\
+apiVersion: v1
+kind: Pod
+metadata:
+  name: greeter
+spec:
+  containers:
+    - name: greeter
+      image: {{ .Values.image.repository }}:{{ .Values.image.tag }}
+";
+
 /// A content type and a body for each path.
 #[derive(Clone, Default)]
 struct Pages(HashMap<String, (&'static str, Vec<u8>)>);
@@ -39,7 +52,7 @@ impl Pages {
             self.add(&format!("/v2/greeter/blobs/{digest}"), BYTES, body);
             json!({"mediaType": media_type, "digest": digest, "size": size})
         };
-        let layer = tar("greeting.txt", GREETING)?;
+        let layer = tar(&[("greeting.txt", GREETING)])?;
         let rootfs = json!({"type": "layers", "diff_ids": [format!("sha256:{}", sha256(&layer))]});
         let config = json!({"architecture": "amd64", "os": "linux", "rootfs": rootfs});
         let manifest = json!({
@@ -57,14 +70,14 @@ impl Pages {
     }
 
     /// With one commit there is nothing to negotiate, so every fetch gets the same pack.
-    fn chart(&mut self, folder: PathBuf) -> Result {
+    fn git_repository(&mut self, folder: PathBuf) -> Result {
         let git = git2::Repository::init_bare(folder)?;
         let tree_of = |name: &str, id, mode: git2::FileMode| {
             let mut tree = git.treebuilder(None)?;
             tree.insert(name, id, mode.into())?;
             tree.write()
         };
-        let chart = git.blob(b"apiVersion: v2\nname: greeter\nversion: 1.0.0\n")?;
+        let chart = git.blob(CHART.as_bytes())?;
         let chart = tree_of("Chart.yaml", chart, git2::FileMode::Blob)?;
         let root = git.find_tree(tree_of("greeter", chart, git2::FileMode::Tree)?)?;
         let author = git2::Signature::new("Demo", "demo@git.example", &git2::Time::new(0, 0))?;
@@ -81,6 +94,23 @@ impl Pages {
         let start = format!("{}{:04x}\x01", packet("NAK"), pack.len() + 5);
         let reply = [start.as_bytes(), &pack, b"0000"].concat();
         self.add("/charts/git-upload-pack", "application/x-git-upload-pack-result", reply);
+        Ok(())
+    }
+
+    fn helm_repository(&mut self) -> Result {
+        let chart = gzip(&tar(&[
+            ("greeter/Chart.yaml", CHART),
+            ("greeter/values.yaml", VALUES),
+            ("greeter/templates/pod.yaml", TEMPLATE),
+        ])?)?;
+        let entry =
+            json!({"name": "greeter", "version": "1.0.0", "digest": sha256(&chart), "urls": ["greeter.tgz"]});
+        self.add(
+            "/index.yaml",
+            BYTES,
+            json!({"apiVersion": "v1", "entries": {"greeter": [entry]}}).to_string(),
+        );
+        self.add("/greeter.tgz", BYTES, chart);
         Ok(())
     }
 
@@ -120,11 +150,14 @@ fn sha256(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
-fn tar(name: &str, text: &str) -> Result<Vec<u8>> {
-    let (mut archive, mut header) = (tar::Builder::new(Vec::new()), tar::Header::new_gnu());
-    header.set_size(text.len() as u64);
-    header.set_mode(0o644);
-    archive.append_data(&mut header, name, text.as_bytes())?;
+fn tar(files: &[(&str, &str)]) -> Result<Vec<u8>> {
+    let mut archive = tar::Builder::new(Vec::new());
+    for (name, text) in files {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(text.len() as u64);
+        header.set_mode(0o644);
+        archive.append_data(&mut header, name, text.as_bytes())?;
+    }
     Ok(archive.into_inner()?)
 }
 
@@ -139,8 +172,8 @@ fn deb(name: &str, control: &str) -> Result<Vec<u8>> {
     let mut deb = b"!<arch>\n".to_vec();
     for (member, body) in [
         ("debian-binary", b"2.0\n".to_vec()),
-        ("control.tar.gz", gzip(&tar("control", control)?)?),
-        ("data.tar.gz", gzip(&tar(&format!("{name}.txt"), GREETING)?)?),
+        ("control.tar.gz", gzip(&tar(&[("control", control)])?)?),
+        ("data.tar.gz", gzip(&tar(&[(&format!("{name}.txt"), GREETING)])?)?),
     ] {
         writeln!(deb, "{member:<16}{0:<12}{0:<6}{0:<6}{1:<8}{2:<10}`", 0, 100644, body.len())?;
         deb.extend(body);
@@ -155,7 +188,8 @@ async fn main() -> Result {
     let mut pages = Pages::default();
     pages.add("/greeting.txt", "text/plain", GREETING);
     pages.image()?;
-    pages.chart(folder.join("charts.git"))?;
+    pages.git_repository(folder.join("charts.git"))?;
+    pages.helm_repository()?;
     fs_err::write(folder.join("archive.asc"), pages.archive()?)?;
     fs_err::write(folder.join("demo.sources"), SOURCES)?;
 

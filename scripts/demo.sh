@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Builds Stowage, then takes an image, a git chart, a file and two apt packages across a gap, all on loopback.
+# If helm is on PATH, it also renders a chart, points its image at the mirror, and proves that.
 # STOWAGE names a binary to use instead. Everything else is written to a temporary folder, and removed.
 set -euo pipefail
 
@@ -11,9 +12,10 @@ root=$PWD target=${CARGO_TARGET_DIR:-target}
 
 step() { printf '\n== %s\n' "$*"; }
 
+# Prints a command, and runs it.
 show() {
-  echo "\$ stowage $*"
-  "$stowage" "$@"
+  echo "\$ ${1##*/} ${*:2}"
+  "$@"
 }
 
 # Runs a server in the background, and sets `url` to the address that it announces.
@@ -52,26 +54,29 @@ work=$(mktemp -d)
 server=
 trap 'stop; rm -rf "$work"' EXIT
 cd "$work"
-cp "$root/bundles/examples/demo/versions.yaml" .
+cp "$root"/bundles/examples/demo/*.yaml .
+helm=$(type -P helm || true)
+documents=(versions.yaml ${helm:+stowage.yaml})
 # The user's own settings, cache, keys and proxy play no part.
 unset "${!STOWAGE_@}" "${!XDG_@}" DOCKER_CONFIG REGISTRY_AUTH_FILE NETRC {http,https,all}_proxy {HTTP,HTTPS,ALL}_PROXY
 export HOME=$work
 
-step "Connected side: a small server plays the hosts that versions.yaml names"
+step "Connected side: a small server plays the hosts that the documents name"
 start "$upstream" .
 cat >stowage.toml <<EOF
 apt-sources = ["demo.sources"]
 
 [remap]
 "registry.example" = "$url"
+"charts.example" = "$url"
 "git.example" = "$url"
 "files.example" = "$url"
 "apt.example" = "$url"
 EOF
-show plan versions.yaml
+show "$stowage" plan "${documents[@]}"
 
 step "Fetch it all into one file"
-show bundle versions.yaml -o demo.tar.zst --cache connected-cache
+show "$stowage" bundle "${documents[@]}" -o demo.tar.zst --cache connected-cache
 
 step "Cross the gap: the upstream stops, and only demo.tar.zst is kept"
 stop
@@ -79,18 +84,25 @@ mkdir gap
 mv demo.tar.zst gap
 rm -r connected-cache
 cd gap
-show verify demo.tar.zst
-show inspect demo.tar.zst
+show "$stowage" verify demo.tar.zst
+show "$stowage" inspect demo.tar.zst
 
-step "Serve the bundle in place, and point the document at it"
+step "Serve the bundle in place, and point the documents at it"
 echo "\$ stowage serve demo.tar.zst --listen 127.0.0.1:0 &"
 start "$stowage" serve demo.tar.zst --listen 127.0.0.1:0
-show rewrite demo.tar.zst -o manifests --registry "$url"
-echo "\$ cat manifests/versions.yaml"
-cat manifests/versions.yaml
+show "$stowage" rewrite demo.tar.zst -o manifests --registry "$url"
+show cat manifests/versions.yaml
+
+if [[ -n $helm ]]; then
+  step "The chart's image has moved too: helm takes the chart from the mirror, and renders it with the overrides"
+  show cat manifests/values/greeter.yaml
+  show helm template greeter greeter --repo "$url/charts/charts.example" -f manifests/values/greeter.yaml
+else
+  step "helm is not on PATH, so no chart was rendered. Install it to see one rendered, moved and proven"
+fi
 
 step "Check what is served against the bundle, then fetch all that the rewritten document names"
-show verify demo.tar.zst --live --registry "$url"
-show bundle manifests/versions.yaml --apt-sources manifests/*.sources -o again.tar.zst --cache empty-cache
+show "$stowage" verify demo.tar.zst --live --registry "$url"
+show "$stowage" bundle manifests/versions.yaml --apt-sources manifests/*.sources -o again.tar.zst --cache empty-cache
 
 step "Done: everything came from the bundle. The program is $stowage"

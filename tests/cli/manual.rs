@@ -42,19 +42,40 @@ fn every_example_plans() {
     home.ok("stowage plan tosca/service.yaml.j2 --vars tosca/profile.yaml").says("local  ");
 }
 
+fn demo() -> Command {
+    let mut demo = Command::new(Path::new(PROJECT).join("scripts/demo.sh"));
+    demo.env("STOWAGE", STOWAGE);
+    demo
+}
+
 #[test]
-fn the_demo_makes_its_round_trip() {
-    Run::of(Command::new(Path::new(PROJECT).join("scripts/demo.sh")).env("STOWAGE", STOWAGE))
+fn the_demo_renders_moves_and_proves_a_chart() {
+    let run = Run::of(&mut demo()).exits(0).says("1 chart rendered").says("intact and complete");
+    let moved = regex::Regex::new(r"      image: 127\.0\.0\.1:\d+/registry\.example/greeter:1\.0\n").unwrap();
+    assert!(moved.is_match(&run.stdout), "{}", run.stdout);
+}
+
+#[test]
+fn the_demo_makes_its_round_trip_without_helm() {
+    let programs = Home::new();
+    programs
+        .sh("IFS=:; for folder in $PATH; do ln -s -t . \"$folder\"/* 2>/dev/null || true; done; rm -f helm");
+    Run::of(demo().env("PATH", programs.path("")))
         .exits(0)
-        .says("intact and complete");
+        .says("intact and complete")
+        .says("helm is not on PATH, so no chart was rendered");
+}
+
+fn anchor_of(heading: &str) -> String {
+    heading.to_lowercase().replace(' ', "-").replace(|c: char| !c.is_alphanumeric() && c != '-', "")
 }
 
 #[test]
 fn links_between_pages_lead_somewhere() {
     let link = regex::Regex::new(r"\]\(([\w./-]*)(?:#([\w-]+))?\)").unwrap();
-    let pages =
-        std::fs::read_dir(Path::new(PROJECT).join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    for page in pages.chain([Path::new(PROJECT).join("README.md")]) {
+    let entries = walkdir::WalkDir::new(Path::new(PROJECT).join("docs")).into_iter();
+    let pages = entries.map(|entry| entry.unwrap().into_path()).filter(|path| path.is_file());
+    for page in pages.chain(["README.md", "CHANGELOG.md"].map(|name| Path::new(PROJECT).join(name))) {
         for found in link.captures_iter(&fs_err::read_to_string(&page).unwrap()) {
             let target = fs_err::read_to_string(if found[1].is_empty() {
                 page.clone()
@@ -65,8 +86,7 @@ fn links_between_pages_lead_somewhere() {
             let mut headings = target
                 .lines()
                 .filter_map(|line| Some(line.strip_prefix('#')?.trim_start_matches(['#', ' '])));
-            let exists =
-                |anchor: &str| headings.any(|heading| heading.to_lowercase().replace(' ', "-") == anchor);
+            let exists = |anchor: &str| headings.any(|heading| anchor_of(heading) == anchor);
             assert!(
                 found.get(2).map(|anchor| anchor.as_str()).is_none_or(exists),
                 "{}: {}",
