@@ -26,6 +26,8 @@ impl Gitea {
 
     pub fn start() -> Self {
         let home = Home::new();
+        // A missing Gitea shows here, while it still runs as the test's own user.
+        home.ok("gitea --version");
         // Another user may have no way into the folder where it is installed.
         home.sh(r#"program=$(realpath "$(type -P gitea)"); ln "$program" gitea || cp "$program" gitea"#);
         if is_root() {
