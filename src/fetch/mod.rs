@@ -13,11 +13,13 @@ mod installations;
 mod job;
 mod mirroring;
 mod options;
+mod own_checkout;
 mod preview;
 mod private;
 mod remote_folders;
 mod repositories;
 mod run;
+mod schedule;
 mod selection;
 mod tag_ranges;
 

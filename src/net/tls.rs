@@ -75,6 +75,10 @@ impl Certificates {
         }
     }
 
+    pub(super) fn has_client(&self) -> bool {
+        self.client.is_some()
+    }
+
     pub(super) fn client_config(&self) -> Result<ClientConfig> {
         let mut trusted = SYSTEM.clone();
         for path in &self.trusted {
