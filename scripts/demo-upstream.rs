@@ -24,7 +24,7 @@ const BYTES: &str = "application/octet-stream";
 const SOURCES: &str = "Types: deb\nURIs: https://apt.example/debian\nSuites: stable\nComponents: main\nSigned-By: archive.asc\n";
 
 const CHART: &str = "apiVersion: v2\nname: greeter\nversion: 1.0.0\n";
-const VALUES: &str = "image:\n  repository: registry.example/greeter\n  tag: '1.0'\n";
+const VALUES: &str = "image:\n  repository: registry.example/greeter\n  tag: '2.0'\n";
 const TEMPLATE: &str = "\
 apiVersion: v1
 kind: Pod
@@ -62,7 +62,7 @@ impl Pages {
             "layers": [blob("application/vnd.oci.image.layer.v1.tar+gzip", gzip(&layer)?)],
         })
         .to_string();
-        for name in ["1.0", &format!("sha256:{}", sha256(&manifest))] {
+        for name in ["1.0", "2.0", &format!("sha256:{}", sha256(&manifest))] {
             self.add(&format!("/v2/greeter/manifests/{name}"), MANIFEST, manifest.as_str());
         }
         self.add("/v2/", "application/json", "{}");

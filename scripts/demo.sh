@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds Stowage, then takes an image, a git chart, a file and two apt packages across a gap, all on loopback.
+# Builds Stowage, then takes an image, a git repository, a file and two apt packages across a gap, all on loopback.
 # If helm is on PATH, it also renders a chart, points its image at the mirror, and proves that.
 # STOWAGE names a binary to use instead. Everything else is written to a temporary folder, and removed.
 set -euo pipefail
@@ -54,9 +54,9 @@ work=$(mktemp -d)
 server=
 trap 'stop; rm -rf "$work"' EXIT
 cd "$work"
-cp "$root"/bundles/examples/demo/*.yaml .
+cp "$root"/bundles/examples/demo/{stowage,chart}.yaml .
 helm=$(type -P helm || true)
-documents=(versions.yaml ${helm:+stowage.yaml})
+documents=(stowage.yaml ${helm:+chart.yaml})
 # The user's own settings, cache, keys and proxy play no part.
 unset "${!STOWAGE_@}" "${!XDG_@}" DOCKER_CONFIG REGISTRY_AUTH_FILE NETRC {http,https,all}_proxy {HTTP,HTTPS,ALL}_PROXY
 export HOME=$work
@@ -64,8 +64,6 @@ export HOME=$work
 step "Connected side: a small server plays the hosts that the documents name"
 start "$upstream" .
 cat >stowage.toml <<EOF
-apt-sources = ["demo.sources"]
-
 [remap]
 "registry.example" = "$url"
 "charts.example" = "$url"
@@ -91,7 +89,7 @@ step "Serve the bundle in place, and point the documents at it"
 echo "\$ stowage serve demo.tar.zst --listen 127.0.0.1:0 &"
 start "$stowage" serve demo.tar.zst --listen 127.0.0.1:0
 show "$stowage" rewrite demo.tar.zst -o manifests --registry "$url"
-show cat manifests/versions.yaml
+show cat manifests/stowage.yaml
 
 if [[ -n $helm ]]; then
   step "The chart's image has moved too: helm takes the chart from the mirror, and renders it with the overrides"
@@ -103,6 +101,6 @@ fi
 
 step "Check what is served against the bundle, then fetch all that the rewritten document names"
 show "$stowage" verify demo.tar.zst --live --registry "$url"
-show "$stowage" bundle manifests/versions.yaml --apt-sources manifests/*.sources -o again.tar.zst --cache empty-cache
+show "$stowage" bundle manifests/stowage.yaml -o again.tar.zst --cache empty-cache
 
 step "Done: everything came from the bundle. The program is $stowage"

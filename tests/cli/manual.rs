@@ -50,8 +50,10 @@ fn demo() -> Command {
 
 #[test]
 fn the_demo_renders_moves_and_proves_a_chart() {
-    let run = Run::of(&mut demo()).exits(0).says("1 chart rendered").says("intact and complete");
-    let moved = regex::Regex::new(r"      image: 127\.0\.0\.1:\d+/registry\.example/greeter:1\.0\n").unwrap();
+    let run = Run::of(&mut demo())
+        .exits(0)
+        .says("intact and complete: 1 chart rendered, 1 image, all at the mirror");
+    let moved = regex::Regex::new(r"      image: 127\.0\.0\.1:\d+/registry\.example/greeter:2\.0\n").unwrap();
     assert!(moved.is_match(&run.stdout), "{}", run.stdout);
 }
 

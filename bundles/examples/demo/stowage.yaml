@@ -1,6 +1,8 @@
-# A chart to render. Its image is named only in the chart's own values. scripts/demo.sh adds this file if helm is there.
+# scripts/demo.sh plays these hosts on loopback, and writes demo.sources with the archive's key.
 stowage: 1
-charts:
-  - repository: https://charts.example
-    name: greeter
-    version: ^1.0
+images: [registry.example/greeter:1.0]
+git: [https://git.example/charts]
+files: [https://files.example/greeting.txt]
+apt:
+  sources: [demo.sources]
+  packages: [greeter] # Its dependency, greeter-data, comes with it.

@@ -1,4 +1,4 @@
-# One artifact of each kind. scripts/demo.sh plays these hosts on loopback.
+# The artifacts of stowage.yaml, as an Airship versions document names them.
 schema: pegleg/SoftwareVersions/v1
 metadata:
   schema: metadata/Document/v1
