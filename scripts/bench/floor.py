@@ -1,7 +1,7 @@
 """The least time that a registry needs for a job, whatever the client.
 
-A client makes only the requests that the job cannot do without, and the registry's processor time is divided among
-the cores. No signature is looked for, and nothing is asked before it is sent.
+A client makes only the requests that the job cannot do without, and the registry's processor time is divided
+among the cores. No signature is looked for, and nothing is asked before it is sent.
 """
 
 import http.client
@@ -48,7 +48,9 @@ def push(client: Client, held: images.ImageSet) -> None:
                 client.ask("POST", f"{uploads}?mount={digest}&from={holders[digest]}")
             else:
                 holders[digest] = name
-                client.ask("PUT", f"{client.ask('POST', uploads)}&digest={digest}", held.path(blob).read_bytes())
+                client.ask(
+                    "PUT", f"{client.ask('POST', uploads)}&digest={digest}", held.path(blob).read_bytes()
+                )
         client.ask("PUT", f"/v2/{name}/manifests/{images.TAG}", held.path(image["manifest"]).read_bytes())
 
 

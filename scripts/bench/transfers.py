@@ -119,7 +119,10 @@ def many(bench: Bench) -> Iterator[Row]:
 def many_floor(bench: Bench) -> Iterator[Row]:
     """The registry's own time for those images: the least that any client could take."""
     held = images.many(bench)
-    for job, work, storage in (("pull", floor.pull, held.storage), ("push", floor.push, bench.scratch / "empty")):
+    for job, work, storage in (
+        ("pull", floor.pull, held.storage),
+        ("push", floor.push, bench.scratch / "empty"),
+    ):
         with servers.registry(bench, storage, cached=job == "pull") as server:
             seconds = floor.seconds(server, work, held)
         yield Row(f"the registry's part of a {job}, {held}", Result(server.tool, seconds, 0, 0, 0), [])

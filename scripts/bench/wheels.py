@@ -56,9 +56,7 @@ def model(bench: Bench) -> Iterator[Row]:
         run("hf", "download", MODEL, "--local-dir", folder, *include)
         run("rm", "-r", folder / ".cache")
 
-    hub = bench.enter_context(
-        distant.serve(distant.model_routes(MODEL, bench.kept("model", download)))
-    )
+    hub = bench.enter_context(distant.serve(distant.model_routes(MODEL, bench.kept("model", download))))
     bench.write("stowage.yaml", "stowage: 1", f"models: [{{name: {MODEL}}}]")
     clear = "rm -rf .cache"
     peer = Step("hf download", f"HF_ENDPOINT={hub} HF_HUB_DISABLE_XET=1 hf download {MODEL}", clear, clear)
