@@ -6,6 +6,7 @@ use std::{
     sync::Arc,
 };
 
+use encoding_rs::UTF_8;
 use tempfile::TempDir;
 
 use super::{
@@ -65,7 +66,7 @@ fn real(path: &Path) -> Result<PathBuf> {
 
 /// Most JSON in a folder is something else, such as a dashboard or a lock.
 fn is_other_json(source: &Source) -> bool {
-    source.path.ends_with(".json") && !source.written().contains("\"apiVersion\"")
+    source.path.ends_with(".json") && !UTF_8.decode(&source.bytes).0.contains("\"apiVersion\"")
 }
 
 /// A byte that is not UTF-8 is written as `%XX`, so that two such names stay apart.

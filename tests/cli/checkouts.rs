@@ -100,3 +100,12 @@ fn a_zarf_manifest_by_url_gives_its_images_and_becomes_a_rewritten_copy() {
     home.ok(&format!("stowage rewrite out.tar.zst -o inside {to}"));
     home.sh("cd inside; grep \"image: 'mirror.example/\" $(grep -o 'imports/.*yaml' zarf.yaml)");
 }
+
+#[test]
+fn an_object_that_was_saved_as_json_in_utf16_is_found_in_a_folder() {
+    let home = Home::new();
+    let pod =
+        r#"{"apiVersion": "v1", "kind": "Pod", "spec": {"containers": [{"image": "one.example/app:1"}]}}"#;
+    home.write("saved/pod.json", utf16(pod));
+    home.ok("stowage plan saved").says("one.example/app:1");
+}
