@@ -178,6 +178,8 @@ impl Asker<'_> {
         let own = match kind {
             Label::Git => Some(inside("info/refs?service=git-upload-pack")?),
             Label::Helm => Some(inside("index.yaml")?),
+            // Its origin is a web page, and its listing has been asked for as a stranger already.
+            Label::Model => None,
             _ => asked.is_empty().then_some(url),
         };
         // An open index may list closed content, which this run may have had from the cache.

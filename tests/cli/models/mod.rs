@@ -227,3 +227,15 @@ fn a_model_that_takes_a_token_is_private_even_when_its_files_are_in_the_cache() 
     ))
     .says(&format!("private: {}/org/model", closed.url));
 }
+
+#[test]
+fn an_open_model_stays_open_with_a_saved_login_whether_or_not_its_files_are_fetched() {
+    let (home, hub) = (Home::new(), Hub::start());
+    hub.commit("org/open", &[("config.json", b"{}"), ("model.safetensors", b"weights")]);
+    home.write("stowage.yaml", "stowage: 1\nmodels: [{name: org/open}]\n");
+    home.write("stowage.toml", hub.settings());
+    home.write(".netrc", "machine 127.0.0.1 login me password mine\n");
+    for command in ["lock", "bundle -o cold.tar.zst", "bundle -o warm.tar.zst"] {
+        assert!(!home.ok(&format!("stowage {command} stowage.yaml")).mentions("private"), "{command}");
+    }
+}
