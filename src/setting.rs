@@ -132,8 +132,12 @@ pub struct SettingsFile {
 impl SettingsFile {
     /// Refuses a wrong value, and a key that none of the `known` groups declares.
     pub fn read(path: PathBuf, known: &mut [&mut dyn Settings]) -> Result<Self> {
-        let text = fs_err::read_to_string(&path).map_err(Error::input)?;
-        let file = Self { path, text };
+        let bytes = fs_err::read(&path).map_err(Error::input)?;
+        let (text, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
+        if is_damaged {
+            return Err(Error::input(format!("{} is not UTF-8 text; save it as UTF-8", path.display())));
+        }
+        let file = Self { path, text: text.into_owned() };
         let mut reader = file.reader()?;
         for group in known {
             group.fill(&mut reader)?;
@@ -270,6 +274,19 @@ mod tests {
         assert_eq!(settings.only, ["flag"]);
         assert_eq!(settings.skip, ["flag", "file"]);
         assert_eq!(settings.lock, Some(folder.path().join("a.lock")));
+    }
+
+    #[test]
+    fn a_file_saved_as_utf16_is_read_and_one_in_an_unknown_encoding_is_refused() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let only_in = |bytes: &[u8]| {
+            std::fs::write(&file, bytes).unwrap();
+            let mut settings = Example::default();
+            SettingsFile::read(file.path().to_owned(), &mut [&mut settings]).map(|_| settings.only)
+        };
+        let utf16: Vec<_> = "\u{feff}only = ['é']\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        assert_eq!(only_in(&utf16).unwrap(), ["é"]);
+        assert!(only_in(b"only = ['\xe9']").unwrap_err().message.contains("save it as UTF-8"));
     }
 
     #[test]
