@@ -25,11 +25,11 @@ pub(crate) use path::{
 };
 pub use problem::Problem;
 pub(crate) use problem::{Cause, Place};
-pub(crate) use progress::Counter;
 pub use progress::Progress;
+pub(crate) use progress::{Activity, Counter, Phase, Task, Tasks};
 pub(crate) use store::{
     ByteStream, Content, METADATA_LIMIT, Source, Store, Verified, read_cached, stream, stream_in_chunks,
 };
 pub(crate) use tasks::{blocking, on_all_cores};
 pub(crate) use token::{Links, SecretUrl, has_secret_user, without_tokens};
-pub(crate) use words::{count, size};
+pub(crate) use words::{count, inert, size};

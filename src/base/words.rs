@@ -1,4 +1,4 @@
-//! Numbers as messages spell them.
+//! Numbers and names as messages spell them.
 
 pub(crate) fn size(bytes: u64) -> String {
     bytesize::ByteSize(bytes).display().si().to_string()
@@ -6,4 +6,9 @@ pub(crate) fn size(bytes: u64) -> String {
 
 pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Names come from documents and servers, and must not steer the terminal.
+pub(crate) fn inert(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
 }

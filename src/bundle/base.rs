@@ -162,9 +162,12 @@ impl Base {
     }
 
     pub(crate) fn record(&self, release: &Release, read: impl Iterator<Item = Blob>) -> BaseRecord {
+        let mut changes = differences(&self.artifacts, &release.artifacts());
+        // Several bases may each pin a name in their own way.
+        changes.retain(|change| self.names.len() == 1 || !change.only_narrows());
         BaseRecord {
             names: self.names.clone(),
-            changes: differences(&self.artifacts, &release.artifacts()),
+            changes,
             repositories: read
                 .filter_map(|blob| Some((blob.digest, self.homes.get(&blob.digest)?.clone())))
                 .collect(),

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 use super::{Bundle, Encoding};
 use crate::{
-    base::{Blob, Class, Content, Error, Progress, Result, Store, durable::check_space},
+    base::{Blob, Class, Content, Error, Phase, Progress, Result, Store, durable::check_space},
     compact,
 };
 
@@ -65,8 +65,11 @@ impl Supply {
             let (folder, size) = (self.folder()?, here.iter().map(|blob| blob.size).sum());
             check_space(folder, size)?;
             progress.expected.add(size);
+            progress.tasks.expect(Phase::Rebuilding, here.len());
+            let _step = progress.tasks.step(Phase::Rebuilding, bundle.path.display());
             compact::restore(recipe, &**bundle, self, &digests, folder, &|blob, file| {
                 progress.done.add(blob.size);
+                progress.tasks.finish_one(Phase::Rebuilding);
                 file.persist(folder.join(blob.digest.hex())).map(drop).map_err(|error| error.error.into())
             })?;
             lacking = self.lacking(&lacking)?;

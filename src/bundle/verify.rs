@@ -9,7 +9,7 @@ use super::{
     reader::{damaged_volumes, send_again},
 };
 use crate::{
-    base::{Blob, Digest, Error, Hasher, Progress, Result, Store},
+    base::{Blob, Digest, Error, Hasher, Phase, Progress, Result, Store},
     oci::Manifest,
     release::{Release, Web},
 };
@@ -58,8 +58,11 @@ impl Bundle {
         // Hashing one blob takes one core, so the largest must start first.
         entries.sort_by_key(|(entry, _)| std::cmp::Reverse(entry.blob.size));
         progress.expected.add(entries.iter().map(|(entry, _)| entry.blob.size).sum());
+        progress.tasks.expect(Phase::Verifying, entries.len());
+        let _step = progress.tasks.step(Phase::Verifying, self.path.display());
         let blobs = Mutex::new(BTreeSet::new());
         entries.into_iter().par_bridge().for_each(|(entry, offset)| {
+            let _task = progress.tasks.start_blob(Phase::Verifying, entry.blob.digest);
             if !self.is_intact(entry, *offset).unwrap_or(false) {
                 blobs.lock().unwrap().insert(entry.blob.digest);
             }

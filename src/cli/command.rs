@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use super::{check, console::Console, generate::Generate, inspect::Inspect, results, summary};
+use super::{
+    check, console::Console, diff, doctor, generate::Generate, inspect::Inspect, push, results, summary,
+};
 use crate::{
     base::{Result, to_json},
     ops::{self, Session, Status},
@@ -14,48 +16,48 @@ pub(crate) enum Command {
     #[command(after_help = "Example:\n  stowage init && stowage plan stowage.yaml")]
     Init(ops::init::Request),
     /// List what the documents name, and what is wrong with them. It uses no network
-    #[command(after_help = "Example:\n  stowage plan versions.yaml --json")]
+    #[command(after_help = "Example:\n  stowage plan stowage.yaml --json")]
     Plan(ops::plan::Request),
-    /// Pin everything: digests, commits, checksums and the apt dependency set
+    /// Pin everything: digests, commits, checksums and sets of packages
     #[command(
-        after_help = "Example:\n  stowage lock versions.yaml && stowage bundle versions.yaml --lock stowage.lock"
+        after_help = "Example:\n  stowage lock stowage.yaml\n  stowage bundle stowage.yaml --lock stowage.lock"
     )]
     Lock(ops::lock::Request),
-    /// Resolve, fetch and verify everything, and write the bundle and the rewritten documents
+    /// Fetch everything, and write a bundle and the rewritten documents
     #[command(
-        after_help = "Example:\n  stowage bundle versions.yaml --registry registry.site.example --web https://files.site.example"
+        after_help = "Example:\n  stowage bundle stowage.yaml -o site.tar.zst\n  stowage bundle stowage.yaml -o delta.tar.zst --since site.tar.zst --compact"
     )]
     Bundle(ops::bundle::Request),
-    /// Check every byte, and that every pinned reference resolves from the bundle or site alone
+    /// Check every byte of a bundle or a site. Every pinned reference must resolve from it alone
     #[command(
-        after_help = "Example:\n  stowage verify site.tar.zst --trust allowed_signers\n  stowage verify /srv/site --live --registry registry.site.example --web https://files.site.example"
+        after_help = "Example:\n  stowage verify site.tar.zst --trust allowed_signers\n  stowage verify /srv/site --live --registry registry.site.example"
     )]
     Verify(ops::verify::Request),
-    /// Say whether everything that some documents use is at the mirror. It works inside the gap
-    #[command(
-        after_help = "Example:\n  kubectl get pods -A -o yaml | stowage check /srv/site - --registry registry.site.example"
-    )]
+    /// Say whether all that some documents use is at the mirror. It works inside the gap
+    #[command(after_help = "Example:\n  kubectl get pods -A -o yaml | stowage check /srv/site -")]
     Check(ops::check::Request),
-    /// Show the contents, and where the bytes are
+    /// Show the contents of a bundle or a site, and where the bytes are
     #[command(after_help = "Example:\n  stowage inspect site.tar.zst --format html > approval.html")]
     Inspect(Inspect),
-    /// Rewrite the carried documents, or the site's own copies, for any address. It works inside the gap
+    /// Rewrite the documents for any address. It takes the carried ones or the site's own copies, and works inside
+    /// the gap
     #[command(
         after_help = "Example:\n  stowage rewrite site.tar.zst -o manifests --registry http://10.0.0.5:5000"
     )]
     Rewrite(ops::rewrite::Request),
-    /// Upload images and OCI charts to a registry, and say what else still has to be served
+    /// Upload to a registry and a git server. It says what else still has to be served
     #[command(after_help = "Example:\n  stowage push site.tar.zst --registry harbor.site.example/mirror")]
     Push(ops::push::Request),
-    /// Write everything as a plain folder with a SHA256SUMS, or images as one archive for ctr, k3s and docker load
+    /// Write everything as a plain folder, or images as one archive. The folder has a SHA256SUMS, and the archive
+    /// is for ctr, k3s and docker load
     #[command(
-        after_help = "Example:\n  stowage export site.tar.zst -o scan/\n  stowage export site.tar.zst -o images.tar --select 'registry.example/shop/*'"
+        after_help = "Example:\n  stowage export site.tar.zst -o scan/\n  stowage export site.tar.zst -o images.tar --select '*/shop/*'"
     )]
     Export(ops::export::Request),
-    /// Serve images, git, charts, apt and files on one port, read-only
+    /// Serve a bundle or a site on one port, read-only. That is images, git, charts, packages, models and files
     #[command(after_help = "Example:\n  stowage serve site.tar.zst --listen 0.0.0.0:5000")]
     Serve(ops::serve::Request),
-    /// Add a bundle or a delta to a folder that `serve`, or any static web server, can publish
+    /// Add a bundle or a delta to a site. That is a folder which `serve`, or any static web server, can publish
     #[command(after_help = "Example:\n  stowage load site.tar.zst --into /srv/site --trust allowed_signers")]
     Load(ops::load::Request),
     /// List what a site has loaded, or roll it back or forward
@@ -63,10 +65,10 @@ pub(crate) enum Command {
     Releases(ops::releases::Request),
     /// Copy from upstream to one or more registries, with no bundle
     #[command(
-        after_help = "Example:\n  stowage mirror versions.yaml --only images --registry registry.site.example"
+        after_help = "Example:\n  stowage mirror stowage.yaml --only images --registry registry.site.example"
     )]
     Mirror(ops::mirror::Request),
-    /// Show what was added, removed or moved between two locks, bundles or sites
+    /// Show what changed between two locks, bundles or sites. An upgrade is one line
     #[command(after_help = "Example:\n  stowage diff /srv/site tonight.tar.zst")]
     Diff(ops::diff::Request),
     /// Write a small file that says what a site really holds, for `bundle --since`
@@ -83,8 +85,8 @@ pub(crate) enum Command {
         after_help = "Example:\n  stowage prune --older-than 30d --max-size 200GB --yes\n  stowage prune /srv/site --keep 5 --yes"
     )]
     Prune(ops::prune::Request),
-    /// Ask each host and the target a few small questions, and say what would fail. It writes nothing
-    #[command(after_help = "Example:\n  stowage doctor versions.yaml --registry registry.site.example")]
+    /// Say what would stop a run. It asks each host and the target a few small questions, and writes nothing
+    #[command(after_help = "Example:\n  stowage doctor stowage.yaml --registry registry.site.example")]
     Doctor(ops::doctor::Request),
     Generate(Generate),
 }
@@ -131,7 +133,7 @@ impl Command {
             Self::Check(request) => check::print(console, ops::check::run(session, request)?)?,
             Self::Inspect(inspect) => inspect.run(session, console)?,
             Self::Rewrite(request) => results::rewrite(console, ops::rewrite::run(session, request)?),
-            Self::Push(request) => results::push(console, &ops::push::run(session, request).await?),
+            Self::Push(request) => push::print(console, &ops::push::run(session, request).await?),
             Self::Export(request) => results::export(console, &ops::export::run(session, request)?),
             Self::Serve(request) => {
                 let listening = ops::serve::run(session, request).await?;
@@ -145,7 +147,7 @@ impl Command {
                 results::releases(console, &ops::releases::run(session, request).await?)
             }
             Self::Mirror(request) => results::mirror(console, &ops::mirror::run(session, request).await?),
-            Self::Diff(request) => results::diff(console, &ops::diff::run(request)?),
+            Self::Diff(request) => diff::print(console, &ops::diff::run(request)?),
             Self::Inventory(request) => {
                 let output = request.output.clone();
                 let inventory = ops::inventory::run(session, request)?;
@@ -158,9 +160,7 @@ impl Command {
             Self::Sign(request) => results::sign(console, &ops::sign::run(session, request)?),
             Self::Validate(request) => results::validate(console, &ops::validate::run(session, request)?),
             Self::Prune(request) => results::prune(console, &ops::prune::run(session, request)?),
-            Self::Doctor(request) => {
-                super::doctor::print(console, &ops::doctor::run(session, request).await?)
-            }
+            Self::Doctor(request) => doctor::print(console, &ops::doctor::run(session, request).await?),
             Self::Generate(generate) => generate.run(console, cli())?,
         };
         Ok(status)

@@ -1,27 +1,26 @@
 //! All output. Results go to stdout, and progress and messages to stderr.
 
 use std::{
-    io::{self, IsTerminal, Write},
+    io::{self, Write},
     path::{Path, PathBuf},
     sync::{Arc, Mutex},
-    time::{Duration, Instant},
+    time::Instant,
 };
 
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use indicatif::ProgressBar;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 use tracing::Level;
 use tracing_subscriber::{filter::Targets, prelude::*};
 
-use super::metrics;
+use super::{metrics, progress};
 use crate::{
-    base::{Cause, Problem, Progress, Result, count, size},
+    base::{Cause, Problem, Progress, Result, count, inert, to_json},
     ops::Status,
 };
 
 const DOUBTS_IN_FULL: usize = 6;
 const DOUBTS_OF_A_GROUP: usize = 3;
-const LOG_EVERY: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 pub(crate) struct OutputFlags {
@@ -60,18 +59,9 @@ struct State {
     drain: Option<tokio::sync::oneshot::Sender<()>>,
 }
 
-/// Names come from documents and servers, and must not steer the terminal.
-fn inert(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
-}
-
 impl Console {
     /// `force` lets the metrics replace a file that is not Stowage's.
     pub(crate) fn start(flags: &OutputFlags, force: bool) -> Arc<Self> {
-        let style = ProgressStyle::with_template(
-            "{wide_bar} {decimal_bytes}/{decimal_total_bytes}  {decimal_bytes_per_sec}  {eta} left",
-        );
-        let bar = ProgressBar::hidden().with_style(style.expect("the template is valid"));
         let console = Arc::new(Self {
             progress: Arc::default(),
             json: flags.json,
@@ -79,7 +69,7 @@ impl Console {
             verbose: flags.verbose > 0,
             force,
             started: Instant::now(),
-            bar,
+            bar: ProgressBar::hidden(),
             state: Mutex::default(),
         });
         // Only Stowage's own events: a library's could show a header.
@@ -95,31 +85,9 @@ impl Console {
             .with_writer(move || log.clone());
         tracing_subscriber::registry().with(format).with(Targets::new().with_target("stowage", level)).init();
         if !flags.quiet {
-            let console = console.clone();
-            std::thread::spawn(move || console.show_progress());
+            progress::show(console.progress.clone(), console.bar.clone());
         }
         console
-    }
-
-    fn show_progress(&self) {
-        let terminal = io::stderr().is_terminal();
-        let mut logged = 0;
-        loop {
-            std::thread::sleep(if terminal { Duration::from_millis(100) } else { LOG_EVERY });
-            let (done, total) = (self.progress.done.get(), self.progress.expected.get());
-            if done == logged || self.bar.is_finished() {
-                continue;
-            }
-            self.bar.set_length(total.max(done));
-            self.bar.set_position(done);
-            if !terminal {
-                let rate = size(((done - logged) as f64 / LOG_EVERY.as_secs_f64()) as u64);
-                self.say(format!("{} of {}, {rate}/s", size(done), size(total.max(done))));
-            } else if self.bar.is_hidden() {
-                self.bar.set_draw_target(ProgressDrawTarget::stderr());
-            }
-            logged = done;
-        }
     }
 
     pub(crate) fn end_progress(&self) {
@@ -284,7 +252,7 @@ impl Console {
         }
         let report = Value::from(report);
         if self.json && !raw {
-            self.to_stdout(&crate::base::to_json(&report));
+            self.to_stdout(&to_json(&report));
         }
         let stdout_error = self.state.lock().unwrap().output_error.take().map(Into::into);
         let metrics_error = metrics.and_then(|path| metrics::write(&path, self.force, status, &report).err());

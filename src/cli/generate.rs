@@ -22,13 +22,13 @@ enum Output {
     Schema,
 }
 
-/// Print shell completions, the man page, the command reference or the schema of stowage.yaml
+/// Print shell completions, the man page, the reference or a JSON Schema
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  stowage generate bash > /etc/bash_completion.d/stowage\n  stowage generate man > /usr/local/share/man/man1/stowage.1"
 )]
 pub(crate) struct Generate {
-    /// What to print
+    /// One of these
     what: Output,
 }
 

@@ -58,8 +58,7 @@ fn print_text(console: &Console, description: &Description) {
         [share.label.to_owned(), column(share.content), "held in".to_owned(), column(share.stored)]
     }));
     console.print(" ");
-    let contents =
-        summary::tally(description.artifacts.iter().map(|artifact| (artifact.kind, artifact.noun())));
+    let contents = summary::tally(&description.artifacts);
     console.print(format!("release {}: {contents}", description.release));
     console.print(format!("{}: {}, {}", description.name, description.form, size(description.size)));
     console.print(format!("signature: {}", description.signature));

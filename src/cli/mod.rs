@@ -3,12 +3,16 @@
 mod check;
 mod command;
 mod console;
+mod diff;
 mod doctor;
 mod events;
 mod generate;
 mod inspect;
 mod metrics;
+mod progress;
+mod push;
 mod results;
+mod short_help;
 mod summary;
 
 use std::{process::ExitCode, sync::Arc};
@@ -32,8 +36,8 @@ use crate::{
     max_term_width = 110,
     after_help = "\
 Example:
-  stowage bundle versions.yaml              # on the connected side
-  stowage serve bundles/versions.tar.zst    # inside the gap
+  stowage bundle stowage.yaml -o site.tar.zst    # on the connected side
+  stowage serve site.tar.zst                     # inside the gap
 
 Exit codes: 0 done; 1 something could not be fetched, verified or published; 2 bad usage or a bad document; \
 3 finished but incomplete."
@@ -48,7 +52,7 @@ pub struct Cli {
 }
 
 pub fn main() -> ExitCode {
-    let Cli { command, general, output } = Cli::parse();
+    let Cli { command, general, output } = parse();
     let console = Console::start(&output, general.force);
     raise_open_file_limit();
     let runtime = tokio::runtime::Runtime::new().expect("the system can start threads");
@@ -61,6 +65,16 @@ pub fn main() -> ExitCode {
     let status = console.finish(outcome);
     runtime.shutdown_background();
     ExitCode::from(status as u8)
+}
+
+fn parse() -> Cli {
+    Cli::try_parse().unwrap_or_else(|stop| {
+        if short_help::is_wanted(&stop) {
+            // It stops at the same word, and prints the short form.
+            short_help::shortened(Cli::command()).get_matches();
+        }
+        stop.exit()
+    })
 }
 
 async fn run(command: Command, general: GeneralSettings, console: &Arc<Console>) -> Result<Status> {

@@ -1,25 +1,26 @@
 //! Prints each operation's result, as lines and as fields of the `--json` report.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 use super::{
     console::Console,
+    push,
     summary::{self, tally},
 };
 use crate::{
-    base::{LeftOut, Result, count, size},
+    base::{Result, count, size},
+    families::reading::Installation,
     kinds::Need,
     ops::{
         Status,
         bundle::Bundled,
-        diff::Diff,
         export::Exported,
         lock::Locked,
         mirror::Mirrored,
         plan::Planned,
         prune::{Pruned, PrunedFrom},
-        push::{self, Pushed, PushedImages},
-        push_git::Filled,
         releases::Releases,
         rewrite::Rewritten,
         serve::Listening,
@@ -27,7 +28,6 @@ use crate::{
         validate::Validated,
         verify::{Checked, Verified},
     },
-    release::short_pin,
 };
 
 pub(crate) fn plan(console: &Console, planned: Planned) -> Result<Status> {
@@ -36,15 +36,14 @@ pub(crate) fn plan(console: &Console, planned: Planned) -> Result<Status> {
         console.record("left_out", &left_out);
         console.record("withheld", plan.withheld());
         console.record("artifacts", plan.needs.iter().map(need_as_json).collect::<Vec<_>>());
+        console.record("installations", Vec::from_iter(plan.installations.iter().map(installation_as_json)));
         let attached =
             plan.attached.iter().map(|(path, used_at)| json!({ "path": path, "used_at": used_at }));
-        let installations = plan.installations.iter().map(|one| json!({ "name": one.key, "chart": one.chart.name(), "release": one.release, "namespace": one.namespace, "used_at": [one.place] }));
-        console.record("installations", installations.collect::<Vec<_>>());
         console.record("attached", attached.collect::<Vec<_>>());
     } else {
         let attached = plan.attached.keys().map(|path| ["local".to_owned(), path.clone()]);
         console.table(plan.needs.iter().map(need_as_row).chain(attached));
-        console.print(tally(plan.needs.iter().map(|need| need.want.label()).map(|kind| (kind, kind.noun()))));
+        console.print(summary::tally_needs(&plan.needs));
         let to_render = plan.installations.iter().filter(|one| one.chart.needs_fetching()).count();
         if to_render > 0 {
             console.print(format!(
@@ -67,6 +66,16 @@ fn need_as_json(need: &Need) -> Value {
     artifact
 }
 
+fn installation_as_json(installation: &Installation) -> Value {
+    json!({
+        "name": installation.key,
+        "chart": installation.chart.name(),
+        "release": installation.release,
+        "namespace": installation.namespace,
+        "used_at": [installation.place],
+    })
+}
+
 fn need_as_row(need: &Need) -> [String; 2] {
     let checksums: String = need.checksums.iter().map(|checksum| format!("  {checksum}")).collect();
     [need.want.label().to_string(), format!("{}{checksums}", need.want)]
@@ -77,7 +86,7 @@ pub(crate) fn export(console: &Console, exported: &Exported) -> Status {
     console.record("output", path.to_string_lossy());
     console.record("artifacts", artifacts);
     console.record("size", exported.size);
-    console.print(tally(artifacts.iter().map(|artifact| (artifact.kind, artifact.noun()))));
+    console.print(tally(artifacts));
     console.print(format!(
         "exported: {} ({}, {})",
         path.display(),
@@ -111,7 +120,7 @@ pub(crate) fn mirror(console: &Console, mirrored: &Mirrored) -> Status {
         console.print(format!("sent to {}: {blobs}, {manifests} and {tags}", registry.address));
     }
     if let Some(filled) = &mirrored.git {
-        pushed_git(console, filled, false);
+        push::print_git(console, filled, false);
     }
     if let Some(manifests) = &mirrored.manifests {
         summary::manifests(console, manifests);
@@ -133,7 +142,7 @@ pub(crate) fn verify(console: &Console, verified: &Verified) -> Status {
         format!("{state} and {verdict}")
     };
     let id = release.contents.id();
-    let contents = tally(release.artifacts().iter().map(|artifact| (artifact.kind, artifact.noun())));
+    let contents = tally(&release.artifacts());
     console.record("release", &id);
     console.record("left_out", &release.lock.left_out);
     summary::gaps_and_doubts(console, verdict);
@@ -159,92 +168,6 @@ pub(crate) fn rewrite(console: &Console, rewritten: Rewritten) -> Status {
     rewritten.status
 }
 
-pub(crate) fn push(console: &Console, outcome: &push::Outcome) -> Status {
-    match outcome {
-        push::Outcome::Pushed(result) => pushed(console, result),
-        push::Outcome::Listed(repositories) => {
-            console.record("repositories", repositories);
-            console.print(repositories.join("\n"));
-            Status::Done
-        }
-    }
-}
-
-fn pushed_images(console: &Console, pushed: &PushedImages, dry_run: bool) {
-    let bytes = pushed.new_blobs.iter().map(|blob| blob.size).sum();
-    summary::tags(console, &pushed.tags, dry_run);
-    console.record("new_bytes", bytes);
-    console.record("written", &pushed.registry.written);
-    console.print(format!(
-        "{} {}: {} ({}), {} and {}",
-        if dry_run { "would send to" } else { "sent to" },
-        pushed.registry.address,
-        count(pushed.new_blobs.len(), "blob"),
-        size(bytes),
-        count(pushed.new_manifests, "manifest"),
-        count(pushed.tags.len(), "tag"),
-    ));
-}
-
-fn pushed_git(console: &Console, filled: &Filled, dry_run: bool) {
-    let all = &filled.repositories;
-    console.record("git", all);
-    for pushed in all.iter().filter(|pushed| pushed.made) {
-        console.print(format!("{} {}", if dry_run { "would make" } else { "made" }, pushed.address));
-    }
-    console.print(format!(
-        "{} {}: {} and {} ({})",
-        if dry_run { "would send to" } else { "sent to" },
-        filled.server,
-        count(all.iter().map(|pushed| pushed.refs.len()).sum(), "ref"),
-        count(all.iter().map(|pushed| pushed.lfs_files).sum(), "LFS file"),
-        size(all.iter().map(|pushed| pushed.bytes).sum()),
-    ));
-    for gap in filled.gaps() {
-        console.print(format!("not sent: {}: {}", gap.name, gap.reason));
-    }
-}
-
-fn pushed(console: &Console, pushed: &Pushed) -> Status {
-    let mut unsent = Vec::new();
-    if let Some(images) = &pushed.images {
-        pushed_images(console, images, pushed.dry_run);
-    }
-    if let Some(filled) = &pushed.git {
-        pushed_git(console, filled, pushed.dry_run);
-        unsent = filled.gaps();
-    }
-    if pushed.unsent > 0 {
-        console.print(format!(
-            "no registry was given, so {} stayed behind",
-            count(pushed.unsent, "OCI artifact")
-        ));
-    }
-    console.record("still_to_serve", &pushed.still_to_serve);
-    if !pushed.still_to_serve.is_empty() {
-        let folders: Vec<_> = pushed.still_to_serve.iter().map(String::as_str).collect();
-        console.print(format!(
-            "a registry cannot hold these, which `stowage serve` or a loaded site must serve: {}",
-            folders.join(", ")
-        ));
-    }
-    let refused = pushed.images.iter().flat_map(|images| &images.refused);
-    if unsent.is_empty() && refused.clone().next().is_none() {
-        return summary::conclude(console, &pushed.verdict);
-    }
-    let mut verdict = pushed.verdict.clone();
-    summary::gaps_and_doubts(console, &verdict);
-    for name in refused {
-        console.print(format!("not sent: {name}"));
-        unsent.push(LeftOut::gap("image", name.clone(), "the registry refused it"));
-    }
-    console.record("failed", Vec::from_iter(unsent.iter().map(|gap| &gap.name)));
-    verdict.gaps.extend(unsent);
-    console.print(verdict.to_string());
-    console.record("verdict", verdict);
-    Status::Incomplete
-}
-
 pub(crate) fn serve(console: &Console, listening: &Listening) {
     console.end_progress();
     console.record("release", &listening.release);
@@ -260,7 +183,7 @@ pub(crate) fn releases(console: &Console, releases: &Releases) -> Status {
     };
     let state = &site.state;
     console.record("active", site.active_id());
-    console.record("streams", state.streams().collect::<std::collections::BTreeMap<_, _>>());
+    console.record("streams", state.streams().collect::<BTreeMap<_, _>>());
     console.record("releases", &state.releases);
     console.table(state.releases.iter().map(|loaded| {
         let mark = if state.is_active(&loaded.id) { "*" } else { " " };
@@ -275,22 +198,6 @@ pub(crate) fn releases(console: &Console, releases: &Releases) -> Status {
             format!("signature when loaded: {}", loaded.signature),
         ]
     }));
-    Status::Done
-}
-
-pub(crate) fn diff(console: &Console, diff: &Diff) -> Status {
-    console.table(diff.changes.iter().map(|change| {
-        let pins: Vec<_> = change.from.iter().chain(&change.to).map(|pin| short_pin(pin)).collect();
-        let what = format!("{} {}", change.name, pins.join(" -> "));
-        [change.verb().to_owned(), change.kind.clone(), format!("{:>8}", size(change.bytes)), what]
-    }));
-    let counts = ["added", "removed", "moved"].map(|verb| {
-        let number = diff.changes.iter().filter(|change| change.verb() == verb).count();
-        format!("{number} {verb}")
-    });
-    console.print(format!("{}; {} of new content", counts.join(", "), size(diff.new_bytes)));
-    console.record("changes", &diff.changes);
-    console.record("new_bytes", diff.new_bytes);
     Status::Done
 }
 

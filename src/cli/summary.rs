@@ -8,19 +8,29 @@ use std::{
 use super::console::Console;
 use crate::{
     base::{Excuse, LeftOut, Problem, count},
-    kinds::{Artifact, Assurance, Label},
+    kinds::{Artifact, Assurance, Label, Need},
     oci::TagChange,
     ops::{Status, WrittenManifests, in_order},
     release::{Lock, Verdict},
 };
 
-const EXCUSES_SHOWN: usize = 10;
+const NAMES_SHOWN: usize = 10;
+
+/// The first few of the names, and then how many more there are.
+fn first_few(names: impl IntoIterator<Item = String>) -> Vec<String> {
+    let mut names = Vec::from_iter(names);
+    if names.len() > NAMES_SHOWN {
+        let more = names.split_off(NAMES_SHOWN).len();
+        names.push(format!("{more} more, which --json lists"));
+    }
+    names
+}
 
 /// Says what a lock holds, what it holds on trust, and what it lacks.
 pub(crate) fn contents(console: &Console, lock: &Lock, artifacts: &[Artifact]) {
     console.record("artifacts", artifacts);
     console.record("left_out", &lock.left_out);
-    console.print(tally(artifacts.iter().map(|artifact| (artifact.kind, artifact.noun()))));
+    console.print(tally(artifacts));
     for artifact in artifacts {
         if artifact.kind == Label::File && artifact.assurance == Assurance::FirstUse {
             console.print(format!("pinned on first use, with no checksum: {}", artifact.name));
@@ -42,26 +52,23 @@ fn private(console: &Console, lock: &Lock, artifacts: &[Artifact]) {
         return;
     }
     console.record("private", &lock.private);
-    let is_git = |origin: &&String| artifacts.iter().any(|it| it.kind == Label::Git && it.origin == **origin);
-    let (git, others): (Vec<_>, Vec<_>) = lock.private.iter().partition(is_git);
+    let repositories: BTreeSet<_> =
+        artifacts.iter().filter(|it| it.kind == Label::Git).map(|it| &it.origin).collect();
+    let (git, others): (Vec<_>, Vec<_>) = lock.private.iter().partition(|it| repositories.contains(it));
     git.iter().for_each(|origin| console.print(format!("private, with its whole history: {origin}")));
-    others.iter().take(EXCUSES_SHOWN).for_each(|origin| console.print(format!("private: {origin}")));
-    if others.len() > EXCUSES_SHOWN {
-        console.print(format!("private: {} more, which --json lists", others.len() - EXCUSES_SHOWN));
+    for line in first_few(others.into_iter().cloned()) {
+        console.print(format!("private: {line}"));
     }
 }
 
 /// Names each gap, and the first few of what is excused. Another shard's images are not news.
 pub(crate) fn left_out(console: &Console, all: &BTreeSet<LeftOut>) {
-    let line = |left: &LeftOut| format!("left out: {} {} ({})", left.kind, left.name, left.reason);
-    let mut lines: Vec<_> = all.iter().filter(|left| left.failed).map(line).collect();
+    let describe = |left: &LeftOut| format!("{} {} ({})", left.kind, left.name, left.reason);
     let is_news = |left: &&LeftOut| left.excuse().is_some_and(|excuse| excuse != Excuse::Shard);
-    let excused: Vec<_> = all.iter().filter(is_news).collect();
-    lines.extend(excused.iter().copied().take(EXCUSES_SHOWN).map(line));
-    if excused.len() > EXCUSES_SHOWN {
-        lines.push(format!("left out: {} more, which --json lists", excused.len() - EXCUSES_SHOWN));
+    let gaps = all.iter().filter(|left| left.failed).map(describe);
+    for line in gaps.chain(first_few(all.iter().filter(is_news).map(describe))) {
+        console.print(format!("left out: {line}"));
     }
-    console.print(lines.join("\n"));
 }
 
 /// Warns of a release's gaps and doubts, as the run that made it did.
@@ -117,10 +124,7 @@ pub(crate) fn manifests(console: &Console, written: &WrittenManifests) {
 
 /// Names the first few of the files that a bundle was made from and does not carry.
 pub(crate) fn left_behind(console: &Console, files: &[String]) {
-    let mut names = files[..files.len().min(EXCUSES_SHOWN)].join(", ");
-    if files.len() > EXCUSES_SHOWN {
-        names += &format!(" and {} more, which --json lists", files.len() - EXCUSES_SHOWN);
-    }
+    let names = first_few(files.iter().cloned()).join(", ");
     let message = format!("the bundle does not carry these files, as no reference needs them: {names}");
     let hint = "deploy the site's own copies too, or give them all: stowage rewrite BUNDLE DOC... -o DIR";
     console.problem(Problem::warning(message).hint(hint));
@@ -137,7 +141,15 @@ pub(crate) fn warn_if_beside(console: &Console, asked: &Path, written: &Path) {
 }
 
 /// Such as `36 images, 12 commits, 1 file`.
-pub(crate) fn tally(kinds: impl Iterator<Item = (Label, &'static str)>) -> String {
+pub(crate) fn tally(artifacts: &[Artifact]) -> String {
+    tally_nouns(artifacts.iter().map(|artifact| (artifact.kind, artifact.noun())))
+}
+
+pub(crate) fn tally_needs(needs: &[Need]) -> String {
+    tally_nouns(needs.iter().map(|need| need.want.label()).map(|kind| (kind, kind.noun())))
+}
+
+fn tally_nouns(kinds: impl Iterator<Item = (Label, &'static str)>) -> String {
     let mut counts = BTreeMap::<_, usize>::new();
     for kind in kinds {
         *counts.entry(kind).or_default() += 1;

@@ -63,7 +63,11 @@ async fn build_all<'a>(
         let (kustomize, cache, target) = (kustomize.clone(), run.upstream.cache.clone(), target.clone());
         let (input, output) = (build.clone(), outputs.remove(&build.key));
         async move {
-            (build, run.rendering(move || kustomize.prove(&cache, &input, output.as_ref(), &target)).await)
+            (
+                build,
+                run.rendering(&build.key, move || kustomize.prove(&cache, &input, output.as_ref(), &target))
+                    .await,
+            )
         }
     });
     join_all(work).await

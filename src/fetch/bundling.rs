@@ -12,7 +12,7 @@ use super::{
     job::{Gathered, Job},
 };
 use crate::{
-    base::{Blob, Error, Result, blocking, durable::check_space},
+    base::{Blob, Error, Phase, Result, blocking, durable::check_space},
     bundle::{Base, Finish, Supply, Writer},
     cache::Cache,
     compact::{self, Budget, Input, Listed},
@@ -120,6 +120,7 @@ impl Drafted {
             .map(|options| compact(job, release, &(&content - &in_base), base, &options))
             .transpose()?;
         let read = packed.iter().flat_map(|packed| packed.recipe.needs.iter().copied());
+        let _step = job.upstream.tasks().step(Phase::Writing, "the rest of the bundle");
         let root = self.writer.finish(Finish {
             release,
             store: cache,
@@ -174,6 +175,8 @@ fn compact(
         .hint("give --since once for the full bundle, and once for each delta since"));
     }
     progress.expected.add(new.iter().map(|listed| listed.blob.size).sum());
-    let (new, base) = (Input { blobs: &new, store: cache }, Input { blobs: &lenders, store: &supply });
+    let _step = progress.tasks.step(Phase::Compacting, "matching and compressing the files inside");
+    let store = &progress.tasks.reading(Phase::Compacting, cache, new.iter().map(|listed| listed.blob));
+    let (new, base) = (Input { blobs: &new, store }, Input { blobs: &lenders, store: &supply });
     compact::pack(new, base, options, &|bytes| progress.done.add(bytes))
 }

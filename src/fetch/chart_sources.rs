@@ -11,7 +11,7 @@ use super::{
     run::Run,
 };
 use crate::{
-    base::{Blob, Result, on_all_cores},
+    base::{Blob, Phase, Result, on_all_cores},
     kinds::{Need, Want, git, helm},
 };
 
@@ -55,6 +55,7 @@ async fn charts_in_commit(run: Arc<Run>, need: Need, commit: String) -> Vec<Fetc
 /// A packaged chart, or an archive with charts in it.
 async fn fetch_source(run: Arc<Run>, need: Need) -> Vec<Fetched> {
     let need = &need;
+    let _task = run.upstream.tasks().start(Phase::Downloading, &need.want);
     let archives = match &need.want {
         Want::Helm(want) => helm_chart(&run, want).await.map(|archive| vec![(need, None, Ok(archive))]),
         other => run.options.pin_file(&run.upstream, &other.to_string(), need).await.map(|pin| {

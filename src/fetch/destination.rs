@@ -6,7 +6,7 @@ use std::{
 };
 
 use crate::{
-    base::Blob,
+    base::{Blob, Phase},
     bundle::Base,
     kinds::{Label, Orders, Sink},
     publish::Publisher,
@@ -34,6 +34,15 @@ pub(crate) struct Destination {
 impl Destination {
     pub(crate) fn new(download: bool, registries: Vec<Arc<Publisher>>) -> Self {
         Self { download, registries, ..Self::default() }
+    }
+
+    /// What is done with an image once it is resolved. With no download, only its attachments are looked for.
+    pub(super) fn phase(&self) -> Phase {
+        match (self.download, self.registries.is_empty()) {
+            (false, _) => Phase::Checking,
+            (true, true) => Phase::Downloading,
+            (true, false) => Phase::Copying,
+        }
     }
 
     fn tell(&self, event: Event) {

@@ -70,7 +70,7 @@ pub(super) async fn find(
 }
 
 async fn rendered(run: &Run, chart: &Opened, subject: Subject) -> Result<BTreeSet<ImageRef>> {
-    let (images, doubts) = run.rendering(move || images_by_default(&subject)).await?;
+    let (images, doubts) = run.rendering(&chart.name, move || images_by_default(&subject)).await?;
     for (cause, message) in doubts {
         run.warn(Problem::doubt(cause, format!("{}: {message}", chart.name)).at(chart.place.clone()));
     }

@@ -11,7 +11,7 @@ use super::{
     run::Run,
 };
 use crate::{
-    base::{Blob, Class, Error, Problem, Result, on_all_cores},
+    base::{Blob, Class, Error, Phase, Problem, Result, on_all_cores},
     kinds::{
         Label, Need, Sink, Want,
         image::{self, Change, Graph, ImagePin, Repository, Selection},
@@ -41,6 +41,8 @@ pub(crate) async fn take_named(run: &Arc<Run>, needs: Vec<Need>) {
 
 pub(crate) async fn take(run: Arc<Run>, need: Need, discovered_in: Option<String>, announce: Announce) {
     let Want::Image(image) = &need.want else { return };
+    run.upstream.tasks().expect(Phase::Resolving, 1);
+    run.upstream.tasks().expect(run.destination.phase(), 1);
     let _turn = run.images_at_once.acquire().await;
     // Boxed, so that an image that waits its turn takes little memory.
     match Box::pin(pin_image(&run, image, announce)).await {
@@ -59,6 +61,7 @@ pub(crate) async fn take(run: Arc<Run>, need: Need, discovered_in: Option<String
 }
 
 async fn pin_image(run: &Run, image: &ImageRef, mut announce: Announce) -> Result<(ImagePin, Graph)> {
+    let resolving = run.upstream.tasks().start(Phase::Resolving, image);
     let name = run.options.naming.repository(image);
     let copies = run.destination.registries.iter().map(|target| target.remote(&name));
     let source = run.registries.open(&image.name())?.with_copies(copies.collect::<Result<_>>()?);
@@ -104,6 +107,8 @@ async fn pin_image(run: &Run, image: &ImageRef, mut announce: Announce) -> Resul
     }
     let locked = pinned.map(|(_, pin)| &pin.endorsements);
     let signed_by = enforce_policy(run, image, pin.upstream_digest(), &source, locked).await?;
+    drop(resolving);
+    let _task = run.upstream.tasks().start(run.destination.phase(), image);
     let mut whole = graph.clone();
     let attachments = attachments(run, &source, &mut whole, pin.change.map(|_| pin.digest), locked);
     let attachments = try_join(attachments, deliver(run, image, &pin, &source, &graph)).await?.0;

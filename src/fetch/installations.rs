@@ -144,8 +144,9 @@ pub(super) async fn render(
         };
         let subject = Subject::new(helm, &run.upstream.cache, chart).installed_as(installation);
         let renderer = Arc::new(Renderer { subject, target: target.clone() });
+        let key = &installation.key;
         let (own, installation, options) = (renderer.clone(), installation.clone(), run.options.clone());
-        let pin = run.rendering(move || own.pin(&installation, |image| stays(&options, image))).await?;
+        let pin = run.rendering(key, move || own.pin(&installation, |image| stays(&options, image))).await?;
         Ok((pin, renderer))
     });
     let (mut pins, mut renderers) = (BTreeMap::new(), Renderers::new());
@@ -201,7 +202,10 @@ pub(super) async fn prove(
         work.push(async move {
             (
                 installation,
-                run.rendering(move || renderer.prove(&pin, &given, |image| absent.contains(image))).await,
+                run.rendering(&installation.key, move || {
+                    renderer.prove(&pin, &given, |image| absent.contains(image))
+                })
+                .await,
             )
         });
     }

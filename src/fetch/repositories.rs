@@ -7,7 +7,7 @@ use std::{
 
 use super::run::Run;
 use crate::{
-    base::{Blob, Cause, Excuse, LeftOut, Problem, Result, on_all_cores},
+    base::{Blob, Cause, Excuse, LeftOut, Phase, Problem, Result, on_all_cores},
     kinds::{
         Cloner, Failure, Need, Outcome, Sink, Want,
         git::{self, GitPin, Outside, Submodule, lfs},
@@ -63,6 +63,7 @@ impl Round<'_> {
     /// Gives the needs for its submodules.
     async fn take(&self) -> Vec<Need> {
         let Self { run, location, .. } = *self;
+        let _task = run.upstream.tasks().start(Phase::Downloading, location);
         let pinned = run.options.pins().and_then(|pins| pins.git.get(location));
         let as_archives = run.options.chart_archives
             || pinned.is_some_and(|pin| pin.references.values().any(|it| !it.archives.is_empty()));

@@ -1,6 +1,6 @@
 //! What the tasks of one pass over a plan's needs share.
 
-use crate::base::{Result, blocking};
+use crate::base::{Phase, Result, blocking};
 use std::{
     collections::BTreeMap,
     sync::{Arc, Mutex},
@@ -71,10 +71,12 @@ impl Run {
     /// Runs one rendering at a time on each core.
     pub(crate) async fn rendering<T: Send + 'static>(
         &self,
+        name: &str,
         work: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Result<T> {
+        self.upstream.tasks().expect(Phase::Rendering, 1);
         let _turn = self.renderings_at_once.acquire().await;
-        blocking(work).await
+        self.upstream.tasks().run(Phase::Rendering, name, blocking(work)).await
     }
 
     /// Applies the selection and the lock to a need that no document names.

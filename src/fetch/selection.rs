@@ -1,6 +1,13 @@
 //! `--only`, `--skip`, `--shard` and `--lock`: which of the needs a run takes.
 
-use std::{collections::BTreeSet, str::FromStr};
+use std::{
+    collections::BTreeSet,
+    str::FromStr,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
 
 use globset::{Glob, GlobSet, GlobSetBuilder};
 
@@ -15,6 +22,8 @@ pub(crate) struct Selection {
     /// Empty for all kinds.
     only: BTreeSet<Group>,
     skip: GlobSet,
+    /// Each pattern of `skip`, and whether it has matched a name yet.
+    patterns: Arc<[(String, AtomicBool)]>,
     shard: Option<Shard>,
 }
 
@@ -43,7 +52,13 @@ impl Selection {
         for pattern in skip {
             globs.add(Glob::new(pattern).map_err(Error::input)?);
         }
-        Ok(Self { only: only.iter().copied().collect(), skip: globs.build().map_err(Error::input)?, shard })
+        let patterns = skip.iter().map(|pattern| (pattern.clone(), AtomicBool::new(false))).collect();
+        Ok(Self {
+            only: only.iter().copied().collect(),
+            skip: globs.build().map_err(Error::input)?,
+            patterns,
+            shard,
+        })
     }
 
     pub(crate) fn takes(&self, group: Group) -> bool {
@@ -52,20 +67,16 @@ impl Selection {
 
     /// Why `--only` or `--skip` leaves it out. A glob may match the whole name, or the name without its version.
     pub(crate) fn excludes_by_name(&self, need: &Need) -> Option<Excuse> {
-        if !self.takes(need.group()) {
-            Some(Excuse::Only)
-        } else {
-            self.skips(&need.want).then_some(Excuse::Skip)
-        }
+        self.excuse(need.group(), self.skips(&need.want))
     }
 
     /// The same for something that cannot be carried at all.
     pub(crate) fn excuses(&self, gap: &Uncarriable) -> Option<Excuse> {
-        if self.takes(gap.group) {
-            self.skip.is_match(&gap.name).then_some(Excuse::Skip)
-        } else {
-            Some(Excuse::Only)
-        }
+        self.excuse(gap.group, self.skips_name(&gap.name))
+    }
+
+    fn excuse(&self, group: Group, is_skipped: bool) -> Option<Excuse> {
+        if self.takes(group) { is_skipped.then_some(Excuse::Skip) } else { Some(Excuse::Only) }
     }
 
     pub(crate) fn is_shard(&self) -> bool {
@@ -73,11 +84,19 @@ impl Selection {
     }
 
     pub(crate) fn skips_name(&self, name: &str) -> bool {
-        self.skip.is_match(name)
+        let matched = self.skip.matches(name);
+        matched.iter().for_each(|&index| self.patterns[index].1.store(true, Relaxed));
+        !matched.is_empty()
+    }
+
+    /// The patterns that have matched none of the names that were asked about.
+    pub(crate) fn unmatched(&self) -> impl Iterator<Item = &String> {
+        self.patterns.iter().filter(|(_, has_matched)| !has_matched.load(Relaxed)).map(|(pattern, _)| pattern)
     }
 
     pub(crate) fn skips(&self, want: &Want) -> bool {
-        self.skip.is_match(want.to_string()) || self.skip.is_match(want.bare_name())
+        // Both are asked about, since each may be matched by another pattern.
+        self.skips_name(&want.to_string()) | self.skips_name(&want.bare_name())
     }
 
     /// A repository's shard depends on its name alone, so it stays as the list grows, and no two shards

@@ -15,6 +15,9 @@ pub struct Artifact {
     pub name: String,
     /// What the name meant: a digest, a commit or a version.
     pub pin: String,
+    /// Where neither the name nor the pin is sure to say it.
+    #[serde(skip)]
+    pub version: Option<String>,
     pub origin: String,
     pub assurance: Assurance,
     /// Anything else that a reader should know, such as a conversion.
@@ -67,6 +70,7 @@ impl Artifact {
             kind,
             name: name.to_owned(),
             pin: pin.to_string(),
+            version: None,
             origin: origin.to_owned(),
             assurance,
             notes: Vec::new(),

@@ -15,7 +15,7 @@ use super::{
     upstream::{Probe, Upstream},
 };
 use crate::{
-    base::{Blob, Error, Problem, Result},
+    base::{Blob, Error, Phase, Problem, Result},
     cache::Cache,
     pgp::SigningKey,
 };
@@ -156,7 +156,8 @@ async fn fetch<K: Downloaded>(order: Order<'_, K>, sink: &dyn Sink) -> Outcome<K
         sink.expect(K::LABEL, BTreeSet::new());
         return if order.needs.is_empty() { Outcome::default() } else { K::resolve(&order).await };
     }
-    let mut outcome = K::resolve(&order).await;
+    let mut outcome =
+        order.upstream.tasks().run(Phase::Resolving, K::LABEL.share(), K::resolve(&order)).await;
     let mut downloads = K::downloads(&outcome.pins);
     sink.expect(K::LABEL, downloads.iter().map(|download| download.blob).collect());
 
@@ -186,6 +187,7 @@ async fn download_one<K: Downloaded>(
     download: &Download,
     sink: &dyn Sink,
 ) -> Result<()> {
+    let _task = order.upstream.tasks().start(Phase::Downloading, &download.name);
     K::download(order, pins, download).await?;
     sink.arrived(download.blob);
     Ok(())

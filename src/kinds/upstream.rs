@@ -11,7 +11,7 @@ use super::{
     spares::Spares,
 };
 use crate::{
-    base::{Blob, Links, Place, Result, SecretUrl, blocking},
+    base::{Blob, Links, Place, Result, SecretUrl, Tasks, blocking},
     cache::Cache,
     net::{Authority, Net, Request, parse_url, shown},
 };
@@ -47,6 +47,10 @@ impl Upstream {
             tokens: Arc::default(),
             authorities: Arc::default(),
         }
+    }
+
+    pub(crate) fn tasks(&self) -> &Tasks {
+        &self.net.progress().tasks
     }
 
     /// Where a URL, a git location or an image's `HOST/REPOSITORY` is really fetched from.

@@ -20,10 +20,10 @@ settings! {
         /// Where images will live. HTTPS unless http:// is given or the host is loopback [env: STOWAGE_REGISTRY]
         #[arg(long, value_name = "[http://]HOST[/PREFIX]")]
         pub registry: Vec<String> => flag_only,
-        /// Where git, charts, apt and files will be served [env: STOWAGE_WEB]
+        /// Where git, charts, packages and files will be served [env: STOWAGE_WEB]
         #[arg(long, value_name = "URL")]
         pub web: Option<String> => flag_only,
-        /// The site's own git server, where repositories will live as OWNER/NAME [env: STOWAGE_GIT]
+        /// The site's own git server. Repositories will live there as OWNER/NAME [env: STOWAGE_GIT]
         #[arg(long, value_name = "URL")]
         pub git: Option<String> => flag_only,
         /// Addresses that stowage.toml names

@@ -22,7 +22,7 @@ use super::{
 };
 use crate::{
     base::{
-        Error, Result,
+        Error, Phase, Result,
         durable::{self, Guard, Mode},
     },
     bundle::{Base, Place, Writer, signature::Signer, tidy_beside},
@@ -48,7 +48,7 @@ settings! {
         /// Add digests to tags in the rewritten documents
         #[arg(long)]
         pub pin: bool => file,
-        /// Open layers and archives, and carry each file once or as a patch. The far side rebuilds them exactly
+        /// Carry each file once, or as a patch. Layers and archives are opened, and rebuilt exactly on the far side
         #[arg(long)]
         pub compact: bool => file,
         /// How hard --compact works, from 1 to 9 [default: 3]
@@ -63,7 +63,7 @@ settings! {
         /// Another folder with volumes of a base in it
         #[arg(long, value_name = "DIR")]
         pub volumes: Vec<PathBuf> => flag_only,
-        /// Cut the bundle into volumes of at most this size, such as 4GB or 700MiB
+        /// Cut the bundle into volumes of at most this size. Write it as 4GB or 700MiB
         #[arg(long, value_name = "SIZE")]
         pub split: Option<String> => file,
         /// Sign with this SSH key. A public key signs through the agent
@@ -130,13 +130,19 @@ pub async fn run(session: &Session, request: Request) -> Result<Bundled> {
     let (gathered, drafted) = draft_bundle(job, writer, options).await?;
     let status = prepared.judge(session, &gathered, "no bundle was written")?;
     let places = request.places(job.is_partial(), status == Status::Incomplete, guard)?;
+    let writing = session.progress.tasks.step(Phase::Writing, "the indexes and the rewritten documents");
     let mut release = job.release(gathered, mirror_key.as_ref(), false)?;
     release.contents.set_stream(request.stream.as_deref());
+    if compact.is_some() {
+        session.name_blobs_of(&release);
+    }
     let manifests = prepared.rewriter.rewrite(session, &job.plan, &release, &target)?;
     manifests.check(&places.documents)?;
+    drop(writing);
 
     let (writer, root) = drafted.finish(job, &release)?;
     let signature = signer.map(|signer| signer.sign(&root)).transpose()?;
+    let _step = session.progress.tasks.step(Phase::Writing, places.bundle.path().display());
     let (files, size) = writer.commit(&places.bundle, &root, signature.as_deref())?;
     let bundle = WrittenBundle {
         path: places.bundle.path().to_owned(),

@@ -26,7 +26,7 @@ settings! {
         /// Files, folders of documents, or - for standard input
         #[arg(value_name = "DOC", required = true)]
         pub documents: Vec<PathBuf> => flag_only,
-        /// The nodes use the generated mirror configuration, so images, git and apt may keep their upstream names
+        /// The nodes use the generated mirror configuration. So images, git and apt may keep their upstream names
         #[arg(long)]
         pub node_mirrors: bool => file,
         /// Fail on a doubt too
@@ -67,6 +67,7 @@ pub fn run(session: &Session, request: Request) -> Result<Checked> {
     let destination = request.addresses.destination()?;
     let target =
         request.addresses.target(session, destination.as_ref(), catalog.active().contents.naming, false)?;
+    let _step = session.reading(&request.documents);
     // Nothing is bundled here, so there is nothing to withhold.
     let mut plan = Documents::load_like(&request.documents, &request.reading.for_documents(true)?, &carried)?
         .with_git_server(target.git.as_ref())

@@ -11,7 +11,7 @@ use super::{
     addresses::Addresses, fetch_settings::FetchSettings, read_settings::ReadSettings, session::Session,
 };
 use crate::{
-    base::{Class, Error, Result},
+    base::{Class, Error, Phase, Result},
     cache::Cache,
     families::reading::RemoteFolder,
     kinds::{Need, Orders, Upstream, Want, file},
@@ -96,6 +96,7 @@ pub async fn run(session: &Session, request: Request) -> Result<Vec<Check>> {
         pinned: None,
         update: None,
     };
+    let _step = session.progress.tasks.step(Phase::Checking, "the hosts and the target");
     let asker = hosts::Asker::new(&upstream);
     let at_upstream = async {
         let is_offline = session.upstream_net().settings().offline;

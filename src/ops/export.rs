@@ -9,13 +9,12 @@ use globset::Glob;
 
 use super::{
     addresses::Addresses,
-    input::{BundleOrSite, Input},
+    input::{BundleOrSite, Input, releases_with_whole_history},
     session::Session,
-    verify::releases_with_whole_history,
 };
 use crate::{
     base::{
-        Blob, Error, Result, Store,
+        Blob, Error, Phase, Result, Store,
         durable::{self, Inputs, Mode},
     },
     export::{Compression, ImageArchive, Layout, write_folder},
@@ -30,19 +29,19 @@ settings! {
     pub struct Request {
         #[command(flatten)]
         pub input: Input => group,
-        /// A folder; or an archive of images, if it ends with .tar, .tar.gz or .tar.zst
+        /// A folder, or an archive of images. The name of an archive ends with .tar, .tar.gz or .tar.zst
         #[arg(short, long, value_name = "PATH")]
         pub output: PathBuf => flag_only,
         /// Take only these kinds
         #[arg(long, value_name = "KIND", value_delimiter = ',')]
         pub only: Vec<Group> => flag_only,
-        /// Take only what this matches, by its name with or without the version
+        /// Take only the artifacts whose name matches. It may match with or without the version
         #[arg(long, value_name = "GLOB")]
         pub select: Vec<String> => flag_only,
-        /// Take only these platforms of each image, such as linux/arm64
-        #[arg(long, value_delimiter = ',')]
+        /// Take only these platforms of each image
+        #[arg(long, value_delimiter = ',', value_name = "OS/ARCH")]
         pub platform: Vec<Platform> => flag_only,
-        /// For a delta: its base's bundles, or a site that holds it
+        /// A delta's base: its bundles, or a site that holds it
         #[arg(long, value_name = "BUNDLE|SITE")]
         pub base: Vec<PathBuf> => flag_only,
         #[command(flatten)]
@@ -106,6 +105,8 @@ pub fn run(session: &Session, request: Request) -> Result<Exported> {
         }
     };
 
+    let tasks = &session.progress.tasks;
+    let _step = tasks.step(Phase::Writing, request.output.display());
     let (files, size) = if let Some(compression) = compression {
         guard.claim(&request.output, "an archive of images", || compression.author(&request.output))?;
         let mut archive = ImageArchive::default();
@@ -113,7 +114,8 @@ pub fn run(session: &Session, request: Request) -> Result<Exported> {
             add(&mut archive, image)?;
         }
         prepare(&archive.blobs)?;
-        (1, write_archive(session, &archive, &request.output, compression, mode, &supply)?)
+        let store = tasks.reading(Phase::Writing, &supply, archive.blobs.iter().copied());
+        (1, write_archive(session, &archive, &request.output, compression, mode, &store)?)
     } else {
         let mut layout = Layout::of(&release, &chosen)?;
         for image in images {
@@ -130,7 +132,8 @@ pub fn run(session: &Session, request: Request) -> Result<Exported> {
             .filter(|it| it.kind != Label::Git && (it.kind != Label::Image || request.platform.is_empty()));
         layout.add_rest(&whole.flat_map(|artifact| artifact.blobs.iter().copied()).collect());
         prepare(&layout.blobs())?;
-        write_folder(&layout, &request.output, guard, mode, &supply, &session.progress)?
+        let store = tasks.reading(Phase::Writing, &supply, layout.blobs());
+        write_folder(&layout, &request.output, guard, mode, &store, &session.progress)?
     };
     let verdict = Verdict::of(&release, &*content.store())?;
     Ok(Exported { path: request.output, artifacts: chosen, files, size, verdict })

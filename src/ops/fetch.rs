@@ -1,7 +1,6 @@
 //! The steps that `lock`, `bundle` and `mirror` share: the checks before anything is fetched, and the judgement
 //! on what was.
 
-use crate::plan::Settings;
 use std::path::PathBuf;
 
 use super::{
@@ -16,7 +15,7 @@ use crate::{
     base::{Class, Error, Problem, Result, durable::Inputs},
     fetch::{Gathered, Job, Shard},
     kinds::{Target, Upstream},
-    plan::Documents,
+    plan::{Documents, Settings},
     release::Verdict,
 };
 
@@ -28,6 +27,8 @@ pub(crate) struct Prepared {
     pub inputs: Inputs,
     pub rewriter: Rewriter,
     keep_going: bool,
+    /// The patterns that `--skip` gave. Those of the settings file may be meant for other documents.
+    skipped_by_flag: Vec<String>,
 }
 
 impl Prepared {
@@ -50,6 +51,7 @@ impl Prepared {
         let remaps = fetching.remaps()?;
         let settings =
             Settings { renders: options.renders(), ..reading.for_documents(fetching.carry_secrets)? };
+        let _step = session.reading(paths);
         let mut documents = Documents::load(paths, &settings)?;
         session.stop_on_errors(schema_errors(schema.as_ref(), &documents), Class::Input, NOTHING_FETCHED)?;
 
@@ -73,7 +75,13 @@ impl Prepared {
         inputs.add(fetching.inputs());
         inputs.add(session.settings_path());
         inputs.add(&job.plan.inputs);
-        Ok(Self { job, inputs, rewriter: Rewriter::new(&documents, schema), keep_going: fetching.keep_going })
+        Ok(Self {
+            job,
+            inputs,
+            rewriter: Rewriter::new(&documents, schema),
+            keep_going: fetching.keep_going,
+            skipped_by_flag: fetching.skip.clone(),
+        })
     }
 
     /// Fails now, and not after the download, if the documents cannot be rewritten for the target.
@@ -91,9 +99,11 @@ impl Prepared {
         let errors = failures.iter().map(|failure| {
             Problem::from(failure.error.clone().about(&failure.name)).at(failure.place.clone())
         });
-        session.report(
-            gathered.warnings.iter().cloned().chain(self.job.upstream.spares.warnings()).chain(errors),
-        );
+        let unmatched = self.job.options.selection.unmatched().filter(|it| self.skipped_by_flag.contains(it));
+        let unmatched =
+            unmatched.map(|pattern| Problem::warning(format!("--skip {pattern} left nothing out")));
+        let warnings = gathered.warnings.iter().cloned().chain(self.job.upstream.spares.warnings());
+        session.report(warnings.chain(unmatched).chain(errors));
 
         if failures.is_empty() {
             // With no failure, a gap can only be a doubt that `--strict` counts as one.

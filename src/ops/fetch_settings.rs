@@ -1,6 +1,5 @@
 //! The settings that choose what a run takes.
 
-use crate::render::Cluster;
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
@@ -17,6 +16,7 @@ use crate::{
     },
     oci::{Naming, Platform},
     release::Lock,
+    render::Cluster,
     setting::{Paths, settings},
 };
 
@@ -26,7 +26,7 @@ settings! {
         /// Use exactly these pins
         #[arg(long, value_name = "FILE")]
         pub lock: Option<PathBuf> => file_paths,
-        /// Keep the lock's pins, add new names, and refresh those that match
+        /// Refresh only the lock's pins that match. The others stay, and new names are added
         #[arg(long, value_name = "GLOB", num_args = 0..=1, default_missing_value = "")]
         pub update: Vec<String> => flag_only,
         /// Take only these kinds
@@ -34,13 +34,15 @@ settings! {
         pub only: Vec<Group> => file,
         /// Leave out artifacts whose name matches
         #[arg(long, value_name = "GLOB")]
-        pub skip: Vec<String> => file_adds,
+        pub skip: Vec<String> => flag_only,
+        #[arg(skip)]
+        pub skip_list: Vec<String> => file as "skip",
         /// Fetch what is named FROM... from TO...
         #[arg(long, value_name = "FROM=TO")]
         pub remap: Vec<String> => flag_only,
         #[arg(skip)]
         pub remap_table: BTreeMap<String, String> => file as "remap",
-        /// Shrink indexes that are named by tag to these platforms
+        /// Take only these platforms of images named by tag
         #[arg(long, value_delimiter = ',', value_name = "OS/ARCH")]
         pub platform: Vec<Platform> => file,
         /// Do not look for signatures, attestations and SBOMs
@@ -60,7 +62,9 @@ settings! {
         pub render: bool => file,
         /// Do not run helm. Each chart that has values is then a doubt
         #[arg(long, conflicts_with = "render")]
-        pub no_render: bool => file,
+        pub no_render: bool => flag_only,
+        #[arg(skip)]
+        pub no_render_in_file: bool => file as "no-render",
         /// The Kubernetes version that charts are rendered for [default: helm's]
         #[arg(long, value_name = "VERSION")]
         pub kube_version: Option<String> => file,
@@ -131,8 +135,13 @@ impl FetchSettings {
         self.lock.iter().filter(|_| self.update.is_empty()).chain(self.kinds.inputs())
     }
 
+    /// Either flag beats the opposite key in the file.
+    pub(super) fn runs_helm(&self) -> bool {
+        !self.no_render && (self.render || !self.no_render_in_file)
+    }
+
     pub(super) fn selection(&self, shard: Option<Shard>) -> Result<Selection> {
-        Selection::new(&self.only, &self.skip, shard)
+        Selection::new(&self.only, &[&self.skip[..], &self.skip_list].concat(), shard)
     }
 
     pub(super) fn remaps(&self) -> Result<Vec<Remap>> {
@@ -161,8 +170,8 @@ impl FetchSettings {
             attachments: !self.no_attachments,
             chart_archives: self.charts == Some(ChartForm::Tar),
             discover: self.discover,
-            render: self.render && !self.no_render,
-            no_render: self.no_render,
+            render: self.render && self.runs_helm(),
+            no_render: !self.runs_helm(),
             cluster: Cluster {
                 kube_version: self.kube_version.clone(),
                 api_versions: self.api_versions.clone(),

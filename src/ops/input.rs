@@ -16,7 +16,7 @@ use crate::{
     plan::Carried,
     release::{Catalog, Release, parse_stream},
     setting::settings,
-    site::Site,
+    site::{Site, git_support},
 };
 
 settings! {
@@ -27,10 +27,10 @@ settings! {
         /// Another folder with volumes in it
         #[arg(long, value_name = "DIR")]
         pub volumes: Vec<PathBuf> => flag_only,
-        /// The stream whose active release is meant, in a site with several
+        /// The stream that is meant, in a site with several
         #[arg(long, value_name = "NAME", value_parser = parse_stream)]
         pub stream: Option<String> => flag_only,
-        /// Refuse anything not signed by a key in this allowed_signers file
+        /// Require a signature from this allowed_signers file
         #[arg(long, env = "STOWAGE_TRUST", value_name = "FILE")]
         pub trust: Option<PathBuf> => file_paths,
     }
@@ -48,6 +48,7 @@ impl Input {
     pub(super) fn open(&self, session: &Session) -> Result<Opened> {
         let opened = self.open_quietly()?;
         session.tell(Event::Signature(&opened.provenance));
+        opened.content.name_blobs(&session.progress);
         Ok(opened)
     }
 
@@ -64,6 +65,7 @@ impl Input {
     }
 }
 
+#[derive(Clone)]
 pub(crate) enum BundleOrSite {
     Bundle(Arc<Bundle>),
     Site(Box<Site>),
@@ -119,6 +121,15 @@ impl BundleOrSite {
         }
     }
 
+    /// Lets progress show each blob by the name of an artifact that it belongs to.
+    pub(crate) fn name_blobs(&self, progress: &Progress) {
+        let content = self.clone();
+        progress.tasks.name_blobs(move || {
+            let releases = content.catalog().map(|catalog| catalog.releases).unwrap_or_default();
+            releases.iter().rev().flat_map(|release| release.blob_names()).collect()
+        });
+    }
+
     fn provenance(&self, trusted: Option<&Signers>) -> Result<Provenance> {
         match self {
             Self::Bundle(bundle) => {
@@ -154,6 +165,22 @@ impl BundleOrSite {
         stores.extend(fallback);
         Supply::new(bundles, stores, &cache.scratch())
     }
+}
+
+/// The releases of the bases. A delta's git history counts only once its own base has been found.
+pub(super) fn releases_with_whole_history(bases: &[BundleOrSite]) -> Result<Vec<Arc<Release>>> {
+    let mut whole = Vec::new();
+    let mut pending = Vec::new();
+    for base in bases {
+        match base {
+            BundleOrSite::Site(site) => whole.extend(site.catalog()?.releases),
+            BundleOrSite::Bundle(bundle) => pending.push(bundle.release()?),
+        }
+    }
+    while let Some(at) = pending.iter_mut().position(|release| git_support(release, &whole) == 0) {
+        whole.push(Arc::new(pending.swap_remove(at)));
+    }
+    Ok(whole)
 }
 
 /// Whether some of its blobs must be rebuilt, or read from a base.

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::session::Session;
+use super::{input::BundleOrSite, session::Session};
 use crate::{
     base::{
         Result,
@@ -32,6 +32,7 @@ pub fn run(session: &Session, request: Request) -> Result<Inventory> {
         session.guard(&Inputs::default()).claim(path, "an inventory", || author(path))?;
     }
     let site = Site::open_or_empty(&request.site)?.in_stream(request.stream.as_deref());
+    BundleOrSite::Site(Box::new(site.clone())).name_blobs(&session.progress);
     let inventory = site.inventory(&session.progress)?;
     if let Some(path) = &request.output {
         durable::write(path, &to_json(&inventory))?;

@@ -3,6 +3,7 @@
 use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
 use super::{
+    input::BundleOrSite,
     mirror_key::{KeyChange, key_overrides},
     session::Session,
     switch::{notice, report_stored, report_switch},
@@ -25,10 +26,10 @@ settings! {
         /// Another folder with volumes in it
         #[arg(long, value_name = "DIR")]
         pub volumes: Vec<PathBuf> => flag_only,
-        /// Another copy of the bundle, from which to take what is damaged in this one
+        /// Another copy of the bundle, to mend damage from
         #[arg(long, value_name = "BUNDLE")]
         pub copy: Vec<PathBuf> => flag_only,
-        /// Take only what a key in this allowed_signers file has signed, now and from now on
+        /// Require a signature from this allowed_signers file. The site goes on requiring it
         #[arg(long, env = "STOWAGE_TRUST", value_name = "FILE")]
         pub trust: Option<PathBuf> => file_paths,
         /// Take a bundle with a lower serial than the site has seen
@@ -37,7 +38,7 @@ settings! {
         /// Put what needed a login upstream into the site's public/ too
         #[arg(long)]
         pub anonymous: bool => flag_only,
-        /// Activate an incomplete bundle even in place of a complete release
+        /// Let an incomplete bundle replace a complete release
         #[arg(long)]
         pub activate: bool => flag_only,
         #[command(flatten)]
@@ -55,14 +56,14 @@ pub fn run(session: &Session, request: Request) -> Result<Verdict> {
         activate: request.activate,
         ..key_overrides(request.key_change.allowed)
     };
-    let opened = request.open(session);
-    let bundle = match opened {
+    let bundle = match request.open(session) {
         Ok(bundle) => Arc::new(bundle),
         Err(error) if error.class == Class::Failed => {
             return Err(request.after_salvage(error, request.salvage_wrecks()));
         }
         Err(error) => return Err(error),
     };
+    BundleOrSite::Bundle(bundle.clone()).name_blobs(&session.progress);
     let before = Site::open_or_empty(&request.into)?;
     let load = || {
         // The lock may have come whole with another copy of the bundle.

@@ -1,6 +1,5 @@
 //! Pins everything that the documents name, and writes the lock.
 
-use crate::kinds::Target;
 use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
@@ -17,6 +16,7 @@ use crate::{
     },
     bundle::read_json,
     fetch::Destination,
+    kinds::Target,
     release::Lock,
     setting::settings,
 };

@@ -1,15 +1,13 @@
 //! The rewritten documents and node configuration of a run, each with the mode that it is to have.
 
-use crate::base::Doubt;
-use std::collections::BTreeSet;
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     path::{Path, PathBuf},
 };
 
 use super::{output_folder::OutputFolder, reporter::Event, session::Session};
 use crate::{
-    base::{Blob, Class, Error, Result, check_relative, durable::Mode},
+    base::{Blob, Class, Doubt, Error, Result, check_relative, durable::Mode},
     bundle::volume_path,
     families::writing::Mirror,
     kinds::{History, Target, image::DISCOVERED},

@@ -36,7 +36,7 @@ settings! {
         /// Files, folders of documents, or - for standard input
         #[arg(value_name = "DOC")]
         pub documents: Vec<PathBuf> => flag_only,
-        /// The site folder that takes git, charts, apt and files
+        /// The site folder for what a registry cannot hold
         #[arg(long, value_name = "SITE")]
         pub into: Option<PathBuf> => flag_only,
         /// Where to write the documents, rewritten for the first registry [default: bundles/NAME]
@@ -133,6 +133,7 @@ pub async fn run(session: &Session, request: Request) -> Result<Mirrored> {
     // The tags follow the site's active release, so that clients never get a mix of two.
     let mut moves_tags = true;
     if let Some(site) = site {
+        session.name_blobs_of(&release);
         let cache = Arc::new(job.upstream.cache.clone());
         let addresses = registries.iter().map(|it| format!("{}/{}", it.address.origin(), it.address.prefix));
         let incoming = Incoming {

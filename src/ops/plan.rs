@@ -1,7 +1,5 @@
 //! Lists what the documents name, and what is wrong with them, with no network.
 
-use crate::plan::Settings;
-use crate::{fetch::render_local, kinds::Upstream};
 use std::{collections::BTreeSet, path::PathBuf};
 
 use super::{
@@ -13,7 +11,9 @@ use super::{
 use crate::{
     base::{LeftOut, Problem, Result},
     families::reading::Uncarriable,
-    plan::{Documents, Plan},
+    fetch::{build_local, render_local},
+    kinds::Upstream,
+    plan::{Documents, Plan, Settings},
     setting::settings,
 };
 
@@ -41,17 +41,20 @@ pub struct Planned {
 
 pub async fn run(session: &Session, request: Request) -> Result<Planned> {
     let request = session.with_file(request)?;
-    let settings = Settings { renders: !request.fetching.no_render, ..request.reading.for_documents(false)? };
+    let settings =
+        Settings { renders: request.fetching.runs_helm(), ..request.reading.for_documents(false)? };
+    let reading = session.reading(&request.documents);
     let documents = Documents::load(&request.documents, &settings)?;
     let schema = load_schema(&request.reading.schema)?;
     let mut plan = documents.plan();
+    drop(reading);
     if count_errors(&plan.problems) == 0 && plan.installations.iter().any(|one| one.chart.want().is_none()) {
         let upstream = Upstream::new(session.upstream_net(), session.cache()?, Vec::new());
         render_local(&upstream, request.fetching.options(None)?, &mut plan).await;
     }
     if count_errors(&plan.problems) == 0 && !plan.deployments.is_empty() {
         let upstream = Upstream::new(session.upstream_net(), session.cache()?, Vec::new());
-        crate::fetch::build_local(&upstream, request.fetching.options(None)?, &mut plan).await;
+        build_local(&upstream, request.fetching.options(None)?, &mut plan).await;
     }
     let selection = request.fetching.selection(None)?;
     let mut left_out: BTreeSet<_> = plan.ignored.iter().cloned().map(LeftOut::ignored).collect();

@@ -17,13 +17,13 @@ pub struct Request {
     /// A site's folder [default: the cache]
     #[arg(requires = "keep", conflicts_with_all = ["older_than", "max_size"])]
     pub site: Option<PathBuf>,
-    /// Keep this many of each stream's newest releases, and the active one
+    /// Keep this many of each stream's newest releases. The active one always stays
     #[arg(long, value_name = "N", requires = "site")]
     pub keep: Option<usize>,
     /// Prune only this stream [default: each]
     #[arg(long, value_name = "NAME", requires = "site", value_parser = parse_stream)]
     pub stream: Option<String>,
-    /// Remove what no run has used for this long, such as 12h or 2weeks [default: 30d, unless --max-size is given]
+    /// Remove what no run has used for this long. Write it as 12h or 2weeks [default: 30d, unless --max-size is given]
     #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration)]
     pub older_than: Option<Duration>,
     /// Remove the longest unused until the cache is this small

@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
+use clap::ValueEnum;
+
 use super::{
     addresses::{Addresses, no_registry},
     input::{BundleOrSite, Input, Opened, needs_restoring},
@@ -11,7 +13,7 @@ use super::{
     status::stop_after,
 };
 use crate::{
-    base::{Blob, Class, Error, Result, Store, blocking},
+    base::{Blob, Class, Error, Problem, Result, Store, blocking},
     bundle::Bundle,
     cache::Cache,
     fetch::Selection,
@@ -35,13 +37,13 @@ settings! {
         /// Send only these kinds: images or charts
         #[arg(long, value_delimiter = ',', value_name = "KINDS", hide_possible_values = true)]
         pub only: Vec<Group> => flag_only,
-        /// Leave out images, charts and git repositories whose original name matches
+        /// Leave out what matches, by its original name. It takes images, charts and git repositories
         #[arg(long, value_name = "GLOB")]
         pub skip: Vec<String> => flag_only,
         /// Leave out signatures, attestations and SBOMs
         #[arg(long)]
         pub no_attachments: bool => flag_only,
-        /// Leave out what the registry or the git server refuses, and exit with 3
+        /// Leave out what a server refuses, and exit with 3
         #[arg(long)]
         pub keep_going: bool => flag_only,
         /// Push a git repository that needed a login upstream even where anyone can clone it
@@ -50,7 +52,7 @@ settings! {
         /// It has no effect: an index's children are always tagged
         #[arg(long, hide = true)]
         pub tag_children: bool => file,
-        /// For a delta: its base's bundles, or a site that holds it [default: what the registry holds]
+        /// A delta's base: its bundles, or a site that holds it [default: what the registry holds]
         #[arg(long, value_name = "BUNDLE|SITE")]
         pub base: Vec<PathBuf> => flag_only,
         #[command(flatten)]
@@ -106,17 +108,24 @@ pub async fn run(session: &Session, request: Request) -> Result<Outcome> {
         }
         address = None;
     }
-    let selection = Selection::new(&request.only, &request.skip, None)?;
+    let selection = request.selection()?;
     let (repositories, mut excused) = request.select(&catalog, &selection);
-    let takes = |location: &str| selection.takes(Group::Charts) && !selection.skips_name(location);
+    let takes = |location: &str| !selection.skips_name(location) && selection.takes(Group::Charts);
+    let unsent_repositories = catalog.active().contents.sealed.git.keys().filter(|it| !takes(it)).count();
     let mut sources = Vec::new();
     if let Some(server) = &server {
         sources = git_sources(server, &Vec::from_iter(catalog.all()), takes)?;
-        excused += catalog.active().contents.sealed.git.keys().filter(|location| !takes(location)).count();
+        excused += unsent_repositories;
     }
-    if repositories.is_empty() && sources.is_empty() && excused > 0 {
+    // A mistyped pattern would send the very thing that it was meant to hold back.
+    if let Some(pattern) = selection.unmatched().next() {
+        return Err(Error::input(format!("--skip {pattern} matches nothing here; nothing was sent"))
+            .hint("`stowage inspect` lists the names; a git repository is matched by its URL alone"));
+    }
+    if repositories.is_empty() && sources.is_empty() && (excused > 0 || !request.only.is_empty()) {
         return Err(Error::input("--only and --skip leave nothing to send"));
     }
+    session.report(request.absent_kinds(&catalog));
     if request.list_repositories {
         let paths = address.iter().flat_map(|address| repositories.keys().map(|name| address.path(name)));
         return Ok(Outcome::Listed(paths.chain(sources.into_iter().map(|source| source.address)).collect()));
@@ -204,11 +213,33 @@ async fn push_images(
 }
 
 impl Request {
+    fn selection(&self) -> Result<Selection> {
+        if self.only.iter().any(|group| !matches!(group, Group::Images | Group::Charts)) {
+            return Err(Error::input("`push` sends images and charts, and --only names something else")
+                .hint("`stowage serve` or a loaded site serves the other kinds"));
+        }
+        Selection::new(&self.only, &self.skip, None)
+    }
+
+    /// A warning for each kind that `--only` names, and of which there is none.
+    fn absent_kinds(&self, catalog: &Catalog) -> Vec<Problem> {
+        let has = |group: Group| {
+            catalog.all().map(|release| &release.lock.pins).any(|pins| match group {
+                Group::Images => !pins.images.is_empty(),
+                _ => !pins.charts.is_empty() || !pins.git.is_empty(),
+            })
+        };
+        let absent = self.only.iter().filter(|group| !has(**group)).filter_map(ValueEnum::to_possible_value);
+        absent
+            .map(|kind| Problem::warning(format!("--only {} matches nothing here", kind.get_name())))
+            .collect()
+    }
+
     /// The repositories with what the flags select, and how many of the active release's artifacts they leave out.
     fn select(&self, catalog: &Catalog, selection: &Selection) -> (Repositories, usize) {
         let takes = |want: Want| selection.excludes_by_name(&Need::new(want)).is_none();
-        let (mut all, mut excused) = (Repositories::new(), None);
-        for release in catalog.releases.iter().filter(|release| !release.contents.images_elsewhere) {
+        let (mut all, mut excused) = (Repositories::new(), 0);
+        for (index, release) in catalog.all().enumerate().filter(|(_, it)| !it.contents.images_elsewhere) {
             let mut pins = release.lock.pins.clone();
             let before = pins.tops().count();
             pins.images.retain(|image, _| takes(Want::Image(image.clone())));
@@ -217,10 +248,12 @@ impl Request {
                 pins.images.values_mut().for_each(|pin| pin.endorsements.attachments.clear());
                 pins.charts.values_mut().for_each(|pin| pin.endorsements.attachments.clear());
             }
-            excused.get_or_insert(before - pins.tops().count());
+            if index == catalog.chosen {
+                excused = before - pins.tops().count();
+            }
             pins.add_to_registry(release.contents.naming, &mut all);
         }
-        (all, excused.unwrap_or(0))
+        (all, excused)
     }
 }
 

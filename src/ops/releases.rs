@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::{
+    input::BundleOrSite,
     reporter::Event,
     session::Session,
     switch::{notice, report_switch},
@@ -20,13 +21,13 @@ use crate::{
 pub struct Request {
     /// The site's folder
     pub site: PathBuf,
-    /// Make the tags, branches and apt's current/ follow this release. The start of an id is enough
+    /// Make this release the active one. Tags, branches and current/ follow it. The start of an id is enough
     #[arg(long, value_name = "ID")]
     pub activate: Option<String>,
     /// For a site that `mirror` fills: whose tags to move [default: those that it last wrote to]
     #[arg(long, value_name = "[http://]HOST[/PREFIX]", requires = "activate")]
     pub registry: Vec<String>,
-    /// Make the site's state and its published tree again, from its releases
+    /// Make the site's state and public/ again, from its releases
     #[arg(long, conflicts_with = "activate")]
     pub rebuild: bool,
     /// The allowed_signers file for the rebuilt site to trust
@@ -61,6 +62,7 @@ pub async fn run(session: &Session, request: Request) -> Result<Releases> {
 async fn activate(session: &Session, site: &Site, id: &str, named: &[String]) -> Result<Verdict> {
     let mut locked = site.lock()?;
     let before = locked.site.clone();
+    BundleOrSite::Site(Box::new(before.clone())).name_blobs(&session.progress);
     let next = before.with_active(id, &session.progress)?;
     let release = next.active()?;
     let images = repositories([(&release.lock, release.contents.naming)]);

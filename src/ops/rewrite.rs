@@ -68,6 +68,7 @@ pub fn run(session: &Session, request: Request) -> Result<Rewritten> {
     carried.restore_imports(|url| store.read(release.lock.pins.files.get(url)?.blob).ok())?;
     let uses_carried = request.documents.is_empty();
     let destination = request.addresses.destination()?;
+    let _step = session.reading(&request.documents);
     let documents = if uses_carried {
         Documents::from_carried(&carried)?
     } else {

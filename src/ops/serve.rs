@@ -40,13 +40,13 @@ settings! {
         /// What the documents put before every repository, if they were rewritten for HOST/PREFIX
         #[arg(long, default_value = "", hide_default_value = true)]
         pub prefix: String => flag_only,
-        /// Ask every client for a login from this file, made with `htpasswd -B`. It is read again when it changes
+        /// Ask every client for a login from this file. It is made with `htpasswd -B`, and read again when it changes
         #[arg(long, value_name = "FILE")]
         pub htpasswd: Option<PathBuf> => flag_only,
         /// Give what needed a login upstream to anyone who can reach the port
         #[arg(long, conflicts_with = "htpasswd")]
         pub anonymous: bool => flag_only,
-        /// Add a line of JSON for each request to this file, or with - to standard output
+        /// Add a line of JSON for each request to this file. With -, it goes to standard output
         #[arg(long, value_name = "FILE")]
         pub access_log: Option<PathBuf> => flag_only,
         /// Keep what clients asked for and did not get in this file, as a document for `stowage bundle`

@@ -12,11 +12,12 @@ use super::{
 };
 use crate::{
     base::{
-        Class, Error, Problem, Progress, Result,
+        Class, Error, Phase, Problem, Progress, Result, Task,
         durable::{Guard, Inputs},
     },
     cache::Cache,
     net::{Net, NetSettings},
+    release::Release,
     setting::{Settings, SettingsFile},
 };
 
@@ -81,6 +82,18 @@ impl Session {
     /// upload never waits for a place that its own download holds.
     pub(super) fn target_net(&self) -> Net {
         Net::new(NetSettings { offline: false, ..self.general.net() }, self.progress.clone())
+    }
+
+    /// Shows that the documents are being read.
+    pub(super) fn reading(&self, documents: &[PathBuf]) -> Task {
+        let first = documents.first().map_or(Path::new("the documents"), PathBuf::as_path);
+        self.progress.tasks.step(Phase::Reading, first.display())
+    }
+
+    /// Lets progress show each blob by the name of an artifact that it belongs to.
+    pub(super) fn name_blobs_of(&self, release: &Release) {
+        let release = release.clone();
+        self.progress.tasks.name_blobs(move || release.blob_names().into_iter().collect());
     }
 
     pub(super) fn tell(&self, event: Event<'_>) {

@@ -1,8 +1,8 @@
 //! Verifies a bundle, and then signs it.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::Arc};
 
-use super::session::Session;
+use super::{input::BundleOrSite, session::Session};
 use crate::{
     base::{
         Result,
@@ -37,12 +37,13 @@ pub struct Signed {
 pub fn run(session: &Session, request: Request) -> Result<Signed> {
     tidy_beside(&bundle_name(&request.bundle))?;
     let signer = Signer::load(&request.key)?;
-    let bundle = Bundle::open(&request.bundle, &request.volumes)?;
+    let bundle = Arc::new(Bundle::open(&request.bundle, &request.volumes)?);
     signature::claim(&bundle.path, session.guard(&Inputs::new([&request.key])))?;
+    BundleOrSite::Bundle(bundle.clone()).name_blobs(&session.progress);
     bundle.check_bytes(&session.progress)?;
     let release = bundle.release()?;
     bundle.check_complete(&release)?;
     let path = signature::path_for(&bundle.path);
     durable::write(&path, &signer.sign(&bundle.root_bytes)?)?;
-    Ok(Signed { release: release.contents.id(), signature: path, verdict: Verdict::of(&release, &bundle)? })
+    Ok(Signed { release: release.contents.id(), signature: path, verdict: Verdict::of(&release, &*bundle)? })
 }

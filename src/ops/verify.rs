@@ -1,15 +1,15 @@
 //! Checks every byte of a bundle or a site, or that a live registry and web server hold it all, and gives the verdict.
 
-use std::{collections::HashSet, path::PathBuf, sync::Arc};
+use std::{collections::HashSet, path::PathBuf};
 
 use super::{
     addresses::Addresses,
-    input::{BundleOrSite, Input, carried_documents},
+    input::{BundleOrSite, Input, carried_documents, releases_with_whole_history},
     reporter::Event,
     session::Session,
 };
 use crate::{
-    base::{Cause, Class, Doubt, Error, Problem, Result, Store},
+    base::{Cause, Class, Doubt, Error, Phase, Problem, Result, Store},
     bundle::{Bundle, Encoding, check_release},
     oci::Access,
     plan::Documents,
@@ -23,13 +23,13 @@ settings! {
     pub struct Request {
         #[command(flatten)]
         pub input: Input => group,
-        /// Check that the registry and the web server hold everything, instead of reading the bytes here
+        /// Check that the live servers hold everything. The bytes here are not read
         #[arg(long)]
         pub live: bool => flag_only,
         /// Count every doubt as a gap
         #[arg(long)]
         pub strict: bool => file,
-        /// For a delta: its base's bundles, or a site that holds it
+        /// A delta's base: its bundles, or a site that holds it
         #[arg(long, value_name = "BUNDLE|SITE")]
         pub base: Vec<PathBuf> => flag_only,
         #[command(flatten)]
@@ -116,25 +116,10 @@ fn check_restored(
     if absent > 0 {
         return Err(bundle.base_missing(absent));
     }
+    let _step = session.progress.tasks.step(Phase::Verifying, "what the base holds");
     supply.check(&wanted)?;
     check_release(&release, &supply, false)?;
     Ok(checked)
-}
-
-/// The releases of the bases. A delta's git history counts only once its own base has been found.
-pub(super) fn releases_with_whole_history(bases: &[BundleOrSite]) -> Result<Vec<Arc<Release>>> {
-    let mut whole = Vec::new();
-    let mut pending = Vec::new();
-    for base in bases {
-        match base {
-            BundleOrSite::Site(site) => whole.extend(site.catalog()?.releases),
-            BundleOrSite::Bundle(bundle) => pending.push(bundle.release()?),
-        }
-    }
-    while let Some(at) = pending.iter_mut().position(|release| git_support(release, &whole) == 0) {
-        whole.push(Arc::new(pending.swap_remove(at)));
-    }
-    Ok(whole)
 }
 
 async fn check_live(session: &Session, addresses: &Addresses, catalog: &Catalog) -> Result<()> {

@@ -9,7 +9,7 @@ use futures_util::future::join_all;
 
 use super::{Gaps, Origin, Publisher};
 use crate::{
-    base::{Blob, Digest, Error, Result},
+    base::{Blob, Digest, Error, Phase, Result},
     oci::Manifest,
 };
 
@@ -27,6 +27,7 @@ impl Publisher {
     }
 
     pub(super) async fn fill(&self, gaps: &Gaps, origin: &Arc<dyn Origin>) -> Result<Refusals> {
+        let _step = self.net.progress().tasks.step(Phase::Pushing, gaps.remote.name());
         let sent = join_all(gaps.blobs.iter().map(|blob| self.fill_blob(gaps, *blob, origin))).await;
         let failed = gaps.blobs.iter().zip(sent).filter_map(|(blob, sent)| Some((blob.digest, sent.err()?)));
         let mut refusals: Refusals = failed.collect();

@@ -19,7 +19,7 @@ use tokio::sync::Mutex;
 
 use super::gitea::Gitea;
 use crate::{
-    base::{self, Blob, Class, Error, Result, Store, blocking},
+    base::{self, Blob, Class, Error, Phase, Result, Store, blocking},
     kinds::{
         GitServer,
         git::{Offer, Outgoing, Receiver, Repository, Update, lfs},
@@ -134,12 +134,14 @@ pub(crate) async fn missing_at_git_server(net: &Net, sources: &[GitSource]) -> R
 impl GitPublisher {
     /// A repository that fails stops no other.
     pub(crate) async fn push(&self, sources: Vec<GitSource>) -> Vec<GitPushed> {
+        self.net.progress().tasks.expect(Phase::Pushing, sources.len());
         let turn = Mutex::new(());
         let pushes = sources.into_iter().map(|source| self.push_one(Arc::new(source), &turn));
         stream::iter(pushes.collect::<Vec<_>>()).buffered(AT_ONCE).collect().await
     }
 
     async fn push_one(&self, source: Arc<GitSource>, turn: &Mutex<()>) -> GitPushed {
+        let _task = self.net.progress().tasks.start(Phase::Pushing, &source.address);
         let pushed = GitPushed { address: source.address.clone(), ..GitPushed::default() };
         let receiver = match Receiver::new(&self.net, &source.address) {
             Ok(receiver) => receiver,

@@ -14,7 +14,7 @@ use super::{
     git::{git_sources, missing_at_git_server},
 };
 use crate::{
-    base::{Class, Digest, Error, Result},
+    base::{Class, Digest, Error, Phase, Result},
     kinds::{Resource, Stability, Target, git::is_git_folder},
     net::{Net, Request, header, parse_url},
     oci::Repository,
@@ -40,6 +40,7 @@ pub(crate) async fn missing_live(
 }
 
 async fn in_registry(publisher: &Publisher, name: &str, repository: &Repository) -> Result<Vec<String>> {
+    let _task = publisher.net.progress().tasks.start(Phase::Checking, name);
     let (gaps, tags) =
         try_join(publisher.gaps(name, repository), publisher.tag_changes(name, repository)).await?;
     let (name, mut gone) = (gaps.remote.name(), Vec::new());
@@ -90,6 +91,7 @@ async fn on_web(catalog: &Catalog, net: &Net, target: &Target) -> Result<Vec<Str
     };
     let lasting = lasting.filter(|(path, _)| target.git.is_none() || !is_git(path));
     let checks = lasting.map(|(path, file)| async move {
+        let _task = net.progress().tasks.start(Phase::Checking, path);
         let url = target.url(path)?;
         let answer = match net.fetch(&Request::new(Method::HEAD, parse_url(&url)?), u64::MAX).await {
             Err(error) if error.class == Class::Missing => return Ok(Some(format!("{url} is gone"))),

@@ -22,7 +22,7 @@ use futures_util::{StreamExt, TryStreamExt};
 use serde::Serialize;
 
 use crate::{
-    base::{Blob, ByteStream, Counter, Digest, Result},
+    base::{Blob, ByteStream, Counter, Digest, Phase, Result},
     net::{Gate, Lane, Net},
     oci::{Access, Registries, RegistryAddress, Remote},
 };
@@ -105,7 +105,9 @@ impl Publisher {
             self.net.progress().expected.add(blob.size);
             let gate =
                 if matches!(Lane::for_size(blob.size), Lane::Bulk(_)) { &self.bulk } else { &self.small };
+            self.net.progress().tasks.expect(Phase::Pushing, 1);
             let _turn = gate.enter(blob.size).await;
+            let _task = self.net.progress().tasks.start(Phase::Pushing, remote.name());
             self.transfer(remote, blob, None, origin).await?;
         }
         holders.push(remote.clone());

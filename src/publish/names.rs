@@ -8,7 +8,7 @@ use oci_client::manifest::OCI_IMAGE_INDEX_MEDIA_TYPE;
 
 use super::{Origin, Publisher};
 use crate::{
-    base::{Blob, Digest, Error, Result},
+    base::{Blob, Digest, Error, Phase, Result},
     oci::{Manifest, Repositories, Repository, TagChange, index_of, referrers_tag},
 };
 
@@ -94,6 +94,7 @@ impl Publisher {
         change: &TagChange,
         origin: &dyn Origin,
     ) -> Result<()> {
+        let _task = self.net.progress().tasks.start(Phase::Tagging, name);
         let pin = &repository.manifests[&change.to];
         let bytes = origin.manifest(Blob { digest: change.to, size: pin.size })?;
         let remote = self.remote(name)?;

@@ -6,7 +6,7 @@ use futures_util::future::{join_all, try_join, try_join_all};
 
 use super::{Gaps, Named, Origin, Publisher, fill::Refusals};
 use crate::{
-    base::{Blob, Class, Error, Result},
+    base::{Blob, Class, Error, Phase, Result},
     oci::{Repositories, Repository, TagChange},
 };
 
@@ -87,6 +87,7 @@ async fn survey(
     name: &str,
     repository: &Repository,
 ) -> Result<(Gaps, Vec<TagChange>)> {
+    let _task = publisher.net.progress().tasks.start(Phase::Checking, name);
     let (gaps, tags) =
         try_join(publisher.gaps(name, repository), publisher.tag_changes(name, repository)).await?;
     if !gaps.is_empty() || !tags.is_empty() {

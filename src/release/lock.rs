@@ -3,11 +3,11 @@
 //! A lock is JSON in a stable order, so the same pins give the same bytes and a small change gives a small
 //! diff. It holds no time, ETag, remap or target.
 
-use super::renderings::Renderings;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::renderings::Renderings;
 use crate::{
     base::{Doubt, LeftOut, Result, parse_versioned, to_json, without_tokens},
     kinds::{Artifact, Label, Pins, Sealed, Sections},

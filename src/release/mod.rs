@@ -1,6 +1,7 @@
 //! A release: its lock, its contents, what a mirror of it serves, and the verdict on it.
 
 mod catalog;
+pub(crate) mod changes;
 mod contents;
 mod diff;
 mod lock;
@@ -11,11 +12,13 @@ mod private;
 mod renderings;
 mod stream;
 mod verdict;
+mod versioned;
 mod web;
 
 pub(crate) use catalog::Catalog;
+pub(crate) use changes::Change;
 pub(crate) use contents::Contents;
-pub(crate) use diff::{Difference, differences, short_pin};
+pub(crate) use diff::{Difference, differences, new_bytes, short_pin};
 pub(crate) use lock::{Lock, repositories};
 pub(crate) use lookup::Lookup;
 pub use lookup::Presence;

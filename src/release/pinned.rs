@@ -61,6 +61,15 @@ impl Release {
         content.chain(self.metadata().map(|(_, blob)| blob)).chain(support).collect()
     }
 
+    /// Each blob with the name of an artifact that it belongs to, or of what else it is.
+    pub fn blob_names(&self) -> Vec<(Digest, String)> {
+        let mut names: Vec<_> = self.metadata().map(|(name, blob)| (blob.digest, name)).collect();
+        for artifact in self.artifacts() {
+            names.extend(artifact.blobs.iter().map(|blob| (blob.digest, artifact.name.clone())));
+        }
+        names
+    }
+
     /// The names of whatever cannot be used without these blobs.
     pub fn harmed_by(&self, lost: &BTreeSet<Digest>) -> BTreeSet<String> {
         if lost.is_empty() {

@@ -1,6 +1,7 @@
 //! A release, described for whoever has to approve it: as facts, a bill of materials or a page.
 
 mod cyclonedx;
+mod page;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -10,13 +11,14 @@ use std::{
 use serde::Serialize;
 
 use crate::{
-    base::{Blob, Digest, Error, LeftOut, Result, Store},
+    base::{Blob, Digest, LeftOut, Result, Store},
     bundle::{Bundle, Encoding, signature::Provenance},
     kinds::{Artifact, Label},
     release::{Difference, Release, Verdict},
 };
 
 pub(crate) use cyclonedx::cyclonedx;
+pub(crate) use page::html;
 
 #[derive(Serialize)]
 pub struct Description {
@@ -37,6 +39,9 @@ pub struct Description {
     pub artifacts: Vec<Artifact>,
     pub documents: Vec<String>,
     pub left_out: BTreeSet<LeftOut>,
+    /// The origins that needed a login.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub private: BTreeSet<String>,
     pub verdict: Verdict,
 }
 
@@ -61,24 +66,11 @@ impl Description {
         let artifacts = release.artifacts();
         let shares = shares(release, &artifacts, bundle);
         let base = bundle.and_then(|bundle| bundle.root.base.as_ref());
-        let form = bundle.map_or("site".to_owned(), |bundle| {
-            let compact = if bundle.root.compact.is_some() { "compact " } else { "" };
-            let kind = base.map_or("bundle".to_owned(), |base| format!("delta on {}", base.name()));
-            let volumes = Some(bundle.files().count()).filter(|count| *count > 1);
-            format!(
-                "{compact}{kind}{}",
-                volumes.map(|count| format!(" in {count} volumes")).unwrap_or_default()
-            )
-        });
+        let path = bundle.map_or(path, |bundle| &bundle.path);
         Ok(Self {
-            name: bundle
-                .map_or(path, |bundle| &bundle.path)
-                .file_name()
-                .unwrap_or_default()
-                .display()
-                .to_string(),
+            name: path.file_name().unwrap_or_default().display().to_string(),
             release: release.contents.id(),
-            form,
+            form: bundle.map_or("site".to_owned(), form_of),
             size: shares.iter().map(|share| share.stored).sum(),
             root: bundle.map(|bundle| Digest::of(&bundle.root_bytes)),
             serial: bundle.and_then(|bundle| bundle.root.serial),
@@ -90,9 +82,23 @@ impl Description {
             artifacts,
             documents: release.contents.documents.keys().cloned().collect(),
             left_out: release.lock.left_out.clone(),
+            private: release.lock.private.clone(),
             verdict: Verdict::of(release, store)?,
         })
     }
+}
+
+fn form_of(bundle: &Bundle) -> String {
+    let mut form = if bundle.root.compact.is_some() { "compact " } else { "" }.to_owned();
+    match &bundle.root.base {
+        Some(base) => form += &format!("delta on {}", base.name()),
+        None => form += "bundle",
+    }
+    let volumes = bundle.files().count();
+    if volumes > 1 {
+        form += &format!(" in {volumes} volumes");
+    }
+    form
 }
 
 /// Whose bytes they are, in the order in which shares are shown.
@@ -145,15 +151,4 @@ fn shares(release: &Release, artifacts: &[Artifact], bundle: Option<&Bundle>) ->
         }
     }
     shares.into_values().filter(|share| share.content + share.stored > 0).collect()
-}
-
-/// One page that loads nothing else. The template escapes every value.
-pub(crate) fn html(description: &Description) -> Result<String> {
-    let mut templates = minijinja::Environment::new();
-    templates.add_filter("size", crate::base::size);
-    templates.add_filter("short", |pin: &str| crate::release::short_pin(pin));
-    let context = serde_json::json!({ "it": description, "signature": description.signature.to_string(), "verdict": description.verdict.to_string() });
-    let page =
-        templates.render_named_str("page.html", include_str!("page.html"), minijinja::value::Serde(context));
-    page.map_err(Error::failed)
 }

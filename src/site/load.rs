@@ -8,7 +8,7 @@ use tempfile::TempPath;
 use super::{Loaded, Locked, Notice, SCRATCH, Site, largest_first, state::Record};
 use crate::{
     base::{
-        Blob, Digest, Error, Progress, Result, Store,
+        Blob, Digest, Error, Phase, Progress, Result, Store,
         durable::{self, Mode},
         to_json,
     },
@@ -160,6 +160,7 @@ impl Site {
         }
         let mut locked = self.clone().in_stream(Some(incoming.release.contents.stream())).lock()?;
         let loaded = locked.site.admit(&incoming.release.contents, bundle, overrides)?;
+        let _step = progress.tasks.step(Phase::Loading, self.folder.display());
         let lacking = locked.site.join(&mut incoming, progress)?;
         let explain = |error| if let Some(bundle) = bundle { bundle.explain(error) } else { error };
         locked.bring(&incoming, &lacking, documents, progress).map_err(explain)?;
@@ -222,8 +223,10 @@ impl Locked {
         let supply = Supply::new(incoming.bundle.iter().cloned().collect(), stores, &scratch);
         supply.prepare(lacking, progress)?;
         progress.expected.add(size);
+        progress.tasks.expect(Phase::Loading, lacking.len());
         let carried: BTreeSet<_> = incoming.release.contents.documents.values().collect();
         let staged = largest_first(lacking).map(|blob| {
+            let _task = progress.tasks.start_blob(Phase::Loading, blob.digest);
             let mode = if carried.contains(&blob) { documents } else { Mode::USUAL };
             self.stage(&supply, blob, mode).inspect(|_| progress.done.add(blob.size))
         });

@@ -22,7 +22,7 @@ use self::{owner::Owner, state::Record};
 use rayon::prelude::*;
 
 use crate::{
-    base::{Blob, Content, Digest, Error, Progress, Result, Store, durable::Mode},
+    base::{Blob, Content, Digest, Error, Phase, Progress, Result, Store, durable::Mode},
     bundle::{Root, Signers, signature},
     kinds::Served,
     release::{Catalog, DEFAULT_STREAM, Release, private_paths},
@@ -265,7 +265,9 @@ impl Site {
 
     /// Those of the blobs that are absent or damaged.
     pub fn lacking(&self, blobs: &BTreeSet<Blob>, progress: &Progress) -> BTreeSet<Blob> {
+        progress.tasks.expect(Phase::Verifying, blobs.len());
         let lacking = largest_first(blobs).filter(|blob| {
+            let _task = progress.tasks.start_blob(Phase::Verifying, blob.digest);
             let Ok(content) = self.open(*blob) else { return true };
             progress.expected.add(blob.size);
             let intact = Blob::of_reader(content).is_ok_and(|found| found == *blob);

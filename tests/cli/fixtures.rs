@@ -1,6 +1,8 @@
 //! What earlier releases wrote must open, whole. The fixtures hold one artifact of each kind, and an image whose
 //! layers come from each family of gzip encoder. The deltas change that image.
 
+pub mod features;
+
 use crate::support::*;
 
 const OLD: &str = "ceb70b9fb16d";

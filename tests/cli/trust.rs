@@ -187,7 +187,7 @@ fn the_page_shows_changes_and_gaps_and_keeps_names_as_text() {
     let page = home
         .run("stowage inspect d.tar.zst --format html")
         .exits(3)
-        .says("Incomplete, with 1 gap.")
+        .says("<h1>Incomplete, with 1 gap</h1>")
         .says("Changed since release")
         .says("removed");
     assert!(

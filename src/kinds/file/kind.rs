@@ -11,7 +11,7 @@ use super::{
     presence,
 };
 use crate::{
-    base::{Blob, LeftOut, Problem, Result, Store, on_all_cores},
+    base::{Blob, LeftOut, Phase, Problem, Result, Store, on_all_cores},
     cache::Cache,
     kinds::{
         artifact::{Artifact, Assurance},
@@ -160,7 +160,8 @@ impl Downloaded for Files {
     }
 
     async fn probe(order: &Order<'_, Self>) -> Vec<Probe> {
-        join_all(order.needs.iter().map(|need| order.upstream.probe(&need.want.url))).await
+        let remote = order.needs.iter().filter(|need| !is_local(&need.want.url));
+        join_all(remote.map(|need| order.upstream.probe(&need.want.url))).await
     }
 
     async fn resolve(order: &Order<'_, Self>) -> Outcome<Self::Pins> {
@@ -168,7 +169,10 @@ impl Downloaded for Files {
             let upstream = order.upstream.clone();
             let options = order.options.clone();
             let pinned = order.pinned.and_then(|pins| pins.get(&need.want.url)).cloned();
-            async move { options.pin(&upstream, &need, pinned.as_ref()).await }
+            async move {
+                let _task = upstream.tasks().start(Phase::Downloading, &need.want.url);
+                options.pin(&upstream, &need, pinned.as_ref()).await
+            }
         });
         let mut outcome = Outcome::<Self::Pins>::default();
         for (need, result) in order.needs.iter().zip(results.await) {

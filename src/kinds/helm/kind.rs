@@ -80,6 +80,7 @@ impl Kind for Helm {
                 &chart.repository,
                 Assurance::FirstUse,
             );
+            artifact.version = Some(chart.version.clone());
             artifact.notes.push(format!("version {}", chart.version));
             if chart.digest_published {
                 artifact.notes.push("matches its repository's digest".to_owned());

@@ -9,7 +9,7 @@ use url::Url;
 
 use super::Check;
 use crate::{
-    base::{Counter, Error, Result, blocking, count, without_tokens},
+    base::{Counter, Error, Phase, Result, blocking, count, without_tokens},
     kinds::{Need, Orders, Probe, Upstream, Want, git},
     net::{Net, Reply, Request, header, parse_url},
     oci::{Access, ImageRef, Naming, Registries, RegistryAddress, Remote},
@@ -76,6 +76,7 @@ impl Asker {
 
     /// `images_here` is how many the documents name at its host.
     async fn image(&self, image: &ImageRef, images_here: usize) -> Check {
+        let _task = self.upstream.tasks().start(Phase::Checking, image);
         let reply = match self.manifest(image).await {
             Ok(reply) => reply,
             Err(error) => return Check::of(image, Err(error)),

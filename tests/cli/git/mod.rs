@@ -2,7 +2,7 @@
 
 mod charts;
 mod fetching;
-mod host;
+pub mod host;
 mod journey;
 mod lfs;
 mod own_checkout;

@@ -118,3 +118,11 @@ fn an_included_helmfile_is_built_in_a_scratch_copy() {
     );
     home.sh("test -z \"$(find site -name litter)\"");
 }
+
+#[test]
+fn the_render_flag_beats_no_render_in_the_settings_file() {
+    let home = Shop::new(&[IMAGE], VALUES, &[TEMPLATE]).home;
+    home.write("stowage.toml", "no-render = true\n");
+    home.ok("stowage plan stowage.yaml").says("was not rendered");
+    assert!(!home.ok("stowage plan stowage.yaml --render").says(IMAGE).mentions("was not rendered"));
+}

@@ -46,6 +46,21 @@ fn a_refused_attachment_holds_up_nothing_that_the_flags_let_through() {
 }
 
 #[test]
+fn a_selection_that_matches_nothing_is_named_and_a_mistyped_skip_sends_nothing() {
+    let ((home, _), target) = (bundled(&Registry::start()), Registry::start());
+    let push = |flags: &str| home.run(&format!("{PUSH} {} {flags}", target.host));
+    push("--skip */a --skip */c").exits(2).says("--skip */c matches nothing here");
+    push("--only images,files").exits(2).says("sends images and charts");
+    assert!(!has_tag(&target, "b"));
+    push("--only images,charts --skip */a --skip */a:1").exits(0).says("--only charts matches nothing here");
+    assert_eq!(["a", "b"].map(|name| has_tag(&target, name)), [false, true]);
+
+    home.write("stowage.toml", "skip = ['*/elsewhere']");
+    let locked = home.ok("stowage lock v.yaml --skip */a --skip */c").says("--skip */c left nothing out");
+    assert_eq!(locked.stderr.matches("left nothing out").count(), 1);
+}
+
+#[test]
 fn the_repositories_are_listed_with_no_request() {
     let ((home, _), target) = (bundled(&Registry::start()), Web::start(|_| Answer::new(500, "")));
     let line = format!("{PUSH} {}/site --list-repositories", target.host);

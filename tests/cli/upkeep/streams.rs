@@ -109,3 +109,12 @@ fn rolling_back_a_site_that_mirror_fills_moves_the_registrys_tags() {
         .says("no longer has");
     home.ok("stowage releases site").says(&format!("* {}", ids[0]));
 }
+
+#[test]
+fn a_push_counts_what_it_leaves_out_of_the_stream_that_it_is_about() {
+    let (home, target) = (crate::fixtures::features::copied(), Registry::start());
+    home.sh("for bundle in deployers kinds; do $STOWAGE load $bundle.tar.zst --into site; done");
+    let push = format!("stowage push site --dry-run --registry {} --skip */db", target.host);
+    home.ok(&format!("{push} --stream platform")).says("1 left out on purpose");
+    assert!(!home.ok(&format!("{push} --stream default")).mentions("on purpose"));
+}

@@ -1,6 +1,11 @@
-//! Counters that the work adds to and the command line displays.
+//! What the work says of itself, and the command line displays: counts of bytes, and the tasks in each phase.
+
+mod tasks;
+mod watched;
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+pub(crate) use tasks::{Activity, Phase, Task, Tasks};
 
 #[derive(Debug, Default, serde::Serialize)]
 pub struct Counter(AtomicU64);
@@ -24,4 +29,5 @@ pub struct Progress {
     pub uploaded: Counter,
     pub requests: Counter,
     pub retries: Counter,
+    pub(crate) tasks: Tasks,
 }
