@@ -19,6 +19,7 @@ mod private;
 mod remote_folders;
 mod repositories;
 mod run;
+mod schedule;
 mod selection;
 mod tag_ranges;
 

@@ -133,9 +133,7 @@ pub async fn run(session: &Session, request: Request) -> Result<Bundled> {
     let writing = session.progress.tasks.step(Phase::Writing, "the indexes and the rewritten documents");
     let mut release = job.release(gathered, mirror_key.as_ref(), false)?;
     release.contents.set_stream(request.stream.as_deref());
-    if compact.is_some() {
-        session.name_blobs_of(&release);
-    }
+    session.name_blobs_of(&release);
     let manifests = prepared.rewriter.rewrite(session, &job.plan, &release, &target)?;
     manifests.check(&places.documents)?;
     drop(writing);

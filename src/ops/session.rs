@@ -92,8 +92,10 @@ impl Session {
 
     /// Lets progress show each blob by the name of an artifact that it belongs to.
     pub(super) fn name_blobs_of(&self, release: &Release) {
-        let release = release.clone();
-        self.progress.tasks.name_blobs(move || release.blob_names().into_iter().collect());
+        if self.progress.tasks.is_watched() {
+            let release = release.clone();
+            self.progress.tasks.name_blobs(move || release.blob_names().into_iter().collect());
+        }
     }
 
     pub(super) fn tell(&self, event: Event<'_>) {

@@ -22,6 +22,7 @@ mod help;
 mod images;
 mod installations;
 mod keyless;
+mod large;
 mod machines;
 mod manual;
 mod mirror;

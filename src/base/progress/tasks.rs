@@ -99,6 +99,10 @@ impl Tasks {
         self.phases.get_or_init(Arc::default);
     }
 
+    pub(crate) fn is_watched(&self) -> bool {
+        self.phases.get().is_some()
+    }
+
     /// Counts tasks that have not started yet.
     pub(crate) fn expect(&self, phase: Phase, count: usize) {
         if let Some(phases) = self.phases.get() {
@@ -139,7 +143,7 @@ impl Tasks {
 
     /// Says how to find the artifact of each blob. Only the watcher calls it, and only if it comes to show a blob.
     pub(crate) fn name_blobs(&self, names: impl FnOnce() -> BlobNames + Send + 'static) {
-        if self.phases.get().is_some() {
+        if self.is_watched() {
             self.blob_names.get_or_init(|| LazyLock::new(Box::new(names)));
         }
     }
