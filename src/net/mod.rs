@@ -178,7 +178,8 @@ impl Net {
                 status.is_success() && status != StatusCode::ACCEPTED || status == StatusCode::NOT_FOUND;
             host.throttle.answered(delivered.then_some(request));
             host.succeeded();
-            if trusted && sent.is_some() {
+            // What a login did not get either, such as a chart's .prov file, is not kept from strangers.
+            if trusted && sent.is_some() && !status.is_client_error() {
                 self.0.logins.note(request);
             }
             reply.hold(permit);

@@ -48,6 +48,16 @@ fn published(home: &Home, images: [&str; 2]) -> Web {
 }
 
 #[test]
+fn a_repository_with_no_provenance_files_stays_open_when_a_login_is_saved_for_its_host() {
+    let home = Home::new();
+    let web = published(&home, ["r.example/app:1", "r.example/db:1"]);
+    home.write(".netrc", "machine 127.0.0.1 login me password mine\n");
+    home.write("v.yaml", catalogue(&web.url, &[("app", "2.0.0")]));
+    assert!(!home.ok("stowage lock v.yaml").mentions("private"));
+    assert!(web.take_log().iter().any(|it| it.is("GET", ".prov") && !it.header("authorization").is_empty()));
+}
+
+#[test]
 fn helm_pulls_and_renders_a_chart_with_its_dependency_from_serve_and_from_a_registry() {
     let (home, source, target) = (Home::new(), Registry::start(), Registry::start());
     let web = published(&home, ["registry.example/app:1", "registry.example/db:2"]);
