@@ -65,3 +65,8 @@ pub(crate) fn review_lists(
 pub(crate) fn held_back_doubt(reason: &str) -> Problem {
     Problem::doubt(Cause::NotCarried, reason).hint("give every repository that the host installs from")
 }
+
+/// What a lock calls a host's list. The folder differs from one machine to the next.
+pub(crate) fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}

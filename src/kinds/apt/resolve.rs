@@ -18,7 +18,10 @@ use super::{
 };
 use crate::{
     base::{Error, Result},
-    kinds::{hosts::HostSettings, siblings::add_siblings},
+    kinds::{
+        hosts::{HostSettings, file_name},
+        siblings::add_siblings,
+    },
 };
 
 /// What apt gives the installed version of a package.
@@ -240,7 +243,7 @@ impl Resolution {
                 // What is wrong with a host already is no matter for the mirror.
                 (None, _) if is_alone && host.has(root.offer.1) => {}
                 (None, list) => {
-                    let file = list.map_or("", |list| &list.file);
+                    let file = list.map_or("", |list| file_name(&list.file));
                     let (name, verb) = (&root.offer.1.name, if is_alone { "upgrade" } else { "keep" });
                     self.held_back.insert(format!("the host of {file} cannot {verb} {name}: {error}"));
                     if !is_alone && !host.has(root.offer.1) {

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     base::{Error, Result},
-    kinds::siblings::add_siblings,
+    kinds::{hosts::file_name, siblings::add_siblings},
 };
 
 /// Requests are named by their places.
@@ -149,7 +149,7 @@ impl Resolution {
                         .insert(format!("{other} is taken, as a better one cannot be installed: {reason}"));
                 }
                 (None, _) => {
-                    let file = list.map_or("", |list| &list.file);
+                    let file = list.map_or("", |list| file_name(&list.file));
                     self.held_back.insert(format!("the host of {file} cannot take an upgrade: {reason}"));
                 }
             }

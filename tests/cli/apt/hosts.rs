@@ -138,3 +138,13 @@ fn an_airship_site_carries_what_its_hosts_install() {
     assert!(!home.read("b/site.yaml").contains(url));
     home.sh("$STOWAGE rewrite b.tar.zst --registry http://mirror.example -o again; diff -r b again");
 }
+
+#[test]
+fn a_lock_names_a_hosts_list_without_the_folder_that_it_lies_in_here() {
+    let (home, archive) = (crate::support::Home::new(), Archive::with(&["stuck 2 amd64; Depends: absent"]));
+    home.write("site.list", archive.stable());
+    home.write("host.txt", status(&["stuck 1"]));
+    home.write("stowage.yaml", "stowage: 1\napt: {installed: [host.txt]}\n");
+    home.sh("$STOWAGE lock $PWD/stowage.yaml --apt-sources site.list");
+    assert!(home.read("stowage.lock").contains("the host of host.txt cannot upgrade stuck"));
+}
