@@ -71,6 +71,11 @@ fn draw(progress: &Progress, bar: &ProgressBar) {
         bar.set_style(ProgressStyle::with_template(&template).expect("the template is valid"));
         bar.set_length(*total);
         bar.set_position(*done);
+        // A pause between two phases says nothing of the speed of the second.
+        let (_, (was_done, was_total)) = drawn;
+        if was_done == was_total {
+            bar.reset_eta();
+        }
         if bar.is_hidden() {
             bar.set_draw_target(ProgressDrawTarget::stderr());
         }

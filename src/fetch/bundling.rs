@@ -170,7 +170,7 @@ fn compact(
         .hint("give --since once for the full bundle, and once for each delta since"));
     }
     progress.expected.add(new.iter().map(|listed| listed.blob.size).sum());
-    let _step = progress.tasks.step(Phase::Compacting, "matching and compressing the files inside");
+    let _step = progress.tasks.step(Phase::Compacting, "the files inside layers and archives");
     let store = &progress.tasks.reading(Phase::Compacting, cache, new.iter().map(|listed| listed.blob));
     let (new, base) = (Input { blobs: &new, store }, Input { blobs: &lenders, store: &supply });
     compact::pack(new, base, options, &|bytes| progress.done.add(bytes))

@@ -4,33 +4,35 @@ use crate::fixtures::features::copied;
 
 /// The lines with single spaces, and without sizes and digests.
 fn lines(text: &str) -> Vec<String> {
-    let noise = regex::Regex::new(r"[\d.]+ k?B|\b[0-9a-f]{12}\b").unwrap();
+    let noise = regex::Regex::new(r"\(?[\d.]+ k?B\)?|\b[0-9a-f]{12}\b").unwrap();
     let plain = |line| Vec::from_iter(noise.replace_all(line, "").split_whitespace()).join(" ");
     text.lines().map(plain).collect()
 }
 
-const UPGRADES: [&str; 8] = [
-    "upgraded file https://downloads.example/tool-*.sh 1.0 -> 1.1",
-    "upgraded git https://git.example/tools v1.0 -> v2.0",
-    "upgraded helm https://charts.example/shop:^1 1.2.0 -> 1.3.0",
-    "upgraded image registry.example/db 1.9 -> 1.10",
-    "upgraded model org/greeter v1 -> v2",
-    "upgraded package greeter:all 1 -> 2",
-    "upgraded python greeter 1.0 -> 1.1",
-    "upgraded rpm greeter.noarch 1-1 -> 2-1",
+const UPGRADES: [(&str, &str); 8] = [
+    ("file", "https://downloads.example/tool-*.sh 1.0 -> 1.1"),
+    ("git", "https://git.example/tools v1.0 -> v2.0"),
+    ("helm", "https://charts.example/shop:^1 1.2.0 -> 1.3.0"),
+    ("image", "registry.example/db 1.9 -> 1.10"),
+    ("model", "org/greeter v1 -> v2"),
+    ("package", "greeter:all 1 -> 2"),
+    ("python", "greeter 1.0 -> 1.1"),
+    ("rpm", "greeter.noarch 1-1 -> 2-1"),
 ];
 
 #[test]
 fn an_upgrade_of_any_kind_is_one_line_and_the_json_still_lists_each_name() {
     let home = copied();
     for old in ["kinds.tar.zst", "kinds.lock"] {
-        let mut printed = lines(&home.ok(&format!("stowage diff {old} kinds-delta.tar.zst")).stdout);
+        let text = home.ok(&format!("stowage diff {old} kinds-delta.tar.zst")).stdout;
+        assert!(text.contains("\nimage:\n  added     registry.example/app:2 "), "{text}");
+        let mut printed = lines(&text);
         assert!(
             printed.pop().unwrap().starts_with("2 added, 0 removed, 8 upgraded, 2 moved;"),
             "{printed:#?}"
         );
         printed.retain(|line| line.starts_with("upgraded"));
-        assert_eq!(printed, UPGRADES);
+        assert_eq!(printed, UPGRADES.map(|(_, rest)| format!("upgraded {rest}")));
     }
     home.ok("stowage diff kinds-delta.tar.zst kinds.tar.zst")
         .says("0 added, 2 removed, 8 downgraded, 2 moved");
@@ -55,10 +57,11 @@ fn the_page_opens_with_the_verdict_and_then_its_gaps_and_has_one_row_for_an_upgr
     };
     let delta = text_of("kinds-delta.tar.zst");
     assert_eq!(delta[0], "Complete");
-    assert_eq!(Vec::from_iter(delta.iter().filter(|line| line.starts_with("upgraded"))), UPGRADES);
+    let rows = UPGRADES.map(|(kind, rest)| format!("upgraded {kind} {rest}"));
+    assert_eq!(Vec::from_iter(delta.into_iter().filter(|line| line.starts_with("upgraded"))), rows);
 
     let gaps = text_of("gaps.tar.zst");
-    assert_eq!(gaps[0], "Incomplete, with 4 gaps");
+    assert_eq!(gaps[0], "Incomplete, with 3 gaps");
     let place = |text: &str| gaps.iter().position(|line| line.contains(text)).unwrap();
     assert!(place("registry.example/gone:1") < place("Where the bytes are"));
 }

@@ -47,7 +47,8 @@ fn a_refused_attachment_holds_up_nothing_that_the_flags_let_through() {
 
 #[test]
 fn a_selection_that_matches_nothing_is_named_and_a_mistyped_skip_sends_nothing() {
-    let ((home, _), target) = (bundled(&Registry::start()), Registry::start());
+    let (source, target) = (Registry::start(), Registry::start());
+    let (home, _) = bundled(&source);
     let push = |flags: &str| home.run(&format!("{PUSH} {} {flags}", target.host));
     push("--skip */a --skip */c").exits(2).says("--skip */c matches nothing here");
     push("--only images,files").exits(2).says("sends images and charts");
