@@ -43,9 +43,10 @@ fn an_update_keeps_the_pins_adds_new_names_and_refreshes_those_that_match() {
         home.ok("stowage diff before.lock stowage.lock")
     };
     changes("--update").says("1 added, 0 removed, 0 moved");
-    for pattern in ["*/old", "*.bin", "*/web", "*/repo"] {
+    for pattern in ["*/old", "*.bin", "*/repo"] {
         changes(&format!("--update '{pattern}'")).says("0 added, 0 removed, 1 moved");
     }
+    changes("--update '*/web'").says("0 added, 0 removed, 1 upgraded, 0 moved");
     home.sh("$STOWAGE lock in -o fresh.lock; cmp fresh.lock stowage.lock");
 }
 
