@@ -22,7 +22,7 @@ use super::{
     trailer::trailer,
 };
 use crate::{
-    base::{Blob, Error, Hasher, Result, Store, durable::check_space, raw_frame},
+    base::{Blob, Error, Hasher, Phase, Result, Store, Tasks, durable::check_space, raw_frame},
     cache::Cache,
     compact::{self, Packed},
     release::Release,
@@ -51,6 +51,7 @@ pub(crate) struct Finish<'a> {
     pub base: Option<BaseRecord>,
     pub packed: Option<&'a Packed>,
     pub serial: Option<u64>,
+    pub tasks: &'a Tasks,
 }
 
 impl Writer {
@@ -184,7 +185,8 @@ impl Writer {
 
     /// Writes all that is still missing, the root and the footer. Gives the root's bytes.
     pub(crate) fn finish(&mut self, finish: Finish) -> Result<Vec<u8>> {
-        let Finish { release, store, sections, in_base, base, packed, serial } = finish;
+        let Finish { release, store, sections, in_base, base, packed, serial, tasks } = finish;
+        let _step = tasks.step(Phase::Writing, "the bundle's index");
         let absent = |blob: &Blob| match packed {
             _ if in_base.contains(blob) => Some(Encoding::Base),
             Some(packed) if packed.rebuilt.contains(&blob.digest) => Some(Encoding::Rebuilt),
@@ -201,9 +203,16 @@ impl Writer {
             (self.entries, self.end, self.reserved, self.waiting) = Default::default();
         }
         self.reserve(first.iter().copied())?;
-        first.iter().try_for_each(|blob| self.place(**blob, store))?;
+        tasks.expect(Phase::Writing, present.len());
+        for blob in &first {
+            let _task = tasks.start_blob(Phase::Writing, blob.digest);
+            self.place(**blob, store)?;
+        }
         self.end_loans()?;
-        present.iter().filter(|blob| !first.contains(blob)).try_for_each(|blob| self.append(*blob, store))?;
+        for blob in present.iter().filter(|blob| !first.contains(blob)) {
+            let _task = tasks.start_blob(Phase::Writing, blob.digest);
+            self.append(*blob, store)?;
+        }
         if let Some(packed) = packed {
             self.reserve(packed.recipe.parts.iter().filter(|part| !present.contains(part)))?;
             packed.recipe.parts.iter().try_for_each(|part| self.place(*part, &packed.parts))?;

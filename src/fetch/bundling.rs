@@ -11,7 +11,7 @@ use super::{
     job::{Gathered, Job},
 };
 use crate::{
-    base::{Blob, Error, Result, blocking},
+    base::{Blob, Error, Phase, Result, blocking},
     bundle::{Base, Finish, Supply, Writer},
     cache::Cache,
     compact::{self, Budget, Input, Listed},
@@ -122,6 +122,7 @@ impl Drafted {
             base: base.map(|base| base.record(release, read)),
             packed: packed.as_ref(),
             serial: self.options.serial,
+            tasks: job.upstream.tasks(),
         })?;
         Ok((self.writer, root))
     }
@@ -168,6 +169,8 @@ fn compact(
         .hint("give --since once for the full bundle, and once for each delta since"));
     }
     progress.expected.add(new.iter().map(|listed| listed.blob.size).sum());
-    let (new, base) = (Input { blobs: &new, store: cache }, Input { blobs: &lenders, store: &supply });
+    let _step = progress.tasks.step(Phase::Compacting, "the files inside layers and archives");
+    let store = &progress.tasks.reading(Phase::Compacting, cache, new.iter().map(|listed| listed.blob));
+    let (new, base) = (Input { blobs: &new, store }, Input { blobs: &lenders, store: &supply });
     compact::pack(new, base, options, &|bytes| progress.done.add(bytes))
 }

@@ -11,7 +11,7 @@ use super::{
     run::Run,
 };
 use crate::{
-    base::{Blob, Class, Error, Problem, Result, on_all_cores},
+    base::{Blob, Class, Error, Phase, Problem, Result, on_all_cores},
     bundle::SMALLEST_LENT,
     kinds::{
         Label, Need, Sink, Want,
@@ -42,6 +42,8 @@ pub(crate) async fn take_named(run: &Arc<Run>, needs: Vec<Need>) {
 
 pub(crate) async fn take(run: Arc<Run>, need: Need, discovered_in: Option<String>, announce: Announce) {
     let Want::Image(image) = &need.want else { return };
+    run.upstream.tasks().expect(Phase::Resolving, 1);
+    run.upstream.tasks().expect(run.destination.phase(), 1);
     let turn = run.images_at_once.acquire().await.ok();
     // Boxed, so that an image that waits its turn takes little memory.
     match Box::pin(pin_image(&run, image, announce, turn)).await {
@@ -65,6 +67,7 @@ async fn pin_image(
     mut announce: Announce,
     mut turn: Option<SemaphorePermit<'_>>,
 ) -> Result<(ImagePin, Graph)> {
+    let resolving = run.upstream.tasks().start(Phase::Resolving, image);
     let name = run.options.naming.repository(image);
     let copies = run.destination.registries.iter().map(|target| target.remote(&name));
     let source = run.registries.open(&image.name())?.with_copies(copies.collect::<Result<_>>()?);
@@ -101,6 +104,7 @@ async fn pin_image(
         );
     }
     let _ = announce.take().map(|announce| announce.send(graph.blobs()));
+    drop(resolving);
     // Large blobs go straight to the bundle once every image's manifests are read, so they must not hold those up.
     if run.destination.places_early() && graph.blobs().iter().any(|blob| blob.size >= SMALLEST_LENT) {
         drop(turn.take());
@@ -116,6 +120,7 @@ async fn pin_image(
     }
     let locked = pinned.map(|(_, pin)| &pin.endorsements);
     let signed_by = enforce_policy(run, image, pin.upstream_digest(), &source, locked).await?;
+    let _task = run.upstream.tasks().start(run.destination.phase(), image);
     let mut whole = graph.clone();
     let attachments = attachments(run, &source, &mut whole, pin.change.map(|_| pin.digest), locked);
     let attachments = try_join(attachments, deliver(run, image, &pin, &source, &graph)).await?.0;
