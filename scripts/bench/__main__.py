@@ -4,7 +4,7 @@
 
 It needs Linux, Python 3.11 and an otherwise idle machine, and for most shapes:
 
-  apt-get install docker-registry git curl openssl zstd time apt-utils gnupg xz-utils
+  apt-get install docker-registry git curl openssl zstd time apt-utils gnupg xz-utils dnf rpm createrepo-c
   micromamba create -p ~/peers -c conda-forge crane skopeo go uv pip huggingface_hub
   PATH=$PATH:~/peers/bin
 
@@ -26,6 +26,7 @@ import offline
 import packages
 import pulls
 import report
+import rpms
 import transfers
 import wheels
 from harness import Bench, BenchError, Shape
@@ -39,6 +40,7 @@ SHAPES: dict[str, Shape] = {
     "huge": transfers.huge,
     "git": history.shape,
     "packages": packages.shape,
+    "rpm": rpms.shape,
     "python": wheels.python,
     "model": wheels.model,
     "model-large": wheels.large_model,
