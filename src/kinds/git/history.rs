@@ -8,10 +8,10 @@ use std::{
 use indexmap::IndexSet;
 
 use super::{
-    object::{Commit, Id, IdSet, Kind, QuickMap, TreeEntry, tag_target},
+    object::{Commit, Id, IdSet, Kind, QuickMap, TreeEntry, malformed, tag_target},
     pack::{Objects, Planned},
 };
-use crate::base::{Error, Result};
+use crate::base::Result;
 
 /// The commits behind some tips.
 #[derive(Default)]
@@ -125,10 +125,8 @@ impl Walk {
             let next = self.folders.len() as u32 + 1;
             let folder = *self.folders.entry((tree.folder, tree.name)).or_insert(next);
             let data = objects.read(tree.id, Kind::Tree)?;
-            let mut rest = &data[..];
-            while !rest.is_empty() {
-                let entry = TreeEntry::take(&mut rest).ok_or_else(|| malformed(tree.id))?;
-                stack.extend(self.meet(entry, folder).filter(|object| object.kind == Kind::Tree));
+            for entry in TreeEntry::all(tree.id, &data) {
+                stack.extend(self.meet(entry?, folder).filter(|object| object.kind == Kind::Tree));
             }
         }
         Ok(())
@@ -143,8 +141,4 @@ impl Walk {
         self.plan.push(Planned { id, kind, name: name as u32, folder });
         self.plan.last().copied()
     }
-}
-
-fn malformed(id: Id) -> Error {
-    Error::failed(format!("the git object {id} is malformed"))
 }

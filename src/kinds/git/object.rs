@@ -1,6 +1,7 @@
 //! Object ids, and the little of commits and trees that walking a history needs.
 
 use std::{
+    cmp::Ordering,
     collections::{HashMap, HashSet},
     fmt,
     hash::{BuildHasherDefault, Hash, Hasher},
@@ -12,7 +13,7 @@ use sha1::{Digest as _, Sha1};
 use crate::base::{Error, Result};
 
 /// A SHA-1 hash: the name of an object, or the checksum of a pack.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Id(pub [u8; 20]);
 
 impl Id {
@@ -23,6 +24,20 @@ impl Id {
 
     pub(super) fn from_hasher(hasher: Sha1) -> Self {
         Self(hasher.finalize().into())
+    }
+}
+
+/// By their bytes. The first eight nearly always decide, and comparing them as a number takes no call.
+impl Ord for Id {
+    fn cmp(&self, other: &Self) -> Ordering {
+        let start = |id: &Self| u64::from_be_bytes(id.0.as_chunks().0[0]);
+        start(self).cmp(&start(other)).then_with(|| self.0.cmp(&other.0))
+    }
+}
+
+impl PartialOrd for Id {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 
@@ -126,8 +141,15 @@ pub(super) struct TreeEntry<'a> {
 }
 
 impl<'a> TreeEntry<'a> {
+    /// The entries in the `data` of the tree `tree`.
+    pub(super) fn all(tree: Id, mut data: &'a [u8]) -> impl Iterator<Item = Result<Self>> {
+        std::iter::from_fn(move || {
+            (!data.is_empty()).then(|| Self::take(&mut data).ok_or_else(|| malformed(tree)))
+        })
+    }
+
     /// Takes the first entry off what is left of a tree.
-    pub(crate) fn take(rest: &mut &'a [u8]) -> Option<Self> {
+    fn take(rest: &mut &'a [u8]) -> Option<Self> {
         let digits = rest.iter().position(|&byte| byte == b' ')?;
         let mode = rest[..digits].iter().fold(0u32, |mode, digit| mode << 3 | u32::from(digit & 7));
         let named = &rest[digits + 1..];
@@ -141,6 +163,10 @@ impl<'a> TreeEntry<'a> {
         };
         Some(Self { kind, name, id: Id(*id) })
     }
+}
+
+pub(super) fn malformed(id: Id) -> Error {
+    Error::failed(format!("the git object {id} is malformed"))
 }
 
 /// For an upstream repository that lacks part of its own history.

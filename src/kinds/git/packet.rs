@@ -3,6 +3,8 @@
 use std::io::{self, Read, Write};
 
 pub(crate) const FLUSH: &[u8] = b"0000";
+/// Parts the sections of a request or an answer in protocol 2.
+pub(crate) const DELIMITER: &[u8] = b"0001";
 pub(crate) const DATA_BAND: u8 = 1;
 pub(crate) const PROGRESS_BAND: u8 = 2;
 pub(crate) const ERROR_BAND: u8 = 3;
@@ -27,6 +29,11 @@ pub(crate) fn read<'a>(input: &mut impl Read, packet: &'a mut Vec<u8>) -> io::Re
 
 pub(crate) fn text(line: &str) -> Vec<u8> {
     format!("{:04x}{line}", line.len() + 4).into_bytes()
+}
+
+/// One packet for each line.
+pub(crate) fn lines(lines: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<u8> {
+    lines.into_iter().flat_map(|line| text(&format!("{}\n", line.as_ref()))).collect()
 }
 
 /// Writes packets of one band.

@@ -158,7 +158,7 @@ impl Repository {
     }
 
     /// Each ref as git lists it: an annotated tag is followed by what it leads to.
-    pub(super) fn listed(&self) -> impl Iterator<Item = (String, Id)> {
+    fn listed(&self) -> impl Iterator<Item = (String, Id)> {
         self.refs.iter().flat_map(|(name, id)| {
             let peeled = self.peeled.get(name).map(|id| (format!("{name}^{{}}"), *id));
             std::iter::once((name.clone(), *id)).chain(peeled)

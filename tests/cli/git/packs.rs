@@ -85,3 +85,12 @@ fn a_shallow_upstream_is_refused_until_it_is_whole() {
     source.git("-C ../shallow fetch -q --unshallow");
     assert_eq!(objects(&mirror.release(named, &["master"], &[])).len(), 18);
 }
+
+#[test]
+fn the_bytes_do_not_depend_on_the_number_of_cores() {
+    let (source, home) = (Source::new(), Home::new());
+    source.grow(40);
+    home.write("stowage.yaml", format!("stowage: 1\ngit: ['{}']\n", source.url));
+    home.sh("for n in 1 4; do RAYON_NUM_THREADS=$n $STOWAGE bundle stowage.yaml --cache cache-$n -o $n.tar.zst; done");
+    assert_eq!(home.root_of("1.tar.zst"), home.root_of("4.tar.zst"));
+}

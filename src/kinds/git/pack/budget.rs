@@ -1,5 +1,7 @@
 //! How much a received pack's deltas may build. A few bytes of delta can stand for a gigabyte.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
 use bytesize::ByteSize;
 
 use super::MEMORY_LIMIT;
@@ -18,19 +20,18 @@ const STEP_COST: u64 = 1 << 10;
 pub(crate) struct Budget {
     pack_size: u64,
     limit: u64,
-    built: u64,
-    chained: u64,
+    chained: AtomicU64,
 }
 
 impl Budget {
     /// `expansion` is how many bytes each byte of the pack may stand for.
     pub(crate) fn new(pack_size: u64, expansion: u64) -> Self {
         let limit = pack_size.saturating_mul(expansion).saturating_add(FREE_TOTAL);
-        Self { pack_size, limit, built: 0, chained: 0 }
+        Self { pack_size, limit, chained: AtomicU64::new(0) }
     }
 
-    /// Counts a delta by the size that it states, before anything is built.
-    pub(crate) fn admit(&mut self, size: u64) -> Result<()> {
+    /// Judges the deltas by the sizes that they state, before anything is built: the greatest, and their `total`.
+    pub(crate) fn admit(&self, size: u64, total: u64) -> Result<()> {
         let largest = self.pack_size.saturating_mul(OBJECT_EXPANSION).clamp(FREE_OBJECT, MEMORY_LIMIT);
         if size > largest {
             return Err(Error::failed(format!(
@@ -40,16 +41,14 @@ impl Budget {
                 ByteSize(largest)
             )));
         }
-        self.built += size;
-        if self.built > self.limit { Err(self.spent("build more than", self.limit)) } else { Ok(()) }
+        if total > self.limit { Err(self.spent("build more than", self.limit)) } else { Ok(()) }
     }
 
     /// Counts what any later reader will spend on an object of `size` bytes whose base costs `base`, and returns it.
-    pub(crate) fn chained(&mut self, base: u64, size: u64) -> Result<u64> {
+    pub(crate) fn chained(&self, base: u64, size: u64) -> Result<u64> {
         let cost = base + size + STEP_COST;
         let limit = self.limit.saturating_mul(MEAN_CHAIN);
-        self.chained = self.chained.saturating_add(cost);
-        if self.chained > limit {
+        if self.chained.fetch_add(cost, Relaxed).saturating_add(cost) > limit {
             Err(self.spent("form chains that add up to more than", limit))
         } else {
             Ok(cost)

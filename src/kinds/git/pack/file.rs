@@ -10,8 +10,6 @@ use crate::{
     kinds::git::object::{Id, Kind},
 };
 
-const PAGE: u64 = 16 << 10;
-const PAGES: u64 = 128;
 /// Each page runs this far into the next, so that no header is split.
 const LONGEST_HEADER: u64 = 32;
 
@@ -34,23 +32,25 @@ pub(crate) struct Entry {
 /// Most entries are a few dozen bytes long, so a system call for each would cost more than inflating it.
 struct Pages {
     content: Box<dyn Content>,
+    size: u64,
     held: Vec<(u64, Vec<u8>)>,
 }
 
 impl Pages {
     /// Some of the bytes from `offset` on; never none.
     fn at(&mut self, offset: u64) -> Result<&[u8]> {
-        let number = offset / PAGE;
-        let (held, bytes) = &mut self.held[(number % PAGES) as usize];
+        let number = offset / self.size;
+        let slot = number as usize % self.held.len();
+        let (held, bytes) = &mut self.held[slot];
         if *held != number {
             *held = u64::MAX;
             bytes.clear();
-            bytes.reserve_exact((PAGE + LONGEST_HEADER) as usize);
-            self.content.seek(SeekFrom::Start(number * PAGE))?;
-            (&mut self.content).take(PAGE + LONGEST_HEADER).read_to_end(bytes)?;
+            bytes.reserve_exact((self.size + LONGEST_HEADER) as usize);
+            self.content.seek(SeekFrom::Start(number * self.size))?;
+            (&mut self.content).take(self.size + LONGEST_HEADER).read_to_end(bytes)?;
             *held = number;
         }
-        let rest = bytes.get((offset % PAGE) as usize..);
+        let rest = bytes.get((offset % self.size) as usize..);
         rest.filter(|rest| !rest.is_empty()).ok_or_else(|| damaged("it ends early"))
     }
 }
@@ -62,8 +62,18 @@ pub(crate) struct PackFile {
 }
 
 impl PackFile {
+    /// For reading entries in any order.
     pub(crate) fn new(content: Box<dyn Content>) -> Self {
-        let pages = Pages { content, held: vec![(u64::MAX, Vec::new()); PAGES as usize] };
+        Self::with_pages(content, 4 << 10, 512)
+    }
+
+    /// For reading each entry once, from the first to the last.
+    pub(crate) fn for_one_pass(content: Box<dyn Content>) -> Self {
+        Self::with_pages(content, 64 << 10, 1)
+    }
+
+    fn with_pages(content: Box<dyn Content>, size: u64, count: usize) -> Self {
+        let pages = Pages { content, size, held: vec![(u64::MAX, Vec::new()); count] };
         Self { pages, zlib: Decompress::new(true), buffer: vec![0; 32 << 10] }
     }
 

@@ -17,6 +17,12 @@ pub(super) struct Row {
     pub crc: u32,
 }
 
+impl Row {
+    pub(super) fn moved_by(self, distance: u64) -> Self {
+        Self { offset: self.offset + distance, ..self }
+    }
+}
+
 pub(crate) struct Index {
     bytes: Vec<u8>,
     count: usize,
@@ -47,7 +53,8 @@ impl Index {
         let bucket = SIGNATURE.len() + 4 * usize::from(id.0[0]);
         let first = if id.0[0] == 0 { 0 } else { self.word(bucket - 4) as usize };
         let ids = &self.bytes[IDS..].as_chunks::<20>().0[..self.count];
-        let row = first + ids.get(first..self.word(bucket) as usize)?.binary_search(&id.0).ok()?;
+        let near = ids.get(first..self.word(bucket) as usize)?;
+        let row = first + near.binary_search_by_key(&id, |other| Id(*other)).ok()?;
         let small = self.word(IDS + self.count * 24 + row * 4);
         let offset = if small < LARGE {
             small.into()

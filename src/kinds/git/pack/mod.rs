@@ -5,16 +5,15 @@
 mod budget;
 mod delta;
 mod file;
+mod growing;
 mod index;
 mod objects;
 mod receive;
 mod resolve;
+mod workers;
 mod write;
 
-use std::{
-    io::{self, Read, Write},
-    sync::LazyLock,
-};
+use std::io::{self, Read, Write};
 
 use sha1::{Digest as _, Sha1};
 
@@ -25,8 +24,9 @@ use crate::{
 
 pub(crate) use index::Index;
 pub(crate) use objects::{Objects, Pack};
-pub(crate) use receive::{index_of, is_intact};
-pub(crate) use write::{Bases, Planned, write};
+pub(crate) use receive::{is_intact, receive};
+pub(crate) use workers::on_worker;
+pub(crate) use write::{Bases, Planned, write, write_on_all_workers};
 
 const SIGNATURE: &[u8; 8] = b"PACK\0\0\0\x02";
 const HEADER_SIZE: u64 = 12;
@@ -36,16 +36,6 @@ const OFFSET_DELTA: u8 = 6;
 const ID_DELTA: u8 = 7;
 /// The largest object that is held in memory, as a delta and its base must be. Git makes none over 512 MiB.
 const MEMORY_LIMIT: u64 = 1 << 30;
-
-/// Runs the indexing or writing of a pack, and waits for it. The allocator keeps what each thread has used, so a
-/// few threads take far less memory than one for each repository.
-pub(crate) fn on_worker<T: Send>(work: impl FnOnce() -> T + Send) -> T {
-    static WORKERS: LazyLock<rayon::ThreadPool> = LazyLock::new(|| {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(rayon::current_num_threads().min(4));
-        pool.build().expect("a few threads can be started")
-    });
-    WORKERS.install(work)
-}
 
 /// Writes one pack with the entries of all. An entry finds its base by distance, so it can be copied as it is.
 pub(crate) fn concatenate(packs: &[Blob], store: &dyn Store, out: impl Write) -> Result<()> {

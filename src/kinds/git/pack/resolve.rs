@@ -1,8 +1,13 @@
 //! Building each delta of a received pack to learn its id, in bounded memory.
 
+use std::{
+    path::Path,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+};
+
 use sha1::Digest as _;
 
-use super::{budget::Budget, damaged, delta, file::PackFile, index::Row};
+use super::{budget::Budget, damaged, delta, file::PackFile, index::Row, workers::on_all_workers};
 use crate::{
     base::Result,
     kinds::git::object::{Id, Kind},
@@ -30,35 +35,59 @@ struct Base {
     cost: u64,
 }
 
-pub(crate) struct Resolver<'a> {
-    file: &'a mut PackFile,
-    rows: &'a mut [Row],
-    deltas: Deltas,
-    budget: Budget,
+/// Gives each delta's row its id, if its base is in the pack at `path`.
+pub(super) fn name_deltas(
+    path: &Path,
+    rows: &mut [Row],
+    wholes: &[(usize, Kind)],
+    mut deltas: Deltas,
+    budget: &Budget,
+) -> Result<()> {
+    deltas.by_offset.sort_unstable();
+    deltas.by_id.sort_unstable();
+    let claimed = Vec::from_iter(rows.iter().map(|_| AtomicBool::new(false)));
+    let named = on_all_workers(wholes, |tasks| {
+        let mut resolver = Resolver {
+            file: PackFile::new(Box::new(fs_err::File::open(path)?)),
+            rows,
+            deltas: &deltas,
+            budget,
+            claimed: &claimed,
+            chain: Vec::new(),
+            waiting: Vec::new(),
+            held: 0,
+            named: Vec::new(),
+        };
+        while let Some((_, &(whole, kind))) = tasks.take() {
+            resolver.name_descendants(whole, kind)?;
+        }
+        Ok(resolver.named)
+    })?;
+    for (number, id) in named.into_iter().flatten() {
+        rows[number].id = id;
+    }
+    Ok(())
+}
+
+/// One worker's share.
+struct Resolver<'a> {
+    file: PackFile,
+    rows: &'a [Row],
+    deltas: &'a Deltas,
+    budget: &'a Budget,
     /// A pack that holds an object twice could otherwise lead round in a circle.
-    claimed: Vec<bool>,
+    claimed: &'a [AtomicBool],
     chain: Vec<Base>,
     /// The deltas of the bases in `chain`, in the same order.
     waiting: Vec<usize>,
     held: usize,
+    named: Vec<(usize, Id)>,
 }
 
-impl<'a> Resolver<'a> {
-    pub(crate) fn new(
-        file: &'a mut PackFile,
-        rows: &'a mut [Row],
-        mut deltas: Deltas,
-        budget: Budget,
-    ) -> Self {
-        deltas.by_offset.sort_unstable();
-        deltas.by_id.sort_unstable();
-        let claimed = vec![false; rows.len()];
-        Self { file, rows, deltas, budget, claimed, chain: Vec::new(), waiting: Vec::new(), held: 0 }
-    }
-
+impl Resolver<'_> {
     /// Depth first, so that an object is dropped as soon as its last delta is applied.
-    pub(crate) fn name_descendants(&mut self, whole: usize, kind: Kind) -> Result<()> {
-        let waiting = self.claim_deltas_of(whole);
+    fn name_descendants(&mut self, whole: usize, kind: Kind) -> Result<()> {
+        let waiting = self.claim_deltas_of(whole, self.rows[whole].id);
         if waiting == 0 {
             return Ok(());
         }
@@ -71,8 +100,9 @@ impl<'a> Resolver<'a> {
             self.chain[top].waiting -= 1;
             let data = self.apply(top, number)?;
             let cost = self.budget.chained(self.chain[top].cost, data.len() as u64)?;
-            self.rows[number].id = Id::from_hasher(kind.hasher(data.len() as u64).chain_update(&data));
-            let waiting = self.claim_deltas_of(number);
+            let id = Id::from_hasher(kind.hasher(data.len() as u64).chain_update(&data));
+            self.named.push((number, id));
+            let waiting = self.claim_deltas_of(number, id);
             if waiting > 0 {
                 self.push(number, cost, data, waiting);
             }
@@ -82,12 +112,11 @@ impl<'a> Resolver<'a> {
     }
 
     /// Adds them to `waiting`, and counts them.
-    fn claim_deltas_of(&mut self, number: usize) -> usize {
-        let row = self.rows[number];
+    fn claim_deltas_of(&mut self, number: usize, id: Id) -> usize {
         let before = self.waiting.len();
-        self.waiting.extend(under(&self.deltas.by_offset, row.offset));
-        for delta in under(&self.deltas.by_id, row.id) {
-            if std::mem::replace(&mut self.claimed[delta], true) {
+        self.waiting.extend(under(&self.deltas.by_offset, self.rows[number].offset));
+        for delta in under(&self.deltas.by_id, id) {
+            if self.claimed[delta].swap(true, Relaxed) {
                 break;
             }
             self.waiting.push(delta);

@@ -3,7 +3,9 @@
 //! There is no search for the best base: an object is a delta against the next newer version of its path.
 
 use std::{
-    io::{BufWriter, Write},
+    collections::BTreeMap,
+    io::{self, BufWriter, Read, Seek, Write},
+    path::Path,
     rc::Rc,
 };
 
@@ -14,6 +16,7 @@ use super::{
     delta::Differ,
     index::{Listing, Row},
     push_size,
+    workers::on_all_workers,
 };
 use crate::{
     base::{Error, Result},
@@ -32,6 +35,8 @@ const LARGE: u64 = 16 << 20;
 const SHORT: u64 = 192;
 /// Deflate's output can depend on how its input is cut up, so it is always cut the same way.
 const PIECE: usize = 64 << 10;
+/// A plan is cut into about this many parts, so that the workers end together.
+const PARTS: usize = 128;
 
 /// An object to write. Equal `name` and `folder` mean the same path.
 #[derive(Clone, Copy)]
@@ -57,18 +62,91 @@ struct Base {
     data: Rc<Vec<u8>>,
 }
 
+/// Its first bytes go out at once, for a client that waits.
 pub(crate) fn write(
     objects: &mut Objects,
     plan: &[Planned],
     bases: Bases,
     out: impl Write,
 ) -> Result<Listing> {
+    let mut out = start(out, plan)?;
+    let (rows, _) = write_entries(objects, plan, bases, &mut out)?;
+    finish(out, rows.into_iter().map(|row| row.moved_by(HEADER_SIZE)).collect())
+}
+
+/// The same bytes as [`write`] gives with [`Bases::ByOffset`]. Each worker has `objects` of its own, and keeps its parts
+/// in `scratch` until all are made.
+pub(crate) fn write_on_all_workers<'a>(
+    objects: impl Fn() -> Objects<'a> + Sync,
+    plan: &[Planned],
+    scratch: &Path,
+    out: impl Write,
+) -> Result<Listing> {
+    let shares = on_all_workers(&parts_of(plan), |tasks| {
+        let (mut objects, mut written) = (objects(), Vec::new());
+        let mut file = BufWriter::with_capacity(PIECE, tempfile::tempfile_in(scratch)?);
+        while let Some((place, part)) = tasks.take() {
+            written.push((place, write_entries(&mut objects, part, Bases::ByOffset, &mut file)?));
+        }
+        let mut file = file.into_inner().map_err(io::IntoInnerError::into_error)?;
+        file.rewind()?;
+        Ok((file, written))
+    })?;
+    let (mut files, mut parts) = (Vec::new(), BTreeMap::new());
+    for (worker, (file, written)) in shares.into_iter().enumerate() {
+        files.push(file);
+        parts.extend(written.into_iter().map(|(place, entries)| (place, (worker, entries))));
+    }
+
+    let mut out = start(out, plan)?;
+    let (mut all_rows, mut offset) = (Vec::with_capacity(plan.len()), HEADER_SIZE);
+    for (worker, (rows, size)) in parts.into_values() {
+        io::copy(&mut (&files[worker]).take(size), &mut out)?;
+        all_rows.extend(rows.into_iter().map(|row| row.moved_by(offset)));
+        offset += size;
+    }
+    finish(out, all_rows)
+}
+
+/// The runs of objects with one name. No delta reaches out of its own.
+fn by_name(plan: &[Planned]) -> impl Iterator<Item = &[Planned]> {
+    plan.chunk_by(|a, b| (a.kind, a.name) == (b.kind, b.name))
+}
+
+fn parts_of(plan: &[Planned]) -> Vec<&[Planned]> {
+    let (mut parts, mut start, mut end) = (Vec::new(), 0, 0);
+    for namesakes in by_name(plan) {
+        end += namesakes.len();
+        if end - start >= plan.len() / PARTS || end == plan.len() {
+            parts.push(&plan[start..end]);
+            start = end;
+        }
+    }
+    parts
+}
+
+fn start<W: Write>(out: W, plan: &[Planned]) -> Result<BufWriter<Summed<W>>> {
     let mut out = BufWriter::with_capacity(PIECE, Summed::new(out));
     out.write_all(SIGNATURE)?;
     out.write_all(&(plan.len() as u32).to_be_bytes())?;
+    Ok(out)
+}
+
+fn finish(out: BufWriter<Summed<impl Write>>, rows: Vec<Row>) -> Result<Listing> {
+    let summed = out.into_inner().map_err(io::IntoInnerError::into_error)?;
+    Ok(Listing { name: summed.finish()?, rows })
+}
+
+/// Gives their rows, with offsets from the first entry, and their size.
+fn write_entries(
+    objects: &mut Objects,
+    plan: &[Planned],
+    bases: Bases,
+    out: impl Write,
+) -> Result<(Vec<Row>, u64)> {
     let mut entries = Entries::new(out, bases, plan.len());
     let mut differ = Differ::default();
-    for namesakes in plan.chunk_by(|a, b| (a.kind, a.name) == (b.kind, b.name)) {
+    for namesakes in by_name(plan) {
         let mut newest: Option<Base> = None;
         for versions in namesakes.chunk_by(|a, b| a.folder == b.folder) {
             let mut anchor = newest.take().filter(|base| base.depth < DEEPEST_NAMESAKE);
@@ -86,8 +164,7 @@ pub(crate) fn write(
             }
         }
     }
-    let summed = entries.out.into_inner().map_err(std::io::IntoInnerError::into_error)?;
-    Ok(Listing { name: summed.finish()?, rows: entries.rows })
+    Ok((entries.rows, entries.offset))
 }
 
 struct Entries<W> {
@@ -108,7 +185,7 @@ impl<W: Write> Entries<W> {
             out,
             bases,
             rows: Vec::with_capacity(count),
-            offset: HEADER_SIZE,
+            offset: 0,
             crc: crc32fast::Hasher::new(),
             zlib: Compress::new(Compression::new(6), true),
             input: Vec::with_capacity(PIECE),

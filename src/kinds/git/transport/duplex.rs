@@ -1,6 +1,5 @@
 //! The transports that keep a connection open: the user's `ssh` program, and `git://`.
 
-use crate::kinds::git::packet;
 use std::{
     io::{self, Read, Seek, Write},
     process::Stdio,
@@ -17,6 +16,7 @@ use tokio::{
 use super::{Stream, address::Endpoint};
 use crate::{
     base::{Error, Result},
+    kinds::git::packet,
     net::{Net, Pace},
 };
 
@@ -71,7 +71,7 @@ impl Duplex {
 
     pub(crate) fn daemon(net: &Net, Endpoint { host, port, path, .. }: &Endpoint) -> Result<Self> {
         let port = port.unwrap_or(DAEMON_PORT);
-        let stream = patiently(net, TcpStream::connect((&host[..], port)))
+        let stream = with_timeout(net, TcpStream::connect((&host[..], port)))
             .map_err(|cause| Error::failed(format!("cannot reach {host}:{port}: {cause}")))?;
         let (input, output) = stream.into_split();
         let (input, output) = (Box::new(input), Box::new(output));
@@ -97,7 +97,7 @@ impl Duplex {
     }
 }
 
-fn patiently<T>(net: &Net, step: impl Future<Output = io::Result<T>>) -> io::Result<T> {
+fn with_timeout<T>(net: &Net, step: impl Future<Output = io::Result<T>>) -> io::Result<T> {
     let idle = net.settings().idle_timeout;
     match Handle::current().block_on(tokio::time::timeout(idle, step)) {
         Ok(result) => result.map_err(|cause| Error::transient(cause).into()),
@@ -116,7 +116,7 @@ impl Stream for Duplex {
 impl Read for Duplex {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let asked = Instant::now();
-        let count = patiently(&self.net, self.input.read(buffer))?;
+        let count = with_timeout(&self.net, self.input.read(buffer))?;
         self.net.progress().downloaded.add(count as u64);
         self.pace.arrived(asked);
         if count > 0 && self.pace.trickles() {
@@ -129,10 +129,10 @@ impl Read for Duplex {
 
 impl Write for Duplex {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        patiently(&self.net, self.output.write(bytes))
+        with_timeout(&self.net, self.output.write(bytes))
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        patiently(&self.net, self.output.flush())
+        with_timeout(&self.net, self.output.flush())
     }
 }

@@ -46,6 +46,17 @@ trait Stream: Read + Write + Send {
 impl Stream for io::Cursor<Vec<u8>> {}
 impl Stream for io::Empty {}
 
+fn refuse_sha256(capabilities: &[u8]) -> Result<()> {
+    match memchr::memmem::find(capabilities, b"object-format=sha256") {
+        Some(_) => Err(Error::failed("the repository has SHA-256 ids, and only SHA-1 is supported")),
+        None => Ok(()),
+    }
+}
+
+fn server_says(text: &[u8]) -> Error {
+    Error::failed(format!("the server says: {}", text.trim_ascii().escape_ascii()))
+}
+
 thread_local! {
     /// libgit2 makes a transport from a URL alone, on the thread that connects. This hands it the rest.
     static CONNECTING: RefCell<Option<Link>> = const { RefCell::new(None) };

@@ -1,8 +1,7 @@
 //! What lies between libgit2 and a server. It passes the conversation on, and keeps the pack.
 
-use crate::kinds::git::{pack, packet};
 use std::{
-    io::{self, BufReader, BufWriter, Read, Write},
+    io::{self, BufReader, Read, Write},
     path::{Path, PathBuf},
     sync::{Arc, Mutex},
 };
@@ -10,10 +9,10 @@ use std::{
 use bytesize::ByteSize;
 use tempfile::NamedTempFile;
 
-use super::{Stream, TALK_LIMIT};
+use super::{Stream, TALK_LIMIT, refuse_sha256, server_says};
 use crate::{
     base::{Error, Result},
-    kinds::git::object::incomplete,
+    kinds::git::{object::incomplete, pack, packet},
     net::{Allowance, Net},
 };
 
@@ -86,10 +85,8 @@ impl Tap {
     fn read_capabilities(&mut self) -> Result<()> {
         let start = memchr::memchr(0, &self.packet).unwrap_or_default();
         let offered = &mut self.packet[start..];
+        refuse_sha256(offered)?;
         let find = |name: &str| memchr::memmem::find(offered, name.as_bytes());
-        if find("object-format=sha256").is_some() {
-            return Err(Error::failed("the repository has SHA-256 ids, and only SHA-1 is supported"));
-        }
         self.findings.lock().unwrap().gives_by_id = find("-sha1-in-want").is_some();
         // libgit2 would ask for deltas against objects in other packs, unless it does not know the word.
         if let Some(at) = find("thin-pack") {
@@ -101,7 +98,17 @@ impl Tap {
     /// The index goes in last, and nothing reads a pack that has none, so a run can be killed at any point.
     fn keep_pack(&mut self) -> Result<()> {
         let file = NamedTempFile::new_in(&self.packs)?;
-        let mut out = BufWriter::with_capacity(128 << 10, file.as_file());
+        let expansion = self.net.settings().max_git_expansion;
+        let listing = pack::receive(file.path(), expansion, |out| self.copy_pack(out))?;
+        let (index, path) =
+            (NamedTempFile::new_in(&self.packs)?, self.packs.join(format!("pack-{}", listing.name)));
+        listing.write_index(index.as_file())?;
+        file.persist(path.with_extension("pack")).map_err(io::Error::from)?;
+        index.persist(path.with_extension("idx")).map_err(io::Error::from)?;
+        Ok(())
+    }
+
+    fn copy_pack(&mut self, out: &mut dyn Write) -> Result<()> {
         let mut allowance = Allowance::new(&self.net, &self.packs, 0)?;
         loop {
             match &self.packet[4..] {
@@ -113,27 +120,14 @@ impl Tap {
                     allowance.take(data.len()).map_err(|error| error.about("the pack"))?;
                     out.write_all(data)?;
                 }
-                [_, text @ ..] => {
-                    return Err(Error::failed(format!(
-                        "the server says: {}",
-                        text.trim_ascii().escape_ascii()
-                    )));
-                }
+                [_, text @ ..] => return Err(server_says(text)),
             }
             if packet::read(&mut self.server, &mut self.packet).map_err(broken)?.is_none() {
                 break;
             }
         }
-        out.into_inner().map_err(io::IntoInnerError::into_error)?;
         // Frees the connection's place in its host's queue.
         self.server = BufReader::new(Box::new(io::empty()));
-        let expansion = self.net.settings().max_git_expansion;
-        let listing = pack::on_worker(|| pack::index_of(file.path(), expansion))?;
-        let (index, path) =
-            (NamedTempFile::new_in(&self.packs)?, self.packs.join(format!("pack-{}", listing.name)));
-        listing.write_index(index.as_file())?;
-        file.persist(path.with_extension("pack")).map_err(io::Error::from)?;
-        index.persist(path.with_extension("idx")).map_err(io::Error::from)?;
         Ok(())
     }
 

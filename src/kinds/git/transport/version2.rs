@@ -8,13 +8,12 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use super::Stream;
+use super::{Stream, refuse_sha256, server_says};
 use crate::{
     base::{Error, Result},
-    kinds::git::packet::{self, FLUSH},
+    kinds::git::packet::{self, DELIMITER, FLUSH},
 };
 
-const DELIMITER: &[u8] = b"0001";
 const CAPABILITIES: &str = "side-band-64k ofs-delta allow-reachable-sha1-in-want";
 
 /// The `want` and `have` lines of the rounds since the last pack. libgit2 does not repeat them.
@@ -38,19 +37,14 @@ pub(super) fn is_offered(answer: &[u8]) -> Result<bool> {
             .is_ok_and(|line| line.is_some_and(|line| line.trim_ascii_end() == b"version 2"))
     });
     let is_offered = first_lines.any(|is_version| is_version);
-    if is_offered && memchr::memmem::find(answer, b"object-format=sha256").is_some() {
-        return Err(Error::failed("the repository has SHA-256 ids, and only SHA-1 is supported"));
+    if is_offered {
+        refuse_sha256(answer)?;
     }
     Ok(is_offered)
 }
 
 fn command(name: &str, arguments: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<u8> {
-    let mut request = [packet::text(&format!("command={name}\n")), DELIMITER.to_vec()].concat();
-    for argument in arguments {
-        request.extend(packet::text(&format!("{}\n", argument.as_ref())));
-    }
-    request.extend(FLUSH);
-    request
+    [&packet::lines([format!("command={name}")]), DELIMITER, &packet::lines(arguments), FLUSH].concat()
 }
 
 pub(super) fn ask_for_refs() -> Vec<u8> {
@@ -62,7 +56,7 @@ pub(super) fn advertisement(answer: &[u8]) -> Result<Vec<u8>> {
     let broken = || Error::transient("the git server's list of refs is not whole");
     let mut listed = lines(answer).map_err(|_| broken())?;
     if let Some(Some(said)) = listed.first().map(|line| line.as_ref()?.strip_prefix(b"ERR ")) {
-        return Err(Error::failed(format!("the server says: {}", said.escape_ascii())));
+        return Err(server_says(said));
     }
     if listed.pop() != Some(None) {
         return Err(broken());
@@ -86,7 +80,7 @@ pub(super) fn advertisement(answer: &[u8]) -> Result<Vec<u8>> {
     let none = format!("{} capabilities^{{}}", "0".repeat(40));
     let mut out = [packet::text("# service=git-upload-pack\n"), FLUSH.to_vec()].concat();
     out.extend(packet::text(&format!("{}\0{capabilities}\n", refs.first().unwrap_or(&none))));
-    out.extend(refs.iter().skip(1).flat_map(|line| packet::text(&format!("{line}\n"))));
+    out.extend(packet::lines(refs.iter().skip(1)));
     out.extend(FLUSH);
     Ok(out)
 }

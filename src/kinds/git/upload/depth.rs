@@ -8,6 +8,7 @@ use crate::{
         history::History,
         object::{Commit, Id, IdSet, Kind, tag_target},
         pack::Objects,
+        pins::full_names,
     },
 };
 
@@ -68,9 +69,8 @@ impl Repository {
     }
 
     fn id_of(&self, name: &str) -> Result<Id> {
-        let spellings = ["", "refs/", "refs/tags/", "refs/heads/"].map(|folder| format!("{folder}{name}"));
-        let found = spellings.iter().find_map(|name| self.listed().find(|(known, _)| known == name));
-        found.map(|(_, id)| id).ok_or_else(|| Error::input(format!("there is no ref {name:?}")))
+        let found = full_names(name).find_map(|name| self.refs().get(&name).copied());
+        found.ok_or_else(|| Error::input(format!("there is no ref {name:?}")))
     }
 }
 

@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 
 use crate::{
-    base::{Error, Result},
+    base::Result,
     kinds::git::{
-        object::{Commit, Id, IdSet, Kind, TreeEntry},
+        object::{Commit, Id, IdSet, Kind, TreeEntry, malformed},
         pack::{Objects, Planned},
     },
 };
@@ -73,7 +73,6 @@ impl Filter {
 
 /// The trees and blobs that lie less than `limit` deep in the planned commits and in the wanted trees.
 fn within(objects: &mut Objects, plan: &[Planned], wants: &IdSet, limit: u64) -> Result<IdSet> {
-    let malformed = |id| Error::failed(format!("the git object {id} is malformed"));
     let mut queue = VecDeque::new();
     for &Planned { id, kind, .. } in plan.iter().filter(|_| limit > 0) {
         if kind == Kind::Commit {
@@ -86,9 +85,8 @@ fn within(objects: &mut Objects, plan: &[Planned], wants: &IdSet, limit: u64) ->
     let mut near: IdSet = queue.iter().map(|(id, _)| *id).collect();
     while let Some((id, depth)) = queue.pop_front().filter(|(_, depth)| depth + 1 < limit) {
         let data = objects.read(id, Kind::Tree)?;
-        let mut rest = &data[..];
-        while !rest.is_empty() {
-            let entry = TreeEntry::take(&mut rest).ok_or_else(|| malformed(id))?;
+        for entry in TreeEntry::all(id, &data) {
+            let entry = entry?;
             if near.insert(entry.id) && entry.kind == Kind::Tree {
                 queue.push_back((entry.id, depth + 1));
             }

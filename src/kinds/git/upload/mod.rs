@@ -9,16 +9,13 @@ use std::io::Write;
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use self::{
-    filter::Filter,
-    request::{DELIMITER, Request},
-};
+use self::{filter::Filter, request::Request};
 use super::{
     Repository,
     history::History,
-    object::{Id, IdSet, Kind},
+    object::{Id, IdSet, Kind, tag_target},
     pack::{self, Bases, Planned},
-    packet::{self, Band},
+    packet::{self, Band, DELIMITER},
     repository::read_index,
 };
 use crate::base::{Blob, ByteStream, Error, Result, Store};
@@ -66,16 +63,12 @@ pub(crate) fn refusal(message: &str) -> Vec<u8> {
     packet::text(&format!("ERR {message:.500}\n"))
 }
 
-fn packets(lines: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<u8> {
-    lines.into_iter().flat_map(|line| packet::text(&format!("{}\n", line.as_ref()))).collect()
-}
-
 impl Repository {
     /// The body of `GET info/refs?service=git-upload-pack`.
     pub fn greeting(&self, version: Version) -> Vec<u8> {
         match version {
             Version::Original => self.advertisement(),
-            Version::Two => [&packets(ABILITIES_OF_TWO), packet::FLUSH].concat(),
+            Version::Two => [&packet::lines(ABILITIES_OF_TWO), packet::FLUSH].concat(),
         }
     }
 
@@ -97,7 +90,7 @@ impl Repository {
             let index = read_index(store, pack)?;
             absent.retain(|&id| !index.contains(id));
             if absent.is_empty() && number == 0 && takes_stored && pack.needs.is_empty() {
-                let opening = packets([if version == Version::Two { "packfile" } else { "NAK" }]);
+                let opening = packet::lines([if version == Version::Two { "packfile" } else { "NAK" }]);
                 return Ok(Answer::Stored(StoredPack {
                     pack: pack.pack,
                     opening,
@@ -120,14 +113,13 @@ impl Repository {
                 if request.can("symrefs") { format!(" symref-target:{target}") } else { String::new() };
             lines.push(format!("{id} HEAD{target}"));
         }
-        for (name, id) in self.listed().filter(|(name, _)| is_asked(name.trim_end_matches("^{}"))) {
-            if !name.ends_with("^{}") {
-                lines.push(format!("{id} {name}"));
-            } else if let Some(tag) = lines.last_mut().filter(|_| request.can("peel")) {
-                *tag += &format!(" peeled:{id}");
-            }
+        for (name, id) in self.refs().iter().filter(|(name, _)| is_asked(name)) {
+            lines.push(match self.peeled(name).filter(|_| request.can("peel")) {
+                Some(target) => format!("{id} {name} peeled:{target}"),
+                None => format!("{id} {name}"),
+            });
         }
-        [&packets(lines), packet::FLUSH].concat()
+        [&packet::lines(lines), packet::FLUSH].concat()
     }
 
     /// Writes an answer that takes a walk through the history. It blocks.
@@ -170,12 +162,15 @@ impl Repository {
     /// Adds the annotated tags that lead to something in the plan.
     fn add_tags(&self, objects: &mut pack::Objects, plan: &mut Vec<Planned>) -> Result<()> {
         let mut planned: IdSet = plan.iter().map(|object| object.id).collect();
-        let listed: Vec<_> = self.listed().collect();
-        for [(_, tag), (name, target)] in listed.array_windows() {
-            let mut id = *tag;
-            while name.ends_with("^{}") && planned.contains(target) && planned.insert(id) {
+        for (name, &tag) in self.refs() {
+            if !self.peeled(name).is_some_and(|target| planned.contains(&target)) {
+                continue;
+            }
+            // A tag may lead to its target through other tags.
+            let mut id = tag;
+            while planned.insert(id) {
                 plan.push(Planned { id, kind: Kind::Tag, name: 0, folder: 0 });
-                id = super::object::tag_target(&objects.read(id, Kind::Tag)?).unwrap_or(id);
+                id = tag_target(&objects.read(id, Kind::Tag)?).unwrap_or(id);
             }
         }
         Ok(())
@@ -201,16 +196,16 @@ fn opening_of_original(request: &Request, history: &History, common: &[Id]) -> V
         Some(id) if request.done || !detailed => Some(format!("ACK {id}")),
         _ => (request.done || request.asking).then(|| "NAK".to_owned()),
     };
-    opening.extend(packets(each.chain(last)));
+    opening.extend(packet::lines(each.chain(last)));
     opening
 }
 
 fn opening_of_two(request: &Request, history: &History) -> Vec<u8> {
     let mut opening = Vec::new();
     if request.deepens() {
-        opening = [&packets(["shallow-info"]), &new_boundary(request, history), DELIMITER].concat();
+        opening = [&packet::lines(["shallow-info"]), &new_boundary(request, history), DELIMITER].concat();
     }
-    opening.extend(packets(["packfile"]));
+    opening.extend(packet::lines(["packfile"]));
     opening
 }
 
@@ -220,5 +215,5 @@ fn acknowledgements_of_two(common: &[Id]) -> Vec<u8> {
         .into_iter()
         .chain(each)
         .chain(common.is_empty().then(|| "NAK".to_owned()));
-    [&packets(lines), packet::FLUSH].concat()
+    [&packet::lines(lines), packet::FLUSH].concat()
 }

@@ -6,9 +6,6 @@ use crate::{
     kinds::git::{object::Id, packet},
 };
 
-/// Parts a command's capabilities from its arguments in version 2.
-pub(super) const DELIMITER: &[u8] = b"0001";
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Version {
     #[default]
@@ -50,7 +47,7 @@ impl Request {
     pub(super) fn parse(version: Version, mut body: &[u8]) -> Result<Self> {
         let (mut request, mut buffer, mut flushed) = (Self { version, ..Self::default() }, Vec::new(), false);
         while !body.is_empty() {
-            if let Some(rest) = body.strip_prefix(DELIMITER).filter(|_| version == Version::Two) {
+            if let Some(rest) = body.strip_prefix(packet::DELIMITER).filter(|_| version == Version::Two) {
                 body = rest;
                 continue;
             }

@@ -45,8 +45,9 @@ pub(crate) fn find(
             Some(id) => ReferencePin::of(replica.commit(id)?, None),
             None => cache.note::<ReferencePin>(&note(text))?,
         };
-        let settled = pin.name.is_none() && is_hex(text) && text.len() >= SETTLED_DIGITS;
-        replica.commit(full_id(&pin.commit)?).filter(|_| settled || !remote.is_reachable()).map(|_| pin)
+        let is_settled = pin.name.is_none() && is_hex(text) && text.len() >= SETTLED_DIGITS;
+        let is_here = replica.commit(full_id(&pin.commit)?).is_some();
+        (is_here && (is_settled || !remote.is_reachable())).then_some(pin)
     };
     let recalled: Vec<_> = references.iter().map(recall).collect();
     let open = references.iter().zip(&recalled).filter(|(_, pin)| pin.is_none());

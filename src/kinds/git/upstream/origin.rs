@@ -13,7 +13,7 @@ use crate::{
         git::{
             history::History,
             object::{Id, incomplete},
-            pack::{self, Bases, Objects, on_worker},
+            pack::{self, Objects, on_worker},
             pins::{GitPack, GitPin, ReferencePin, Want},
             ref_set::RefSet,
         },
@@ -28,6 +28,8 @@ use crate::{
 
 /// Each fetch adds a pack, and each pack is an open file. Past this many, the repository is fetched afresh.
 const MOST_PACKS: usize = 100;
+
+type OpenObjects<'a> = &'a (dyn Fn() -> Objects<'static> + Sync);
 
 /// Pins `needs`, which are all the git wants of one location, and fetches their history into the cache.
 ///
@@ -123,7 +125,7 @@ pub(crate) async fn outside(upstream: &Upstream, location: &str, pin: &GitPin) -
         if let Some(outside) = origin.cache.note(&key) {
             return Ok(outside);
         }
-        let outside = origin.with_objects(&tips, |mut objects| Outside::of(&mut objects, &tips))?;
+        let outside = origin.with_objects(&tips, |objects| Outside::of(&mut objects(), &tips))?;
         origin.cache.set_note(&key, &outside).map(|()| outside)
     })
     .await
@@ -281,10 +283,14 @@ impl Origin {
     }
 
     /// Runs `work` on the objects of a replica that holds `tips`.
-    fn with_objects<T: Send>(&self, tips: &[Id], work: impl Fn(Objects) -> Result<T> + Sync) -> Result<T> {
+    fn with_objects<T: Send>(
+        &self,
+        tips: &[Id],
+        work: impl Fn(OpenObjects) -> Result<T> + Sync,
+    ) -> Result<T> {
         self.with_commits(tips, |replica| {
-            let packs = replica.packs()?;
-            match on_worker(|| work(Objects::new(packs))) {
+            let objects = replica.objects()?;
+            match on_worker(|| work(&objects)) {
                 // Left as it is, the replica would go on claiming history that it does not have.
                 Err(error) if error.class == Class::Missing => replica.empty().and(Err(incomplete(error))),
                 result => result,
@@ -292,13 +298,14 @@ impl Origin {
         })
     }
 
-    fn write_pack(&self, mut objects: Objects, tips: &[Id], held: &[Id]) -> Result<GitPack> {
+    fn write_pack(&self, open: OpenObjects, tips: &[Id], held: &[Id]) -> Result<GitPack> {
+        let mut objects = open();
         let history = History::of(&mut objects, tips)?;
         let needs = held.iter().filter(|&&id| history.contains(id)).map(Id::to_string).collect();
         let plan = history.plan(&mut objects, held, &[])?;
-        drop(history);
+        drop((history, objects));
         let (mut pack, mut index) = (self.cache.writer()?, self.cache.writer()?);
-        let listing = pack::write(&mut objects, &plan, Bases::ByOffset, &mut pack)?;
+        let listing = pack::write_on_all_workers(open, &plan, &self.cache.scratch(), &mut pack)?;
         let name = listing.name.to_string();
         listing.write_index(&mut index)?;
         Ok(GitPack { pack: pack.finish()?, index: index.finish()?, name, needs })

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    base::{Error, Result},
+    base::Result,
     kinds::git::{
         config::Config,
         lfs,
@@ -131,11 +131,6 @@ impl Search<'_, '_> {
     }
 }
 
-fn entries(tree: Id, mut data: &[u8]) -> Result<Vec<TreeEntry<'_>>> {
-    let mut entries = Vec::new();
-    while !data.is_empty() {
-        let entry = TreeEntry::take(&mut data);
-        entries.push(entry.ok_or_else(|| Error::failed(format!("the git object {tree} is malformed")))?);
-    }
-    Ok(entries)
+fn entries(tree: Id, data: &[u8]) -> Result<Vec<TreeEntry<'_>>> {
+    TreeEntry::all(tree, data).collect()
 }

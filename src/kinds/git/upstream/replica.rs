@@ -13,7 +13,7 @@ use git2::{Oid, Repository, RepositoryInitOptions};
 use crate::base::Result;
 use crate::kinds::{
     git::{
-        pack::{self, Index, Pack},
+        pack::{self, Index, Objects, Pack},
         transport::Remote,
     },
     listings::{Listing, Refs},
@@ -97,11 +97,10 @@ impl Replica {
         Ok(())
     }
 
-    pub(crate) fn packs(&self) -> Result<impl Iterator<Item = Result<Pack>> + Send + use<>> {
-        Ok(self.indexes()?.into_iter().map(|index| {
-            let content = fs_err::File::open(index.with_extension("pack"))?;
-            Ok(Pack::new(Index::parse(fs_err::read(index)?)?, Box::new(content)))
-        }))
+    /// Opens its objects, as often as there are threads to read them.
+    pub(crate) fn objects(&self) -> Result<impl Fn() -> Objects<'static> + Sync + use<>> {
+        let indexes = self.indexes()?;
+        Ok(move || Objects::new(indexes.clone().into_iter().map(open_pack)))
     }
 
     /// One for each pack, the largest first.
@@ -117,6 +116,11 @@ impl Replica {
             .map(|entry| Ok(entry?.path()))
             .collect()
     }
+}
+
+fn open_pack(index: PathBuf) -> Result<Pack> {
+    let content = fs_err::File::open(index.with_extension("pack"))?;
+    Ok(Pack::new(Index::parse(fs_err::read(index)?)?, Box::new(content)))
 }
 
 fn is(path: &Path, extension: &str) -> bool {
