@@ -3,7 +3,9 @@
 mod archive;
 mod folder;
 mod layout;
+mod runnable;
 
 pub(crate) use archive::{Compression, ImageArchive};
 pub(crate) use folder::write_folder;
 pub(crate) use layout::Layout;
+pub(crate) use runnable::keep_runnable;

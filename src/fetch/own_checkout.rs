@@ -8,11 +8,12 @@ use std::{
 
 use super::selection::Selection;
 use crate::{
-    base::{Cause, Error, Excuse, LeftOut, Place, Problem, count, location_path},
+    base::{Cause, Error, Excuse, LeftOut, Place, Problem, count},
     families::reading::OwnSource,
     kinds::{
         Cloner, Failure, Need, Target, Trouble, Want,
         git::{self, Submodule, WorkTree, lfs},
+        git_identity,
     },
     plan::Plan,
 };
@@ -166,8 +167,7 @@ impl OwnCheckout {
 
 /// Whether a document also asks for the checkout's repository, which then travels with its LFS files.
 fn is_carried_too(plan: &Plan, location: &str) -> bool {
-    let spelled = |location: &str| location_path(location).trim_end_matches(".git").to_lowercase();
-    let is_it =
-        |need: &Need| matches!(&need.want, Want::Git(want) if spelled(&want.location) == spelled(location));
+    let own = git_identity(location);
+    let is_it = |need: &Need| matches!(&need.want, Want::Git(want) if git_identity(&want.location) == own);
     plan.needs.iter().any(is_it)
 }

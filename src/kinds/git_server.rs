@@ -75,18 +75,22 @@ impl GitServer {
 
     /// Refuses two repositories that would be pushed into one. Servers tell names apart regardless of case.
     pub(crate) fn check_distinct<'a>(&self, locations: impl IntoIterator<Item = &'a String>) -> Result<()> {
-        let identity = |location: &str| location_path(location).trim_end_matches(".git").to_lowercase();
         let mut taken = BTreeMap::new();
         for location in locations {
             let address = self.address(location);
             let first = *taken.entry(address.to_lowercase()).or_insert(location);
-            if identity(first) != identity(location) {
+            if git_identity(first) != git_identity(location) {
                 return Err(Error::input(format!("{first} and {location} would both be {address}"))
                     .hint("put the host into the address, as in --git 'URL/{host}-{owner}/{name}'"));
             }
         }
         Ok(())
     }
+}
+
+/// The same for all of one repository's addresses, whatever their scheme, user, case and suffix.
+pub(crate) fn git_identity(location: &str) -> String {
+    location_path(location).trim_end_matches(".git").to_lowercase()
 }
 
 fn is_plain(c: char) -> bool {

@@ -79,6 +79,24 @@ impl Tree {
         }
     }
 
+    /// Adds a repository of packages in its `lasting` folder, and in `current` too if no other release has filled that.
+    pub fn add_repository(
+        &mut self,
+        lasting: &str,
+        current: &str,
+        files: &BTreeMap<String, Blob>,
+        is_index: impl Fn(&str) -> bool,
+    ) {
+        let is_current = self.obstacle(current).is_none();
+        for (path, blob) in files {
+            self.add(format!("{lasting}/{path}"), Served::blob(*blob));
+            if is_current {
+                let stability = if is_index(path) { Stability::CurrentIndex } else { Stability::Current };
+                self.add(format!("{current}/{path}"), Served { stability, ..Served::blob(*blob) });
+            }
+        }
+    }
+
     /// Adds a file that also answers a request for its folder.
     pub fn add_index(&mut self, folder: &str, name: &str, file: Served) {
         let path = format!("{folder}/{name}");

@@ -18,7 +18,7 @@ use crate::{
         Blob, Error, Result, Store,
         durable::{self, Inputs, Mode},
     },
-    export::{Compression, ImageArchive, Layout, write_folder},
+    export::{Compression, ImageArchive, Layout, keep_runnable, write_folder},
     kinds::{Artifact, Group, Label},
     oci::{ImageRef, Platform},
     release::{Release, Verdict},
@@ -64,7 +64,7 @@ pub fn run(session: &Session, request: Request) -> Result<Exported> {
     let bases = request.input.open_bases(&request.base)?;
     let mut release = content.active()?;
     let compression = Compression::of(&request.output);
-    let chosen = choose(&request, &release, compression.is_some())?;
+    let mut chosen = choose(&request, &release, compression.is_some())?;
     if let Some(bundle) = content.bundle()
         && chosen.iter().any(|artifact| artifact.kind == Label::Git)
     {
@@ -82,11 +82,14 @@ pub fn run(session: &Session, request: Request) -> Result<Exported> {
     let target =
         destination.map(|it| request.addresses.target(session, Some(&it), release.contents.naming, false));
     let target = target.transpose()?;
+    let cache = session.cache()?;
+    let supply = content.supply(&bases, None, &cache);
+    if compression.is_some() {
+        keep_runnable(&mut chosen, &release, &supply)?;
+    }
     let names: BTreeSet<_> = chosen.iter().filter(|it| it.kind == Label::Image).map(|it| &it.name).collect();
     let images = release.lock.pins.images.keys().filter(|image| names.contains(&image.to_string()));
 
-    let cache = session.cache()?;
-    let supply = content.supply(&bases, None, &cache);
     let add = |archive: &mut ImageArchive, image| {
         archive.add(image, &release, &supply, &request.platform, target.as_ref())
     };
@@ -147,14 +150,18 @@ fn choose(request: &Request, release: &Release, is_archive: bool) -> Result<Vec<
     let mut is_chosen = vec![request.select.is_empty(); all.len()];
     for pattern in &request.select {
         let glob = Glob::new(pattern).map_err(Error::input)?.compile_matcher();
-        // `postgres:16` is a name for `docker.io/library/postgres:16`.
-        let image = pattern.parse::<ImageRef>().ok().map(|image| image.to_string());
+        // `postgres:16` is a name for `docker.io/library/postgres:16`, and `postgres` for all of its tags.
+        let has_version = pattern.rsplit('/').next().is_some_and(|last| last.contains([':', '@']));
+        let image = pattern.parse::<ImageRef>().ok();
+        let image = image.map(|image| if has_version { image.to_string() } else { image.name() });
         let matches = |artifact: &Artifact| {
             let bare = match artifact.name.parse::<ImageRef>() {
                 Ok(image) if artifact.kind == Label::Image => image.name(),
                 _ => artifact.name.rsplit_once(['@', ':']).map_or("", |(bare, _)| bare).to_owned(),
             };
-            glob.is_match(&artifact.name) || glob.is_match(bare) || image.as_ref() == Some(&artifact.name)
+            [&artifact.name, &bare]
+                .into_iter()
+                .any(|name| glob.is_match(name) || image.as_ref() == Some(name))
         };
         if !all.iter().any(matches) {
             return Err(Error::input(format!("{pattern} matches nothing here"))

@@ -16,6 +16,7 @@ use pgp::{
 use crate::base::{Error, Result};
 
 const KEY_HEADER: &str = "-----BEGIN PGP PUBLIC KEY BLOCK-----";
+const KEY_FOOTER: &str = "-----END PGP PUBLIC KEY BLOCK-----";
 const SIGNATURE_HEADER: &[u8] = b"-----BEGIN PGP SIGNATURE-----";
 
 const STRONG_HASHES: [HashAlgorithm; 6] = [
@@ -256,14 +257,23 @@ fn unreadable(cause: impl std::fmt::Display) -> Error {
     Error::failed("it holds no readable OpenPGP signature")
 }
 
-/// An armoured file may hold several blocks, and be indented as it was in a document.
 fn keys_in(bytes: &[u8]) -> Vec<SignedPublicKey> {
     let read = |bytes: &[u8]| -> Vec<_> {
         SignedPublicKey::from_reader_many(bytes).into_iter().flat_map(|(keys, _)| keys).flatten().collect()
     };
-    let Ok(text) = std::str::from_utf8(bytes) else { return read(bytes) };
+    let blocks = key_blocks(&String::from_utf8_lossy(bytes));
+    if blocks.is_empty() {
+        read(bytes)
+    } else {
+        blocks.iter().flat_map(|block| read(block.as_bytes())).collect()
+    }
+}
+
+/// An armoured file may hold several blocks, have any text around them, and be indented as it was in a document.
+pub(crate) fn key_blocks(text: &str) -> Vec<String> {
     let text: String = text.lines().flat_map(|line| [line.trim(), "\n"]).collect();
-    text.split(KEY_HEADER).skip(1).flat_map(|block| read(format!("{KEY_HEADER}{block}").as_bytes())).collect()
+    let blocks = text.split(KEY_HEADER).skip(1).filter_map(|rest| rest.split_once(KEY_FOOTER));
+    blocks.map(|(block, _)| format!("{KEY_HEADER}{block}{KEY_FOOTER}\n")).collect()
 }
 
 /// Joins two copies of a key, so that a revocation or a later expiry in either one counts.

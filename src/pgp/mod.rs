@@ -6,4 +6,4 @@ mod keyring;
 mod tests;
 
 pub(crate) use key::{FIXED_DATE, SigningKey, key_changed};
-pub(crate) use keyring::{Keyring, Signed};
+pub(crate) use keyring::{Keyring, Signed, key_blocks};

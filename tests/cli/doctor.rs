@@ -82,3 +82,11 @@ fn the_hosts_of_packages_and_models_are_asked_and_kustomize_is_looked_for() {
     let subjects: Vec<_> = failing.map(|check| check["subject"].as_str().unwrap().replace(url, "")).collect();
     assert_eq!(subjects, ["/rpm/repodata/repomd.xml", "/simple/app/", "/org/model", "kustomize"]);
 }
+
+#[test]
+fn a_local_file_is_asked_of_no_server() {
+    let home = Home::new();
+    home.write("setup.sh", "true\n");
+    home.write("stowage.yaml", "stowage: 1\nfiles: [{path: setup.sh}]\n");
+    home.ok("stowage doctor stowage.yaml").says("0 failures");
+}

@@ -85,7 +85,7 @@ fn a_second_export_replaces_only_what_the_first_wrote() {
         .says("absent matches nothing");
 }
 
-/// Three images: one by tag, one for two platforms, and one by digest.
+/// Three images: one by tag, one for two platforms, and one by digest. The bundle also has an artifact of Flux's.
 fn images() -> (Home, Vec<String>) {
     let (home, registry) = (Home::new(), Registry::start());
     let both = Image::index(&[("linux/amd64", &Image::new(&[1, 2])), ("linux/s390x", &Image::new(&[3]))]);
@@ -94,7 +94,11 @@ fn images() -> (Home, Vec<String>) {
         registry.put("both:2", &both),
         registry.put("pinned", &Image::new(&[4])),
     ];
-    home.write("v.yaml", naming(&names, &[]));
+    let content = ("application/vnd.cncf.flux.content.v1.tar+gzip", gzip(&tar(&[("a.yaml", b"{}")])));
+    let artifact = Image::of_layers(vec![content], &[]).edited(|manifest| {
+        manifest["config"]["mediaType"] = "application/vnd.cncf.flux.config.v1+json".into()
+    });
+    home.write("v.yaml", naming(&[&names[..], &[registry.put("flux:1", &artifact)]].concat(), &[]));
     home.ok("stowage bundle v.yaml -o b.tar.zst");
     (home, names)
 }
@@ -102,7 +106,9 @@ fn images() -> (Home, Vec<String>) {
 #[test]
 fn containerd_imports_the_archive_under_the_original_names() {
     let (home, names) = images();
-    home.ok("stowage export b.tar.zst -o images.tar.zst").says("3 images");
+    home.ok("stowage export b.tar.zst -o images.tar.zst")
+        .says("3 images")
+        .says("flux:1 is no container image");
     let folder = home.path("").display().to_string();
     let disabled = "['io.containerd.internal.v1.opt', 'io.containerd.grpc.v1.cri']";
     home.write(
@@ -135,4 +141,15 @@ fn dockers_own_format_gets_the_chosen_image_and_platform() {
     home.ok("tar -xOf one.tar manifest.json").says("\"mirror.example/127.0.0.1-");
     home.write("theirs.tar", tar(&[("file", b"content")]));
     home.run("stowage export b.tar.zst -o theirs.tar").exits(2).says("would be replaced");
+}
+
+#[test]
+fn a_short_name_with_no_tag_selects_every_tag() {
+    let (home, registry) = (Home::new(), Registry::start());
+    let names = ["postgres:16", "postgres:17", "redis:7"];
+    names.iter().for_each(|name| drop(registry.put(&format!("library/{name}"), &Image::new(&[1]))));
+    home.write("stowage.yaml", format!("stowage: 1\nimages: {names:?}\n"));
+    home.ok(&format!("stowage bundle stowage.yaml -o b.tar.zst --remap docker.io={}", registry.host));
+    home.ok("stowage export b.tar.zst -o a.tar --select postgres").says("2 images");
+    home.ok("stowage export b.tar.zst -o a.tar --select postgres:16").says("1 image");
 }

@@ -6,12 +6,13 @@ use std::{
 };
 
 use crate::{
-    base::{Cause, Problem, Result, join_relative, location_path},
+    base::{Cause, Problem, Result, join_relative},
     families::{
         kustomize::Tree,
         reading::{OwnSource, Reader, chart_sources},
         writing::{Mirror, Output, RepositoryForm},
     },
+    kinds::git_identity,
     text::yaml::{Cursor, Node},
 };
 
@@ -39,11 +40,7 @@ pub(crate) const REMOTES: &str = ".git";
 pub(crate) const ADDRESS_STAYS: &str = "and its address stays";
 
 pub(crate) fn repository_name(location: &str) -> String {
-    spelled(location).rsplit('/').next().unwrap_or_default().to_owned()
-}
-
-fn spelled(location: &str) -> String {
-    location_path(location).trim_end_matches(".git").to_lowercase()
+    git_identity(location).rsplit('/').next().unwrap_or_default().to_owned()
 }
 
 impl Checkout {
@@ -94,11 +91,11 @@ impl Checkout {
     }
 
     pub(crate) fn is_at(&self, location: &str) -> bool {
-        self.addresses.contains(&spelled(location))
+        self.addresses.contains(&git_identity(location))
     }
 
     pub(crate) fn add_address(&mut self, location: &str) {
-        self.addresses.insert(spelled(location));
+        self.addresses.insert(git_identity(location));
     }
 
     /// Where a path from the top of a repository is among the inputs, as seen from the file of `by`. The user may
@@ -117,7 +114,7 @@ impl Checkout {
     pub(crate) fn point_at_site(&mut self, reader: &mut Reader, url: &Cursor, recurses: bool) -> Option<()> {
         let location = chart_sources::git_location(reader, url)?;
         self.add_address(&location);
-        if self.names.is_empty() && self.guesses.insert(spelled(&location)) {
+        if self.names.is_empty() && self.guesses.insert(git_identity(&location)) {
             let message =
                 format!("only a path shows that {location} is this checkout, and it is not fetched");
             let hint = "say which repository the checkout is, with `git remote add origin URL`";

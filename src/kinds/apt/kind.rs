@@ -11,7 +11,7 @@ use super::{
     request::{Request, Want},
     resolve::Fleet,
     settings::Declared,
-    upstream::{self},
+    upstream,
 };
 use crate::{
     base::{Blob, Cause, Error, LeftOut, Problem, Result, Store},
@@ -27,7 +27,7 @@ use crate::{
         presence::{Found, FoundRepository, Inquiry},
         siblings::siblings_doubt,
         target::Target,
-        tree::{Served, Stability, Tree},
+        tree::Tree,
         upstream::Probe,
     },
     pgp::SigningKey,
@@ -94,15 +94,7 @@ impl Kind for Apt {
         for (name, archive) in mirrors.flat_map(|mirror| &mirror.archives) {
             let lasting = archive_path(name, &archive.id);
             let current = archive_path(name, "current");
-            let is_current = tree.obstacle(&current).is_none();
-            for (path, blob) in &archive.files {
-                tree.add(format!("{lasting}/{path}"), Served::blob(*blob));
-                if is_current {
-                    let stability =
-                        if path.ends_with(".deb") { Stability::Current } else { Stability::CurrentIndex };
-                    tree.add(format!("{current}/{path}"), Served { stability, ..Served::blob(*blob) });
-                }
-            }
+            tree.add_repository(&lasting, &current, &archive.files, |path| !path.ends_with(".deb"));
         }
         Ok(())
     }
@@ -184,8 +176,7 @@ impl Downloaded for Apt {
     }
 
     async fn probe(order: &Order<'_, Self>) -> Vec<Probe> {
-        super::upstream::probe(order.upstream, &order.declared.archives, order.options, &order.hosts.arch)
-            .await
+        upstream::probe(order.upstream, &order.declared.archives, order.options, &order.hosts.arch).await
     }
 
     async fn resolve(order: &Order<'_, Self>) -> Outcome<Self::Pins> {

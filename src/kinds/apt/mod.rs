@@ -17,6 +17,7 @@ mod presence;
 mod publish;
 mod relation;
 mod release;
+mod repository;
 mod request;
 mod resolve;
 mod search;
@@ -32,5 +33,6 @@ pub(crate) use kind::Apt;
 pub(crate) use path::{archive_path, served_archive};
 #[cfg(test)]
 pub(crate) use pins::{AptArchive, AptMirror, AptPin};
+pub(crate) use repository::{AptRepository, declare};
 pub(crate) use request::Want;
-pub(crate) use sources::{AptRepository, declare, one_line_entry, parse_sources};
+pub(crate) use sources::{one_line_entry, parse_sources};

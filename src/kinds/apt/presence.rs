@@ -3,9 +3,9 @@
 use super::{
     path::{archive_path, served_archive, suite_folder},
     pins::AptPin,
+    repository::AptRepository,
     request::Want,
     settings::Declared,
-    sources::AptRepository,
 };
 use crate::kinds::presence::{self, Found, FoundRepository};
 

@@ -9,6 +9,7 @@ use super::{
     path::{index_path, is_flat, suite_folder},
     pins::{AptArchive, AptMirror, AptPin, ArchivePin, PackagePin, SuitePin},
     release::PINNING_FIELDS,
+    repository::signed_by,
 };
 use crate::{
     base::{Blob, Digest, Error, Result},
@@ -151,7 +152,7 @@ pub(crate) fn sources_file(
     mirror: &AptMirror,
     url: impl Fn(&str, &AptArchive) -> Result<String>,
 ) -> Result<String> {
-    let key = super::sources::signed_by(&mirror.public_key);
+    let key = signed_by(&mirror.public_key);
     let mut entries = Vec::new();
     for (name, archive) in &pin.archives {
         let address = url(name, mirror.archive(name)?)?;

@@ -2,11 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{
-    installed::Installed,
-    sources::{AptRepository, read_sources},
-    upstream::Options,
-};
+use super::{installed::Installed, repository::AptRepository, sources::read_sources, upstream::Options};
 use crate::{
     base::Result,
     kinds::{downloaded::KindSettings, hosts::read_text},

@@ -160,7 +160,8 @@ impl Downloaded for Files {
     }
 
     async fn probe(order: &Order<'_, Self>) -> Vec<Probe> {
-        join_all(order.needs.iter().map(|need| order.upstream.probe(&need.want.url))).await
+        let urls = order.needs.iter().map(|need| &need.want.url).filter(|url| !is_local(url));
+        join_all(urls.map(|url| order.upstream.probe(url))).await
     }
 
     async fn resolve(order: &Order<'_, Self>) -> Outcome<Self::Pins> {

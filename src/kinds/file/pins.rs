@@ -5,7 +5,10 @@ use std::{collections::BTreeSet, fmt};
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Blob, Checksum, Digest, path_segment};
+use crate::{
+    base::{Blob, Checksum, Digest, path_segment},
+    kinds::component::last_segment,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Want {
@@ -28,8 +31,7 @@ pub struct FilePin {
 }
 
 pub(crate) fn path_of(url: &str, digest: Digest) -> String {
-    let path = url.split(['?', '#']).next().unwrap_or(url);
-    let name = percent_decode_str(path.trim_end_matches('/').rsplit('/').next().unwrap_or(path));
+    let name = percent_decode_str(last_segment(url));
     format!("files/{}/{}", digest.hex(), path_segment(&name.decode_utf8_lossy()))
 }
 

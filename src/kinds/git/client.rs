@@ -23,7 +23,12 @@ pub(crate) fn leads_to_mirror(parent: &str, url: &str, location: &str, target: &
         // The served tree keeps whole paths, at whatever address it gets.
         return is_relative(url);
     };
-    joined(&parent, url).is_some_and(|asked| asked.trim_end_matches(".git") == own.trim_end_matches(".git"))
+    joined(&parent, url).is_some_and(|asked| is_same_address(&asked, &own))
+}
+
+/// Servers answer with and without the suffix.
+fn is_same_address(one: &str, other: &str) -> bool {
+    one.trim_end_matches(".git") == other.trim_end_matches(".git")
 }
 
 /// The relative submodule URLs, in the repository and below it, that do not lead to their repositories at the site.
@@ -43,7 +48,7 @@ pub(crate) fn stray_submodules(
             };
             let own = repository_url(&location, target)?;
             if let Some(asked) = joined(&repository_url(&parent, target)?, url).filter(|_| is_relative(url))
-                && asked.trim_end_matches(".git") != own.trim_end_matches(".git")
+                && !is_same_address(&asked, &own)
             {
                 strays.insert(asked, location.clone());
             }

@@ -185,7 +185,12 @@ fn lfs_artifact(location: &str, path: &str, blobs: &BTreeSet<Blob>) -> Artifact 
     artifact.notes.push(format!("in LFS, {}", count(blobs.len(), "version")));
     let plain = Vec::from_iter(path.split('/').map(path_segment)).join("/");
     let exported = format!("lfs/{}/{plain}", location_path(location));
-    blobs.iter().fold(artifact, |artifact, blob| artifact.with_file(exported.clone(), *blob))
+    for &blob in blobs {
+        // The second copy is for git-lfs, without which a clone of the exported repository fails.
+        let in_repository = format!("{}/{}", repository_path(location), lfs::path_in_repository(blob.digest));
+        artifact = artifact.with_file(exported.clone(), blob).with_file(in_repository, blob);
+    }
+    artifact
 }
 
 /// Whether a document names a single commit, as it does for a chart. A submodule's commit is not one.

@@ -8,7 +8,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::{lfs, object::Id, ref_set::RefSet};
-use crate::base::{Blob, Digest, Result, path_segment};
+use crate::base::{Blob, Digest, Result, location_path, path_segment};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Want {
@@ -177,7 +177,7 @@ pub(crate) fn archive_path(subpath: &str, digest: Digest) -> String {
 }
 
 pub(crate) fn repository_path(location: &str) -> String {
-    format!("git/{}", crate::base::location_path(location))
+    format!("git/{}", location_path(location))
 }
 
 /// Whether that top folder of the served tree holds only what a git server can.

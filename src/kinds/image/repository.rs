@@ -115,10 +115,9 @@ impl Repository {
         Self { copies, ..self }
     }
 
-    /// The top manifest's bytes. A digest wins over the tag beside it.
+    /// The top manifest's bytes.
     pub async fn top(&self, image: &ImageRef) -> Result<Bytes> {
-        let reference =
-            image.digest.map(|digest| digest.to_string()).or(image.tag.clone()).unwrap_or_default();
+        let reference = reference_of(image);
         if image.digest.is_none() {
             self.own_tag.get_or_init(|| reference.clone());
         }
@@ -226,8 +225,7 @@ impl Repository {
 
     /// Whether upstream has dropped the image's name, at the cost of a HEAD.
     pub async fn has_lost(&self, image: &ImageRef) -> bool {
-        let reference =
-            image.digest.map(|digest| digest.to_string()).or(image.tag.clone()).unwrap_or_default();
+        let reference = reference_of(image);
         matches!(self.remote.look_up(&reference, |_| true).await, Ok(Found::Absent))
             && matches!(self.remote.manifest(&reference).await, Err(Error { class: Class::Missing, .. }))
     }
@@ -310,4 +308,9 @@ impl Repository {
         }
         outcome
     }
+}
+
+/// What a registry is asked for. A digest wins over the tag beside it.
+fn reference_of(image: &ImageRef) -> String {
+    image.digest.map(|digest| digest.to_string()).or(image.tag.clone()).unwrap_or_default()
 }

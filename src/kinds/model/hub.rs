@@ -2,11 +2,9 @@
 
 use std::{collections::BTreeSet, io::Read, sync::Arc};
 
-use async_trait::async_trait;
-use reqwest::header::{HeaderMap, HeaderValue, LINK};
+use reqwest::header::LINK;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
-use url::Origin;
 
 use super::{
     pins::{Want, file_url, is_git_id},
@@ -14,8 +12,8 @@ use super::{
 };
 use crate::{
     base::{Blob, ChecksumKind, Class, Error, Result, Store, blocking, check_relative, encode_path},
-    kinds::upstream::Upstream,
-    net::{Authority, Request, Secret, header, shown},
+    kinds::{token::Token, upstream::Upstream},
+    net::{Request, header, shown},
 };
 
 const PAGE_LIMIT: u64 = 64 << 20;
@@ -49,33 +47,12 @@ pub(super) struct Lfs {
     pub pointer_size: u64,
 }
 
-/// `net` sends it to its own origin alone, so it never follows a redirect to the CDN.
-struct Token {
-    origin: Origin,
-    secret: Secret,
-}
-
-#[async_trait]
-impl Authority for Token {
-    fn origin(&self) -> Origin {
-        self.origin.clone()
-    }
-
-    async fn header(&self) -> Result<Option<HeaderValue>> {
-        self.secret.header("Bearer").map(Some)
-    }
-
-    async fn challenged(&self, _: Option<&HeaderValue>, _: &HeaderMap) -> Result<bool> {
-        Ok(false)
-    }
-}
-
 /// Has every later request to the endpoint carry the token. A remap leads to a host that the token is not for.
 pub(super) fn log_in(upstream: &Upstream, options: &Options) {
     if let (Some(endpoint), Some(secret)) = (&options.endpoint, &options.token)
         && let Ok(url) = url::Url::parse(endpoint)
     {
-        let token = Token { origin: url.origin(), secret: secret.clone() };
+        let token = Token { origin: url.origin(), header: secret.header("Bearer") };
         upstream.add_authority(format!("{endpoint}/"), Arc::new(token));
     }
 }

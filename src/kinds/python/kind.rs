@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{
     Python,
+    choose::is_wheel,
     pins::{Pins, Want, index_path},
     presence,
     project::{Declared, Source, parse_requirement},
@@ -63,7 +64,7 @@ impl Kind for Python {
                         .with_file(format!("python/{folder}{}", path_segment(&file.name)), file.blob);
                 artifact.restricted = file.restricted;
                 artifact.licence = package.licence.clone();
-                if !file.name.ends_with(".whl") {
+                if !is_wheel(&file.name) {
                     artifact.notes.push("a source package, which each host builds".to_owned());
                 }
                 if let Some(reason) = &file.yanked {

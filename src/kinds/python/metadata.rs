@@ -5,6 +5,7 @@ use std::{
     sync::LazyLock,
 };
 
+use pep508_rs::MarkerTree;
 use regex::Regex;
 
 use super::{
@@ -29,6 +30,8 @@ pub(super) struct Metadata {
     pub requires: Vec<Requirement>,
     /// Only a source package has any.
     pub build_requires: Vec<Requirement>,
+    /// Only building it would tell what it needs.
+    pub is_dynamic: bool,
 }
 
 impl Metadata {
@@ -48,16 +51,44 @@ impl Metadata {
             _ => from_tar(flate2::read::MultiGzDecoder::new(content), wanted)?,
         };
         let project: toml::Table = project.unwrap_or_default().parse().map_err(Error::failed)?;
-        let named = project.get("build-system").and_then(|table| table.get("requires")?.as_array());
+        let named = project.get("build-system").and_then(|table| table.get("requires"));
         let build_requires = match named {
-            Some(all) => all.iter().filter_map(toml::Value::as_str).map(lenient).collect::<Result<_>>()?,
+            Some(_) => texts(named).map(lenient).collect::<Result<_>>()?,
             None => vec![lenient(USUAL_BACK_END)?],
         };
-        let mut metadata = Self { build_requires, ..Self::parse(&metadata.unwrap_or_default())? };
+        // An archive of a repository has no PKG-INFO.
+        let stated = metadata.map_or_else(|| Self::of_project(&project), |text| Self::parse(&text))?;
+        let mut metadata = Self { build_requires, ..stated };
         if metadata.requires.is_empty() {
             metadata.requires = parse_egg_list(&egg_list.unwrap_or_default())?;
         }
         Ok(metadata)
+    }
+
+    /// From the `[project]` table of `pyproject.toml`.
+    fn of_project(file: &toml::Table) -> Result<Self> {
+        let Some(project) = file.get("project") else {
+            return Ok(Self { is_dynamic: true, ..Self::default() });
+        };
+        let mut requires: Vec<_> = texts(project.get("dependencies")).map(lenient).collect::<Result<_>>()?;
+        for (extra, list) in
+            project.get("optional-dependencies").and_then(toml::Value::as_table).into_iter().flatten()
+        {
+            let Ok(condition) = format!("extra == '{extra}'").parse::<MarkerTree>() else { continue };
+            for text in texts(Some(list)) {
+                let mut requirement = lenient(text)?;
+                requirement.marker.and(condition.clone());
+                requires.push(requirement);
+            }
+        }
+        let text = |key| project.get(key).and_then(toml::Value::as_str).map(str::to_owned);
+        Ok(Self {
+            version: text("version").unwrap_or_default(),
+            requires_python: text("requires-python"),
+            requires,
+            is_dynamic: texts(project.get("dynamic")).any(|field| field.ends_with("dependencies")),
+            ..Self::default()
+        })
     }
 
     fn parse(text: &str) -> Result<Self> {
@@ -82,6 +113,10 @@ impl Metadata {
         }
         Ok(metadata)
     }
+}
+
+fn texts(list: Option<&toml::Value>) -> impl Iterator<Item = &str> {
+    list.and_then(toml::Value::as_array).into_iter().flatten().filter_map(toml::Value::as_str)
 }
 
 /// Old packages have versions such as `>=3.6.*`, which the standard forbids. Then any version will do.

@@ -53,6 +53,9 @@ pub struct PackagePin {
     /// Why it cannot be installed from the mirror, by what it lacks. Each is a gap.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub lacks: BTreeMap<String, String>,
+    /// Neither it nor the project's lock says what it needs. That is a doubt.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub needs_unknown: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

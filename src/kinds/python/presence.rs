@@ -11,8 +11,8 @@ use super::{
     project::{Declared, Entry, Link, Project, Source},
 };
 use crate::{
-    base::{Checksum, ChecksumKind, encode_path},
-    kinds::presence::Found,
+    base::{Checksum, ChecksumKind},
+    kinds::{presence::Found, target::leads_to},
 };
 
 type Files<'a> = BTreeMap<&'a str, Vec<&'a FilePin>>;
@@ -91,8 +91,7 @@ fn indexes(project: &Project) -> Vec<Found> {
 
 /// `path` is where a mirror serves it.
 fn asking(url: &str, path: &str) -> Found {
-    let is_mirrored = url.trim_end_matches('/').ends_with(&format!("/{}", encode_path(path)));
-    if is_mirrored { Found::At(url.to_owned()) } else { Found::Upstream }
+    if leads_to(url, path) { Found::At(url.to_owned()) } else { Found::Upstream }
 }
 
 /// A pin has only a SHA-256, so hashes of other kinds rule nothing out.

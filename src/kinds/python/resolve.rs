@@ -18,7 +18,7 @@ use super::{
     project::{Entry, Index, Marker, Project, Source},
 };
 use crate::{
-    base::{Error, Result, on_all_cores},
+    base::{Cause, Error, Problem, Result, on_all_cores},
     kinds::{
         downloaded::Order,
         label::Label,
@@ -78,6 +78,12 @@ pub(super) async fn resolve(order: &Order<'_, Python>) -> Outcome<Pins> {
                 "make the lock again for these hosts; name build tools in a requirements file of their own";
             fail(key, name.clone(), Error::failed(reason).hint(hint));
         }
+    }
+    for (key, _) in outcome.pins.packages.iter().filter(|(_, package)| package.needs_unknown) {
+        let message =
+            format!("only building {key} would tell what it needs, so its dependencies may not travel");
+        let doubt = Problem::doubt(Cause::Unread, message).at(places.get(key).cloned().flatten());
+        outcome.trouble.warnings.push(doubt.hint("give a lock file that lists them, or publish a wheel"));
     }
     // No document names what uv added, so only the pins can tell a later run that it failed.
     for key in errors.into_keys().filter(|key| !places.contains_key(key)) {
@@ -285,6 +291,7 @@ impl Installation {
                         ..PackagePin::default()
                     });
                     package.files.extend(file.clone());
+                    package.needs_unknown |= metadata.is_dynamic && self.project.requirements.is_some();
                 }
                 Err(error) => drop(errors.insert(want.to_string(), error.clone())),
             }

@@ -11,8 +11,8 @@ use super::{
     pins::{Published, RepositoryPin, RpmMirror, RpmPin},
     publish::key_path,
     remote::INDEX_PATH,
+    repomd,
     signature::keyring,
-    upstream::parse_index,
     xml::{Element, records},
 };
 use crate::base::{Blob, ChecksumKind, Class, Error, LeftOut, METADATA_LIMIT, Result, Store, check_relative};
@@ -55,7 +55,7 @@ fn unlisted(
     if !signed.is_ok_and(|signed| signed.signer == mirror.fingerprint && !signed.expired) {
         return Err(Error::failed(format!("{INDEX_PATH} has no valid signature by {}", mirror.fingerprint)));
     }
-    let listed = parse_index(&lossy(&index))?;
+    let listed = repomd::parse(&lossy(&index))?;
     for entry in listed.values() {
         if file(&entry.href)?.digest.hex() != entry.checksum.hex {
             return Err(Error::failed(format!("{} is not the file that {INDEX_PATH} lists", entry.href)));

@@ -88,6 +88,11 @@ impl<'a> Solver<'a> {
         steps.collect::<Vec<_>>().join("; ")
     }
 
+    /// Whether the set holds any version of the package.
+    pub(super) fn has_version(&self, id: Id, set: &BTreeSet<Id>) -> bool {
+        self.view.versions(self.view.catalog.nevra(id)).iter().any(|other| set.contains(other))
+    }
+
     fn can_meet(&self, dependency: &Dependency) -> bool {
         match dependency {
             Dependency::And(a, b) => self.can_meet(a) && self.can_meet(b),
@@ -458,12 +463,5 @@ impl<'s, 'a> Walk<'s, 'a> {
             }
         }
         self.set.len() > before
-    }
-}
-
-impl Solver<'_> {
-    /// Whether the set holds any version of the package.
-    pub(super) fn has_version(&self, id: Id, set: &BTreeSet<Id>) -> bool {
-        self.view.versions(self.view.catalog.nevra(id)).iter().any(|other| set.contains(other))
     }
 }

@@ -1,5 +1,7 @@
 //! rpm packages as a kind.
 
+use std::collections::HashMap;
+
 use super::{
     bill,
     check::check,
@@ -13,7 +15,9 @@ use super::{
     signature, upstream,
 };
 use crate::{
-    base::{Blob, Cause, Checksum, ChecksumKind, Error, LeftOut, Problem, Result, Store, blocking},
+    base::{
+        Blob, Cause, Checksum, ChecksumKind, Error, LeftOut, Problem, Result, Store, blocking, path_segment,
+    },
     cache::Cache,
     kinds::{
         artifact::{Artifact, Assurance},
@@ -26,7 +30,7 @@ use crate::{
         presence::{Found, FoundRepository, Inquiry},
         siblings::siblings_doubt,
         target::{Target, leads_to},
-        tree::{Served, Stability, Tree},
+        tree::Tree,
         upstream::Probe,
     },
     pgp::SigningKey,
@@ -94,18 +98,7 @@ impl Kind for Rpm {
         for (name, repository) in mirrors.flat_map(|mirror| &mirror.repositories) {
             let (lasting, current) =
                 (repository_path(name, &repository.id), repository_path(name, "current"));
-            let is_current = tree.obstacle(&current).is_none();
-            for (path, blob) in &repository.files {
-                tree.add(format!("{lasting}/{path}"), Served::blob(*blob));
-                if is_current {
-                    let stability = if path.starts_with(INDEX_PATH) {
-                        Stability::CurrentIndex
-                    } else {
-                        Stability::Current
-                    };
-                    tree.add(format!("{current}/{path}"), Served { stability, ..Served::blob(*blob) });
-                }
-            }
+            tree.add_repository(&lasting, &current, &repository.files, |path| path.starts_with(INDEX_PATH));
         }
         Ok(())
     }
@@ -154,11 +147,8 @@ impl Kind for Rpm {
         for (name, repository) in &pin.repositories {
             let is_alone =
                 pin.repositories.values().all(|other| other.architecture == repository.architecture);
-            let suffix = if is_alone {
-                String::new()
-            } else {
-                format!("-{}", crate::base::path_segment(&repository.architecture))
-            };
+            let suffix =
+                if is_alone { String::new() } else { format!("-{}", path_segment(&repository.architecture)) };
             for (folder, id) in [("", &mirror.repository(name)?.id[..]), ("node/yum/", "current")] {
                 let text = files.entry(format!("{folder}stowage{suffix}.repo")).or_default();
                 let gap = if text.is_empty() { "" } else { "\n" };
@@ -290,7 +280,11 @@ impl Downloaded for Rpm {
                 tls: &tls,
             };
             let checksum = Checksum { kind: ChecksumKind::Sha256, hex: blob.digest.hex() };
-            remote.file_at(&package.href, checksum, Some(blob.size)).await?;
+            if let Err(error) = remote.file_at(&package.href, checksum, Some(blob.size)).await
+                && !order.upstream.recover(&download.name, blob).await?
+            {
+                return Err(error);
+            }
             let (cache, nevra, keys) =
                 (order.upstream.cache.clone(), package.nevra(), repository.keys.clone());
             blocking(move || signature::verify(&cache, blob, &nevra, &keys)).await?;
@@ -318,8 +312,7 @@ impl Downloaded for Rpm {
 
 /// An error for each URL whose SHA-256 in a lock file is not the one that `--lock` pins.
 fn changed_checksums(order: &Order<Rpm>, pin: &RpmPin) -> Vec<Problem> {
-    let digests: std::collections::HashMap<_, _> =
-        pin.packages().map(|(_, it)| (&it.href, it.blob.digest.hex())).collect();
+    let digests: HashMap<_, _> = pin.packages().map(|(_, it)| (&it.href, it.blob.digest.hex())).collect();
     let changed = order.needs.iter().filter(|need| {
         let pinned = digests.get(&need.want.to_string());
         need.checksums

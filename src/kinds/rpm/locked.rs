@@ -1,17 +1,17 @@
 //! The packages that `rpms.lock.yaml` names by URL. Upstream's index may have moved on, so their records are made
 //! from the packages' own headers.
 
-use std::{collections::BTreeSet, fmt::Write, io::BufReader};
+use std::{collections::BTreeSet, io::BufReader};
 
 use futures_util::future::join_all;
-use quick_xml::escape::escape;
 
 use super::{
-    dependency::{EQUAL, GREATER, LESS, OPERATORS, Version},
-    header::{Header, Start},
-    index::Metadata,
+    header::Start,
+    index::{Metadata, paths_in},
     modules::Modules,
+    package::Relations,
     pins::{Origin, PackagePin, RepositoryPin},
+    records::records,
     remote::Remote,
     request::{Locked, Want},
     scope::Scope,
@@ -19,7 +19,7 @@ use super::{
     sources::{Repository, USUAL_PRIORITY},
 };
 use crate::{
-    base::{Blob, Error, Result, Store, blocking},
+    base::{Error, Result, Store, blocking},
     kinds::{
         label::Label,
         need::{Failure, Need, Trouble},
@@ -27,30 +27,6 @@ use crate::{
     net::HostPolicy,
 };
 
-/// Each list of relations, with the tags of its names, flags and versions.
-const RELATIONS: [(&str, [u32; 3]); 8] = [
-    ("provides", [1047, 1112, 1113]),
-    ("requires", [1049, 1048, 1050]),
-    ("conflicts", [1054, 1053, 1055]),
-    ("obsoletes", [1090, 1114, 1115]),
-    ("recommends", [5046, 5048, 5047]),
-    ("suggests", [5049, 5051, 5050]),
-    ("supplements", [5052, 5054, 5053]),
-    ("enhances", [5055, 5057, 5056]),
-];
-/// The flags of what a script needs while the package is being installed.
-const BEFORE_INSTALL: u32 = 1 << 6 | 1 << 9 | 1 << 10;
-
-const SUMMARY: u32 = 1004;
-const DESCRIPTION: u32 = 1005;
-const BUILD_TIME: u32 = 1006;
-const INSTALLED_SIZE: u32 = 1009;
-const VENDOR: u32 = 1011;
-const LICENSE: u32 = 1014;
-const SOURCE: u32 = 1044;
-const FILE_FOLDERS: u32 = 1116;
-const FILE_NAMES: u32 = 1117;
-const FOLDERS: u32 = 1118;
 const MODULE_LABEL: u32 = 5096;
 
 /// Adds each package to the repository of its `repoid`, and gives the URLs of those that were pinned.
@@ -85,7 +61,7 @@ pub(super) async fn add(
     let required: BTreeSet<_> =
         repositories.iter().flat_map(|it| &it.packages).flat_map(required_paths).collect();
     for package in repositories.iter_mut().flat_map(|it| &mut it.packages).filter(|_| !pinned.is_empty()) {
-        let own = super::index::paths_in(&package.files).filter(|path| required.contains(&**path));
+        let own = paths_in(&package.files).filter(|path| required.contains(&**path));
         package.required_paths.extend(own.map(String::from).collect::<Vec<_>>());
     }
     pinned
@@ -93,7 +69,7 @@ pub(super) async fn add(
 
 fn required_paths(package: &PackagePin) -> Vec<String> {
     let mut paths = Vec::new();
-    for dependency in super::package::Relations::parse(&package.record).iter().flat_map(|it| &it.requires) {
+    for dependency in Relations::parse(&package.record).iter().flat_map(|it| &it.requires) {
         dependency.each(&mut |it| paths.extend(it.name.starts_with('/').then(|| it.name.clone())));
     }
     paths
@@ -186,53 +162,4 @@ async fn pin(remote: Remote<'_>, url: &str, need: &Need<Want>) -> Result<(Packag
         ))
     })
     .await
-}
-
-/// The package's records in a primary index and in the file lists.
-fn records(header: &Header, blob: Blob) -> Result<(String, String), std::fmt::Error> {
-    // XML cannot hold control characters, even escaped.
-    let safe = |text: &str| escape(text.replace(|c: char| c.is_control() && c != '\n', " ")).into_owned();
-    let attributes = |Version { epoch, version, release }: &Version| {
-        let release = if release.is_empty() { String::new() } else { format!(r#" rel="{}""#, safe(release)) };
-        format!(r#"epoch="{epoch}" ver="{}"{release}"#, safe(version))
-    };
-    let (nevra, hash) = (header.nevra(), blob.digest.hex());
-    let (name, architecture, version) =
-        (safe(&nevra.name), safe(&nevra.architecture), attributes(&nevra.version));
-    let [summary, description, vendor, license, source] =
-        [SUMMARY, DESCRIPTION, VENDOR, LICENSE, SOURCE].map(|tag| safe(&header.text(tag)));
-    let (built, size, installed) = (header.number(BUILD_TIME), blob.size, header.number(INSTALLED_SIZE));
-    let mut record = format!(
-        r#"<package type="rpm"><name>{name}</name><arch>{architecture}</arch><version {version}/>
-<checksum type="sha256" pkgid="YES">{hash}</checksum><summary>{summary}</summary><description>{description}</description>
-<time file="{built}" build="{built}"/><size package="{size}" installed="{installed}"/><location href=""/>
-<format><rpm:license>{license}</rpm:license><rpm:vendor>{vendor}</rpm:vendor><rpm:sourcerpm>{source}</rpm:sourcerpm>"#
-    );
-    for (list, [names, flags, versions]) in RELATIONS {
-        write!(record, "\n<rpm:{list}>")?;
-        let entries =
-            header.texts(names).into_iter().zip(header.numbers(flags, 4)).zip(header.texts(versions));
-        for ((name, flags), version) in entries.filter(|((name, _), _)| !name.starts_with("rpmlib(")) {
-            write!(record, r#"<rpm:entry name="{}""#, safe(&name))?;
-            if let Some((.., operator)) = OPERATORS.iter().find(|it| it.0 == flags & (LESS | GREATER | EQUAL))
-            {
-                write!(record, r#" flags="{operator}" {}"#, attributes(&Version::parse(&version)))?;
-            }
-            record += if list == "requires" && flags & BEFORE_INSTALL != 0 { r#" pre="1"/>"# } else { "/>" };
-        }
-        write!(record, "</rpm:{list}>")?;
-    }
-    let mut files =
-        format!(r#"<package pkgid="{hash}" name="{name}" arch="{architecture}"><version {version}/>"#);
-    let folders = header.texts(FOLDERS);
-    for (name, folder) in header.texts(FILE_NAMES).iter().zip(header.numbers(FILE_FOLDERS, 4)) {
-        let path = format!("{}{name}", folders.get(folder as usize).map_or("", String::as_str));
-        let element = format!("\n<file>{}</file>", safe(&path));
-        // Clients expect these in the primary index.
-        if path.starts_with("/etc/") || path.contains("bin/") {
-            record += &element;
-        }
-        files += &element;
-    }
-    Ok((record + "</format></package>", files + "</package>"))
 }

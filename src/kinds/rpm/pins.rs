@@ -173,6 +173,11 @@ impl RpmMirror {
     }
 }
 
+/// With only the characters that a repository's id may have.
+pub(super) fn plain_name(name: &str) -> String {
+    name.replace(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c), "-")
+}
+
 /// `id` is a repository's own, or `current`.
 pub(super) fn repository_path(name: &str, id: &str) -> String {
     format!("rpm/{}/{}", path_segment(name), path_segment(id))

@@ -6,7 +6,7 @@ use flate2::{Compression, write::GzEncoder};
 use quick_xml::escape::escape;
 
 use super::{
-    pins::{PackagePin, Published, RepositoryPin, RpmMirror, RpmPin, repository_path},
+    pins::{PackagePin, Published, RepositoryPin, RpmMirror, RpmPin, plain_name, repository_path},
     remote::INDEX_PATH,
     sources::RepoFile,
     xml::{Element, edited},
@@ -147,7 +147,7 @@ fn gzip(text: &str) -> Result<Vec<u8>> {
 pub(super) fn repo_section(name: &str, repository: &RepositoryPin, url: &str) -> String {
     let keys = repository.keys.iter().map(|key| key_path(key)).chain([MIRROR_KEY.to_owned()]);
     let keys: Vec<_> = keys.map(|path| format!("{url}/{}", encode_path(&path))).collect();
-    let name = name.replace(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c), "-");
+    let name = plain_name(name);
     format!(
         "[stowage-{name}]\nname={name} at the mirror\nbaseurl={url}/\nenabled=1\npriority={}\nmodule_hotfixes={}\n\
          gpgcheck=1\nrepo_gpgcheck=1\npkg_gpgcheck=1\ngpgkey={}\n\

@@ -140,7 +140,7 @@ impl Remote<'_> {
         for base in self.mirrors().await?.urls {
             match self.file(&file_url(&base, href)?, &checksums, size).await {
                 Ok(blob) => return Ok(blob),
-                Err(error) => keep_weightier(&mut failure, error),
+                Err(error) => keep_worse(&mut failure, error),
             }
         }
         Err(failure.expect("a repository has a mirror"))
@@ -169,7 +169,7 @@ impl Remote<'_> {
 }
 
 /// Keeps the first error, unless a later one is about wrong bytes.
-pub(super) fn keep_weightier(kept: &mut Option<Error>, error: Error) {
+pub(super) fn keep_worse(kept: &mut Option<Error>, error: Error) {
     if kept.as_ref().is_none_or(|kept| kept.class != Class::Changed && error.class == Class::Changed) {
         *kept = Some(error);
     }

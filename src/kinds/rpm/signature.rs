@@ -10,7 +10,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use super::{header::Start, package::Nevra, remote::Remote, sources::KeySource};
 use crate::{
     base::{Blob, Checksum, Error, Result, Store},
-    pgp::Keyring,
+    pgp::{Keyring, key_blocks},
 };
 
 /// Tags in the header of signatures. The first two kinds cover the package's header, and the last the payload too.
@@ -19,8 +19,6 @@ const OVER_HEADER: [u32; 2] = [267, 268];
 const OVER_ALL: [u32; 2] = [1002, 1005];
 const PAYLOAD_DIGEST: u32 = 5092;
 
-const KEY_START: &str = "-----BEGIN PGP PUBLIC KEY BLOCK-----";
-const KEY_END: &str = "-----END PGP PUBLIC KEY BLOCK-----";
 const KEY_HINT: &str = "give the vendor's key in the repository's gpgkey, or with --rpm-keyring FILE";
 
 /// Each key, armoured. A file that `gpgkey` names is the hosts', so it may be absent here if there are `keyrings`.
@@ -56,13 +54,10 @@ pub(super) async fn vendor_keys(
 
 /// The file's blocks as the vendor wrote them, also those whose keys are too new to be read here.
 fn armored(bytes: Vec<u8>) -> Result<Vec<String>> {
-    let text = String::from_utf8_lossy(&bytes).into_owned();
+    let blocks = key_blocks(&String::from_utf8_lossy(&bytes));
     let unreadable = |_| Error::input("it holds no OpenPGP public key that can be read").hint(KEY_HINT);
     let keyring = Keyring::parse(&[bytes]).map_err(unreadable)?;
-    let text = if text.contains(KEY_START) { text } else { keyring.armored()? };
-    let text: String = text.lines().flat_map(|line| [line.trim(), "\n"]).collect();
-    let blocks = text.split(KEY_START).skip(1).filter_map(|rest| rest.split_once(KEY_END));
-    Ok(blocks.map(|(block, _)| format!("{KEY_START}{block}{KEY_END}\n")).collect())
+    Ok(if blocks.is_empty() { key_blocks(&keyring.armored()?) } else { blocks })
 }
 
 pub(super) fn keyring(keys: &[String]) -> Result<Keyring> {

@@ -7,20 +7,20 @@ use futures_util::future::{join_all, try_join_all};
 use super::{
     catalog::{Catalog, Loaded},
     groups::Group,
-    index::{Index, Metadata, lossy},
+    index::{Index, Metadata},
     kept, locked,
     modules::Modules,
-    pins::{PackagePin, RepositoryPin, RpmPin, file_url},
-    remote::{INDEX_PATH, Remote, keep_weightier},
+    pins::{PackagePin, RepositoryPin, RpmPin, plain_name},
+    remote::{INDEX_PATH, Remote},
+    repomd::{self, Listed},
     request::Want,
     resolve::{self, Chosen, Resolution},
     scope::Scope,
-    signature::{keyring, vendor_keys},
+    signature::vendor_keys,
     sources::Repository,
-    xml::Element,
 };
 use crate::{
-    base::{Blob, Checksum, ChecksumKind, Class, Digest, Error, Problem, Result, blocking},
+    base::{Blob, ChecksumKind, Digest, Error, Problem, Result, blocking},
     kinds::{
         label::Label,
         need::{Failure, Need, Outcome, Trouble},
@@ -72,7 +72,7 @@ pub(super) async fn probe(scope: &Scope<'_>) -> Vec<Probe> {
         };
         let asked = repositories.iter().map(async |repository| Probe {
             url: repository.origin.without_tokens().of_file(INDEX_PATH),
-            answer: index(scope.remote(repository), None).await.map(|_| 0),
+            answer: repomd::fetch(scope.remote(repository), None).await.map(|_| 0),
         });
         probes.extend(join_all(asked).await);
     }
@@ -88,7 +88,7 @@ fn named_apart(repositories: Vec<RepositoryPin>) -> BTreeMap<String, RepositoryP
             "x86_64" => repository.id.clone(),
             other => format!("{}-{other}", repository.id),
         };
-        let plain = full.replace(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c), "-");
+        let plain = plain_name(&full);
         let mut name = format!("{:.80}", plain.trim_start_matches(['.', '-']));
         if name.is_empty() || named.contains_key(&name) {
             name = format!(
@@ -188,35 +188,11 @@ async fn package_pin(remote: Remote<'_>, chosen: Chosen) -> Result<PackagePin> {
     Ok(PackagePin { required_paths, ..PackagePin::new(&nevra, location.href, blob, record, files) })
 }
 
-/// A file that `repomd.xml` lists.
-pub(super) struct Listed {
-    pub href: String,
-    pub checksum: Checksum,
-    pub size: Option<u64>,
-}
-
-/// The files by their types.
-pub(super) fn parse_index(text: &str) -> Result<BTreeMap<String, Listed>> {
-    let mut files = BTreeMap::new();
-    for data in Element::parse(text)?.all("data") {
-        let listed = Listed {
-            href: data.child("location")?.attribute("href").into_owned(),
-            checksum: data.child("checksum")?.text().parse().map_err(Error::failed)?,
-            size: data.text_of("size").parse().ok(),
-        };
-        files.insert(data.attribute("type").into_owned(), listed);
-    }
-    if !files.contains_key("primary") {
-        return Err(Error::failed("it lists no primary index"));
-    }
-    Ok(files)
-}
-
 /// The repository with its metadata read, and the vendor's keys.
 async fn open(scope: &Scope<'_>, repository: &Repository) -> Result<(Loaded, Vec<String>)> {
     let (remote, cache) = (scope.remote(repository), &scope.upstream.cache);
     let keys = vendor_keys(remote, &repository.keys, &scope.options.keyrings).await?;
-    let files = index(remote, repository.signs_index.then_some(&keys)).await?;
+    let files = repomd::fetch(remote, repository.signs_index.then_some(&keys)).await?;
     let fetch = async |types: &[&str]| {
         let Some(Listed { href, checksum, size }) = types.iter().find_map(|name| files.get(*name)) else {
             return Ok::<_, Error>(None);
@@ -243,39 +219,4 @@ async fn open(scope: &Scope<'_>, repository: &Repository) -> Result<(Loaded, Vec
         Ok(Loaded { repository, index, file_lists, errata, groups, modules })
     });
     Ok((loaded.await?, keys))
-}
-
-/// `repomd.xml`, from the first mirror whose copy passes the checks.
-async fn index(remote: Remote<'_>, signers: Option<&Vec<String>>) -> Result<BTreeMap<String, Listed>> {
-    let mirrors = remote.mirrors().await?;
-    let mut failure = None;
-    for base in &mirrors.urls {
-        match index_at(remote, base, &mirrors.index_checksums, signers).await {
-            Ok(files) => return Ok(files),
-            Err(error) => keep_weightier(&mut failure, error.about(INDEX_PATH)),
-        }
-    }
-    Err(failure.expect("a repository has a mirror"))
-}
-
-async fn index_at(
-    remote: Remote<'_>,
-    base: &str,
-    checksums: &[Checksum],
-    signers: Option<&Vec<String>>,
-) -> Result<BTreeMap<String, Listed>> {
-    let bytes = remote.latest(&file_url(base, INDEX_PATH)?).await?;
-    let matches = |checksum: &Checksum| checksum.kind.hex_of(&bytes[..]).is_ok_and(|hex| hex == checksum.hex);
-    if !checksums.is_empty() && !checksums.iter().any(matches) {
-        return Err(Error::new(Class::Changed, "it does not have the hash that the metalink gives"));
-    }
-    if let Some(keys) = signers {
-        let signature = remote.latest(&file_url(base, &format!("{INDEX_PATH}.asc"))?).await;
-        let signature =
-            signature.map_err(|error| error.about("repo_gpgcheck is on, and its signature is not there"))?;
-        if keyring(keys)?.verify_detached(&bytes, &signature)?.expired {
-            return Err(Error::failed("its signature, or the key that made it, has expired"));
-        }
-    }
-    parse_index(&lossy(&bytes))
 }

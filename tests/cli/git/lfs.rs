@@ -162,3 +162,16 @@ fn an_open_repository_whose_lfs_server_takes_a_login_is_private() {
     home.ok("stowage bundle stowage.yaml -o cached.tar.zst");
     assert_eq!(home.lock_in("cached.tar.zst")["private"].as_array().unwrap().len(), 1);
 }
+
+#[test]
+fn a_clone_of_an_exported_repository_has_its_lfs_files() {
+    let home = git_user();
+    work(&home, "repo up/app; git lfs track '*.bin'; seq 999 > a.bin; save");
+    let web = host(&home, "up");
+    name(&home, &[&format!("{}/app", web.url)]);
+    home.ok("stowage bundle stowage.yaml -o b.tar.zst");
+    home.ok("stowage export b.tar.zst -o out");
+    home.sh(
+        "git clone -q out/git/*/app got; cmp got/a.bin up/app/a.bin; cmp out/lfs/*/app/a.bin up/app/a.bin",
+    );
+}

@@ -177,3 +177,31 @@ fn an_update_keeps_the_versions_of_loose_requirements_until_they_are_named() {
         assert_eq!(files_in(&run.json()), expected.map(|name| format!("{name}-py3-none-any.whl")));
     }
 }
+
+#[test]
+fn an_archive_of_a_repository_gets_the_dependencies_that_it_states_and_is_otherwise_a_doubt() {
+    let (home, index, elsewhere) = (Home::new(), Index::start(), Index::start());
+    for name in ["web-2", "crypt-3", "sphinx-4"] {
+        index.add(name, &[]);
+    }
+    let require = |file: &str, project: &str| {
+        home.write("app-main/pyproject.toml", format!("[build-system]\nrequires = []\n{project}"));
+        home.ok("tar czf app.tgz app-main");
+        elsewhere.put(file, &home.bytes("app.tgz"));
+        home.write(
+            "requirements.txt",
+            format!("-i {}\napp[tls] @ {}/files/{file}\n", index.url, elsewhere.web.url),
+        );
+    };
+    require(
+        "one.tar.gz",
+        "[project]\nname = 'app'\nversion = '1'\ndependencies = ['web']\n\
+         optional-dependencies = {tls = ['crypt; os_name == \"posix\"'], docs = ['sphinx']}\n",
+    );
+    let locked = home.ok("stowage lock requirements.txt --strict --json").json();
+    assert_eq!(files_in(&locked), ["crypt-3-py3-none-any.whl", "web-2-py3-none-any.whl"]);
+
+    require("two.tar.gz", "");
+    home.ok("stowage lock requirements.txt").says("only building app");
+    home.ok("stowage bundle requirements.txt --lock stowage.lock").says("only building app");
+}

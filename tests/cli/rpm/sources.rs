@@ -4,7 +4,7 @@ use super::{
     client::{Client, Host},
     repository::Repository,
 };
-use crate::support::{Answer, Web, sha256};
+use crate::support::{Answer, Registry, Web, sha256};
 
 #[test]
 fn variables_priorities_and_exclusions_are_honoured() {
@@ -163,4 +163,26 @@ fn a_closed_mirror_behind_an_open_list_is_private() {
     connected.0.write(".netrc", "machine 127.0.0.1 login user password s3cr3tvalue\n");
     connected.bundle("packages: [app]", "").exits(0);
     connected.0.ok("stowage load b.tar.zst --into site").says("public/ leaves out");
+}
+
+#[test]
+fn a_pinned_package_that_upstream_has_dropped_comes_from_the_site() {
+    let upstream = Repository::with(&["app 1"]);
+    let home = upstream.connected().0;
+    home.write("stowage.yaml", "stowage: 1\nrpm: {sources: [site.repo], packages: [app]}\n");
+    home.ok("stowage lock stowage.yaml");
+    let registry = Registry::start();
+    let mirror =
+        format!("stowage mirror stowage.yaml --lock stowage.lock --into site --registry {}", registry.host);
+    home.ok(&mirror);
+    upstream.root.sh("rm repo/pool/*");
+    home.ok(&format!("{mirror} --cache cold")).says("app-1-1.noarch").says("came from the site");
+}
+
+#[test]
+fn a_key_file_may_have_text_around_its_key_in_any_encoding() {
+    let upstream = Repository::with(&["app 1"]);
+    let key = upstream.root.bytes("key.asc");
+    upstream.root.write("key.asc", [&b"Schl\xfcssel des Herstellers\n\n"[..], &key].concat());
+    upstream.connected().bundle("packages: [app]", "").exits(0);
 }

@@ -15,9 +15,9 @@ use crate::{
         apt::{
             index::{Listing, Universe},
             pins::{AptPin, ArchivePin},
+            repository::{AptRepository, with_distinct_names},
             request::{Request, Want},
             resolve::{Fleet, Resolution, resolve as choose_versions},
-            sources::{AptRepository, with_distinct_names},
         },
         downloaded::Earlier,
         label::Label,

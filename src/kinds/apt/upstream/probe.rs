@@ -8,7 +8,7 @@ use super::scope::Options;
 use crate::kinds::{
     apt::{
         path::{file_url, suite_folder},
-        sources::AptRepository,
+        repository::AptRepository,
     },
     upstream::{Probe, Upstream},
 };

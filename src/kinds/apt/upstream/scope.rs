@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::{
     base::{Error, Result},
     kinds::{
-        apt::{installed::Installed, request::Request, resolve::Fleet, sources::AptRepository},
+        apt::{installed::Installed, repository::AptRepository, request::Request, resolve::Fleet},
         upstream::Upstream,
     },
 };

@@ -15,7 +15,7 @@ use crate::{
         path::{index_path, is_flat},
         pins::{ArchivePin, SuitePin},
         release::Release,
-        sources::AptRepository,
+        repository::AptRepository,
     },
     pgp::{Keyring, Signed},
 };

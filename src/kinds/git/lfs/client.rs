@@ -2,18 +2,18 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use async_trait::async_trait;
 use reqwest::{
     Method,
-    header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, TRANSFER_ENCODING},
+    header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderName, HeaderValue, TRANSFER_ENCODING},
 };
 use serde::Deserialize;
 use serde_json::json;
-use url::{Origin, Url};
+use url::Url;
 
 use super::MEDIA_TYPE;
 use crate::{
     base::{Blob, Class, Error, Result, Store, stream},
+    kinds::token::Token,
     net::{Authority, Body, Lane, Net, Password, Request, parse_url, shown},
 };
 
@@ -163,33 +163,12 @@ impl Link {
             let mut value = HeaderValue::try_from(value).map_err(|_| malformed())?;
             value.set_sensitive(true);
             if name == AUTHORIZATION {
-                request.authority = Some(Arc::new(Granted { origin: request.url.origin(), value }));
+                request.authority = Some(Arc::new(Token { origin: request.url.origin(), header: Ok(value) }));
             } else if name != TRANSFER_ENCODING {
                 request.headers.insert(name, value);
             }
         }
         Ok(request)
-    }
-}
-
-/// The authorisation that came with a link. As a plain header it would follow a redirect to another host.
-struct Granted {
-    origin: Origin,
-    value: HeaderValue,
-}
-
-#[async_trait]
-impl Authority for Granted {
-    fn origin(&self) -> Origin {
-        self.origin.clone()
-    }
-
-    async fn header(&self) -> Result<Option<HeaderValue>> {
-        Ok(Some(self.value.clone()))
-    }
-
-    async fn challenged(&self, _: Option<&HeaderValue>, _: &HeaderMap) -> Result<bool> {
-        Ok(false)
     }
 }
 

@@ -1,15 +1,19 @@
 //! Bringing a repository's LFS objects into the cache.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
 
 use futures_util::future::join_all;
 
 use super::{
     client::{Actions, Link, Server},
-    endpoint,
+    endpoint, path_in_repository,
 };
 use crate::{
     base::{Blob, Class, Error, Result, blocking, has_secret_user},
+    cache::Cache,
     kinds::{
         git::transport::{Address, lfs_login},
         upstream::Upstream,
@@ -125,9 +129,8 @@ async fn fetch(upstream: &Upstream, server: &Server, blob: Blob, actions: Result
 }
 
 /// From a repository on this machine, which only `--remap` can name.
-fn copy(repository: &std::path::Path, blob: Blob, cache: &crate::cache::Cache) -> Result<()> {
-    let (repository, name) = (git2::Repository::open(repository)?, blob.digest.hex());
-    let path = repository.commondir().join("lfs/objects").join(&name[..2]).join(&name[2..4]).join(&name);
+fn copy(repository: &Path, blob: Blob, cache: &Cache) -> Result<()> {
+    let path = git2::Repository::open(repository)?.commondir().join(path_in_repository(blob.digest));
     let mut writer = cache.writer()?;
     std::io::copy(&mut fs_err::File::open(&path)?, &mut writer)?;
     if writer.finish()? != blob {

@@ -53,6 +53,12 @@ pub(crate) fn object_path(digest: Digest) -> String {
     format!("lfs/{}", digest.hex())
 }
 
+/// Where git-lfs keeps an object, within a repository's own folder.
+pub(super) fn path_in_repository(digest: Digest) -> String {
+    let name = digest.hex();
+    format!("lfs/objects/{}/{}/{name}", &name[..2], &name[2..4])
+}
+
 /// What reports, `--skip` and the lock's gaps call a file.
 pub(crate) fn file_name(location: &str, path: &str) -> String {
     format!("{location}:{path}")
