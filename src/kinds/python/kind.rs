@@ -1,13 +1,13 @@
 //! Python packages as a kind.
 
-use std::collections::BTreeSet;
+use pep508_rs::VersionOrUrl;
 
 use super::{
     Python,
     choose::is_wheel,
     pins::{Pins, Want, index_path},
     presence,
-    project::{Declared, Source, parse_requirement},
+    project::{Declared, Requirement, Source, parse_requirement},
     publish, resolve,
     settings::PythonSettings,
 };
@@ -142,7 +142,7 @@ impl Downloaded for Python {
 
     fn review(order: &Order<Self>, _: bool) -> Vec<Problem> {
         let mut problems = Vec::new();
-        let carried: BTreeSet<_> = order.needs.iter().map(|need| &need.want.name[..]).collect();
+        let is_carried = |tool: &Requirement| order.needs.iter().any(|need| may_meet(&need.want, tool));
         for project in order.declared.projects.iter().filter(|_| !order.needs.is_empty()) {
             let searches =
                 project.entries.iter().any(|it| matches!(it.source, Source::Index { url: None, .. }));
@@ -158,7 +158,7 @@ impl Downloaded for Python {
                 }
             }
             for (text, place) in &project.build_requires {
-                if parse_requirement(text).is_ok_and(|it| !carried.contains(it.name.as_ref())) {
+                if parse_requirement(text).is_ok_and(|tool| !is_carried(&tool)) {
                     let message = format!("the project itself is built with {text}, which no lock names");
                     let hint = "name it in a requirements file, or install only the project's dependencies";
                     problems.push(Problem::doubt(Cause::NotCarried, message).at(place.clone()).hint(hint));
@@ -208,4 +208,14 @@ impl Downloaded for Python {
     fn signer((): &()) -> Option<&str> {
         None
     }
+}
+
+/// A want that leaves its version open counts as meeting any range.
+fn may_meet(want: &Want, requirement: &Requirement) -> bool {
+    let pinned = want.versions.strip_prefix("==").and_then(|version| version.parse().ok());
+    let fits = match (pinned, &requirement.version_or_url) {
+        (Some(version), Some(VersionOrUrl::VersionSpecifier(allowed))) => allowed.contains(&version),
+        _ => true,
+    };
+    want.name == requirement.name.as_ref() && fits
 }

@@ -129,10 +129,13 @@ fn a_local_package_is_a_doubt_until_its_back_end_travels() {
     );
     home.write(
         "lib/pyproject.toml",
-        "[project]\nname = 'lib'\nversion = '1'\ndependencies = ['web']\n[build-system]\nrequires = ['maker']\n",
+        "[project]\nname = 'lib'\nversion = '1'\ndependencies = ['web']\n[build-system]\nrequires = ['maker>=2']\n",
     );
     home.ok(&format!("uv lock --default-index {}", index.url));
     home.ok("stowage lock uv.lock").says("built with maker");
+    index.add("maker-1", &[]);
+    home.write("requirements.txt", format!("-i {}\nmaker==1\n", index.url));
+    home.ok("stowage lock uv.lock requirements.txt").says("built with maker>=2");
     home.write("requirements.txt", format!("-i {}\nmaker==2\n", index.url));
     home.ok("stowage bundle uv.lock requirements.txt --strict -o b.tar.zst");
     home.ok("stowage rewrite b.tar.zst -o out");
