@@ -129,10 +129,13 @@ fn a_local_package_is_a_doubt_until_its_back_end_travels() {
     );
     home.write(
         "lib/pyproject.toml",
-        "[project]\nname = 'lib'\nversion = '1'\ndependencies = ['web']\n[build-system]\nrequires = ['maker']\n",
+        "[project]\nname = 'lib'\nversion = '1'\ndependencies = ['web']\n[build-system]\nrequires = ['maker>=2']\n",
     );
     home.ok(&format!("uv lock --default-index {}", index.url));
     home.ok("stowage lock uv.lock").says("built with maker");
+    index.add("maker-1", &[]);
+    home.write("requirements.txt", format!("-i {}\nmaker==1\n", index.url));
+    home.ok("stowage lock uv.lock requirements.txt").says("built with maker>=2");
     home.write("requirements.txt", format!("-i {}\nmaker==2\n", index.url));
     home.ok("stowage bundle uv.lock requirements.txt --strict -o b.tar.zst");
     home.ok("stowage rewrite b.tar.zst -o out");
@@ -176,4 +179,32 @@ fn an_update_keeps_the_versions_of_loose_requirements_until_they_are_named() {
         let run = home.ok(&format!("stowage lock requirements.txt --json --lock first.lock --update {glob}"));
         assert_eq!(files_in(&run.json()), expected.map(|name| format!("{name}-py3-none-any.whl")));
     }
+}
+
+#[test]
+fn an_archive_of_a_repository_gets_the_dependencies_that_it_states_and_is_otherwise_a_doubt() {
+    let (home, index, elsewhere) = (Home::new(), Index::start(), Index::start());
+    for name in ["web-2", "crypt-3", "sphinx-4"] {
+        index.add(name, &[]);
+    }
+    let require = |file: &str, project: &str| {
+        home.write("app-main/pyproject.toml", format!("[build-system]\nrequires = []\n{project}"));
+        home.ok("tar czf app.tgz app-main");
+        elsewhere.put(file, &home.bytes("app.tgz"));
+        home.write(
+            "requirements.txt",
+            format!("-i {}\napp[tls] @ {}/files/{file}\n", index.url, elsewhere.web.url),
+        );
+    };
+    require(
+        "one.tar.gz",
+        "[project]\nname = 'app'\nversion = '1'\ndependencies = ['web']\n\
+         optional-dependencies = {tls = ['crypt; os_name == \"posix\"'], docs = ['sphinx']}\n",
+    );
+    let locked = home.ok("stowage lock requirements.txt --strict --json").json();
+    assert_eq!(files_in(&locked), ["crypt-3-py3-none-any.whl", "web-2-py3-none-any.whl"]);
+
+    require("two.tar.gz", "");
+    home.ok("stowage lock requirements.txt").says("only building app");
+    home.ok("stowage bundle requirements.txt --lock stowage.lock").says("only building app");
 }
