@@ -1,7 +1,7 @@
 //! Writes a layout as plain files, with a `SHA256SUMS` that `sha256sum -c` takes.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     io::{self, BufReader, Write},
     path::Path,
 };
@@ -86,16 +86,9 @@ pub(crate) fn write_folder(
     durable::check_space(folder, needed)?;
     progress.expected.add(needed);
     for (path, digest) in earlier.iter().filter(|(path, _)| !files.contains_key(path)) {
-        let place = folder.join(path);
-        if guard.may_delete(&place, || Author::stowage_if(digest_of(&place) == Some(*digest))) {
-            fs_err::remove_file(&place)?;
-            let above = Path::new(path).ancestors().skip(1).filter(|inner| *inner != Path::new(""));
-            // A folder stays if anything is left in it.
-            above.for_each(|inner| drop(std::fs::remove_dir(folder.join(inner))));
-        }
+        remove_earlier(folder, path, *digest, guard)?;
     }
-    let folders: std::collections::BTreeSet<_> =
-        lacking.iter().filter_map(|(path, _)| Path::new(path).parent()).collect();
+    let folders: BTreeSet<_> = lacking.iter().filter_map(|(path, _)| Path::new(path).parent()).collect();
     folders.into_iter().for_each(|inner| durable::sweep(&folder.join(inner)));
     lacking.par_iter().try_for_each(|(path, content)| {
         write_file(&folder.join(path), content, mode, store, progress).map_err(|error| error.about(path))
@@ -111,6 +104,17 @@ pub(crate) fn write_folder(
     durable::sync_disk(folder)?;
     durable::write_all([(folder.join(SUMS), format!("{HEADING}{lines}").as_bytes(), mode)])?;
     Ok((blobs.len(), blobs.iter().map(|(_, blob)| blob.size).sum()))
+}
+
+/// Removes a file of an earlier export, unless someone has changed it, and the folders that this leaves empty.
+fn remove_earlier(folder: &Path, path: &str, written: Digest, guard: Guard) -> Result<()> {
+    let place = folder.join(path);
+    if guard.may_delete(&place, || Author::stowage_if(digest_of(&place) == Some(written))) {
+        fs_err::remove_file(&place)?;
+        let above = Path::new(path).ancestors().skip(1).filter(|inner| *inner != Path::new(""));
+        above.for_each(|inner| drop(std::fs::remove_dir(folder.join(inner))));
+    }
+    Ok(())
 }
 
 fn write_file(

@@ -62,7 +62,7 @@ pub(super) struct Connections {
     open: Mutex<HashMap<u64, Arc<Activity>>>,
     count: AtomicUsize,
     limit: usize,
-    patience: Duration,
+    client_timeout: Duration,
     pub timed_out: Counter,
     pub displaced: Counter,
 }
@@ -87,22 +87,22 @@ impl Activity {
         progress
     }
 
-    async fn quiet_for(&self, patience: Duration) {
-        while self.last().elapsed() < patience {
-            sleep_until(self.last() + patience).await;
+    async fn quiet_for(&self, time: Duration) {
+        while self.last().elapsed() < time {
+            sleep_until(self.last() + time).await;
         }
     }
 }
 
 impl Connections {
-    /// `patience` is how long a client may stay idle, or take nothing of an answer.
-    pub(super) fn new(patience: Duration) -> Self {
+    /// `client_timeout` is how long a client may stay idle, or take nothing of an answer.
+    pub(super) fn new(client_timeout: Duration) -> Self {
         let files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
         Self {
             open: Mutex::default(),
             count: AtomicUsize::new(0),
             limit: (files / FILES_FOR_EACH).min(MOST_CONNECTIONS) as usize,
-            patience,
+            client_timeout,
             timed_out: Counter::default(),
             displaced: Counter::default(),
         }
@@ -144,7 +144,7 @@ impl Connections {
                 let connections = &place.connections;
                 tokio::select! {
                     () = work => {}
-                    () = activity.quiet_for(connections.patience) => connections.timed_out.add(1),
+                    () = activity.quiet_for(connections.client_timeout) => connections.timed_out.add(1),
                     () = activity.make_way.notified() => connections.displaced.add(1),
                 }
             });
@@ -204,7 +204,7 @@ impl Connections {
     ) {
         let Some(tls) = tls else { return self.speak_http(socket, peer, handler, stopping).await };
         let handshake = tokio::select! {
-            handshake = Box::pin(timeout(self.patience, tls.acceptor().accept(socket))) => handshake,
+            handshake = Box::pin(timeout(self.client_timeout, tls.acceptor().accept(socket))) => handshake,
             _ = stopping.wait_for(|stopping| *stopping) => return,
         };
         if let Ok(Ok(mut socket)) = handshake {
@@ -227,7 +227,7 @@ impl Connections {
         });
         let mut builder = http1::Builder::new();
         // A head that comes a byte at a time never leaves the connection quiet.
-        builder.timer(TokioTimer::new()).header_read_timeout(self.patience).max_buf_size(BUFFER);
+        builder.timer(TokioTimer::new()).header_read_timeout(self.client_timeout).max_buf_size(BUFFER);
         let mut connection = pin!(builder.serve_connection(TokioIo::new(socket), service));
         tokio::select! {
             ended = &mut connection => {

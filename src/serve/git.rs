@@ -14,7 +14,6 @@ use tokio::sync::Semaphore;
 use super::{
     content::Client,
     exchange::{Asked, Missed},
-    view::View,
 };
 use crate::{
     base::{Digest, Result, blocking},
@@ -39,22 +38,16 @@ pub(super) fn target<'a>(path: &'a str, request: &Request) -> Option<&'a str> {
     }
 }
 
-/// Git hosts answer with and without `.git`, and `insteadOf` passes on whichever was written.
-pub(super) fn folder_in(view: &View, name: &str) -> Option<String> {
-    let spellings = [name.to_owned(), name.trim_end_matches(".git").to_owned(), format!("{name}.git")];
-    spellings.into_iter().find(|folder| view.web.git.contains_key(folder))
-}
-
 pub(super) async fn answer(asked: &Asked, name: &str, request: Request) -> Result<Response> {
     let version = Version::asked_for(header(request.headers(), HeaderName::from_static("git-protocol")));
     let unknown = || Missed(name.to_owned()).attach((StatusCode::NOT_FOUND, "not found\n").into_response());
     if request.method() == Method::GET {
         let view = asked.current();
-        let Some(folder) = folder_in(view, name) else { return Ok(unknown()) };
+        let Some(folder) = view.git_folder(name) else { return Ok(unknown()) };
         return Ok(respond("advertisement", view.web.git[&folder].greeting(version).into()));
     }
     let holders: Vec<_> =
-        asked.views.iter().filter_map(|view| Some((view, folder_in(view, name)?))).collect();
+        asked.views.iter().filter_map(|view| Some((view, view.git_folder(name)?))).collect();
     if holders.is_empty() {
         return Ok(unknown());
     }

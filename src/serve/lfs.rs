@@ -7,7 +7,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 
-use super::{exchange::Asked, git::folder_in};
+use super::exchange::Asked;
 use crate::{kinds::git::lfs, net::header};
 
 /// Room for some thousand objects. git-lfs asks for a hundred at a time.
@@ -19,7 +19,7 @@ pub(super) fn target<'a>(path: &'a str, request: &Request) -> Option<&'a str> {
 }
 
 pub(super) async fn answer(asked: &Asked, name: &str, request: Request, is_tls: bool) -> Response {
-    let Some((view, _)) = asked.find(|view| folder_in(view, name)) else {
+    let Some((view, _)) = asked.find(|view| view.git_folder(name)) else {
         return StatusCode::NOT_FOUND.into_response();
     };
     let web = own_address(request.headers(), is_tls);

@@ -54,6 +54,12 @@ impl View {
         })
     }
 
+    /// Git hosts answer with and without `.git`, and `insteadOf` passes on whichever was written.
+    pub(super) fn git_folder(&self, name: &str) -> Option<String> {
+        let spellings = [name.to_owned(), name.trim_end_matches(".git").to_owned(), format!("{name}.git")];
+        spellings.into_iter().find(|folder| self.web.git.contains_key(folder))
+    }
+
     pub(super) fn mark_used(&self) {
         *self.used.lock().unwrap() = Some(Instant::now());
     }

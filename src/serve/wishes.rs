@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
-use super::{git::folder_in, view::View};
+use super::view::View;
 use crate::{
     base::{Digest, encode_path, location_path},
     kinds::{Label, Pins},
@@ -70,8 +70,8 @@ pub(super) fn is_served(name: &str, view: &View) -> bool {
         });
     }
     match commit_in(name) {
-        Some((name, id)) => folder_in(view, name).is_some_and(|folder| view.web.git[&folder].pins(id)),
-        None => view.web.tree.get(name).is_some() || folder_in(view, name).is_some(),
+        Some((name, id)) => view.git_folder(name).is_some_and(|folder| view.web.git[&folder].pins(id)),
+        None => view.web.tree.get(name).is_some() || view.git_folder(name).is_some(),
     }
 }
 

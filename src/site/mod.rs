@@ -1,13 +1,16 @@
 //! The long-lived folder: releases, and one atomic switch between them. `docs/sites.md` gives its layout.
 
+mod history;
 mod load;
 mod own_files;
 mod owner;
 mod prune;
 mod rebuild;
 mod salvage;
+mod staging;
 mod state;
 mod switch;
+mod trust;
 mod upkeep;
 
 use std::{
@@ -18,19 +21,20 @@ use std::{
     sync::Arc,
 };
 
-use self::{owner::Owner, state::Record};
 use rayon::prelude::*;
 
+use self::{owner::Owner, state::Record};
 use crate::{
     base::{Blob, Content, Digest, Error, Progress, Result, Store, durable::Mode},
-    bundle::{Root, Signers, signature},
     kinds::Served,
     release::{Catalog, DEFAULT_STREAM, Release, private_paths},
 };
 
-pub(crate) use load::{Incoming, Overrides, git_support};
+pub(crate) use history::git_support;
+pub(crate) use load::Incoming;
 pub(crate) use state::{Loaded, State};
 pub(crate) use switch::{LONGEST_HOLD, Notice};
+pub(crate) use trust::Overrides;
 
 /// Marks a folder as a site. Whoever changes the site holds a lock on it.
 const MARKER: &str = "stowage-site";
@@ -233,34 +237,6 @@ impl Site {
     /// The signed root of a release that came from a bundle.
     pub fn root_of(&self, id: &str) -> Result<Option<String>> {
         Ok(Record::read(&self.folder, id)?.root)
-    }
-
-    /// The active release's signer. With `trusted`, every release must be signed by one of them. Without,
-    /// the active one is checked against those whom the site remembers.
-    pub fn provenance(&self, trusted: Option<&Signers>) -> Result<signature::Provenance> {
-        for loaded in
-            self.state.releases.iter().filter(|loaded| trusted.is_some() && loaded.id != self.active_id())
-        {
-            let hint =
-                "keep its signer's key in the file, with valid-before if it is retired, or prune the release";
-            self.signer_of(loaded, trusted).map_err(|error| error.hint(hint))?;
-        }
-        let remembered = self.state.trusted.clone().map(Signers::parse).transpose()?;
-        self.signer_of(self.state.loaded(self.active_id())?, trusted.or(remembered.as_ref()))
-    }
-
-    /// A key counts if it was valid when the release was loaded, so that a site outlives its keys.
-    fn signer_of(&self, loaded: &Loaded, trusted: Option<&Signers>) -> Result<signature::Provenance> {
-        let check = || {
-            let Record { root, signature, contents, .. } = Record::read(&self.folder, &loaded.id)?;
-            let (root, at) = (root.unwrap_or_default(), loaded.at.parse().map_err(Error::failed)?);
-            let provenance = signature::check(root.as_bytes(), signature.as_deref(), trusted, at)?;
-            if trusted.is_some() && Root::parse(root.as_bytes())?.contents != contents {
-                return Err(Error::failed("it is not what was signed"));
-            }
-            Ok(provenance)
-        };
-        check().map_err(|error| error.about(format!("release {} of {}", loaded.id, self.folder.display())))
     }
 
     /// Those of the blobs that are absent or damaged.

@@ -11,7 +11,7 @@ use std::{
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Locked, Overrides, SCRATCH, Site, largest_first, load::support_from};
+use super::{Locked, Overrides, SCRATCH, Site, history::support_from, largest_first};
 use crate::{
     base::{
         Blob, Digest, Error, Progress, Result, Store,
@@ -53,6 +53,12 @@ impl Site {
 
     pub(super) fn salvaged(&self) -> Vec<Salvage> {
         self.salvages().into_iter().filter_map(|(_, salvage)| salvage).collect()
+    }
+
+    /// Whether the site holds blobs from a damaged copy of this bundle, which make up for damage in this one.
+    pub(super) fn has_salvaged(&self, bundle: &Bundle) -> bool {
+        let root = Some(Digest::of(&bundle.root_bytes));
+        self.salvaged().iter().any(|salvage| salvage.root == root)
     }
 
     /// Keeps what is intact of a bundle whose root can be read, if the site would have taken it whole. Gives the
@@ -128,7 +134,7 @@ impl Site {
                 Some(locked) => locked,
                 None => locked.insert(self.lock()?),
             };
-            if locked.site.verify_blob(blob) {
+            if Store::verify(&locked.site, blob).is_ok() {
                 held.insert(blob);
                 return Ok(true);
             }
@@ -157,10 +163,6 @@ impl Site {
         }
         Ok(held)
     }
-
-    fn verify_blob(&self, blob: Blob) -> bool {
-        Store::verify(self, blob).is_ok()
-    }
 }
 
 /// Rebuilding stops at the first damage that it meets, so the blobs are tried in ever smaller groups.
@@ -177,6 +179,17 @@ impl Locked {
         let (folder, bytes) = (self.site.folder.join("salvage"), to_json(salvage));
         self.owner.make_folders(&folder)?;
         self.write_file(&folder.join(format!("{}.json", Digest::of(&bytes).short())), &bytes)
+    }
+
+    /// Blobs from a bundle with no root were kept as closed as documents. The release now says which ones are not.
+    pub(super) fn open_salvaged(&self, release: &Release) -> Result<()> {
+        for salvage in self.site.salvaged().iter().filter(|salvage| salvage.root.is_none()) {
+            let documents = release.contents.documents.values().copied().collect();
+            for blob in salvage.blobs.intersection(&(&release.blobs() - &documents)) {
+                self.owner.adopt(&self.site.blob_path(blob.digest))?;
+            }
+        }
+        Ok(())
     }
 
     /// A salvage has done its job once the site's releases use all of it.

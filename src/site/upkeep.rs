@@ -1,6 +1,9 @@
-//! Looking after a site: checking it, taking stock, and going back to an earlier release.
+//! Looking after a site: checking it, listing its content, and going back to an earlier release.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt::Display,
+};
 
 use super::{Locked, Notice, Site, own_files::Published};
 use crate::{
@@ -44,9 +47,8 @@ impl Site {
             harmed.push("current/site.json".to_owned());
         }
         if !harmed.is_empty() {
-            let message =
-                format!("{} is damaged. This harms:\n  {}", self.folder.display(), harmed.join("\n  "));
-            return Err(Error::failed(message).hint("load those bundles again, and then the latest one"));
+            let error = damaged(self.folder.display(), &harmed);
+            return Err(error.hint("load those bundles again, and then the latest one"));
         }
         catalog.all().try_for_each(|release| check_release(release, self, true))?;
         for path in Published::of(self, &catalog)?.others() {
@@ -124,18 +126,17 @@ impl Site {
         next.state.stream_mut(loaded.stream()).active.clone_from(&loaded.id);
         next.provenance(None)?;
         let release = next.active()?;
-        let harmed = release
-            .harmed_by(&next.lacking(&release.blobs(), progress).iter().map(|blob| blob.digest).collect());
+        let lost = next.lacking(&release.blobs(), progress).iter().map(|blob| blob.digest).collect();
+        let harmed = Vec::from_iter(release.harmed_by(&lost));
         if !harmed.is_empty() {
-            let message = format!(
-                "release {} is damaged. This harms:\n  {}",
-                loaded.id,
-                Vec::from_iter(harmed).join("\n  ")
-            );
-            return Err(Error::failed(message).hint("load its bundle again"));
+            return Err(damaged(format!("release {}", loaded.id), &harmed).hint("load its bundle again"));
         }
         Ok(next)
     }
+}
+
+fn damaged(what: impl Display, harmed: &[String]) -> Error {
+    Error::failed(format!("{what} is damaged. This harms:\n  {}", harmed.join("\n  ")))
 }
 
 impl Locked {

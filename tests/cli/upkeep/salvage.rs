@@ -66,6 +66,36 @@ fn a_bundle_that_has_lost_its_root_or_its_end_still_gives_its_blobs() {
 }
 
 #[test]
+fn blobs_salvaged_from_a_closed_bundle_end_up_as_open_as_loaded_ones() {
+    let (home, _web, _source) = bundled("");
+    home.sh("umask 022; chmod 600 b.tar.zst; cp -p b.tar.zst short.tar.zst; truncate -s -2000 short.tar.zst
+        if $STOWAGE load short.tar.zst --into repaired; then exit 1; fi; test -n \"$(ls repaired/salvage)\"
+        for site in repaired whole; do $STOWAGE load b.tar.zst --into $site; done");
+    let modes = |site: &str| home.sh(&format!("cd {site}/blobs; stat -c '%a %n' *")).stdout;
+    assert_eq!(modes("repaired"), modes("whole"));
+    assert!(modes("whole").contains("600 ") && modes("whole").contains("644 "));
+}
+
+#[test]
+fn damage_to_a_compact_bundle_spares_the_blobs_outside_its_parts() {
+    let (home, web) = home_and_web();
+    let text: String = (0..100_000).map(|number| format!("line {number}\n")).collect();
+    home.write("www/text", text);
+    home.write("www/noise", noise(0, 3 * FILE));
+    let urls = ["text", "noise"].map(|name| format!("{}/{name}", web.url));
+    home.write("v.yaml", naming(&[""; 0], &urls.each_ref().map(String::as_str)));
+    home.ok("stowage bundle v.yaml -o b.tar.zst --compact");
+    let bytes = home.bytes("b.tar.zst");
+    let start = position_of(&noise(0, 3 * FILE)[..32], &bytes);
+    let outside =
+        if start > bytes.len() - start - 3 * FILE { start / 2 } else { (start + 3 * FILE + bytes.len()) / 2 };
+    harm(&home, "parts.tar.zst", 0, &[outside]);
+    assert!(repair(&home, "parts.tar.zst") < 2 * FILE);
+    harm(&home, "noise.tar.zst", 0, &[start + 5000]);
+    assert!(repair(&home, "noise.tar.zst") < 3 * FILE + 10_000);
+}
+
+#[test]
 fn a_prune_spares_what_awaits_its_repair() {
     let (home, web, _source) = bundled("");
     harm(&home, "bad.tar.zst", 0, &[place_of(&home, 2, 5000)]);
