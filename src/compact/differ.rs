@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use super::{
     Policy,
     graph::{Class, Fresh, Graph, Origin, Slice},
+    level::Effort,
     likeness::{Sketch, Sketches},
     patch::{self, Patch},
     spool::Spool,
@@ -30,9 +31,15 @@ struct Task<'a> {
     old: Vec<Blob>,
 }
 
-pub(crate) fn differ(mut files: Vec<Fresh>, spool: &Spool, policy: Policy, graph: &mut Graph) -> Result<()> {
+pub(crate) fn differ(
+    mut files: Vec<Fresh>,
+    spool: &Spool,
+    policy: Policy,
+    effort: Effort,
+    graph: &mut Graph,
+) -> Result<()> {
     files.sort_by_key(|file| (Reverse(file.content.size), file.content.digest));
-    let siblings = siblings(&files, spool, policy)?;
+    let siblings = siblings(&files, spool, policy, effort)?;
     let (large, small) = files.split_at(files.partition_point(|file| file.content.size >= ALONE));
     let mut tasks = Vec::new();
     for (number, file) in large.iter().enumerate() {
@@ -64,7 +71,7 @@ pub(crate) fn differ(mut files: Vec<Fresh>, spool: &Spool, policy: Policy, graph
 }
 
 /// For each of the first `files`, which are in descending size, an earlier one that has much of what its old version lacks.
-fn siblings(files: &[Fresh], spool: &Spool, policy: Policy) -> Result<Vec<Option<Blob>>> {
+fn siblings(files: &[Fresh], spool: &Spool, policy: Policy, effort: Effort) -> Result<Vec<Option<Blob>>> {
     let files = &files[..files.partition_point(|file| file.content.size >= SMALLEST_SIBLING)];
     if files.len() < 2 {
         return Ok(Vec::new());
@@ -81,7 +88,8 @@ fn siblings(files: &[Fresh], spool: &Spool, policy: Policy) -> Result<Vec<Option
     for (file, (own, old)) in files.iter().zip(&sketches) {
         let room = (policy.old_limit() - file.old.map_or(0, |old| old.size)).min(RATIO * file.content.size);
         // A patch that is made anyway takes one more source at little cost.
-        let enough = if file.old.is_some() { own.len() / 16 } else { own.len() / 3 };
+        let enough =
+            if file.old.is_some() { own.len() / 16 } else { own.len() * effort.sibling_percent / 100 };
         let best = (all.shared(&own.without(old)).into_iter())
             .map(|(number, shared)| (shared, number as usize))
             .filter(|(shared, number)| *shared > enough && files[*number].content.size <= room)

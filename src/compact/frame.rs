@@ -15,11 +15,8 @@ const WINDOW_LOG: u32 = 27;
 /// The most that a frame and its prefix hold together.
 pub(crate) const FRAME_LIMIT: u64 = 1 << WINDOW_LOG;
 
-/// zstd's level for each of ours.
-const ZSTD_LEVELS: [i32; 9] = [3, 6, 9, 11, 13, 16, 17, 18, 19];
-
-pub(crate) fn compress(content: &[u8], level: u8) -> Result<Vec<u8>> {
-    let mut compressor = Compressor::new(ZSTD_LEVELS[usize::from(level) - 1])?;
+pub(crate) fn compress(content: &[u8], zstd_level: i32) -> Result<Vec<u8>> {
+    let mut compressor = Compressor::new(zstd_level)?;
     compressor.set_parameter(CParameter::WindowLog(WINDOW_LOG))?;
     compressor.set_parameter(CParameter::EnableLongDistanceMatching(true))?;
     Ok(compressor.compress(content)?)

@@ -15,6 +15,7 @@ mod graph;
 mod index;
 mod lanes;
 mod layout;
+mod level;
 mod likeness;
 mod members;
 mod open;
@@ -36,7 +37,7 @@ mod wire;
 mod xz;
 mod zstandard;
 
-use std::{collections::BTreeSet, ops::RangeInclusive, path::PathBuf};
+use std::{collections::BTreeSet, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -44,11 +45,9 @@ use crate::base::{Blob, Digest, Result, Store};
 
 pub(crate) use budget::{Budget, LEAST_MEMORY};
 pub(crate) use frame::Parts;
+pub(crate) use level::{DEFAULT_LEVEL, LEVELS};
 pub(crate) use restore::{needs, restore};
 pub(crate) use split::without_digits;
-
-pub(crate) const LEVELS: RangeInclusive<u8> = 1..=9;
-pub(crate) const DEFAULT_LEVEL: u8 = 3;
 
 const FORMAT: u32 = 2;
 /// The `features` of a bundle whose recipe is in this format.

@@ -10,12 +10,13 @@ use std::{
 use rayon::prelude::*;
 
 use super::{
-    FORMAT, Input, LEVELS, Listed, Options, Packed, Parts, Policy, Recipe,
+    FORMAT, Input, Listed, Options, Packed, Parts, Policy, Recipe,
     base::Base,
     fill::Work,
     frame,
     index::{Entry, Frame, Index},
     layout::{Batch, Layout, layout},
+    level::Effort,
     open::Opening,
     plan::Plan,
     planes,
@@ -46,13 +47,7 @@ pub(crate) fn pack(
     policy: Policy,
     progress: &(dyn Fn(u64) + Sync),
 ) -> Result<Packed> {
-    if !LEVELS.contains(&options.level) {
-        let (least, most) = LEVELS.into_inner();
-        return Err(Error::input(format!(
-            "compaction level {} is not from {least} to {most}",
-            options.level
-        )));
-    }
+    let effort = Effort::of(options.level)?;
     let rounds = new.in_order();
     let size: u64 = rounds.iter().flatten().map(|listed| listed.blob.size).sum();
     let reported = AtomicU64::new(0);
@@ -73,7 +68,7 @@ pub(crate) fn pack(
         let progress = &|bytes| report(bytes / 2);
         let opening =
             Opening { blobs, store: new.store, base: &base, spool: &spool, policy, opens_all, progress };
-        plan.add(opening.run()?, &base, old.store, &spool, policy)?;
+        plan.add(opening.run()?, &base, old.store, &spool, policy, effort)?;
     }
     let checks =
         plan.kept.iter().map(|(blob, opened)| (*blob, opened.checks.clone().map(|sum| sum.finalize())));
@@ -86,9 +81,9 @@ pub(crate) fn pack(
     let frames = batches
         .into_par_iter()
         .with_max_len(1)
-        .map(|batch| compress(&batch, &spool, &parts, options.level).inspect(|_| report(share)));
+        .map(|batch| compress(&batch, &spool, &parts, effort).inspect(|_| report(share)));
     let index = Index { bases, frames: frames.collect::<Result<_>>()?, steps, entries };
-    let recipe = describe(index, &parts, options.level)?;
+    let recipe = describe(index, &parts, effort)?;
     let spool = (!early.is_empty()).then_some(spool);
 
     let index = read_index(&recipe, &parts)?;
@@ -105,13 +100,13 @@ pub(crate) fn pack(
     Ok(Packed { recipe, rebuilt, parts })
 }
 
-fn compress(batch: &Batch, spool: &Spool, parts: &Parts, level: u8) -> Result<Frame> {
+fn compress(batch: &Batch, spool: &Spool, parts: &Parts, effort: Effort) -> Result<Frame> {
     let mut content = spool.pool.read(&batch.extents)?;
     let packed = if batch.by_planes {
         planes::split(&mut content);
         frame::compress_planes(&content)?
     } else {
-        frame::compress(&content, level)?
+        frame::compress(&content, effort.zstd_level)?
     };
     Ok(Frame {
         part: parts.add(&packed)?,
@@ -122,9 +117,9 @@ fn compress(batch: &Batch, spool: &Spool, parts: &Parts, level: u8) -> Result<Fr
 }
 
 /// Stores the index as one more part, and names them all.
-fn describe(index: Index, parts: &Parts, level: u8) -> Result<Recipe> {
+fn describe(index: Index, parts: &Parts, effort: Effort) -> Result<Recipe> {
     let encoded = index.encode();
-    let part = parts.add(&frame::compress(&encoded, level)?)?;
+    let part = parts.add(&frame::compress(&encoded, effort.zstd_level)?)?;
     let mut seen = BTreeSet::new();
     let all = std::iter::once(part).chain(index.frames.iter().map(|frame| frame.part));
     Ok(Recipe {

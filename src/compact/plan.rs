@@ -7,6 +7,7 @@ use super::{
     base::Base,
     differ::differ,
     graph::{Class, Fresh, Graph, Origin},
+    level::Effort,
     open::Opened,
     spool::Spool,
     unfold::Unfolding,
@@ -28,6 +29,7 @@ impl Plan {
         store: &dyn Store,
         spool: &Spool,
         policy: Policy,
+        effort: Effort,
     ) -> Result<()> {
         let mut fresh = Vec::new();
         for (blob, opened) in blobs {
@@ -54,7 +56,7 @@ impl Plan {
         }
         base.copy_to_spool(earlier.into_iter().flatten(), store, spool)?;
         let files = Unfolding { base, spool, policy }.run(fresh, &mut self.graph)?;
-        differ(files, spool, policy, &mut self.graph)
+        differ(files, spool, policy, effort, &mut self.graph)
     }
 
     /// Whether the records cost less than opening saves. Known content is free, a file with an earlier version is

@@ -25,12 +25,12 @@ fn parse(seen: &mut [u32; 1 << 14], text: &[u8], mut at: usize, out: &mut Vec<Ma
         (distance <= WINDOW && four(text, at - distance) == word).then_some(distance)
     };
     let limit = text.len().saturating_sub(MARGIN);
-    let mut patience = 32;
-    while at + patience / 32 <= limit {
+    let mut skip = 32;
+    while at + skip / 32 <= limit {
         let mut candidate = visit(at);
         if candidate.is_none() {
-            at += patience / 32;
-            patience += patience / 32;
+            at += skip / 32;
+            skip += skip / 32;
             continue;
         }
         while let Some(distance) = candidate {
@@ -44,6 +44,6 @@ fn parse(seen: &mut [u32; 1 << 14], text: &[u8], mut at: usize, out: &mut Vec<Ma
             candidate = visit(at);
         }
         at += 1;
-        patience = 32;
+        skip = 32;
     }
 }

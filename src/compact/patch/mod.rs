@@ -83,12 +83,12 @@ fn span_limit(len: usize) -> usize {
 
 /// The new file, of `len` bytes. The caller has bounded that.
 pub(crate) fn apply(mut old: Vec<u8>, Patch { script, literals }: Patch, len: usize) -> Result<Vec<u8>> {
-    let misfit = || malformed("a patch does not fit its files");
+    let does_not_fit = || malformed("a patch does not fit its files");
     let input = &mut &script[..];
     let shapes = list(input, SOURCE_LIMIT, |input| Shape::decode(input, old.len()))?;
     let shape = Shape::decode(input, len)?;
     if shapes.iter().map(|shape| shape.len).sum::<usize>() != old.len() || shape.len != len {
-        return Err(misfit());
+        return Err(does_not_fit());
     }
     let count = at_most(input, span_limit(len))?;
     let (mut decoder, mut model) = (Decoder::new(input), SpanModel::default());
@@ -96,12 +96,12 @@ pub(crate) fn apply(mut old: Vec<u8>, Patch { script, literals }: Patch, len: us
     for _ in 0..count {
         let span = model.code(&mut decoder, Span::default());
         if span.len == 0 || span.end() > len || span.from + span.len > old.len() {
-            return Err(misfit());
+            return Err(does_not_fit());
         }
         spans.push(span);
     }
     if spans.iter().map(|span| span.len).sum::<usize>() + literals.len() != len {
-        return Err(misfit());
+        return Err(does_not_fit());
     }
 
     let marks = Marks::convert(&mut old, &shapes);
