@@ -8,7 +8,7 @@ It needs Linux, Python 3.11 and an otherwise idle machine, and for most shapes:
   micromamba create -p ~/peers -c conda-forge crane skopeo go uv pip huggingface_hub
   PATH=$PATH:~/peers/bin
 
-Inputs are built on first use and kept. Only `packages`, `python`, `model` and `compaction` download theirs.
+Inputs are built on first use and kept. Only the shapes of real software and models download theirs.
 """
 
 import argparse
@@ -47,6 +47,10 @@ SHAPES: dict[str, Shape] = {
     "commands-x10": offline.tenfold,
     "commands-many": offline.many,
     "compaction": compaction.shape,
+    "updates": compaction.updates,
+    "update-files": compaction.files,
+    "encoders": compaction.encoders,
+    "levels": compaction.levels,
 }
 
 
