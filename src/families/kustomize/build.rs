@@ -296,6 +296,12 @@ impl Level<'_, '_> {
             );
         };
         self.note(file);
+        // It was recoded as a document, and a generator embeds its very bytes.
+        if let (File::Local(index), Role::Attachment) = (file, role)
+            && self.reader.inputs.sources[*index].as_saved.is_some()
+        {
+            self.reader.includes.new_roles.insert(*index, role);
+        }
         self.built.files.insert(self.scratch_path(&path), file.content(self.reader));
         Some(file.clone())
     }
@@ -409,13 +415,7 @@ impl Level<'_, '_> {
                 if location.contains("://") {
                     location = self.reader.check_url(at, location, &["https", "http", "ssh", "git"])?;
                 }
-                let query =
-                    revision.as_ref().map(|revision| format!("?ref={}", revision.replace('+', "%2B")));
-                let form = GitAddress {
-                    scalar: at.node.clone(),
-                    rest: format!("//{folder}{}", query.unwrap_or_default()),
-                    recurses: true,
-                };
+                let form = GitAddress::of_base(at, &folder, revision.as_deref());
                 let revision = RefSet::Matching(revision.unwrap_or_else(|| "HEAD".to_owned()));
                 let want = add_revision(self.reader, at, location, revision, form)?;
                 Some((Tree::fetched(self.reader, at, &want, &folder)?, folder))
