@@ -20,7 +20,7 @@ impl Effort {
         let (zstd_level, sibling_percent) = match level {
             1 => (3, 100),
             2 => (6, 45),
-            3 => (8, 45),
+            3 => (9, 45),
             4 => (11, 33),
             5 => (13, 33),
             6..=9 => (i32::from(level) + 10, 33),

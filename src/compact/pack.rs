@@ -24,7 +24,7 @@ use super::{
     restore::read_index,
     spool::Spool,
 };
-use crate::base::{Blob, Digest, Error, Result};
+use crate::base::{Blob, Digest, Result};
 
 impl Input<'_> {
     /// Those that a registry holds, and then the others. The largest come first, so that no core is left alone with
