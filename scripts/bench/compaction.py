@@ -142,13 +142,13 @@ def shape(bench: Bench) -> Iterator[Row]:
     yield Row("`load`, compact", bench.measure(offline.load("compact.tar.zst")), loaded.peers)
 
 
-def install(bench: Bench, program: Program, version: str) -> None:
+def install(bench: Bench, program: Program, version: str, folder: Path) -> None:
     """Writes the package alone into layer.tar. As in a rebuilt image, each release has its own dates."""
     prefix = bench.scratch / "app"
     run(*INSTALLERS[program.installer], prefix, "--no-deps", f"{program.package}=={version}")
     date = "2025-01-01" if version == program.old else "2025-02-01"
     leave_out = ["--exclude=conda-meta", "--exclude=__pycache__"]
-    run(*TAR, "layer.tar", f"--mtime={date}", *leave_out, "app", cwd=bench.scratch)
+    run(*TAR, folder / "layer.tar", f"--mtime={date}", *leave_out, "app", cwd=bench.scratch)
     shutil.rmtree(prefix)
 
 
@@ -159,7 +159,8 @@ def build_releases(bench: Bench, programs: Sequence[Program], folder: Path) -> N
     storage = images.Storage(folder)
     for number, program in enumerate(programs):
         for release, version in ("old", program.old), ("new", program.new):
-            install(bench, program, version)
+            installed = bench.kept(f"{program.package}-{version}", partial(install, bench, program, version))
+            shutil.copy(installed / "layer.tar", bench.scratch)
             bench.shell(ENCODERS[program.encoder])
             kind = "zstd" if "zstd" in program.encoder else "gzip"
             layer = storage.blob(f"layer.v1.tar+{kind}", [(bench.scratch / "layer").read_bytes()])

@@ -133,6 +133,21 @@ fn a_program_is_built_from_its_sibling_in_the_same_bundle() {
     assert!(size(&packed) < first.len() + 20_000, "{}", size(&packed));
 }
 
+#[test]
+fn a_higher_level_patches_from_a_sibling_that_is_less_alike() {
+    use crate::compact::{Options, POLICY, restore::read_index, trial::Memory};
+
+    let first = noise(1, 1_100_000);
+    let is_patched = |shared: usize, level| {
+        let second = [&first[..shared], &noise(2, 1_090_000 - shared)].concat();
+        let blobs = Memory::of(&[&tar_of(&[("a", &first), ("b", &second)])]);
+        let packed = blobs.pack(&Memory::default(), &Options { level, ..super::options() }, POLICY).unwrap();
+        !read_index(&packed.recipe, &packed.parts).unwrap().steps.is_empty()
+    };
+    assert_eq!([1, 3].map(|level| is_patched(900_000, level)), [false, true]);
+    assert_eq!([3, 4].map(|level| is_patched(425_000, level)), [false, true]);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 48, failure_persistence: None, ..ProptestConfig::default() })]
 
