@@ -21,6 +21,7 @@ import tempfile
 from pathlib import Path
 
 import compaction
+import documents
 import history
 import offline
 import packages
@@ -46,6 +47,8 @@ SHAPES: dict[str, Shape] = {
     "commands": offline.usual,
     "commands-x10": offline.tenfold,
     "commands-many": offline.many,
+    "documents": documents.usual,
+    "documents-x10": documents.tenfold,
     "compaction": compaction.shape,
 }
 

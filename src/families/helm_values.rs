@@ -68,7 +68,7 @@ impl HelmValues {
 fn first_reference(at: &Cursor) -> Option<Cursor> {
     match at.text() {
         Some(text) => strays::looks_like_a_reference(text).then(|| at.clone()),
-        None => at.each().iter().find_map(first_reference),
+        None => at.inside().find_map(|child| first_reference(&child)),
     }
 }
 

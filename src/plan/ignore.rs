@@ -78,7 +78,7 @@ impl Ignore {
                     }
                 }
                 found.extend(name.clone().map(|name| (at.id(), name)));
-                stack.extend(at.each().into_iter().map(|child| (child, name.clone())));
+                stack.extend(at.inside().map(|child| (child, name.clone())));
             }
         }
         found

@@ -13,7 +13,7 @@ struct Slices<'a> {
 impl Slices<'_> {
     fn node(&mut self, line: usize, span: Range<usize>, value: Value) -> Node {
         self.last.serial += 1;
-        Node::new(Position { id: self.last, line, origin: span.clone(), span }, None, value)
+        Node::new(Position { id: self.last, line, span }, value)
     }
 
     fn scalar(&mut self, line: usize, part: &str) -> Node {
@@ -25,11 +25,7 @@ impl Slices<'_> {
 fn root(text: &str, file: u32, items: impl FnOnce(&mut Slices) -> Vec<Node>) -> Node {
     let id = Id { file, serial: 1 };
     let items = items(&mut Slices { text, last: id });
-    Node::new(
-        Position { id, line: 1, span: 0..text.len(), origin: 0..text.len() },
-        None,
-        Value::List { items, flow: false },
-    )
+    Node::new(Position { id, line: 1, span: 0..text.len() }, Value::List(items.into()))
 }
 
 /// Numbered from 1.
@@ -60,10 +56,10 @@ pub(crate) fn blocks(text: &str, file: u32) -> Node {
             for &(number, line) in block {
                 if let Some((name, value)) = line.split_once(':') {
                     let (key, value) = (slices.scalar(number, name), slices.scalar(number, value.trim()));
-                    map.hidden.extend(map.entries.insert(name.into(), Entry { key, value, merged: false }));
+                    map.insert_over(Entry { key, value, merged: false });
                 }
             }
-            slices.node(block[0].0, 0..0, Value::Map(Box::new(map)))
+            slices.node(block[0].0, 0..0, Value::Map(map.packed()))
         });
         maps.collect()
     })

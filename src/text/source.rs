@@ -209,7 +209,7 @@ impl Source {
     }
 
     pub(crate) fn line(&self, node: &Node) -> usize {
-        self.template.as_ref().map_or(node.position.line, |template| template.line(node.span().start))
+        self.template.as_ref().map_or(node.line(), |template| template.line(node.span().start))
     }
 }
 
@@ -254,9 +254,9 @@ fn is_falsely_spaced(text: &str) -> bool {
 /// YAML can take `image:` and a no-break space for mere text, which would hide the reference.
 fn swallowed_key(node: &Node) -> Option<usize> {
     if node.scalar().is_some_and(|scalar| scalar.style == Style::Plain && is_falsely_spaced(&scalar.text)) {
-        return Some(node.position.line);
+        return Some(node.line());
     }
-    let keys = node.map().into_iter().flat_map(|map| map.entries.values()).map(|entry| &entry.key);
+    let keys = node.map().into_iter().flat_map(|map| map.visible()).map(|entry| &entry.key);
     keys.chain(node.children()).find_map(swallowed_key)
 }
 

@@ -33,30 +33,29 @@ impl Builder<'_> {
 
     fn node(&mut self, value: &DeValue, span: Range<usize>) -> Node {
         self.last.serial += 1;
-        let position =
-            Position { id: self.last, line: self.line(span.start), span: span.clone(), origin: span.clone() };
+        let position = Position { id: self.last, line: self.line(span.start), span: span.clone() };
         let value = match value {
             // A string is written back as JSON would have it, which is TOML too.
             DeValue::String(text) => Value::Scalar(Scalar::new(text, Style::Double)),
             DeValue::Array(items) => {
-                let items = items.iter().map(|item| self.node(item.get_ref(), item.span())).collect();
-                Value::List { items, flow: true }
+                Value::List(items.iter().map(|item| self.node(item.get_ref(), item.span())).collect())
             }
-            DeValue::Table(table) => Value::Map(Box::new(self.map(table))),
+            DeValue::Table(table) => Value::Map(self.map(table)),
             _ => Value::Scalar(Scalar::new(&self.text[span], Style::Plain)),
         };
-        Node::new(position, None, value)
+        let is_flow = !matches!(value, Value::Scalar(_));
+        Node::collection(position, value, is_flow)
     }
 
     fn map(&mut self, table: &DeTable) -> Map {
         let mut written: Vec<_> = table.iter().collect();
         written.sort_by_key(|(key, _)| key.span().start);
-        let mut map = Map { flow: true, ..Map::default() };
+        let mut map = Map::default();
         for (name, value) in written {
             let key = self.node(&DeValue::String(name.get_ref().clone()), name.span());
             let value = self.node(value.get_ref(), value.span());
-            map.entries.insert(name.get_ref().as_ref().into(), Entry { key, value, merged: false });
+            map.insert(Entry { key, value, merged: false });
         }
-        map
+        map.packed()
     }
 }

@@ -72,15 +72,15 @@ pub(crate) fn merged_part(path: &[Step]) -> &[Step] {
 
 /// helm reads YAML 1.1, in which a plain `yes` is true and `0644` is octal.
 pub(crate) fn of_node(node: &Node) -> Json {
-    match &node.value {
+    match node.value() {
         Value::Scalar(scalar) => of_scalar(scalar),
-        Value::List { items, .. } => items.iter().map(of_node).collect(),
+        Value::List(items) => items.iter().map(of_node).collect(),
         Value::Map(_) => node.entries().map(|(key, value)| (key, of_node(value))).collect(),
     }
 }
 
 fn of_scalar(scalar: &Scalar) -> Json {
-    let digits = scalar.text.replace('_', "");
+    let digits = scalar.text.as_str().replace('_', "");
     let is_plain = scalar.style == Style::Plain && scalar.tagged.is_none();
     let typed = match scalar.kind() {
         Type::Null => Some(Json::Null),
@@ -94,7 +94,7 @@ fn of_scalar(scalar: &Scalar) -> Json {
         },
         Type::String | Type::Timestamp => None,
     };
-    typed.unwrap_or_else(|| scalar.text.replace(UNKNOWN, "unknown").into())
+    typed.unwrap_or_else(|| scalar.text.as_str().replace(UNKNOWN, "unknown").into())
 }
 
 fn integer(digits: &str) -> Option<i64> {

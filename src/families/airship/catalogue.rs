@@ -87,7 +87,7 @@ fn chart(reader: &mut Reader, spec: &Cursor, entry: &Cursor) -> Option<()> {
 }
 
 fn only_value(map: &Cursor) -> Option<Cursor> {
-    if map.map()?.entries.len() == 1 { map.each().pop() } else { None }
+    if map.map()?.visible().len() == 1 { map.each().pop() } else { None }
 }
 
 fn prefixes(reader: &mut Reader, at: &Cursor) {
@@ -102,6 +102,6 @@ fn prefixes(reader: &mut Reader, at: &Cursor) {
                 "name the images that come from it in a list, and give that too",
             );
         }
-        _ => at.each().iter().for_each(|child| prefixes(reader, child)),
+        _ => at.inside().for_each(|child| prefixes(reader, &child)),
     }
 }

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     base::Cause,
     families::reading::{Link, Reader},
-    text::yaml::{Cursor, Node, Value},
+    text::yaml::{Cursor, Node},
 };
 
 /// The documents that one may wait on, each for the next.
@@ -212,7 +212,7 @@ impl<'a> Site<'a> {
 
     fn layered(&mut self, reader: &mut Reader, index: usize) -> Option<Node> {
         let document = &self.documents[index];
-        let own = document.get("data").cloned().unwrap_or_else(|| Node::null(&document.position));
+        let own = document.get("data").cloned().unwrap_or_else(|| Node::null(document));
         let actions = definition(document).map(|it| it.each_at("actions")).unwrap_or_default();
         let Some(parent) = self.parents[index].filter(|_| !actions.is_empty()) else { return Some(own) };
         let mut data =
@@ -243,23 +243,23 @@ impl Sources for Site<'_> {
 }
 
 fn act(data: &mut Node, own: &Node, action: &Node) -> Option<()> {
-    let (written, at) = (action.text_at("path")?, &action.position);
+    let written = action.text_at("path")?;
     let mut steps = path::parse(written)?;
     // Deckhand lets an action's path start at the document, and not only at its data.
     if written.starts_with(['.', '$']) && matches!(steps.first(), Some(Step::Key("data"))) {
         steps.remove(0);
     }
     match (action.text_at("method")?, steps.split_last()) {
-        ("delete", _) => path::delete(data, &steps, at)?,
-        ("replace", _) => *path::slot(data, &steps, at)? = path::get(own, &steps)?.clone(),
+        ("delete", _) => path::delete(data, &steps, action)?,
+        ("replace", _) => *path::slot(data, &steps, action)? = path::get(own, &steps)?.clone(),
         // Merging at an index adds the child's list to the parent's.
-        ("merge", Some((Step::Index(_), list))) => match path::slot(data, list, at)?.value_mut() {
-            Value::List { items, .. } => items.extend_from_slice(path::get(own, list)?.list()?),
-            _ => return None,
-        },
+        ("merge", Some((Step::Index(_), list))) => {
+            let more = path::get(own, list)?.list()?;
+            path::slot(data, list, action)?.edit_list(|items| items.extend_from_slice(more))?;
+        }
         ("merge", _) if own.is_null() && steps.is_empty() => {}
         ("merge", _) => {
-            let slot = path::slot(data, &steps, at)?;
+            let slot = path::slot(data, &steps, action)?;
             *slot = path::merge(slot, path::get(own, &steps)?);
         }
         _ => return None,

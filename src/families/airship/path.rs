@@ -1,10 +1,10 @@
 //! Deckhand's paths, such as `.files[0].tar_url`, and changes to a tree at one of them.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::text::yaml::{Entry, Node, Position, Value};
+use crate::text::yaml::{Entry, Map, Node, Value};
 
 /// The steps in a path, and the largest index that it may add to a list.
 const MAX_STEPS: usize = 128;
@@ -42,38 +42,43 @@ pub(crate) fn get<'a>(node: &'a Node, path: &[Step]) -> Option<&'a Node> {
 }
 
 /// The place at `path`, made if it is absent. `at` is where the nodes so made are said to be.
-pub(crate) fn slot<'a>(node: &'a mut Node, path: &[Step], at: &Position) -> Option<&'a mut Node> {
+pub(crate) fn slot<'a>(node: &'a mut Node, path: &[Step], at: &Node) -> Option<&'a mut Node> {
     path.iter().try_fold(node, |node, step| {
         if node.is_null() {
-            let list = Value::List { items: Vec::new(), flow: false };
-            *node = Node::unwritten(
-                at,
-                if matches!(step, Step::Key(_)) { Value::Map(Box::default()) } else { list },
-            );
+            let empty = match step {
+                Step::Key(_) => Value::Map(Map::default()),
+                Step::Index(_) => Value::List(Box::default()),
+            };
+            *node = Node::unwritten(at, empty);
+        }
+        if let Step::Index(index) = *step
+            && (node.list()?.len()..MAX_INDEX).contains(&index)
+        {
+            node.edit_list(|items| items.resize(index + 1, Node::null(at)));
         }
         match (*step, node.value_mut()) {
             (Step::Key(key), Value::Map(map)) => {
-                let entry = || Entry { key: Node::null(at), value: Node::null(at), merged: false };
-                Some(&mut map.entries.entry(Arc::from(key)).or_insert_with(entry).value)
+                if map.get(key).is_none() {
+                    map.insert(Entry::unwritten(key, Node::null(at)));
+                }
+                map.get_mut(key).map(|entry| &mut entry.value)
             }
-            (Step::Index(index), Value::List { items, .. }) if index < items.len().max(MAX_INDEX) => {
-                items.resize(items.len().max(index + 1), Node::null(at));
-                items.get_mut(index)
-            }
+            (Step::Index(index), Value::List(items)) => items.get_mut(index),
             _ => None,
         }
     })
 }
 
-pub(crate) fn delete(node: &mut Node, path: &[Step], at: &Position) -> Option<()> {
+pub(crate) fn delete(node: &mut Node, path: &[Step], at: &Node) -> Option<()> {
     get(node, path)?;
     let Some((last, parents)) = path.split_last() else {
         *node = Node::null(at);
         return Some(());
     };
-    match (*last, slot(node, parents, at)?.value_mut()) {
-        (Step::Key(key), Value::Map(map)) => map.entries.shift_remove(key).map(drop),
-        (Step::Index(index), Value::List { items, .. }) => items.drain(index..=index).next().map(drop),
+    let parent = slot(node, parents, at)?;
+    match (*last, parent.value_mut()) {
+        (Step::Key(key), Value::Map(map)) => map.remove(key).map(drop),
+        (Step::Index(index), _) => parent.edit_list(|items| drop(items.remove(index))),
         _ => None,
     }
 }
@@ -83,11 +88,12 @@ pub(crate) fn delete(node: &mut Node, path: &[Step], at: &Position) -> Option<()
 pub(crate) fn merge(parent: &Node, child: &Node) -> Node {
     let (Some(under), Some(over)) = (parent.map(), child.map()) else { return child.clone() };
     let mut joined = under.clone();
-    joined.entries.values_mut().for_each(|entry| entry.merged = true);
-    joined.hidden.extend(over.hidden.iter().cloned());
-    for (name, entry) in &over.entries {
-        let value = parent.get(name).map_or_else(|| entry.value.clone(), |old| merge(old, &entry.value));
-        joined.hidden.extend(joined.entries.insert(name.clone(), Entry { value, ..entry.clone() }));
+    joined.visible_mut().iter_mut().for_each(|entry| entry.merged = true);
+    over.hidden().iter().for_each(|entry| joined.hide(entry.clone()));
+    for entry in over.visible() {
+        let value =
+            parent.get(entry.name()).map_or_else(|| entry.value.clone(), |old| merge(old, &entry.value));
+        joined.insert_over(Entry { value, ..entry.clone() });
     }
-    Node::new(child.position.clone(), None, Value::Map(Box::new(joined)))
+    child.with_value(Value::Map(joined))
 }

@@ -87,7 +87,7 @@ fn follow(
                 .ok()?
                 .and_then(|found| found.get(group))
                 .map_or(text, |part| part.as_str());
-            Some(Node::unwritten(&rule.position, Value::Scalar(Scalar::new(part, Style::Double))))
+            Some(Node::unwritten(rule, Value::Scalar(Scalar::new(part, Style::Double))))
         });
     }
     let mut through = Vec::new();
@@ -105,7 +105,7 @@ fn follow(
                 bytes: 0,
             };
             if let Some(new) = path::get(data, &steps).and_then(|old| fill.node(old, depth)) {
-                *path::slot(data, &steps, &rule.position)? = new;
+                *path::slot(data, &steps, rule)? = new;
             }
             *site.copied() += if fill.bytes > MAX_BYTES { MAX_COPIED + 1 } else { fill.bytes / 64 };
             if fill.text.is_none() {
@@ -116,18 +116,18 @@ fn follow(
             through.append(&mut fill.filled);
         } else if let Some(value) = &value {
             count(value, 0, site.copied())?;
-            *path::slot(data, &steps, &rule.position)? = value.clone();
+            *path::slot(data, &steps, rule)? = value.clone();
             through.push(value.clone());
         } else if from_versions && path::get(data, &steps).is_some() {
             // What stands there is only a stand-in.
-            *path::slot(data, &steps, &rule.position)? = Node::null(&rule.position);
+            *path::slot(data, &steps, rule)? = Node::null(rule);
         } else if kind(document) == "Chart"
             && is_secret_kind(schema)
             && path::get(data, &steps).is_none_or(Node::is_null)
         {
             // The chart will be given a secret here, and may not render with none.
             let stand_in = Value::Scalar(Scalar::new(STAND_IN, Style::Double));
-            *path::slot(data, &steps, &rule.position)? = Node::unwritten(&rule.position, stand_in);
+            *path::slot(data, &steps, rule)? = Node::unwritten(rule, stand_in);
         }
     }
     if let Some((_, source)) = source {
@@ -165,11 +165,7 @@ impl Fill<'_> {
             self.bytes += old.len() + matches * text.len();
             let new = (self.bytes <= MAX_BYTES)
                 .then(|| self.pattern.try_replacen(old, 0, fancy_regex::NoExpand(text)))?;
-            return Some(Node::new(
-                node.position.clone(),
-                None,
-                Value::Scalar(Scalar::new(&new.ok()?, Style::Double)),
-            ));
+            return Some(node.with_value(Value::Scalar(Scalar::new(&new.ok()?, Style::Double))));
         }
         let children = node.children().take_while(|_| depth != 0).map(|child| self.node(child, depth - 1));
         let children: Vec<_> = children.collect();
@@ -178,8 +174,8 @@ impl Fill<'_> {
         }
         let mut node = node.clone();
         let slots: Vec<&mut Node> = match node.value_mut() {
-            Value::Map(map) => map.entries.values_mut().map(|entry| &mut entry.value).collect(),
-            Value::List { items, .. } => items.iter_mut().collect(),
+            Value::Map(map) => map.visible_mut().iter_mut().map(|entry| &mut entry.value).collect(),
+            Value::List(items) => items.iter_mut().collect(),
             Value::Scalar(_) => Vec::new(),
         };
         for (slot, new) in slots.into_iter().zip(children) {

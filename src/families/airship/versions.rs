@@ -14,7 +14,7 @@ use crate::{
 };
 
 pub(crate) fn read(reader: &mut Reader, at: &Cursor) {
-    for child in at.each() {
+    for child in at.inside() {
         match child.key() {
             "charts" => charts(reader, &child),
             "images" | "images_refs" | "image" => images::everything(reader, &child),
@@ -37,7 +37,7 @@ fn charts(reader: &mut Reader, at: &Cursor) {
     if ["location", "reference", "subpath", "type"].iter().any(|key| at.text_at(key).is_some()) {
         source(reader, at);
     } else {
-        at.each().iter().for_each(|child| charts(reader, child));
+        at.inside().for_each(|child| charts(reader, &child));
     }
 }
 
@@ -59,7 +59,7 @@ pub(crate) fn files(reader: &mut Reader, at: &Cursor) {
     } else if at.text().is_some_and(|text| !text.is_empty()) {
         reader.file(at);
     } else {
-        at.each().iter().for_each(|child| files(reader, child));
+        at.inside().for_each(|child| files(reader, &child));
     }
 }
 

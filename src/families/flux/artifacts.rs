@@ -28,7 +28,7 @@ pub(super) fn tree(
     let spec = generator.spec()?;
     let artifact =
         spec.each_at("artifacts").into_iter().find(|artifact| artifact.text_at("name") == Some(name))?;
-    let serial = reader.new_scalar(&artifact.position, "").id().serial;
+    let serial = reader.new_serial();
     let mut tree = Tree { name: format!("artifact-{serial}"), ..Tree::default() };
     let mut is_whole = true;
     for copy in artifact.each_at("copy") {

@@ -42,7 +42,7 @@ impl Variables {
             if builds_more || reader.inputs.ignored.contains_key(&written.id()) {
                 return Some(reworded(written, &filled));
             }
-            let value = reader.new_scalar(&written.position, &filled);
+            let value = reader.new_scalar(written, &filled);
             all.push(Filled { written: written.clone(), value: value.clone() });
             Some(value)
         });

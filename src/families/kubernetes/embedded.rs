@@ -64,15 +64,13 @@ fn groups(text: &str, at: &Cursor, found: &mut Vec<Spread>) {
     {
         found.push(Spread { range, written, is_certain: false });
     }
-    at.each().iter().for_each(|child| groups(text, child, found));
+    at.inside().for_each(|child| groups(text, &child, found));
 }
 
 /// Where a scalar's text stands, inside its quotes.
 fn place(text: &str, scalar: &Node) -> Option<Range<usize>> {
-    let (span, value) = (
-        scalar.position.origin.clone(),
-        scalar.text().map(|it| it.trim_end_matches('/')).filter(|it| !it.is_empty())?,
-    );
+    let (span, value) =
+        (scalar.origin(), scalar.text().map(|it| it.trim_end_matches('/')).filter(|it| !it.is_empty())?);
     let start = span.start + text.get(span)?.find(value)?;
     Some(start..start + value.len())
 }

@@ -105,7 +105,7 @@ fn installers(reader: &mut Reader, at: &Cursor) {
         reader.doubt(at, Cause::Unread, message, "render it, and give the manifests that come out");
     }
     if !kind.is_some_and(scan::runs_nothing) {
-        at.each().iter().for_each(|child| installers(reader, child));
+        at.inside().for_each(|child| installers(reader, &child));
     }
 }
 
@@ -117,7 +117,7 @@ fn in_text(reader: &mut Reader, at: &Cursor, range: Range<usize>, written: &str)
         return Some(());
     }
     let template = reader.inputs.source_of(at).template.as_ref();
-    if template.is_some_and(|template| !template.names(&at.position.origin).is_empty()) {
+    if template.is_some_and(|template| !template.names(&at.origin()).is_empty()) {
         // The edit would write out every placeholder in the text, and one of them may be a password.
         if text.trim().contains(char::is_whitespace) || text.contains(UNKNOWN) {
             let message = format!("{written} stands in a text that has placeholders; it is not carried");

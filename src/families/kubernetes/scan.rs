@@ -149,17 +149,17 @@ impl Scan {
         let is_list =
             at.key() == "images" || at.list().is_some() && (context.is_named || at.key().ends_with("Images"));
         let mut previous = "";
-        for child in &at.each() {
+        for (child, node) in at.inside().zip(at.children()) {
             let key = child.key();
             // A key in brackets is a policy's condition.
             if PASSIVE_KEYS.contains(&key) || key.ends_with(')') || kind.is_some() && key == "status" {
                 continue;
             }
-            if let Some(text) = child.text() {
-                self.scalar(at, child, previous, is_list, &context);
+            if let Some(text) = node.text() {
+                self.scalar(at, &child, previous, is_list, &context);
                 previous = text;
             } else if key == "annotations" {
-                self.annotations(child);
+                self.annotations(&child);
             } else if context.kind == "ConfigMap" && kind.is_some() {
                 if key == "data" {
                     child.each().iter().for_each(|entry| self.config(entry));
@@ -169,7 +169,7 @@ impl Scan {
             } else {
                 let is_named = is_list || is_image_key(key);
                 let is_off = is_named && at.text_at("enabled") == Some("false");
-                self.walk(child, &Context { is_named, is_off, ..context.clone() });
+                self.walk(&child, &Context { is_named, is_off, ..context.clone() });
             }
         }
     }
@@ -180,11 +180,11 @@ impl Scan {
         }
         let is_off = context.is_off || at.text_at("enabled") == Some("false");
         let mut groups: Vec<_> = Group::of(at, context.is_named, &context.defaults).into_iter().collect();
-        for child in at.each().iter().filter(|child| child.is_string()) {
+        for child in at.inside().filter(|child| child.is_string()) {
             let key = child.key();
             let is_image = is_image_key(key) || key.strip_suffix("Name").is_some_and(is_image_key);
             if groups.iter().all(|group| group.name.id() != child.id()) {
-                groups.extend(Group::by_stem(at, child, is_image));
+                groups.extend(Group::by_stem(at, &child, is_image));
             }
         }
         for group in groups {

@@ -407,7 +407,7 @@ impl Level<'_, '_> {
                 let url = self.reader.check_url(at, url, &["https", "http"])?;
                 self.reader.add_file(at, url.clone(), Whole(at.node.clone()));
                 let file = Tree::download(self.reader, &url)?;
-                let name = format!("download-{}", self.reader.new_scalar(&at.position, "").id().serial);
+                let name = format!("download-{}", self.reader.new_serial());
                 let path = "resources.yaml".to_owned();
                 Some((Rc::new(Tree { name, files: [(path.clone(), file)].into(), ..Tree::default() }), path))
             }

@@ -189,7 +189,7 @@ impl Steps {
                 // Such an entry cannot be edited. A patch gives the whole image, which it then no longer matches.
                 *image = nodes::reworded(image, &new);
             } else {
-                let after = reader.new_scalar(&change.at.position, &new);
+                let after = reader.new_scalar(&change.at, &new);
                 let before = std::mem::replace(image, after.clone());
                 self.0.push(Step { before, change: change.clone(), after });
             }

@@ -12,41 +12,40 @@ pub(crate) fn text_at_path<'a>(root: &'a Node, dotted: &str) -> Option<&'a str> 
 
 /// A text that no file holds.
 pub(crate) fn text(near: &Node, text: &str) -> Node {
-    Node::unwritten(&near.position, Value::Scalar(Scalar::new(text, Style::Double)))
+    Node::unwritten(near, Value::Scalar(Scalar::new(text, Style::Double)))
 }
 
 /// A map that no file holds.
 pub(crate) fn map_of<'a>(near: &Node, entries: impl IntoIterator<Item = (&'a str, Node)>) -> Node {
-    let mut map = Node::unwritten(&near.position, Value::Map(Box::<Map>::default()));
+    let mut map = Node::unwritten(near, Value::Map(Map::default()));
     entries.into_iter().for_each(|(key, value)| put(&mut map, key, value));
     map
 }
 
 pub(super) fn put(map: &mut Node, key: &str, value: Node) {
-    let name = text(&value, key);
     if let Value::Map(map) = map.value_mut() {
-        map.entries.insert(key.into(), Entry { key: name, value, merged: false });
+        map.insert(Entry::unwritten(key, value));
     }
 }
 
 pub(super) fn remove(map: &mut Node, key: &str) -> Option<Node> {
     let Value::Map(map) = map.value_mut() else { return None };
-    map.entries.shift_remove(key).map(|entry| entry.value)
+    map.remove(key).map(|entry| entry.value)
 }
 
 /// By its key, or by its index in a list.
 pub(super) fn child_mut<'a>(node: &'a mut Node, step: &str) -> Option<&'a mut Node> {
     match node.value_mut() {
-        Value::Map(map) => map.entries.get_mut(step).map(|entry| &mut entry.value),
-        Value::List { items, .. } => items.get_mut(step.parse::<usize>().ok()?),
+        Value::Map(map) => map.get_mut(step).map(|entry| &mut entry.value),
+        Value::List(items) => items.get_mut(step.parse::<usize>().ok()?),
         Value::Scalar(_) => None,
     }
 }
 
 pub(super) fn children_mut(node: &mut Node) -> Vec<(&str, &mut Node)> {
     match node.value_mut() {
-        Value::Map(map) => map.entries.iter_mut().map(|(key, entry)| (&**key, &mut entry.value)).collect(),
-        Value::List { items, .. } => items.iter_mut().map(|item| ("", item)).collect(),
+        Value::Map(map) => map.visible_mut().iter_mut().map(Entry::name_and_value_mut).collect(),
+        Value::List(items) => items.iter_mut().map(|item| ("", item)).collect(),
         Value::Scalar(_) => Vec::new(),
     }
 }

@@ -4,7 +4,7 @@ use super::{
     nodes::{self, child_mut, text_at_path},
     object::{Object, Selector},
 };
-use crate::text::yaml::{Node, Value};
+use crate::text::yaml::Node;
 
 /// `documents` are what one entry of `patches` holds.
 pub(super) fn apply(objects: &mut Vec<Object>, documents: &[Node], target: Option<&Node>) {
@@ -64,9 +64,7 @@ fn merge(base: &mut Node, patch: &Node, key: &str, has_schema: bool) {
         && has_schema
     {
         let merged = merge_items(old, new, id);
-        if let Value::List { items, .. } = base.value_mut() {
-            *items = merged;
-        }
+        base.edit_list(|items| *items = merged);
     } else {
         *base = patch.clone();
         nodes::remove(base, "$patch");
@@ -130,9 +128,9 @@ fn operate(root: &mut Node, operation: &Node) -> Option<()> {
         _ => return None,
     };
     let (parent, last) = parent_of(root, path)?;
-    if let Value::List { items, .. } = parent.value_mut() {
-        let index = if last == "-" { items.len() } else { last.parse().ok()? };
-        items.insert(index.min(items.len()), value);
+    if let Some(length) = parent.list().map(<[Node]>::len) {
+        let index = if last == "-" { length } else { last.parse().ok()? };
+        parent.edit_list(|items| items.insert(index.min(length), value));
     } else {
         nodes::put(parent, &last, value);
     }
@@ -141,9 +139,9 @@ fn operate(root: &mut Node, operation: &Node) -> Option<()> {
 
 fn take(root: &mut Node, pointer: &str) -> Option<Node> {
     let (parent, last) = parent_of(root, pointer)?;
-    if let Value::List { items, .. } = parent.value_mut() {
-        let index = last.parse().ok().filter(|&index: &usize| index < items.len())?;
-        return Some(items.remove(index));
+    if let Some(length) = parent.list().map(<[Node]>::len) {
+        let index = last.parse().ok().filter(|&index: &usize| index < length)?;
+        return parent.edit_list(|items| items.remove(index));
     }
     nodes::remove(parent, &last)
 }

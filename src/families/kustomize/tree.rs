@@ -78,13 +78,10 @@ impl Tree {
         }
         // Each use gets nodes of its own, since each has its own patches.
         let files = root.entries().map(|(path, text)| {
-            (
-                path.to_owned(),
-                File::Fetched(reader.new_scalar(&text.position, text.text().unwrap_or_default())),
-            )
+            (path.to_owned(), File::Fetched(reader.new_scalar(text, text.text().unwrap_or_default())))
         });
         let files = files.collect();
-        let name = format!("fetched-{}", reader.new_scalar(&root.position, "").id().serial);
+        let name = format!("fetched-{}", reader.new_serial());
         Some(Rc::new(Self { name, files, local_folders: Vec::new() }))
     }
 
@@ -100,7 +97,7 @@ impl Tree {
             reader.includes.remote.insert(url.to_owned());
         }
         let (_, source) = found?;
-        Some(File::Fetched(reader.new_scalar(&source.roots().next()?.position, source.written())))
+        Some(File::Fetched(reader.new_scalar(source.roots().next()?, source.written())))
     }
 
     /// The files in and under a folder.

@@ -20,10 +20,14 @@ impl Reader<'_> {
     }
 
     /// A scalar that no file holds, and that can be changed all the same. A [`Finish`] must act on the change.
-    pub(crate) fn new_scalar(&mut self, near: &Position, text: &str) -> Node {
+    pub(crate) fn new_scalar(&mut self, near: &Node, text: &str) -> Node {
+        near.in_its_place(self.new_serial(), Value::Scalar(Scalar::new(text, Style::Double)))
+    }
+
+    /// A number that this reader has not given before.
+    pub(crate) fn new_serial(&mut self) -> u32 {
         self.embedded.used_serials += 1;
-        let id = Id { serial: FIRST_SERIAL + self.embedded.used_serials, ..near.id };
-        Node::new(Position { id, ..near.clone() }, None, Value::Scalar(Scalar::new(text, Style::Double)))
+        FIRST_SERIAL + self.embedded.used_serials
     }
 
     /// The YAML documents in a scalar's text.
@@ -34,7 +38,7 @@ impl Reader<'_> {
             return Some(roots.clone());
         }
         let mut last = Id { serial: FIRST_SERIAL + self.embedded.used_serials, ..scalar.id() };
-        let parsed = yaml::parse_after(text, &mut last, scalar.position.line.saturating_sub(1));
+        let parsed = yaml::parse_after(text, &mut last, scalar.line().saturating_sub(1));
         self.embedded.used_serials = last.serial - FIRST_SERIAL;
         let roots: Vec<_> = match parsed {
             Ok(documents) => documents.into_iter().map(|(root, _)| root).collect(),
@@ -57,7 +61,7 @@ impl Reader<'_> {
         }
         let text = scalar.text().unwrap_or_default();
         let parts: Vec<_> =
-            ranges.iter().map(|range| self.new_scalar(&scalar.position, &text[range.clone()])).collect();
+            ranges.iter().map(|range| self.new_scalar(scalar, &text[range.clone()])).collect();
         let placed = ranges.iter().cloned().zip(parts.iter().cloned()).collect();
         self.add_finish(scalar, PartsOfText { scalar: scalar.clone(), parts: placed });
         self.embedded.parts.insert(scalar.id(), parts.clone());
@@ -69,8 +73,9 @@ impl Reader<'_> {
         if let Some(scalar) = self.embedded.files.get(&index) {
             return scalar.clone();
         }
-        let start = Position { id: Id { file: index as u32, serial: 0 }, line: 1, span: 0..0, origin: 0..0 };
-        let scalar = self.new_scalar(&start, self.inputs.sources[index].written());
+        let id = Id { file: index as u32, serial: self.new_serial() };
+        let text = Scalar::new(self.inputs.sources[index].written(), Style::Double);
+        let scalar = Node::new(Position { id, line: 1, span: 0..0 }, Value::Scalar(text));
         self.add_finish(&scalar, WholeFile(scalar.clone()));
         self.embedded.files.insert(index, scalar.clone());
         scalar

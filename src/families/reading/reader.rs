@@ -185,7 +185,7 @@ impl<'a> Reader<'a> {
         let has_tags = |text: &str| text.contains("{{") || text.contains("{%");
         let text = if let Some(template) = &source.template {
             // An alias repeats what was rendered at its anchor.
-            let names = template.names(&at.position.origin);
+            let names = template.names(&at.origin());
             let unset: Vec<_> = names.iter().filter(|name| variables.get(name).is_none()).cloned().collect();
             let is_nested = names.iter().any(|name| variables.has_placeholder(name));
             self.provenance.variables.extend(names);

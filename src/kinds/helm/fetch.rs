@@ -7,11 +7,12 @@ use std::{
 
 use oci_client::manifest::{OCI_IMAGE_MEDIA_TYPE, OciImageManifest};
 use serde_json::Value;
-use tokio::sync::OnceCell;
+use tokio::sync::{OnceCell, Semaphore};
 use url::Url;
 
 use super::{
     archive,
+    index::Index,
     pins::{ChartPin, Want},
 };
 use crate::{
@@ -24,7 +25,6 @@ use crate::{
     },
     net::{parse_url, shown},
     oci::{ImageRef, Manifest, chart_tag},
-    text::yaml::yaml_to_json,
 };
 
 const CONFIG: &str = "application/vnd.cncf.helm.config.v1+json";
@@ -32,14 +32,16 @@ const CONTENT: [&str; 2] = ["application/vnd.cncf.helm.chart.content.v1.tar+gzip
 const PROVENANCE: &str = "application/vnd.cncf.helm.chart.provenance.v1.prov";
 const PROVENANCE_LIMIT: u64 = 4 << 20;
 
-type Index = Arc<OnceCell<Result<Arc<Value>>>>;
+type IndexCell = Arc<OnceCell<Result<Arc<Index>>>>;
 
 /// The upstream chart repositories of one run.
 pub(crate) struct ChartSources {
     upstream: Upstream,
     registries: Sources,
     /// Each repository's index, read once.
-    indexes: Mutex<HashMap<String, Index>>,
+    indexes: Mutex<HashMap<String, IndexCell>>,
+    /// An index is held whole while it is parsed, and more of those than cores would only take memory.
+    parsed_at_once: Semaphore,
     /// What the policy demands of archives.
     policy: file::Options,
     demands_signatures: bool,
@@ -88,6 +90,7 @@ impl ChartSources {
             upstream: upstream.clone(),
             registries: registries.clone(),
             indexes: Mutex::default(),
+            parsed_at_once: Semaphore::new(rayon::current_num_threads()),
             policy: file::Options::default(),
             demands_signatures: false,
             takes_provenance: true,
@@ -244,25 +247,17 @@ impl ChartSources {
 
     async fn through_index(&self, wanted: &Wanted<'_>) -> Result<Found> {
         let index = self.index(wanted.repository).await?;
-        let entries = index["entries"][wanted.name].as_array();
-        let entries = entries
-            .ok_or_else(|| Error::missing(format!("the repository has no chart named {}", wanted.name)))?;
-        let offered: Vec<_> =
-            entries.iter().map(|entry| entry["version"].as_str().unwrap_or_default().to_owned()).collect();
-        let chosen =
-            version::choose(&offered, wanted.pinned.map_or(wanted.version, ChartPin::listed_version))?;
-        let entry = &entries[chosen];
-        let listed_as = Some(offered[chosen].clone());
-        let link = entry["urls"][0].as_str();
+        let version = wanted.pinned.map_or(wanted.version, ChartPin::listed_version);
+        let entry = index.choose(wanted.name, version)?;
+        let listed_as = Some(entry.version.clone());
+        let link = entry.url.as_ref();
         let link = link.ok_or_else(|| Error::failed("the repository's index gives no URL for it"))?;
         let url = self.locate(wanted.repository, link)?;
         if let Some(name) = url.as_str().strip_prefix("oci://") {
             let image = chart_tag(name).parse().map_err(Error::failed)?;
             return Ok(Found { manifest: None, listed_as, ..self.pull(image).await? });
         }
-        // Some repositories fill the field with words.
-        let listed = entry["digest"].as_str().and_then(|digest| digest.parse().ok());
-        let found = self.archive(&url, listed, wanted.pinned).await?;
+        let found = self.archive(&url, entry.digest.clone(), wanted.pinned).await?;
         Ok(Found { listed_as, provenance: self.provenance(url, wanted.pinned).await?, ..found })
     }
 
@@ -338,18 +333,14 @@ impl ChartSources {
         Ok(url)
     }
 
-    async fn index(&self, repository: &str) -> Result<Arc<Value>> {
+    async fn index(&self, repository: &str) -> Result<Arc<Index>> {
         let index = self.indexes.lock().unwrap().entry(repository.to_owned()).or_default().clone();
         let read = || async {
             let url = self.locate(repository, "index.yaml")?;
-            let (cache, blob) = (
-                self.upstream.cache.clone(),
-                self.upstream
-                    .cache
-                    .download_latest(&self.upstream.net, self.upstream.get(url.as_str())?)
-                    .await?,
-            );
-            let parsed = blocking(move || yaml_to_json(&cache.read(blob)?)).await;
+            let cache = self.upstream.cache.clone();
+            let blob = cache.download_latest(&self.upstream.net, self.upstream.get(url.as_str())?).await?;
+            let _turn = self.parsed_at_once.acquire().await;
+            let parsed = blocking(move || Index::parse(&cache.read(blob)?)).await;
             parsed.map(Arc::new).map_err(|error| Error::failed(error.about(shown(&url))))
         };
         index.get_or_init(read).await.clone()

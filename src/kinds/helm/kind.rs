@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::{Value, json};
 
-use super::pins::{ChartPin, Want};
+use super::{
+    index::Index,
+    pins::{ChartPin, Want},
+};
 use crate::{
     base::{Blob, Digest, LeftOut, Result, Store, encode_path},
     kinds::{
@@ -240,11 +243,8 @@ fn manifest_for(want: &Want, naming: Naming, registry: &Repositories) -> Option<
 fn archive_for(want: &Want, tree: &Tree) -> Option<Blob> {
     let folder = want.folder();
     let Resource::Generated(index) = &tree.get(&folder)?.resource else { return None };
-    let index: Value = serde_json::from_slice(index).ok()?;
-    let entries = index["entries"][&want.name].as_array()?;
-    let versions: Vec<_> =
-        entries.iter().map(|entry| entry["version"].as_str().unwrap_or_default().to_owned()).collect();
-    let url = entries[version::choose(&versions, &want.version).ok()?]["urls"][0].as_str()?;
+    let index = Index::parse(index).ok()?;
+    let url = index.choose(&want.name, &want.version).ok()?.url.as_ref()?;
     let name = percent_encoding::percent_decode_str(url).decode_utf8_lossy();
     match tree.get(&format!("{folder}/{name}"))?.resource {
         Resource::Blob(blob) => Some(blob),

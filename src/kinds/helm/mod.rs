@@ -2,6 +2,7 @@
 
 pub(crate) mod archive;
 mod fetch;
+mod index;
 mod kind;
 mod pins;
 

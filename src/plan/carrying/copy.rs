@@ -168,7 +168,7 @@ impl Copier<'_> {
             }
         }
         let mut kept: Vec<_> =
-            self.references.iter().flat_map(|node| template.literals(&node.position.origin)).collect();
+            self.references.iter().flat_map(|node| template.literals(&node.origin())).collect();
         kept.sort_by_key(|span| (span.start, span.end));
         for mut secret in secrets::in_text(text) {
             let next = kept.get(kept.partition_point(|span| span.end <= secret.span.start));
@@ -188,7 +188,7 @@ impl Copier<'_> {
     }
 
     fn reference_starts(&self) -> HashSet<usize> {
-        self.references.iter().map(|node| node.position.origin.start).collect()
+        self.references.iter().map(|node| node.origin().start).collect()
     }
 
     fn withheld_values(&self) -> Vec<Redaction> {

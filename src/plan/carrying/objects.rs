@@ -11,7 +11,7 @@ use crate::{
         jinja::Template,
         secrets::{Omission, Redaction, SECRET_KIND, mentions_secret, without},
         span::trimmed,
-        yaml::{self, Node},
+        yaml::Node,
     },
 };
 
@@ -28,7 +28,7 @@ fn spells_secret(text: &str) -> bool {
 }
 
 pub(crate) fn cut_secrets(text: &str, node: &Node, is_item: bool, cuts: &mut Vec<Redaction>) {
-    if node.anchor.is_some() {
+    if node.anchor().is_some() {
         return;
     }
     if node.text().is_some_and(spells_secret) {
@@ -36,7 +36,7 @@ pub(crate) fn cut_secrets(text: &str, node: &Node, is_item: bool, cuts: &mut Vec
     }
     if !is_secret(node) {
         let own = node.map().into_iter().flat_map(|map| map.written()).map(|entry| &entry.value);
-        let block_list = matches!(node.value, yaml::Value::List { flow: false, .. });
+        let block_list = node.list().is_some() && !node.is_flow();
         return node
             .list()
             .unwrap_or_default()

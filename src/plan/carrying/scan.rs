@@ -52,7 +52,7 @@ const OPEN: Context = Context {
 
 /// Where a scalar's text is written, inside any quotes.
 pub(crate) fn content(text: &str, node: &Node) -> Range<usize> {
-    let span = trimmed(text, node.position.origin.clone());
+    let span = trimmed(text, node.origin());
     let is_quoted = node.scalar().is_some_and(|it| matches!(it.style, Style::Single | Style::Double));
     if is_quoted && span.len() >= 2 { span.start + 1..span.end - 1 } else { span }
 }
@@ -83,7 +83,7 @@ impl<'a> Scan<'a> {
             return;
         }
         let mut spans = Vec::new();
-        roots.for_each(|root| written_scalars(root, &mut spans));
+        roots.for_each(|root| written_scalars(self.text, root, &mut spans));
         spans.push(self.text.len()..self.text.len());
         spans.sort_by_key(|span| span.start);
         let mut start = 0;
@@ -102,11 +102,11 @@ impl<'a> Scan<'a> {
     fn walk(&mut self, node: &Node, context: Context) {
         let is_suspected = context.suspicion != Suspicion::Nothing || context.members != Suspicion::Nothing;
         // An alias was searched at its anchor, unless the key here says more.
-        if node.anchor.is_some() && !is_suspected {
+        if node.anchor().is_some() && !is_suspected {
             return;
         }
         let length = self.path.len();
-        match &node.value {
+        match node.value() {
             Value::Scalar(_) => {
                 // `passwords: a,b` is a list in one string.
                 let is_list = context.members == Suspicion::Sure(Omission::Password);
@@ -115,7 +115,7 @@ impl<'a> Scan<'a> {
                     if is_list { Context { suspicion: context.members, ..context } } else { context },
                 );
             }
-            Value::List { items, .. } => {
+            Value::List(items) => {
                 let mut option = Suspicion::Nothing;
                 for (index, item) in items.iter().enumerate() {
                     let text = item.text().unwrap_or_default();
@@ -168,7 +168,7 @@ impl<'a> Scan<'a> {
         let written = &self.text[span.clone()];
         let has_escapes = matches!(scalar.style, Style::Single | Style::Double) && written != value;
         let text = if has_escapes { value } else { written };
-        let is_reference = self.references.contains(&node.position.origin.start);
+        let is_reference = self.references.contains(&node.origin().start);
         let mut found = if self.tokens.contains(text) {
             vec![Redaction::new(0..text.len(), Omission::UrlToken)]
         } else if is_reference {
@@ -266,17 +266,25 @@ fn requoted(text: &str, style: Style) -> String {
     }
 }
 
-fn written_scalars(node: &Node, spans: &mut Vec<Range<usize>>) {
-    if node.anchor.is_some() || node.scalar().is_some() {
-        spans.extend(Some(node.span()).filter(|span| !span.is_empty()));
+/// Scalars with no comment between them share a span.
+fn written_scalars(text: &str, node: &Node, spans: &mut Vec<Range<usize>>) {
+    if node.anchor().is_some() || node.scalar().is_some() {
+        let span = node.span();
+        let is_joined =
+            |last: &&mut Range<usize>| text.get(last.end..span.start).is_some_and(|it| !it.contains('#'));
+        match spans.last_mut().filter(is_joined) {
+            _ if span.is_empty() => {}
+            Some(last) => last.end = span.end,
+            None => spans.push(span),
+        }
         return;
     }
     for item in node.list().unwrap_or_default() {
-        written_scalars(item, spans);
+        written_scalars(text, item, spans);
     }
     for entry in node.map().into_iter().flat_map(|map| map.written()) {
-        written_scalars(&entry.key, spans);
-        written_scalars(&entry.value, spans);
+        written_scalars(text, &entry.key, spans);
+        written_scalars(text, &entry.value, spans);
     }
 }
 

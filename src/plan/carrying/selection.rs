@@ -252,7 +252,7 @@ impl Reached {
                 part.collect_scalars(&mut values);
             }
         }
-        let written_at = |node: &Node| (node.id().file, node.position.origin.start);
+        let written_at = |node: &Node| (node.id().file, node.origin().start);
         let taken: HashSet<_> = self.taken.iter().map(written_at).collect();
         values.retain(|node| !taken.contains(&written_at(node)));
         values
@@ -291,7 +291,7 @@ fn unrolled(reader: &Reader) -> BTreeMap<usize, Vec<Edit>> {
             .chain(&reader.provenance.texts)
             .filter(|node| node.id().file as usize == index && node.id().serial > 0)
         {
-            let span = node.position.origin.clone();
+            let span = node.origin();
             edits.extend(node.text().map(|text| (span.start, (span, text.to_owned()))));
         }
         let edits = Vec::from_iter(edits.into_values());

@@ -106,7 +106,7 @@ impl Changes {
     pub(crate) fn put(&mut self, map: &Node, key: &str, value: Intended) -> Result<()> {
         if let Some(entry) = map
             .map()
-            .and_then(|map| map.entries.get(key))
+            .and_then(|map| map.get(key))
             .filter(|it| it.value.id().serial > 0 || !it.value.is_null())
         {
             let outcome = self.replace(&entry.value, value.clone());
@@ -180,13 +180,39 @@ impl Changes {
     }
 
     pub(crate) fn intended(&self, node: &Node) -> Intended {
-        match (self.set.get(&node.id()).filter(|_| self.is_replaced(node)), &node.value) {
+        match (self.set.get(&node.id()).filter(|_| self.is_replaced(node)), node.value()) {
             (Some(new), _) => new.clone(),
             (None, Value::Scalar(scalar)) => Intended::of(scalar),
-            (None, Value::List { items, .. }) => Intended::List(
+            (None, Value::List(items)) => Intended::List(
                 items.iter().map(|item| self.intended(item)).chain(self.appended(node).to_vec()).collect(),
             ),
             (None, Value::Map(_)) => Intended::Map(self.intended_entries(node)),
+        }
+    }
+
+    /// Whether `new` is what `old` is to become. It compares as it goes, since a whole [`Intended`] is several times
+    /// the size of its tree.
+    pub(super) fn is_outcome(&self, old: &Node, new: &Node) -> bool {
+        let plain = |node: &Node| Self::default().intended(node);
+        match (old.value(), new.value()) {
+            _ if self.is_replaced(old) => self.intended(old) == plain(new),
+            (Value::List(before), Value::List(after)) => {
+                let Some((kept, added)) = after.split_at_checked(before.len()) else { return false };
+                before.iter().zip(kept).all(|(old, new)| self.is_outcome(old, new))
+                    && added.iter().map(plain).eq(self.appended(old).iter().cloned())
+            }
+            (Value::Map(_), Value::Map(after)) => {
+                let added = self.added.get(&old.id());
+                let is_added = |key: &str| added.is_some_and(|added| added.contains_key(key));
+                let kept = || old.entries().filter(|(key, value)| !self.is_removed(value) && !is_added(key));
+                kept().count() + added.map_or(0, IndexMap::len) == after.visible().len()
+                    && kept().all(|(key, old)| new.get(key).is_some_and(|new| self.is_outcome(old, new)))
+                    && self.additions(old).all(|(key, value)| new.get(key).map(plain).as_ref() == Some(value))
+            }
+            (Value::Scalar(before), Value::Scalar(after)) => {
+                before == after || Intended::of(before) == Intended::of(after)
+            }
+            _ => false,
         }
     }
 

@@ -35,15 +35,15 @@ struct Editor<'a> {
 
 impl Editor<'_> {
     fn node(&mut self, node: &Node, in_flow: bool) {
-        if let Some(anchor) = &node.anchor {
+        if let Some(anchor) = node.anchor() {
             let intended = self.changes.intended(node);
             if self.changes.is_removed(anchor) || intended != self.changes.intended(anchor) {
                 self.edits.push((node.span(), spell::flow(&intended)));
             }
             return;
         }
-        match &node.value {
-            Value::List { items, .. } if items.is_empty() && self.changes.is_replaced(node) => {
+        match node.value() {
+            Value::List(items) if items.is_empty() && self.changes.is_replaced(node) => {
                 self.edits.push((node.span(), spell::flow(&self.changes.intended(node))));
             }
             Value::Scalar(scalar) => {
@@ -53,21 +53,21 @@ impl Editor<'_> {
                     None => {}
                 }
             }
-            Value::List { items, flow } => {
-                items.iter().for_each(|item| self.node(item, *flow));
-                self.append(node, items, *flow);
+            Value::List(items) => {
+                items.iter().for_each(|item| self.node(item, node.is_flow()));
+                self.append(node, items);
             }
             Value::Map(map) => self.map(node, map),
         }
     }
 
-    fn append(&mut self, list: &Node, items: &[Node], flow: bool) {
+    fn append(&mut self, list: &Node, items: &[Node]) {
         let (new, Some(last)) = (self.changes.appended(list), items.last()) else { return };
         if new.is_empty() {
             return;
         }
         let end = self.end_of(last);
-        if flow {
+        if list.is_flow() {
             self.edits.push((end..end, new.iter().map(|item| format!(", {}", spell::flow(item))).collect()));
             return;
         }
@@ -82,17 +82,16 @@ impl Editor<'_> {
 
     /// Where the last thing that is written for a node ends. A block's own span takes in the comments after it.
     fn end_of(&self, node: &Node) -> usize {
-        match &node.value {
-            Value::List { items, flow: false } if node.anchor.is_none() => {
-                items.last().map(|last| self.end_of(last))
-            }
-            Value::Map(map) if !map.flow && node.anchor.is_none() => {
+        match node.value() {
+            _ if node.is_flow() || node.anchor().is_some() => None,
+            Value::List(items) => items.last().map(|last| self.end_of(last)),
+            Value::Map(map) => {
                 let end = |entry: &Entry| {
                     if Self::is_blank(entry) { self.extent(entry).end } else { self.end_of(&entry.value) }
                 };
                 map.written().map(end).max()
             }
-            _ => None,
+            Value::Scalar(_) => None,
         }
         .unwrap_or_else(|| trimmed(self.text, node.span()).end)
     }
@@ -122,7 +121,7 @@ impl Editor<'_> {
     fn is_blank(entry: &Entry) -> bool {
         let blank =
             entry.value.scalar().is_some_and(|scalar| scalar.text.is_empty() && scalar.style == Style::Plain);
-        blank && entry.value.anchor.is_none()
+        blank && entry.value.anchor().is_none()
     }
 
     /// Whether the value is written `{}`, with no anchor or tag, and gains entries.
@@ -146,6 +145,7 @@ impl Editor<'_> {
         let mut written: Vec<_> = map.written().collect();
         written.sort_by_key(|entry| entry.key.id());
         let changes = self.changes;
+        let flow = node.is_flow();
         let stays = |entry: &Entry| !changes.is_removed(&entry.value);
         let added = changes.additions(node);
         let Some(first) = written.iter().find(|entry| stays(entry)) else {
@@ -155,9 +155,9 @@ impl Editor<'_> {
             {
                 // One entry takes the other's place, so the map keeps its style.
                 let extent = self.extent(old);
-                self.edits.push((extent.clone(), self.entry(key, value, extent.start, map.flow)));
+                self.edits.push((extent.clone(), self.entry(key, value, extent.start, flow)));
             } else if !written.is_empty() || !added.is_empty() {
-                let ends = written.first().zip(written.last()).filter(|_| !map.flow);
+                let ends = written.first().zip(written.last()).filter(|_| !flow);
                 let span =
                     ends.map_or(node.span(), |(first, last)| self.extent(first).start..self.extent(last).end);
                 self.edits.push((span, spell::flow(&changes.intended(node))));
@@ -167,14 +167,14 @@ impl Editor<'_> {
         let start = first.key.span().start;
         for (key, value) in added {
             let after =
-                if map.flow { ", ".to_owned() } else { format!("{}{}", self.line_end, self.indent(start)) };
-            self.edits.push((start..start, self.entry(key, value, start, map.flow) + &after));
+                if flow { ", ".to_owned() } else { format!("{}{}", self.line_end, self.indent(start)) };
+            self.edits.push((start..start, self.entry(key, value, start, flow) + &after));
         }
         let last = written.iter().rposition(|entry| stays(entry)).unwrap_or_default();
         for (index, entry) in written.iter().enumerate() {
             if !stays(entry) {
                 let extent = self.extent(entry);
-                let span = match map.flow {
+                let span = match flow {
                     false => self.with_its_line(extent),
                     true if index < last => extent.start..written[index + 1].key.span().start,
                     true => self.extent(written[index - 1]).end..extent.end,
@@ -187,14 +187,14 @@ impl Editor<'_> {
                 .map(|it| changes.intended(it))
             {
                 let extent = self.extent(entry);
-                let spelled = self.entry(entry.name(), &new, extent.start, map.flow);
+                let spelled = self.entry(entry.name(), &new, extent.start, flow);
                 // A comment after the key would become part of a block scalar.
                 let alone =
                     self.text[extent.end..].starts_with(['\r', '\n']) || !spelled.contains(self.line_end);
                 self.edits
                     .push((extent, if alone { spelled } else { spell::flow_entry(entry.name(), &new) }));
             } else {
-                self.node(&entry.value, map.flow);
+                self.node(&entry.value, flow);
             }
         }
     }
@@ -224,15 +224,16 @@ impl Editor<'_> {
     fn merge(&mut self, node: &Node, map: &Map, value: &Node) {
         let changes = self.changes;
         let intended = changes.intended_entries(node);
-        let own = map.entries.values().filter(|entry| !entry.merged && !changes.is_removed(&entry.value));
+        let own = map.visible().iter().filter(|entry| !entry.merged && !changes.is_removed(&entry.value));
         let mut supplied: HashSet<String> = own
             .map(Entry::name)
             .chain(changes.additions(node).map(|(key, _)| key))
             .map(str::to_owned)
             .collect();
-        let sources = value.list().filter(|_| value.anchor.is_none()).unwrap_or(std::slice::from_ref(value));
+        let sources =
+            value.list().filter(|_| value.anchor().is_none()).unwrap_or(std::slice::from_ref(value));
         for source in sources {
-            let Some(anchor) = source.anchor.as_ref().filter(|anchor| anchor.map().is_some()) else {
+            let Some(anchor) = source.anchor().filter(|anchor| anchor.map().is_some()) else {
                 self.node(source, true);
                 supplied.extend(source.entries().map(|(key, _)| key.to_owned()));
                 continue;

@@ -53,7 +53,6 @@ pub(crate) struct Unprovable {
 
 fn reads_as_intended(source: &Source, changes: &Changes, text: &str) -> bool {
     let Ok(after) = (source.format.parse)(text, 0) else { return false };
-    let no_changes = Changes::default();
-    let intended = source.roots().map(|root| changes.intended(root));
-    intended.eq(after.iter().map(|(root, _)| no_changes.intended(root)))
+    source.documents.len() == after.len()
+        && source.roots().zip(&after).all(|(old, (new, _))| changes.is_outcome(old, new))
 }

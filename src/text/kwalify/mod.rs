@@ -10,7 +10,7 @@ use self::rule::Rule;
 use super::{
     jinja::Variables,
     source::{Role, Source, read_file},
-    yaml::{self, Cursor, Node},
+    yaml::{self, Cursor},
 };
 use crate::base::{Error, Place, Problem, Result};
 
@@ -24,7 +24,7 @@ impl Schema {
     /// Joins the top-level keys of several files.
     pub(crate) fn load(paths: &[PathBuf]) -> Result<Self> {
         let mut top = yaml::Map::default();
-        let mut position = None;
+        let mut last_root = None;
         for (file, path) in (0..).zip(paths) {
             let bytes = read_file(path)?;
             let source = Source::new(path.display().to_string(), String::new(), Role::Variables, bytes);
@@ -34,21 +34,22 @@ impl Schema {
             }
             let root = source.roots().next().filter(|root| root.map().is_some());
             let root = root.ok_or_else(|| Error::input("a schema must be a map").about(path.display()))?;
-            position = Some(root.position.clone());
-            for (name, entry) in root.map().into_iter().flat_map(|map| &map.entries) {
-                if top.entries.insert(name.clone(), entry.clone()).is_some() {
+            last_root = Some(root.clone());
+            for entry in root.map().into_iter().flat_map(yaml::Map::visible) {
+                if top.insert(entry.clone()).is_some() {
+                    let name = entry.name();
                     return Err(
                         Error::input(format!("`{name}` is in two schema files")).about(path.display())
                     );
                 }
             }
         }
-        let position = position.ok_or_else(|| Error::input("no schema is given"))?;
-        let top = Cursor::root(&Node::new(position, None, yaml::Value::Map(Box::new(top))));
+        let last_root = last_root.ok_or_else(|| Error::input("no schema is given"))?;
+        let top = Cursor::root(&last_root.with_value(yaml::Value::Map(top)));
         let compile = |at: &Cursor| {
             Rule::compile(at, None).map_err(|(at, cause)| {
                 let file = paths[at.id().file as usize].display().to_string();
-                Error::input(cause).about(Place { file, line: at.position.line, path: at.path() })
+                Error::input(cause).about(Place { file, line: at.line(), path: at.path() })
             })
         };
         let mut partials = HashMap::new();
@@ -72,7 +73,7 @@ impl Schema {
             }
             Ok(roots) => {
                 let faults = roots.iter().flat_map(|root| validate::document(self, &Cursor::root(root)));
-                faults.map(|(at, message)| error(at.position.line, at.path(), message)).collect()
+                faults.map(|(at, message)| error(at.line(), at.path(), message)).collect()
             }
         }
     }

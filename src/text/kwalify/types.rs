@@ -36,7 +36,7 @@ pub(crate) const NAMES: [&str; 23] = [
 /// The value of an integer or a float.
 pub(crate) fn number(node: &Node) -> Option<f64> {
     let scalar = node.scalar().filter(|scalar| matches!(scalar.kind(), Type::Integer | Type::Float))?;
-    let text = scalar.text.replace('_', "").to_ascii_lowercase();
+    let text = scalar.text.as_str().replace('_', "").to_ascii_lowercase();
     let (sign, digits) =
         (if text.starts_with('-') { -1.0 } else { 1.0 }, text.trim_start_matches(['-', '+']));
     let in_radix = [("0x", 16), ("0o", 8), ("0b", 2)]

@@ -82,19 +82,16 @@ impl<'a> Check<'a> {
     }
 
     fn list(&mut self, at: &Cursor, rule: &'a Rule) {
-        if at.list().is_none() {
-            return self.fault(at, format!("{} is not a list", shown(at)));
-        }
-        let items = at.each();
-        for item in items.iter().filter(|_| rule.matching != Matching::None) {
+        let Some(items) = at.list() else { return self.fault(at, format!("{} is not a list", shown(at))) };
+        for item in at.inside().filter(|_| rule.matching != Matching::None) {
             if let [only] = &rule.items[..] {
-                self.value(item, only);
+                self.value(&item, only);
                 continue;
             }
             let before = self.faults.len();
             for choice in &rule.items {
                 let faults = self.faults.len();
-                self.alternative(item, choice);
+                self.alternative(&item, choice);
                 if rule.matching == Matching::Any && self.faults.len() == faults {
                     self.faults.truncate(before);
                     break;
@@ -103,10 +100,10 @@ impl<'a> Check<'a> {
         }
         for choice in &rule.items {
             if choice.unique {
-                self.unique(items.iter().cloned());
+                self.unique(at.inside());
             }
             for (key, _) in choice.keys.iter().filter(|(_, rule)| rule.unique) {
-                self.unique(items.iter().filter_map(|item| item.at(key)));
+                self.unique(at.inside().filter_map(|item| item.at(key)));
             }
         }
         self.bounds(at, &rule.range, "the number of items", items.len() as f64);
@@ -127,7 +124,7 @@ impl<'a> Check<'a> {
         if rule.keys.is_empty() && rule.key_patterns.is_empty() {
             return;
         }
-        self.bounds(at, &rule.range, "the number of keys", map.entries.len() as f64);
+        self.bounds(at, &rule.range, "the number of keys", map.visible().len() as f64);
         for (key, inner) in &rule.keys {
             let Some(inner) = self.resolve(at, inner) else { return };
             let wanted = inner.required && key != "=";
@@ -136,19 +133,19 @@ impl<'a> Check<'a> {
                     self.fault(at, format!("the required key '{key}' is missing"));
                 }
                 if let Some(default) = &inner.default {
-                    self.value(&at.beside(key, &Node::unwritten(&at.position, default.value.clone())), inner);
+                    self.value(&at.beside(key, &Node::unwritten(at, default.value().clone())), inner);
                 }
             }
         }
         let matches = |pattern: &fancy_regex::Regex, key: &str| pattern.is_match(key).unwrap_or(false);
         for (pattern, inner) in &rule.key_patterns {
             if self.resolve(at, inner).is_some_and(|it| it.required)
-                && !map.entries.keys().any(|key| matches(pattern, key))
+                && !at.entries().any(|(key, _)| matches(pattern, key))
             {
                 self.fault(at, format!("a key that matches '{pattern}' is required"));
             }
         }
-        for child in at.each() {
+        for child in at.inside() {
             let key = child.key();
             if let Some(inner) = rule.keys.get(key).or_else(|| rule.keys.get("=")) {
                 self.value(&child, inner);

@@ -1,8 +1,10 @@
 //! A node together with the path that led to it, for messages.
 
-use std::{fmt::Write, ops::Deref, rc::Rc, sync::Arc};
+use std::{fmt::Write, ops::Deref, rc::Rc};
 
-use super::Node;
+use ecow::EcoString;
+
+use super::{Entry, Map, Node};
 
 #[derive(Clone)]
 pub(crate) struct Cursor {
@@ -16,7 +18,7 @@ struct Trail {
 }
 
 enum Step {
-    Key(Arc<str>, Node),
+    Key(EcoString, Node),
     Index(usize),
 }
 
@@ -37,22 +39,29 @@ impl Cursor {
         Self { node: node.clone(), trail: Some(Rc::new(Trail { before: self.trail.clone(), step })) }
     }
 
-    /// The value of `key`, unless it is absent or null.
-    pub(crate) fn at(&self, key: &str) -> Option<Self> {
-        let (name, entry) = self.map()?.entries.get_key_value(key)?;
-        (!entry.value.is_null()).then(|| self.step(Step::Key(name.clone(), entry.key.clone()), &entry.value))
+    fn value_of(&self, entry: &Entry) -> Self {
+        let name = entry.key.scalar().map(|key| key.text.clone()).unwrap_or_default();
+        self.step(Step::Key(name, entry.key.clone()), &entry.value)
     }
 
-    /// A list's items, or a map's values.
-    pub(crate) fn each(&self) -> Vec<Self> {
+    /// The value of `key`, unless it is absent or null.
+    pub(crate) fn at(&self, key: &str) -> Option<Self> {
+        let entry = self.map()?.get(key)?;
+        (!entry.value.is_null()).then(|| self.value_of(entry))
+    }
+
+    /// A list's items, or a map's values, one at a time. A cursor is several times the size of its node, so a walk
+    /// of a whole document takes this.
+    pub(crate) fn inside(&self) -> impl Iterator<Item = Self> {
         let items = self.list().unwrap_or_default().iter().enumerate();
-        let entries = self.map().into_iter().flat_map(|map| &map.entries);
-        (items.map(|(index, item)| self.step(Step::Index(index), item)))
-            .chain(
-                entries
-                    .map(|(name, entry)| self.step(Step::Key(name.clone(), entry.key.clone()), &entry.value)),
-            )
-            .collect()
+        let entries = self.map().map(Map::visible).unwrap_or_default();
+        let items = items.map(|(index, item)| self.step(Step::Index(index), item));
+        items.chain(entries.iter().map(|entry| self.value_of(entry)))
+    }
+
+    /// The same, all at once.
+    pub(crate) fn each(&self) -> Vec<Self> {
+        self.inside().collect()
     }
 
     /// The items or values under `key`.

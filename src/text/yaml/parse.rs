@@ -1,10 +1,15 @@
 //! Builds trees from the parser's events, within stated limits.
 
-use std::{collections::HashMap, ops::Range};
+use std::{
+    collections::HashMap,
+    hash::{BuildHasher, RandomState},
+    ops::Range,
+};
 
 use granit_parser::{Event, Parser, ScalarStyle, Span, StrInput, StructureStyle, Tag};
+use hashbrown::HashTable;
 
-use super::{Entry, Id, Map, Node, Position, Scalar, Style, Type, Value};
+use super::{Entry, Id, Map, Node, Position, Scalar, Style, Type, Value, entries::exact};
 use crate::base::{Error, Result};
 
 pub(crate) const MAX_BYTES: usize = 64 << 20;
@@ -12,6 +17,9 @@ const MAX_DEPTH: usize = 128;
 /// The values, and the bytes of text, that a file's aliases may stand for, all together.
 const MAX_ALIASED_VALUES: usize = 1_000_000;
 const MAX_ALIASED_BYTES: usize = 4 * MAX_BYTES;
+/// How many different scalars are remembered, so that their repeats can share them, and how long one may be.
+const MAX_SHARED_SCALARS: usize = 1 << 14;
+const MAX_SHARED_BYTES: usize = 128;
 
 #[derive(Clone, Debug)]
 pub struct SyntaxError {
@@ -30,6 +38,11 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<&str, SyntaxError> {
         let message = format!("the file is over the limit of {} MiB for a document", MAX_BYTES >> 20);
         return Err(SyntaxError { line: 0, message });
     }
+    decode_any_size(bytes)
+}
+
+/// For a file that is no document, and that its caller has bounded.
+pub(crate) fn decode_any_size(bytes: &[u8]) -> Result<&str, SyntaxError> {
     str::from_utf8(bytes).map_err(|error| SyntaxError {
         line: 1 + memchr::memchr_iter(b'\n', &bytes[..error.valid_up_to()]).count(),
         message: "the file is not UTF-8 text; save it as UTF-8".to_owned(),
@@ -45,23 +58,29 @@ pub(crate) fn parse(text: &str, file: u32) -> Result<Vec<(Node, Range<usize>)>, 
     parse_after(text, &mut Id { file, serial: 0 }, 0)
 }
 
+/// The first document that is not empty. What follows it is not looked at.
+pub(super) fn parse_first(text: &str) -> Result<Option<Node>, SyntaxError> {
+    let mut builder = Builder::new(text, Id { file: 0, serial: 0 }, 0);
+    while let Some(event) = builder.next_document()? {
+        let root = builder.node(event, 0)?;
+        if !root.is_null() {
+            return Ok(Some(root));
+        }
+    }
+    Ok(None)
+}
+
 /// For a text inside a file. Its ids follow `last`, which moves on, and its lines follow `lines_before`.
 pub(crate) fn parse_after(
     text: &str,
     last: &mut Id,
     lines_before: usize,
 ) -> Result<Vec<(Node, Range<usize>)>, SyntaxError> {
-    let mut builder = Builder {
-        events: Events::new(text),
-        next: *last,
-        lines_before,
-        anchors: HashMap::new(),
-        allowance: Allowance::default(),
-    };
+    let mut builder = Builder::new(text, *last, lines_before);
     let mut documents: Vec<(Node, Range<usize>)> = Vec::new();
     let mut start = 0;
     loop {
-        match builder.events.next()? {
+        match builder.next()? {
             (Event::StreamEnd { .. }, _) => break,
             (Event::DocumentStart { .. }, span) => {
                 if let Some((_, previous)) = documents.last_mut() {
@@ -69,13 +88,13 @@ pub(crate) fn parse_after(
                     previous.end = start;
                 }
                 builder.anchors.clear();
-                let event = builder.events.next()?;
+                let event = builder.next()?;
                 documents.push((builder.node(event, 0)?, start..text.len()));
             }
             _ => {}
         }
     }
-    *last = builder.next;
+    *last = builder.last;
     documents.retain(|(root, _)| !root.is_null());
     Ok(documents)
 }
@@ -91,11 +110,11 @@ fn bytes(span: Span) -> Range<usize> {
     span.byte_range().expect("text input has byte offsets")
 }
 
-pub(super) fn refuse<T>(span: Span, message: impl Into<String>) -> Result<T, SyntaxError> {
+fn refuse<T>(span: Span, message: impl Into<String>) -> Result<T, SyntaxError> {
     Err(SyntaxError { line: span.start.line(), message: message.into() })
 }
 
-pub(super) fn check_depth(depth: usize, span: Span) -> Result<(), SyntaxError> {
+fn check_depth(depth: usize, span: Span) -> Result<(), SyntaxError> {
     if depth > MAX_DEPTH {
         refuse(span, format!("nesting is over the limit of {MAX_DEPTH} levels"))
     } else {
@@ -103,26 +122,7 @@ pub(super) fn check_depth(depth: usize, span: Span) -> Result<(), SyntaxError> {
     }
 }
 
-pub(super) struct Events<'a>(Parser<'a, StrInput<'a>>);
-
-impl<'a> Events<'a> {
-    pub(crate) fn new(text: &'a str) -> Self {
-        Self(Parser::new_from_str_with_options(text, granit_parser::options! { emit_comments: false }))
-    }
-
-    pub(crate) fn next(&mut self) -> Result<(Event<'a>, Span), SyntaxError> {
-        match self.0.next_event() {
-            Some(Ok(event)) => Ok(event),
-            Some(Err(error)) => Err(SyntaxError {
-                line: error.marker().line(),
-                message: format!("not valid YAML: {}", error.info()),
-            }),
-            None => Err(SyntaxError { line: 0, message: "not valid YAML: it ends early".to_owned() }),
-        }
-    }
-}
-
-pub(super) fn scalar(text: &str, style: ScalarStyle, tag: Option<&Tag>, span: Span) -> Scalar {
+fn scalar(text: &str, style: ScalarStyle, tag: Option<&Tag>, span: Span) -> Scalar {
     let tagged = tag.and_then(Tag::core_suffix).map(|suffix| match suffix {
         "null" => Type::Null,
         "bool" => Type::Bool,
@@ -148,57 +148,149 @@ struct Allowance {
     bytes: usize,
 }
 
-struct Builder<'a> {
-    events: Events<'a>,
-    next: Id,
+pub(super) struct Builder<'a> {
+    parser: Parser<'a, StrInput<'a>>,
+    last: Id,
     lines_before: usize,
     anchors: HashMap<usize, Node>,
     allowance: Allowance,
+    /// Recent scalars, by their text.
+    scalars: HashTable<Node>,
+    hasher: RandomState,
 }
 
-impl Builder<'_> {
-    fn position(&mut self, line: usize, span: Range<usize>) -> Position {
-        self.next.serial += 1;
-        Position { id: self.next, line, origin: span.clone(), span }
+/// An event, and where it stands.
+pub(super) type Spanned<'a> = (Event<'a>, Span);
+
+impl<'a> Builder<'a> {
+    pub(super) fn new(text: &'a str, last: Id, lines_before: usize) -> Self {
+        Self {
+            parser: Parser::new_from_str_with_options(text, granit_parser::options! { emit_comments: false }),
+            last,
+            lines_before,
+            anchors: HashMap::new(),
+            allowance: Allowance::default(),
+            scalars: HashTable::new(),
+            hasher: RandomState::new(),
+        }
     }
 
-    fn node(&mut self, (event, span): (Event, Span), depth: usize) -> Result<Node, SyntaxError> {
+    pub(super) fn next(&mut self) -> Result<Spanned<'a>, SyntaxError> {
+        match self.parser.next_event() {
+            Some(Ok(event)) => Ok(event),
+            Some(Err(error)) => Err(SyntaxError {
+                line: error.marker().line(),
+                message: format!("not valid YAML: {}", error.info()),
+            }),
+            None => Err(SyntaxError { line: 0, message: "not valid YAML: it ends early".to_owned() }),
+        }
+    }
+
+    /// The event with which the next document's root begins.
+    pub(super) fn next_document(&mut self) -> Result<Option<Spanned<'a>>, SyntaxError> {
+        loop {
+            match self.next()?.0 {
+                Event::StreamEnd { .. } => return Ok(None),
+                Event::DocumentStart { .. } => return self.next().map(Some),
+                _ => {}
+            }
+        }
+    }
+
+    /// The next event of a collection, or none at its end, which is then written to `end`.
+    pub(super) fn inside(&mut self, end: &mut usize) -> Result<Option<Spanned<'a>>, SyntaxError> {
+        Ok(match self.next()? {
+            (Event::SequenceEnd { .. } | Event::MappingEnd { .. }, span) => {
+                *end = bytes(span).end;
+                None
+            }
+            event => Some(event),
+        })
+    }
+
+    fn position(&mut self, line: usize, span: Range<usize>) -> Position {
+        self.last.serial += 1;
+        Position { id: self.last, line, span }
+    }
+
+    pub(super) fn node(&mut self, (event, span): Spanned, depth: usize) -> Result<Node, SyntaxError> {
         check_depth(depth, span)?;
         let mut position = self.position(self.lines_before + span.start.line(), bytes(span));
         let anchor = event.anchor_id();
-        let value = match event {
+        let node = match event {
             Event::Scalar { value, style, tag, .. } => {
-                Value::Scalar(scalar(&value, style, tag.as_deref(), span))
+                self.shared(position, scalar(&value, style, tag.as_deref(), span))
             }
             Event::Alias { anchor_id, .. } => {
                 let Some(original) = self.anchors.get(&anchor_id).cloned() else {
                     return refuse(span, "an alias stands inside its own anchor, or in another document");
                 };
                 let value = self.copy(&original, &position, depth, span)?;
-                position.origin = original.position.origin.clone();
-                return Ok(Node::new(position, Some(original), value));
+                return Ok(Node::aliased(position, &original, Some(original.clone()), value));
             }
             Event::SequenceStart { style, .. } => {
                 let mut items = Vec::new();
-                while let Some(event) = self.inside(&mut position)? {
+                while let Some(event) = self.inside(&mut position.span.end)? {
                     items.push(self.node(event, depth + 1)?);
                 }
-                Value::List { items, flow: style == StructureStyle::Flow }
+                Node::collection(position, Value::List(exact(items)), style == StructureStyle::Flow)
             }
             Event::MappingStart { style, .. } => {
-                let mut pairs = Vec::new();
-                while let Some(event) = self.inside(&mut position)? {
-                    let key = self.node(event, depth + 1)?;
-                    let event = self.events.next()?;
-                    pairs.push(Entry { key, value: self.node(event, depth + 1)?, merged: false });
-                }
-                map(pairs, style == StructureStyle::Flow)?
+                let map = self.map(&mut position.span.end, depth)?;
+                Node::collection(position, Value::Map(map), style == StructureStyle::Flow)
             }
             _ => return refuse(span, "not valid YAML: a value is missing"),
         };
-        let node = Node::new(position, None, value);
         self.anchors.extend(anchor.map(|anchor| (anchor, node.clone())));
         Ok(node)
+    }
+
+    /// A node for a scalar, which shares its data with a recent one that is equal.
+    fn shared(&mut self, position: Position, scalar: Scalar) -> Node {
+        if scalar.text.len() > MAX_SHARED_BYTES {
+            return Node::new(position, Value::Scalar(scalar));
+        }
+        let hash_of = |scalar: Option<&Scalar>| self.hasher.hash_one(scalar.map_or("", |it| &it.text));
+        let hash = hash_of(Some(&scalar));
+        if let Some(earlier) = self.scalars.find(hash, |earlier| earlier.scalar() == Some(&scalar)) {
+            return earlier.repeated(position);
+        }
+        if self.scalars.len() == MAX_SHARED_SCALARS {
+            self.scalars.clear();
+        }
+        let node = Node::new(position, Value::Scalar(scalar));
+        self.scalars.insert_unique(hash, node.clone(), |node| hash_of(node.scalar()));
+        node
+    }
+
+    /// The last of two equal keys wins, and a written key wins over a merged one.
+    fn map(&mut self, end: &mut usize, depth: usize) -> Result<Map, SyntaxError> {
+        let refuse =
+            |node: &Node, message: &str| SyntaxError { line: node.line(), message: message.to_owned() };
+        let mut map = Map::default();
+        while let Some(event) = self.inside(end)? {
+            let key = self.node(event, depth + 1)?;
+            let event = self.next()?;
+            let entry = Entry { key, value: self.node(event, depth + 1)?, merged: false };
+            match entry.key.scalar().map(Scalar::is_merge_key) {
+                None => return Err(refuse(&entry.key, "a key is a map or a list, not text")),
+                Some(true) => map.hide(entry),
+                Some(false) => map.insert_over(entry),
+            }
+        }
+        let merges = map.hidden().iter().rev().filter(|entry| entry.is_merge());
+        for merge in merges.map(|entry| entry.value.clone()).collect::<Vec<_>>() {
+            for source in merge.list().unwrap_or(std::slice::from_ref(&merge)) {
+                let source =
+                    source.map().ok_or_else(|| refuse(source, "`<<` takes a map, or a list of maps"))?;
+                for entry in source.visible() {
+                    if map.get(entry.name()).is_none() {
+                        map.insert(Entry { merged: true, ..entry.clone() });
+                    }
+                }
+            }
+        }
+        Ok(map.packed())
     }
 
     /// A copy of `original`'s value, all of it placed at the alias.
@@ -221,63 +313,18 @@ impl Builder<'_> {
         }
         let mut child = |node: &Node| {
             let value = self.copy(node, alias, depth + 1, span)?;
-            let origin = node.position.origin.clone();
-            Ok(Node::new(Position { origin, ..self.position(alias.line, alias.span.clone()) }, None, value))
+            Ok(Node::aliased(self.position(alias.line, alias.span.clone()), node, None, value))
         };
-        Ok(match &original.value {
+        Ok(match original.value() {
             Value::Scalar(scalar) => Value::Scalar(scalar.clone()),
-            Value::List { items, flow } => Value::List {
-                items: items.iter().map(child).collect::<Result<_, SyntaxError>>()?,
-                flow: *flow,
-            },
+            Value::List(items) => Value::List(items.iter().map(child).collect::<Result<_, SyntaxError>>()?),
             Value::Map(map) => {
                 let mut copy = Map::default();
-                for (name, Entry { key, value, .. }) in &map.entries {
-                    copy.entries.insert(
-                        name.clone(),
-                        Entry { key: child(key)?, value: child(value)?, merged: false },
-                    );
+                for Entry { key, value, .. } in map.visible() {
+                    copy.insert(Entry { key: child(key)?, value: child(value)?, merged: false });
                 }
-                Value::Map(Box::new(copy))
+                Value::Map(copy.packed())
             }
         })
     }
-}
-
-impl<'a> Builder<'a> {
-    /// The next event of a collection, or none at its end.
-    fn inside(&mut self, collection: &mut Position) -> Result<Option<(Event<'a>, Span)>, SyntaxError> {
-        Ok(match self.events.next()? {
-            (Event::SequenceEnd { .. } | Event::MappingEnd { .. }, span) => {
-                collection.span.end = bytes(span).end;
-                None
-            }
-            event => Some(event),
-        })
-    }
-}
-
-/// The last of two equal keys wins, and a written key wins over a merged one.
-fn map(pairs: Vec<Entry>, flow: bool) -> Result<Value, SyntaxError> {
-    let refuse =
-        |node: &Node, message: &str| SyntaxError { line: node.position.line, message: message.to_owned() };
-    let mut map = Map { entries: indexmap::IndexMap::with_capacity(pairs.len()), hidden: Vec::new(), flow };
-    for entry in pairs {
-        let key =
-            entry.key.scalar().ok_or_else(|| refuse(&entry.key, "a key is a map or a list, not text"))?;
-        if key.is_merge_key() {
-            map.hidden.push(entry);
-        } else {
-            map.hidden.extend(map.entries.insert(key.text.clone(), entry));
-        }
-    }
-    for merge in map.hidden.iter().rev().filter(|entry| entry.is_merge()) {
-        for source in merge.value.list().unwrap_or(std::slice::from_ref(&merge.value)) {
-            let source = source.map().ok_or_else(|| refuse(source, "`<<` takes a map, or a list of maps"))?;
-            for (name, entry) in &source.entries {
-                map.entries.entry(name.clone()).or_insert_with(|| Entry { merged: true, ..entry.clone() });
-            }
-        }
-    }
-    Ok(Value::Map(Box::new(map)))
 }

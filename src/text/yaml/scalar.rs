@@ -1,7 +1,8 @@
 //! Scalars, and the types that YAML gives to plain ones.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
+use ecow::EcoString;
 use regex::{Regex, RegexSet};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,9 +26,9 @@ pub(crate) enum Type {
     String,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Scalar {
-    pub text: Arc<str>,
+    pub text: EcoString,
     pub style: Style,
     /// The type that a tag such as `!!str` demands.
     pub tagged: Option<Type>,

@@ -27,7 +27,7 @@ pub(crate) fn in_rendered_values(reader: &mut Reader, values: &Cursor) {
 /// `has_registry` is whether the chart may put a registry before a name.
 fn whole_images(reader: &mut Reader, at: &Cursor, has_registry: bool) {
     let has_registry = has_registry || filled(at, "registry").is_some();
-    for child in at.each() {
+    for child in at.inside() {
         if at.key() == "images" && child.key() == "tags" {
             for tag in child.each().iter().filter(|tag| tag.is_string()) {
                 let text = tag.text().unwrap_or_default().trim().replace("@sha256:sha256:", "@sha256:");
@@ -73,8 +73,7 @@ fn search(reader: &mut Reader, at: &Cursor, named: bool, outer: &Defaults) {
         reader.doubt(at, Cause::Unclear, message, "copy `repository` from the chart's own values");
     }
     let listed = at.key() == "images" || at.list().is_some() && (named || at.key().ends_with("Images"));
-    let children = at.each();
-    for child in &children {
+    for child in at.inside() {
         let key = child.key();
         if child.scalar().is_some() {
             let is_image = listed || is_image_key(key) || key.strip_suffix("Name").is_some_and(is_image_key);
@@ -83,23 +82,23 @@ fn search(reader: &mut Reader, at: &Cursor, named: bool, outer: &Defaults) {
             if is_name || !child.is_string() {
                 continue;
             }
-            if let Some(group) = Group::by_stem(at, child, is_image) {
+            if let Some(group) = Group::by_stem(at, &child, is_image) {
                 group.read(reader, at, &defaults);
             } else if is_image {
-                string(reader, child, &defaults);
+                string(reader, &child, &defaults);
             }
         } else if listed && key == "tags" {
-            everything(reader, child);
+            everything(reader, &child);
         } else {
-            search(reader, child, listed || is_image_key(key), &defaults);
+            search(reader, &child, listed || is_image_key(key), &defaults);
         }
     }
     if named && !listed && !at.key().ends_with("_image") && reader.findings.count() == before {
         let global = defaults.registry().map(|registry| registry.id());
-        let says = |it: &&Cursor| it.is_string() && it.text() != Some("") && !is_setting(it.key());
-        let left = children.iter().filter(says).find(|it| Some(it.id()) != global);
+        let says = |it: &Cursor| it.is_string() && it.text() != Some("") && !is_setting(it.key());
+        let left = at.inside().filter(says).find(|it| Some(it.id()) != global);
         if let Some(left) = left {
-            unread(reader, left);
+            unread(reader, &left);
         }
     }
 }
@@ -154,7 +153,7 @@ pub(crate) fn everything(reader: &mut Reader, at: &Cursor) {
     } else if let Some(group) = at.get("tag").and_then(|_| Group::of(at, false, &defaults)) {
         group.read(reader, at, &defaults);
     } else {
-        at.each().iter().for_each(|child| everything(reader, child));
+        at.inside().for_each(|child| everything(reader, &child));
     }
 }
 
