@@ -6,6 +6,7 @@ use std::{
     path::Path,
 };
 
+use encoding_rs::UTF_8;
 use serde_json::Value as Json;
 
 use super::options::Options;
@@ -142,7 +143,7 @@ async fn manifests_in_lfs(
     let failed = git::lfs::download(upstream, location, &outside.lfs_servers, blobs).await;
     wanted.retain(|(_, blob)| !failed.contains_key(blob));
     let cache = upstream.cache.clone();
-    let read = move |(path, blob)| Ok((path, String::from_utf8_lossy(&cache.read(blob)?).into_owned()));
+    let read = move |(path, blob)| Ok((path, UTF_8.decode(&cache.read(blob)?).0.into_owned()));
     blocking(move || wanted.into_iter().map(read).collect()).await
 }
 
@@ -186,8 +187,16 @@ fn texts(content: impl Read) -> Result<BTreeMap<String, String>> {
         let mut entry = entry?;
         let path = join_relative("", &entry.path()?.to_string_lossy());
         let is_small_file = entry.header().entry_type().is_file() && entry.size() <= MAX_BYTES as u64;
-        let mut text = String::new();
-        if let Some(path) = path.filter(|_| is_small_file && entry.read_to_string(&mut text).is_ok()) {
+        let Some(path) = path.filter(|_| is_small_file) else { continue };
+        let mut bytes = Vec::new();
+        entry.read_to_end(&mut bytes)?;
+        // A manifest that was saved as UTF-16 is deployed like any other.
+        let text = if is_manifest(&path) {
+            Ok(UTF_8.decode(&bytes).0.into_owned())
+        } else {
+            String::from_utf8(bytes)
+        };
+        if let Ok(text) = text {
             total += text.len() as u64;
             files.insert(path, text);
         }
@@ -241,4 +250,22 @@ fn needed(files: &BTreeMap<String, String>, folder: &str) -> (BTreeMap<String, S
         taken.insert(path, text.clone());
     }
     (taken, absent)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_manifest_in_utf_16_is_read_and_a_binary_file_is_not() {
+        let utf16: Vec<u8> = "\u{feff}kind: Pod".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let mut tar = tar::Builder::new(Vec::new());
+        for path in ["pod.yaml", "logo.png"] {
+            let mut header = tar::Header::new_gnu();
+            header.set_size(utf16.len() as u64);
+            tar.append_data(&mut header, path, &utf16[..]).unwrap();
+        }
+        let files = texts(&tar.into_inner().unwrap()[..]).unwrap();
+        assert_eq!(Vec::from_iter(files), [("pod.yaml".to_owned(), "kind: Pod".to_owned())]);
+    }
 }

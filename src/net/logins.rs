@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Mutex};
 use reqwest::{Method, StatusCode, header::RANGE};
 use url::Url;
 
-use super::{Authority, Net, Password, Request};
+use super::{Authority, Net, Password, Request, tls::Certificates};
 use crate::base::{Result, without_tokens};
 
 #[derive(Default)]
@@ -40,7 +40,10 @@ impl Net {
 
     /// Whether the URL's host is shown a client certificate.
     pub fn has_client_certificate(&self, url: &Url) -> bool {
-        self.settings().policy(url).client_cert.is_some()
+        let policy = self.settings().policy(url);
+        let speaks_tls = url.scheme() == "https" || policy.plain_http == Some(false);
+        policy.client_cert.is_some()
+            || speaks_tls && Certificates::of(url, &policy).is_ok_and(|found| found.has_client())
     }
 
     /// Whether the server gives it to someone with no login. Sending strangers to a page that asks for one is a no.
