@@ -143,7 +143,7 @@ def index(bench: Bench, times: int) -> Row:
 
 
 def add_application(top: Path, name: str, number: int) -> None:
-    """A base with an overlay for each cluster, which Flux or Argo CD applies. One in three has a release too."""
+    """A base with an overlay for each cluster, applied by Flux or Argo CD. One in three has a release."""
     image = f"registry.example/team/{name}"
     resources = deployment(name, f"{image}:1") + manifest("v1", "Service", name, {"ports": [{"port": 80}]})
     if number % 3 == 0:
@@ -157,7 +157,10 @@ def add_application(top: Path, name: str, number: int) -> None:
     for cluster in CLUSTERS:
         path = f"apps/{name}/{cluster}"
         change = f"images:\n  - name: {image}\n    newTag: {cluster}\n"
-        put(top / path / "kustomization.yaml", f"resources: [../base]\npatches: [{{path: more.yaml}}]\n{change}")
+        put(
+            top / path / "kustomization.yaml",
+            f"resources: [../base]\npatches: [{{path: more.yaml}}]\n{change}",
+        )
         put(top / path / "more.yaml", manifest("apps/v1", "Deployment", name, {"replicas": 3}))
         if number % 2:
             deployer = application(name, path)
@@ -210,7 +213,7 @@ def checkout(bench: Bench, times: int) -> Iterator[Row]:
 
 
 def charts(bench: Bench, times: int) -> list[Row]:
-    """The peer renders each chart once. Stowage also finds the values that move its image, and proves them."""
+    """The peer renders each chart once. Stowage also finds and proves the values that move its image."""
     need("helm")
     held = images.kept(bench, bench.scaled(20 * times), [2 * KB])
     registry, folder = held.publish(bench), bench.scratch / "charts"

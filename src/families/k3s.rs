@@ -99,10 +99,10 @@ fn installation(reader: &mut Reader, root: &Cursor, config: Option<&Cursor>) -> 
     layers.iter().for_each(|layer| values::merge(&mut merged, &layer.values()));
     let mut set = Vec::new();
     for at in spec.each_at("set") {
-        let path = set_path(at.key());
+        let path = values::set_path(at.key());
         let text = at.text().unwrap_or_default();
         let is_typed = matches!(text, "true" | "false" | "null") || !at.is_string();
-        values::set(
+        values::set_growing(
             &mut merged,
             &path,
             if is_typed { text.parse().unwrap_or_else(|_| text.into()) } else { text.into() },
@@ -165,17 +165,6 @@ fn chart(reader: &mut Reader, spec: &Cursor) -> Option<Chart> {
     let repository = reader.required(spec, "repo")?;
     let name = name.rsplit('/').next()?.to_owned();
     chart_sources::from_repository(reader, spec, &repository, name)
-}
-
-/// A key of `set`, as helm's `--set` reads it.
-fn set_path(key: &str) -> Vec<Step> {
-    static STEP: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\[(\d+)\]|((?:\\.|[^.\[])+)").expect("a valid pattern"));
-    let step = |found: regex::Captures| match found.get(1).and_then(|index| index.as_str().parse().ok()) {
-        Some(index) => Step::Index(index),
-        None => Step::Key(found[0].replace('\\', "")),
-    };
-    STEP.captures_iter(key).map(step).collect()
 }
 
 #[derive(Debug)]

@@ -1,6 +1,9 @@
 //! The kustomize builds of a run, and the verdict on them and on what else a GitOps repository deploys.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+};
 
 use futures_util::future::join_all;
 
@@ -10,12 +13,13 @@ use crate::{
     families::{reading::Build, writing::Mirror},
     kinds::{Failure, Group, Need, Sealed, Target, Upstream, Want, image::Sources},
     plan::{Documents, Plan, rewrite},
-    release::{Lock, RENDERING},
+    release::{BuildPin, Lock, RENDERING, Use},
     render::{Findings, Kustomize},
 };
 
 const NODE_MIRRORS: &str =
     "give the nodes the generated mirror configuration, and say so with --node-mirrors";
+const LOCK_AGAIN: &str = "make the lock again with `stowage lock`";
 const UNMOVABLE: &str = "it still points upstream, since a fetched source names it and no patch can reach it";
 const UNMOVABLE_HINT: &str = "apply that folder through a kustomization, or for an image use --node-mirrors";
 
@@ -36,11 +40,14 @@ fn doubt(build: &Build, message: &str, hint: &str) -> Problem {
 pub(super) fn program(plan: &Plan, options: &Options, problems: &mut Vec<Problem>) -> Option<Arc<Kustomize>> {
     let builds = &plan.deployments.builds;
     let selection = &options.selection;
-    if builds.is_empty()
-        || options.fixed_lock().is_some()
-        || !selection.takes(Group::Images)
-        || selection.is_shard()
-    {
+    if builds.is_empty() || !selection.takes(Group::Images) {
+        return None;
+    }
+    if let Some(lock) = options.fixed_lock() {
+        problems.extend(builds.iter().filter_map(|build| check_pin(build, lock, options)));
+        return None;
+    }
+    if selection.is_shard() {
         return None;
     }
     if options.no_render {
@@ -50,6 +57,22 @@ pub(super) fn program(plan: &Plan, options: &Options, problems: &mut Vec<Problem
         return None;
     }
     Kustomize::find().map(Arc::new).map_err(|error| problems.push(error.into())).ok()
+}
+
+/// Why the lock cannot answer for a build, if it cannot.
+fn check_pin(build: &Build, lock: &Lock, options: &Options) -> Option<Problem> {
+    let Some(pins) = lock.renderings.as_ref().map(|all| &all.builds).filter(|pins| !pins.is_empty()) else {
+        return Some(doubt(build, "kustomize has not confirmed it", LOCK_AGAIN));
+    };
+    let reason = match pins.get(&build.key) {
+        None => "the lock has no build of it",
+        Some(pin) if pin.inputs != build.fingerprint() => "its files have changed since the lock was made",
+        Some(pin) if pin.naming != options.naming => {
+            return Some(doubt(build, "kustomize has confirmed it only for another --naming", LOCK_AGAIN));
+        }
+        Some(_) => return None,
+    };
+    Some(Problem::error(format!("{}: {reason}", build.key)).at(build.place.clone()).hint(LOCK_AGAIN))
 }
 
 async fn build_all<'a>(
@@ -82,25 +105,58 @@ pub(super) async fn prove(
     let after =
         documents.rewritten(&rewritten.files).with_git_server(target.git.as_ref()).read().deployments.builds;
     let outputs: BTreeMap<_, _> = after.into_iter().map(|build| (build.key.clone(), build)).collect();
-    for build in plan.deployments.builds.iter().filter(|build| !outputs.contains_key(&build.key)) {
-        run.fail(failure(
-            build.key.clone(),
-            &build.place,
-            Error::failed("it cannot be followed after the rewrite"),
-        ));
-    }
+    let followed: HashSet<_> = outputs.keys().cloned().collect();
     let outcomes = build_all(run, kustomize, plan, outputs, target).await;
     let built = outcomes.iter().filter_map(|(build, outcome)| Some((*build, outcome.as_ref().ok()?)));
     take_unforeseen(run, plan, built.collect(), lock).await;
     for (build, outcome) in outcomes {
+        let (mut upstream, mut fault, mut doubt) = (BTreeMap::new(), None, None);
         match outcome {
-            Ok(findings) => judge(run, plan, lock, build, &findings),
-            Err(error) if build.lacks_charts => run.warn(unbuilt(build, &error)),
-            Err(error) => {
-                run.fail(failure(build.key.clone(), &build.place, error.about("it cannot be built")))
+            Ok(findings) => {
+                let usage = |image| if findings.images[image] { Use::Deployed } else { Use::Possible };
+                upstream.extend(findings.upstream.iter().map(|image| (image.clone(), usage(image))));
+                fault =
+                    findings.fault.as_ref().map(|fault| Error::failed(format!("after the rewrite, {fault}")));
+                doubt = misread(build, &findings);
             }
+            Err(error) if build.lacks_charts => doubt = Some(unbuilt(build, &error)),
+            Err(error) => fault = Some(error.about("it cannot be built")),
         }
+        if !followed.contains(&build.key) {
+            fault.get_or_insert_with(|| Error::failed("it cannot be followed after the rewrite"));
+        }
+        let pin = BuildPin {
+            inputs: build.fingerprint(),
+            naming: target.naming,
+            upstream,
+            is_gap: fault.is_some(),
+            doubt: doubt.as_ref().map(|doubt| doubt.message.clone()),
+        };
+        fault.into_iter().for_each(|error| run.fail(failure(build.key.clone(), &build.place, error)));
+        doubt.into_iter().for_each(|doubt| run.warn(doubt));
+        record(run, plan, lock, build, pin);
     }
+}
+
+/// Under `--lock`, which runs no program: gives the verdict on what the lock records of each build.
+pub(super) fn repeat(run: &Run, plan: &Plan, lock: &mut Lock) {
+    let recorded = run.options.fixed_lock().and_then(|lock| lock.renderings.as_ref());
+    let Some(recorded) = recorded.filter(|_| run.options.selection.takes(Group::Images)) else { return };
+    for build in &plan.deployments.builds {
+        let Some(pin) = recorded.builds.get(&build.key) else { continue };
+        if pin.is_gap {
+            let error = Error::failed("it was a gap when the lock was made").hint(LOCK_AGAIN);
+            run.fail(failure(build.key.clone(), &build.place, error));
+        }
+        if let Some(message) = &pin.doubt {
+            run.warn(Problem::doubt(Cause::Unread, message).at(build.place.clone()));
+        }
+        record(run, plan, lock, build, pin.clone());
+    }
+}
+
+fn is_named(plan: &Plan, want: &Want) -> bool {
+    plan.needs.binary_search_by(|need| need.want.cmp(want)).is_ok()
 }
 
 /// Whether the user may have said to ignore the value that gives an image, which a build does not show.
@@ -114,7 +170,7 @@ async fn take_unforeseen(run: &Arc<Run>, plan: &Plan, built: Vec<(&Build, &Findi
     for (build, findings) in built.into_iter().filter(|_| !ignores_values(plan)) {
         for (image, _) in findings.images.iter().filter(|(_, is_certain)| **is_certain) {
             let want = Want::Image(image.clone());
-            if !lock.pins.holds(&want) && plan.needs.binary_search_by(|need| need.want.cmp(&want)).is_err() {
+            if !lock.pins.holds(&want) && !is_named(plan, &want) {
                 let need = Need { used_at: vec![build.place.clone()], ..Need::new(want) };
                 needs.entry(image).or_insert((need, build.key.clone()));
             }
@@ -142,18 +198,11 @@ fn misread(build: &Build, findings: &Findings) -> Option<Problem> {
     Some(doubt(build, &message, "build it, and give the result to Stowage"))
 }
 
-fn judge(run: &Run, plan: &Plan, lock: &Lock, build: &Build, findings: &Findings) {
-    misread(build, findings).into_iter().for_each(|problem| run.warn(problem));
-    if let Some(fault) = &findings.fault {
-        run.fail(failure(
-            build.key.clone(),
-            &build.place,
-            Error::failed(format!("after the rewrite, {fault}")),
-        ));
-    }
-    for image in &findings.upstream {
+/// Adds a build to the lock, and reports its images that still point upstream.
+fn record(run: &Run, plan: &Plan, lock: &mut Lock, build: &Build, pin: BuildPin) {
+    for (image, usage) in &pin.upstream {
         let want = Want::Image(image.clone());
-        let is_named = plan.needs.iter().any(|need| need.want == want);
+        let is_named = is_named(plan, &want);
         let (message, hint) = match lock.pins.images.contains_key(image) {
             true if run.options.node_mirrors => continue,
             true => ("it still points upstream in what kustomize builds", NODE_MIRRORS),
@@ -165,7 +214,7 @@ fn judge(run: &Run, plan: &Plan, lock: &Lock, build: &Build, findings: &Findings
             ),
         };
         let may_be_ignored = !is_named && ignores_values(plan);
-        if findings.images[image] && !may_be_ignored {
+        if *usage == Use::Deployed && !may_be_ignored {
             run.fail(failure(
                 format!("{image} in {}", build.key),
                 &build.place,
@@ -178,28 +227,16 @@ fn judge(run: &Run, plan: &Plan, lock: &Lock, build: &Build, findings: &Findings
             });
         }
     }
+    lock.renderings.get_or_insert_default().builds.insert(build.key.clone(), pin);
 }
 
-/// The gaps that show with no program: those of the documents, and those of the builds that a lock records.
+/// The gaps that the documents show, with no program.
 pub(super) fn report_gaps(run: &Run, plan: &Plan, lock: &Lock) {
     for (want, place) in &plan.deployments.unmovable {
         let is_mirrored_by_nodes = run.options.node_mirrors && matches!(want, Want::Image(_));
         if lock.pins.holds(want) && !is_mirrored_by_nodes {
             let error = Error::failed(UNMOVABLE).hint(UNMOVABLE_HINT);
             run.fail(failure(want.to_string(), place, error));
-        }
-    }
-    let recorded = run
-        .options
-        .fixed_lock()
-        .into_iter()
-        .flat_map(|lock| &lock.left_out)
-        .filter(|it| it.kind == RENDERING);
-    for gap in recorded {
-        if let Some(build) = plan.deployments.builds.iter().find(|build| gap.name.ends_with(&build.key)) {
-            let error = Error::failed("it was a gap when the lock was made")
-                .hint("make the lock again with `stowage lock`");
-            run.fail(failure(gap.name.clone(), &build.place, error));
         }
     }
 }
@@ -213,8 +250,7 @@ pub(crate) async fn build_local(upstream: &Upstream, options: Options, plan: &mu
             let findings = outcome.map_err(|error| problems.push(unbuilt(build, &error))).unwrap_or_default();
             problems.extend(misread(build, &findings));
             for image in findings.images.into_keys() {
-                if !plan.needs.iter().any(|need| matches!(&need.want, Want::Image(named) if *named == image))
-                {
+                if !is_named(plan, &Want::Image(image.clone())) {
                     let message =
                         format!("kustomize builds {image}, and Stowage finds no value that gives it");
                     problems.push(doubt(build, &message, "write the image whole in one value"));

@@ -87,7 +87,8 @@ impl ChartWork<'_> {
             || takes_charts && self.named.iter().any(|want| want.label().group() == Group::Charts)
             || without_values > 0
         {
-            run.lock.lock().unwrap().renderings = Some(Renderings { installations: pins, without_values });
+            run.lock.lock().unwrap().renderings =
+                Some(Renderings { installations: pins, without_values, ..Renderings::default() });
         }
         renderers
     }

@@ -119,15 +119,17 @@ pub(super) fn choose(run: &Run, mut users: Users, takes: impl Fn(&ImageRef) -> b
     for (&image, &chart) in &locked {
         users.entry(image.clone()).or_default().0.clone_from(chart);
     }
+    let renderings = run.options.pinned.as_ref().and_then(|lock| lock.renderings.as_ref());
     let (mut taken, mut unnamed) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
     for (image, (chart, place)) in users.into_iter().filter(|(image, _)| !takes(image)) {
         if run.options.discover || locked.contains_key(&image) {
             let need = Need { used_at: place.into_iter().collect(), ..Need::new(Want::Image(image.clone())) };
             if let Some(need) = run.admit(need) {
-                run.warn(Problem::doubt(
-                    Cause::NotMoved,
-                    format!("{image} travels, and no document points {chart} at it"),
-                ));
+                // A build gives its own verdict on an image that only kustomize found.
+                if !renderings.is_some_and(|all| all.builds.contains_key(&chart)) {
+                    let message = format!("{image} travels, and no document points {chart} at it");
+                    run.warn(Problem::doubt(Cause::NotMoved, message));
+                }
                 taken.push((need, chart));
             }
         } else {

@@ -1,38 +1,38 @@
 //! From a plan to a release: settling the needs, running them, and describing the result.
 
-use crate::base::Store;
 use crate::oci::ImageRef;
-use crate::{
-    families::reading::{RemoteFolder, TagRange},
-    render::Kustomize,
-};
+use crate::render::Kustomize;
 use crate::{kinds::Target, release::RENDERING, render::Helm};
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
 
-use futures_util::future::{join_all, try_join_all};
+use futures_util::future::join_all;
 
 use super::{
-    builds, chart_images::ChartWork, destination::Destination, images, installations, options::Options,
-    own_checkout::OwnCheckout, remote_folders, run::Run, schedule::Schedule, tag_ranges,
+    builds,
+    chart_images::ChartWork,
+    destination::Destination,
+    images,
+    imports::{self, Unread},
+    installations,
+    options::Options,
+    own_checkout::OwnCheckout,
+    run::Run,
+    schedule::Schedule,
 };
 use crate::{
-    base::{Class, Doubt, Error, LeftOut, Problem, Result, blocking},
+    base::{Class, Doubt, Error, LeftOut, Problem, Result},
     families::{reading::Uncarriable, writing::Mirror},
     kinds::{
-        Failure, Group, Label, Need, Orders, Sealed, Trouble, Upstream, Want, file, git::GitPack,
-        image::Sources,
+        Failure, Group, Label, Need, Orders, Sealed, Trouble, Upstream, Want, git::GitPack, image::Sources,
     },
     oci::check_names,
     pgp::SigningKey,
     plan::{Documents, Plan, rewrite},
     release::{Contents, Lock, Release, unreachable},
 };
-
-/// Rounds of imports that import more.
-const DEEPEST_IMPORT: usize = 32;
 
 /// A plan whose needs are settled, ready to be fetched.
 pub(crate) struct Job {
@@ -70,7 +70,7 @@ impl Job {
         options: Options,
         documents: &mut Documents,
     ) -> Result<Self> {
-        let plan = plan_with_imports(&upstream, &options, documents).await?;
+        let (plan, unread) = imports::plan(&upstream, &options, documents).await?;
         let problems = plan.problems.clone();
         let mut job = Self {
             documents: documents.clone(),
@@ -89,7 +89,7 @@ impl Job {
         };
         if !job.problems.iter().any(Problem::is_error) {
             let followed = job.followed().await;
-            job.select(followed);
+            job.select(followed, unread);
             job.review();
             job.schedule_renderings();
         }
@@ -120,7 +120,7 @@ impl Job {
         needs
     }
 
-    fn select(&mut self, followed: Vec<Need>) {
+    fn select(&mut self, followed: Vec<Need>, mut unread: Unread) {
         let options = self.options.clone();
         let mut all: BTreeMap<_, _> = followed
             .into_iter()
@@ -138,6 +138,10 @@ impl Job {
         let names = all.values().filter(|need| options.selection.excludes_by_name(need).is_none());
         self.problems.extend(check_names(names.filter_map(|need| need.want.repository(options.naming))));
         for need in all.into_values() {
+            if let Some(error) = unread.remove(&need.want) {
+                self.trouble.failures.push(need.failure(error));
+                continue;
+            }
             match options.reason_to_leave(&need) {
                 Ok(None) => self.needs.push(need),
                 Ok(Some(excuse)) => drop(self.left_out.insert(need.want.excused(excuse))),
@@ -257,6 +261,7 @@ impl Job {
             if let Some(kustomize) = &self.kustomize {
                 builds::prove(&run, kustomize, &self.documents, &self.plan, target, &mut lock).await;
             }
+            builds::repeat(&run, &self.plan, &mut lock);
             builds::report_gaps(&run, &self.plan, &lock);
             let must_move =
                 |image: &ImageRef| !self.options.node_mirrors && lock.pins.images.contains_key(image);
@@ -352,38 +357,4 @@ impl Job {
         }
         Ok(release)
     }
-}
-
-async fn plan_with_imports(
-    upstream: &Upstream,
-    options: &Options,
-    documents: &mut Documents,
-) -> Result<Plan> {
-    for _ in 0..DEEPEST_IMPORT {
-        let plan = documents.plan();
-        upstream.add_tokens(&plan.tokens);
-        if plan.imports.is_empty() {
-            return Ok(plan);
-        }
-        let fetched = try_join_all(plan.imports.iter().map(|url| async {
-            if let Some(folder) = RemoteFolder::parse(url) {
-                let recurses =
-                    plan.needs.iter().any(|need| need.want == folder.want && need.takes_submodules());
-                return Ok(remote_folders::fetch(upstream, options, folder, recurses).await);
-            }
-            if let Some(range) = TagRange::parse(url) {
-                return Ok(tag_ranges::fetch(upstream, options, &range).await);
-            }
-            let need = Need::new(Want::File(file::Want { url: url.clone() }));
-            let pin = options.pin_file(upstream, url, &need).await;
-            if pin.is_err() && options.selection.skips(&need.want) {
-                return Ok(Vec::new());
-            }
-            let (cache, pin) =
-                (upstream.cache.clone(), pin.map_err(|error| error.about(format!("the import {}", &**url)))?);
-            blocking(move || cache.read(pin.blob)).await
-        }));
-        plan.imports.iter().zip(fetched.await?).for_each(|(url, bytes)| documents.supply(url, bytes));
-    }
-    Err(Error::input(format!("imports nest deeper than the limit of {DEEPEST_IMPORT}")))
 }

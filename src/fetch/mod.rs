@@ -9,6 +9,7 @@ mod destination;
 mod discover;
 mod endorsements;
 mod images;
+mod imports;
 mod installations;
 mod job;
 mod mirroring;

@@ -1,21 +1,18 @@
-//! Finds and reads the input files, and gives each a relative path. No read leaves the folders given.
+//! Reads the input files, and the files and folders that they name.
 
 use std::{
     collections::{HashMap, HashSet},
     path::{Path, PathBuf},
-    sync::Arc,
 };
 
-use tempfile::TempDir;
-
 use super::{
-    archive,
     ignore::Ignore,
+    roots::{Roots, or_here, real},
     walk::{self, Walk},
 };
 use crate::{
     base::{Error, Result, check_relative},
-    families::reading::Listing,
+    families::reading::{Listing, Reach},
     text::{
         source::{Role, Source, read_bounded, read_file},
         yaml::{MAX_BYTES, decode},
@@ -23,44 +20,15 @@ use crate::{
 };
 
 #[derive(Default)]
-pub(crate) struct Disk {
-    roots: Vec<Root>,
+pub(super) struct Disk {
+    pub roots: Roots,
     /// Every file that was read.
     pub inputs: Vec<PathBuf>,
     /// The relative paths of the files that were passed over.
     pub ignored: Vec<String>,
     /// The relative paths of the files and folders that the user named.
     pub given: Vec<PathBuf>,
-    /// The zips that were given, each with the folder that it is unpacked in.
-    pub unpacked: Vec<(PathBuf, Arc<TempDir>)>,
     seen: HashSet<PathBuf>,
-}
-
-/// A folder that was given, or the folder of a file that was.
-struct Root {
-    shown: PathBuf,
-    real: PathBuf,
-    /// What the relative paths of its files start with.
-    prefix: PathBuf,
-    /// False if only a file in it was given.
-    is_whole: bool,
-}
-
-/// A file that was given, or that was found in a folder that was.
-struct ListedFile {
-    /// An index into the roots.
-    root: usize,
-    path: PathBuf,
-    is_from_folder: bool,
-}
-
-/// The folder of a bare file name is the empty path, which the system does not take.
-fn or_here(path: &Path) -> &Path {
-    if path.as_os_str().is_empty() { Path::new(".") } else { path }
-}
-
-fn real(path: &Path) -> Result<PathBuf> {
-    fs_err::canonicalize(or_here(path)).map_err(Error::input)
 }
 
 /// Most JSON in a folder is something else, such as a dashboard or a lock.
@@ -81,27 +49,25 @@ fn plain(path: &Path) -> Result<String> {
 
 impl Disk {
     /// The variables files, then the documents.
-    pub(crate) fn load(
+    pub(super) fn load(
         paths: &[PathBuf],
         variables: &[PathBuf],
         ignore: &Ignore,
     ) -> Result<(Self, Vec<Source>)> {
-        let mut disk = Self::default();
         let mut unreadable = HashMap::new();
-        let files = disk.list(paths, &mut unreadable)?;
-        if disk.has_name_clash(&files) {
-            disk.name_from_common_folder();
-        }
+        let (roots, files) = Roots::of(paths, &mut unreadable)?;
+        let inputs = roots.unpacked.iter().map(|(zip, _)| zip.clone()).collect();
+        let mut disk = Self { roots, inputs, ..Self::default() };
         let mut sources = Vec::new();
         for path in variables {
-            let relative = disk.variables_path(path, &files, &sources)?;
+            let relative = disk.roots.variables_path(path, &files, &sources)?;
             sources.extend(disk.open(path, &relative, Role::Variables)?);
         }
         for file in files {
-            let relative = disk.relative(&file);
-            let given = if file.is_from_folder { &disk.roots[file.root].prefix } else { &relative };
-            if disk.given.last() != Some(given) {
-                disk.given.push(given.clone());
+            let relative = disk.roots.relative(&file);
+            let given = disk.roots.given_as(&file);
+            if disk.given.last() != Some(&given) {
+                disk.given.push(given);
             }
             if ignore.has_file(&relative) {
                 disk.ignored.push(relative.to_string_lossy().into_owned());
@@ -111,11 +77,10 @@ impl Disk {
                 return Err(error);
             }
             if file.is_from_folder {
-                disk.check_inside(&file.path)?;
-            }
-            let Some(source) = disk.open(&file.path, &relative, Role::Document)? else { continue };
-            if !(file.is_from_folder && is_other_json(&source)) {
-                sources.push(Source { is_found: file.is_from_folder, ..source });
+                disk.roots.check_inside(&file.path)?;
+                sources.extend(disk.open_found(&file.path, &relative)?);
+            } else {
+                sources.extend(disk.open(&file.path, &relative, Role::Document)?);
             }
         }
         if paths.iter().any(|path| path.as_os_str() == "-") {
@@ -129,117 +94,6 @@ impl Disk {
         Ok((disk, sources))
     }
 
-    /// Makes a root of each path, and gives the files that the paths stand for.
-    fn list(
-        &mut self,
-        paths: &[PathBuf],
-        unreadable: &mut HashMap<PathBuf, Error>,
-    ) -> Result<Vec<ListedFile>> {
-        let mut files = Vec::new();
-        for path in paths.iter().filter(|path| path.as_os_str() != "-") {
-            let is_zip = path.is_file() && archive::is_archive(path);
-            let is_folder = is_zip || fs_err::metadata(path).map_err(Error::input)?.is_dir();
-            let shown = match (is_zip, is_folder) {
-                (true, _) => self.unpack(path)?,
-                (_, true) => path.clone(),
-                _ => path.parent().unwrap_or(path).to_owned(),
-            };
-            let real = real(&shown)?;
-            let prefix = match if is_zip { path.file_stem() } else { real.file_name() } {
-                Some(name) if is_folder && paths.len() > 1 => name.into(),
-                _ => PathBuf::new(),
-            };
-            let found = if is_folder { walk::documents(&shown, unreadable) } else { vec![path.clone()] };
-            let root = self.roots.len();
-            files.extend(found.into_iter().map(|path| ListedFile { root, path, is_from_folder: is_folder }));
-            self.roots.push(Root { shown, real, prefix, is_whole: is_folder });
-        }
-        Ok(files)
-    }
-
-    fn unpack(&mut self, zip: &Path) -> Result<PathBuf> {
-        let folder = archive::unpack(zip).map_err(|error| error.about(zip.display()))?;
-        let path = folder.path().to_owned();
-        self.inputs.push(zip.to_owned());
-        self.unpacked.push((zip.to_owned(), Arc::new(folder)));
-        Ok(path)
-    }
-
-    /// What messages call a file. One that was unpacked is named as if its zip were a folder.
-    fn name_of(&self, file: &Path) -> String {
-        let in_zip = self
-            .unpacked
-            .iter()
-            .find_map(|(zip, folder)| Some(zip.join(file.strip_prefix(folder.path()).ok()?)));
-        in_zip.as_deref().unwrap_or(file).display().to_string()
-    }
-
-    fn relative(&self, file: &ListedFile) -> PathBuf {
-        let root = &self.roots[file.root];
-        root.prefix.join(root.inside(&file.path))
-    }
-
-    /// Whether two different files would have one relative path.
-    fn has_name_clash(&self, files: &[ListedFile]) -> bool {
-        let mut relative = HashSet::new();
-        let mut on_disk = HashSet::new();
-        for file in files {
-            let root = &self.roots[file.root];
-            relative.insert(self.relative(file));
-            on_disk.insert(root.real.join(root.inside(&file.path)));
-        }
-        relative.len() < on_disk.len()
-    }
-
-    /// The relative path of a variables file. One outside the roots gets a folder of its own if its name is taken.
-    fn variables_path(&self, path: &Path, files: &[ListedFile], earlier: &[Source]) -> Result<PathBuf> {
-        let folder = real(path.parent().unwrap_or(path))?;
-        let name = Path::new(path.file_name().unwrap_or_default());
-        for root in &self.roots {
-            if let Ok(inside) = folder.strip_prefix(&root.real) {
-                return Ok(root.prefix.join(inside).join(name));
-            }
-        }
-        let is_taken = files.iter().any(|file| self.relative(file) == name)
-            || earlier.iter().any(|source| Path::new(&source.path) == name);
-        Ok(if is_taken {
-            Path::new(&format!("vars-{}", earlier.len() + 1)).join(name)
-        } else {
-            name.to_owned()
-        })
-    }
-
-    /// Two inputs have one name, so each keeps its folders as well.
-    fn name_from_common_folder(&mut self) {
-        let first = self.roots[0].real.clone();
-        let common =
-            first.ancestors().find(|folder| self.roots.iter().all(|root| root.real.starts_with(folder)));
-        for root in &mut self.roots {
-            root.prefix = common
-                .and_then(|common| root.real.strip_prefix(common).ok())
-                .unwrap_or(&root.prefix)
-                .to_owned();
-        }
-    }
-
-    /// The real paths of the folders that were given, and of those others that hold one of `files`.
-    pub(super) fn folders_for(&self, files: &[PathBuf]) -> Vec<PathBuf> {
-        let is_wanted = |root: &&Root| root.is_whole || files.iter().any(|file| file.starts_with(&root.real));
-        let mut folders: Vec<_> = self.roots.iter().filter(is_wanted).map(|root| root.real.clone()).collect();
-        folders.sort();
-        folders.dedup_by(|later, earlier| later.starts_with(earlier));
-        folders
-    }
-
-    fn check_inside(&self, file: &Path) -> Result<()> {
-        let real = real(file)?;
-        if self.roots.iter().any(|root| real.starts_with(&root.real)) {
-            return Ok(());
-        }
-        Err(Error::input(format!("{} is a link that leads out of the folders given", file.display()))
-            .hint("give the folder that it leads to as well"))
-    }
-
     /// Nothing if the file has been read under this relative path, or as variables.
     fn open(&mut self, file: &Path, relative: &Path, role: Role) -> Result<Option<Source>> {
         // A pipe, as from a shell's `<(...)`, has no real path.
@@ -250,64 +104,58 @@ impl Disk {
         self.read(file, relative, role).map(Some)
     }
 
+    /// The same for a document that only lies in a folder.
+    fn open_found(&mut self, file: &Path, relative: &Path) -> Result<Option<Source>> {
+        let source = self.open(file, relative, Role::Document)?.filter(|source| !is_other_json(source));
+        Ok(source.map(|source| Source { is_found: true, ..source }))
+    }
+
     fn read(&mut self, file: &Path, relative: &Path, role: Role) -> Result<Source> {
         let bytes = read_file(file)?;
         self.inputs.push(file.to_owned());
-        Ok(Source::new(self.name_of(file), plain(relative)?, role, bytes))
+        Ok(Source::new(self.roots.name_of(file), plain(relative)?, role, bytes))
     }
 
     /// The `.env` beside a document, if there is one.
-    pub(crate) fn environment(&mut self, document: &Source) -> Result<Option<String>> {
+    pub(super) fn environment(&mut self, document: &Source) -> Result<Option<String>> {
         let own = self.inputs.iter().find(|path| path.to_string_lossy() == document.name);
         let Some(own) = own else { return Ok(None) };
         let file = own.with_file_name(".env");
         if !own.is_file() || !file.is_file() {
             return Ok(None);
         }
-        self.check_inside(&file)?;
+        self.roots.check_inside(&file)?;
         let bytes = read_file(&file)?;
         let text = decode(&bytes).map_err(|error| Error::from(error).about(file.display()))?.to_owned();
         self.inputs.push(file);
         Ok(Some(text))
     }
 
-    /// The places on disk at which a relative path that the input `by` names may be.
-    fn candidates(&self, path: &str, by: &Source) -> Vec<PathBuf> {
-        let owns = |root: &&Root| {
-            let file =
-                root.shown.join(Path::new(&by.path).strip_prefix(&root.prefix).unwrap_or(Path::new("")));
-            Path::new(&self.name_of(&file)) == Path::new(&by.name)
-        };
-        let roots = self
-            .roots
-            .iter()
-            .filter(owns)
-            .chain(self.roots.iter().filter(|root| root.prefix != Path::new("")));
-        let places =
-            roots.filter_map(|root| Some(root.shown.join(Path::new(path).strip_prefix(&root.prefix).ok()?)));
-        places.collect()
-    }
-
     /// Reads a file that the input `by` names, if it exists. An attachment that is too large to hold can only be served.
-    pub(crate) fn follow(&mut self, path: &str, by: &Source, role: Role) -> Result<Option<Source>> {
-        let Some(file) = self.candidates(path, by).into_iter().find(|file| file.is_file()) else {
+    pub(super) fn follow(&mut self, path: &str, by: &Source, role: Role) -> Result<Option<Source>> {
+        let Some(file) = self.roots.candidates(path, by).into_iter().find(|file| file.is_file()) else {
             return Ok(None);
         };
         if role == Role::Attachment && fs_err::metadata(&file)?.len() > MAX_BYTES as u64 {
-            self.check_inside(&file)?;
-            return Ok(Some(Source::new(self.name_of(&file), path.to_owned(), Role::Served, Vec::new())));
+            self.roots.check_inside(&file)?;
+            return Ok(Some(Source::new(
+                self.roots.name_of(&file),
+                path.to_owned(),
+                Role::Served,
+                Vec::new(),
+            )));
         }
         self.open_included(&file, path, role).map(Some)
     }
 
     /// Reads the files under a folder that the input `by` names, but for those that are `loaded`. With
     /// [`Role::Document`] those are its documents, and `path` may be a single file.
-    pub(crate) fn follow_folder(
+    pub(super) fn follow_folder(
         &mut self,
         path: &str,
         by: &Source,
         role: Role,
-        loaded: &HashSet<&str>,
+        loaded: &HashSet<String>,
         ignore: &Ignore,
     ) -> Result<Vec<Source>> {
         let Some(place) = self.locate(path, by, ignore)? else { return Ok(Vec::new()) };
@@ -328,8 +176,7 @@ impl Disk {
                 continue;
             }
             if role == Role::Document {
-                let found = self.open(&file, Path::new(&relative), role)?.filter(|it| !is_other_json(it));
-                sources.extend(found.map(|source| Source { is_found: true, ..source }));
+                sources.extend(self.open_found(&file, Path::new(&relative))?);
             } else {
                 sources.push(self.open_included(&file, &relative, role)?);
             }
@@ -337,8 +184,32 @@ impl Disk {
         Ok(sources)
     }
 
+    /// Reads the hidden manifests that a deployer applies from the folder at `path`, in which `neighbour` lies.
+    pub(super) fn follow_hidden(
+        &mut self,
+        path: &str,
+        reach: Reach,
+        neighbour: &Source,
+        ignore: &Ignore,
+    ) -> Result<Vec<Source>> {
+        let mut places = self.roots.candidates(path, neighbour).into_iter();
+        let Some(place) = places.find(|place| or_here(place).is_dir()) else { return Ok(Vec::new()) };
+        let mut sources = Vec::new();
+        for file in walk::hidden_manifests(or_here(&place), reach) {
+            let inside = file.strip_prefix(or_here(&place)).unwrap_or(&file);
+            let relative = Path::new(path).join(inside);
+            if ignore.has_file(&relative) {
+                self.pass_over(&relative.to_string_lossy());
+            } else {
+                self.roots.check_inside(&file)?;
+                sources.extend(self.open_found(&place.join(inside), &relative)?);
+            }
+        }
+        Ok(sources)
+    }
+
     /// The file or the files under the folder that the input `by` names, but for `by` itself. None is read.
-    pub(crate) fn list_files(&mut self, path: &str, by: &Source, ignore: &Ignore) -> Result<Listing> {
+    pub(super) fn list_files(&mut self, path: &str, by: &Source, ignore: &Ignore) -> Result<Listing> {
         let mut files = match self.locate(path, by, ignore)? {
             None => Vec::new(),
             Some(place) if place.is_file() => vec![(path.to_owned(), place)],
@@ -355,10 +226,10 @@ impl Disk {
             self.pass_over(path);
             return Ok(None);
         }
-        let Some(place) = self.candidates(path, by).into_iter().find(|it| or_here(it).exists()) else {
+        let Some(place) = self.roots.candidates(path, by).into_iter().find(|it| or_here(it).exists()) else {
             return Err(Error::input(format!("{path} is missing")).hint("put it there, or correct the path"));
         };
-        self.check_inside(&place).map(|()| Some(place))
+        self.roots.check_inside(&place).map(|()| Some(place))
     }
 
     /// The relative path and the place of each file that `walk` finds in a folder, but for the ignored ones.
@@ -387,7 +258,7 @@ impl Disk {
             if let Some(error) = unreadable.remove(&file) {
                 return Err(error);
             }
-            self.check_inside(&file)?;
+            self.roots.check_inside(&file)?;
             files.push((plain(&relative)?, folder.join(inside)));
         }
         Ok(files)
@@ -400,7 +271,7 @@ impl Disk {
     }
 
     fn open_included(&mut self, file: &Path, path: &str, role: Role) -> Result<Source> {
-        self.check_inside(file)?;
+        self.roots.check_inside(file)?;
         if fs_err::metadata(file)?.len() > MAX_BYTES as u64 {
             let message = format!(
                 "{path} is over the limit of {} MiB for a file that travels with a document",
@@ -410,11 +281,5 @@ impl Disk {
         }
         self.seen.insert(real(file)?);
         self.read(file, Path::new(path), role)
-    }
-}
-
-impl Root {
-    fn inside<'a>(&self, file: &'a Path) -> &'a Path {
-        file.strip_prefix(&self.shown).unwrap_or(file)
     }
 }

@@ -7,7 +7,7 @@ use std::{
 
 use tempfile::TempDir;
 
-use super::{disk::Disk, walk};
+use super::{roots::Roots, walk};
 use crate::{
     base::{Error, Result, size},
     families::{built_states, is_helmfile},
@@ -62,7 +62,7 @@ impl ScratchCopy {
 pub(super) fn build_all(
     sources: &mut Vec<Source>,
     first: usize,
-    disk: &Disk,
+    roots: &Roots,
     build: Build,
     (environment, variables): (Option<&str>, &[(String, String)]),
 ) -> Result<()> {
@@ -72,7 +72,7 @@ pub(super) fn build_all(
     }
     let real = |source: &Source| fs_err::canonicalize(&source.name).map_err(Error::input);
     let files = helmfiles.iter().map(|source| real(source)).collect::<Result<Vec<_>>>()?;
-    let copy = ScratchCopy::of(&disk.folders_for(&files))?;
+    let copy = ScratchCopy::of(&roots.folders_for(&files))?;
     // One that another includes may not build alone, so those nearest to the top go first.
     helmfiles.sort_by_key(|source| source.path.matches('/').count());
     let (mut built, mut included, mut parts) = (Vec::new(), HashSet::new(), HashSet::new());

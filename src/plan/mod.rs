@@ -9,7 +9,9 @@ mod documents;
 mod helmfiles;
 mod ignore;
 mod installations;
+mod loading;
 mod rewrite;
+mod roots;
 #[cfg(test)]
 mod tests;
 mod walk;
@@ -127,7 +129,7 @@ impl Documents {
         Plan {
             needs: findings.needs.into_values().collect(),
             declared: findings.declared,
-            installations: findings.installations,
+            installations: findings.installations.into_values().collect(),
             deployments: findings.deployments,
             files_with_installations: findings.files_with_installations,
             problems: sorted_and_distinct(findings.problems),

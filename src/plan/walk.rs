@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashMap,
+    ffi::OsStr,
     path::{Path, PathBuf},
 };
 
@@ -10,7 +11,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::{
     base::{Error, OUTPUT_LIST},
-    families::{FAMILIES, Family},
+    families::{FAMILIES, Family, KUSTOMIZATION_NAMES, reading::Reach},
     text::source::{TEMPLATE_SUFFIXES, read_file},
 };
 
@@ -81,6 +82,64 @@ pub(super) fn documents(folder: &Path, unreadable: &mut HashMap<PathBuf, Error>)
         }
     }
     files
+}
+
+/// The manifests that a deployer applies from a folder, and that [`documents`] passes over as hidden.
+pub(super) fn hidden_manifests(folder: &Path, reach: Reach) -> Vec<PathBuf> {
+    // Flux leaves these out of every source.
+    const CI_FOLDERS: [&str; 2] = [".github", ".circleci"];
+    let kustomization_in = |folder: &Path| {
+        let mut paths = KUSTOMIZATION_NAMES.iter().map(|name| folder.join(name));
+        paths.find(|path| reach == Reach::UpToKustomizations && path.is_file())
+    };
+    let is_reached = |entry: &DirEntry| {
+        let is_left_out = match reach {
+            Reach::Top => true,
+            Reach::Everything => false,
+            Reach::UpToKustomizations => CI_FOLDERS.iter().any(|name| entry.file_name() == *name),
+        };
+        let is_ours = || entry.file_name() == ".git" || entry.path().join(OUTPUT_LIST).exists();
+        !(entry.file_type().is_dir() && (is_left_out || is_ours()))
+    };
+    let is_hidden = |path: &Path| {
+        let mut parts = path.strip_prefix(folder).unwrap_or(path).iter();
+        parts.any(|part| part.as_encoded_bytes().starts_with(b"."))
+    };
+    // Most hidden YAML is some tool's settings.
+    let is_manifest = |path: &Path| {
+        let has_object = |bytes: Vec<u8>| encoding_rs::UTF_8.decode(&bytes).0.contains("apiVersion");
+        let is_json_for_argo = |end: &OsStr| end == "json" && reach != Reach::UpToKustomizations;
+        path.extension().is_some_and(|end| end == "yaml" || end == "yml" || is_json_for_argo(end))
+            && read_file(path).map_or(true, has_object)
+    };
+    let mut files = Vec::new();
+    let mut walk = WalkDir::new(folder)
+        .min_depth(1)
+        .follow_links(true)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(is_reached);
+    while let Some(entry) = walk.next() {
+        let Ok(entry) = entry else { continue };
+        if entry.file_type().is_file() && is_hidden(entry.path()) && is_manifest(entry.path()) {
+            files.push(entry.into_path());
+        } else if entry.file_type().is_dir()
+            && let Some(kustomization) = kustomization_in(entry.path())
+        {
+            files.extend(is_hidden(&kustomization).then_some(kustomization));
+            walk.skip_current_dir();
+        }
+    }
+    files.retain(|file| is_ignored_by_git(file) != Some(true));
+    files
+}
+
+/// Such a file never reaches a deployer. It may be an editor's decrypted copy of a secret.
+fn is_ignored_by_git(file: &Path) -> Option<bool> {
+    let folder = file.parent()?.canonicalize().ok()?;
+    let repository = git2::Repository::discover(&folder).ok()?;
+    let path = folder.strip_prefix(repository.workdir()?).ok()?.join(file.file_name()?);
+    Some(repository.status_file(&path).ok()?.is_ignored())
 }
 
 /// Every file, but for git's own and an earlier run's output.

@@ -21,7 +21,7 @@ pub(crate) use lookup::Lookup;
 pub use lookup::Presence;
 pub(crate) use pinned::Release;
 pub(crate) use private::private_paths;
-pub(crate) use renderings::{Fingerprint, InstallationPin, RENDERING, Renderings, Use};
+pub(crate) use renderings::{BuildPin, Fingerprint, InstallationPin, RENDERING, Renderings, Use};
 pub(crate) use stream::{DEFAULT_STREAM, parse_stream};
 pub(crate) use verdict::{Verdict, unreachable};
 pub(crate) use web::{Web, git_repositories};

@@ -1,4 +1,4 @@
-//! What rendering a site's charts showed. It holds references, and nothing else of a rendering.
+//! What rendering a site's charts and building its kustomizations showed. It holds references, and nothing else of a rendering.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -19,6 +19,9 @@ pub struct Renderings {
     /// By the name that each has in its documents.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub installations: BTreeMap<String, InstallationPin>,
+    /// By the name that each has in messages.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub builds: BTreeMap<String, BuildPin>,
     /// How many charts travel with no document that gives their values.
     pub without_values: usize,
 }
@@ -48,6 +51,24 @@ pub struct InstallationPin {
     pub fault: Option<String>,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub doubts: BTreeSet<(Cause, String)>,
+}
+
+/// One run of kustomize on the documents, and one on the output.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct BuildPin {
+    /// Tells whether its files have changed. No secret goes into it.
+    pub inputs: Digest,
+    /// The proof holds for this naming alone.
+    pub naming: Naming,
+    /// The images that still point upstream in the build of the output.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub upstream: BTreeMap<ImageRef, Use>,
+    /// Whether a build failed, or the two differ in more than images.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_gap: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub doubt: Option<String>,
 }
 
 /// Tells whether an installation has changed. No secret goes into it, so it cannot be used to guess one.

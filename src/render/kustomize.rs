@@ -93,17 +93,15 @@ impl Kustomize {
         static NAME_HASH: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"(?m)-[245-9bcdfghkmt]{10}$").expect("a valid pattern"));
         let output = self.run(build)?;
-        let mut expected: Vec<_> = build.deployers.iter().map(decisive).collect();
+        let expected: BTreeSet<_> = build.deployers.iter().map(decisive).collect();
         let (mut text, mut misread) = (String::new(), None);
         let output = NAME_HASH.replace_all(&output, "");
         for (root, span) in yaml::parse(&output, 0)? {
             let name = root.get("metadata").and_then(|metadata| metadata.text_at("name")).unwrap_or_default();
             let kind = root.text_at("kind").unwrap_or_default();
             if is_deployer(&root) {
-                let built = decisive(&root);
-                match expected.iter().position(|one| *one == built) {
-                    Some(index) => drop(expected.swap_remove(index)),
-                    None => misread = Some(format!("the {kind} {name}")),
+                if !expected.contains(&decisive(&root)) {
+                    misread = Some(format!("the {kind} {name}"));
                 }
             } else if is_k3s_chart(&root) {
                 // The chart's rendering proves it.

@@ -1,7 +1,8 @@
 //! A chart's values, as helm reads and merges them.
 
-use std::fmt::Write;
+use std::{fmt::Write, sync::LazyLock};
 
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
@@ -36,13 +37,13 @@ pub(crate) fn keys(dotted: &str) -> ValuePath {
 
 /// The path in `helm --set PATH=VALUE`, where a backslash keeps a dot in its key.
 pub(crate) fn set_path(text: &str) -> ValuePath {
-    let mut path = Vec::new();
-    for part in text.replace("\\.", "\0").split('.') {
-        let mut pieces = part.split('[');
-        path.extend(pieces.next().map(|key| Step::Key(key.replace('\0', "."))));
-        path.extend(pieces.filter_map(|index| index.trim_end_matches(']').parse().ok()).map(Step::Index));
-    }
-    path
+    static STEP: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\[(\d+)\]|((?:\\.|[^.\[])+)").expect("a valid pattern"));
+    let step = |found: regex::Captures| match found.get(1).and_then(|index| index.as_str().parse().ok()) {
+        Some(index) => Step::Index(index),
+        None => Step::Key(found[0].replace('\\', "")),
+    };
+    STEP.captures_iter(text).map(step).collect()
 }
 
 /// The value in `helm --set PATH=VALUE`. A number with a point stays text.
@@ -143,6 +144,19 @@ pub(crate) fn set(values: &mut Json, path: &[Step], new: Json) {
             }
         }
     }
+}
+
+/// As `helm --set` does, it makes a list as long as its index needs.
+pub(crate) fn set_growing(values: &mut Json, path: &[Step], new: Json) {
+    const LONGEST_LIST: usize = 65_536;
+    for (depth, step) in path.iter().enumerate() {
+        if let Step::Index(index @ ..LONGEST_LIST) = step {
+            let mut items = get(values, &path[..depth]).and_then(Json::as_array).cloned().unwrap_or_default();
+            items.resize(items.len().max(index + 1), Json::Null);
+            set(values, &path[..depth], items.into());
+        }
+    }
+    set(values, path, new);
 }
 
 /// The values with the settings made.

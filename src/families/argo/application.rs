@@ -14,7 +14,7 @@ use crate::{
         chart_folder,
         deployer::{AppliedPath, Checkout, Target, chart_in_git, chart_in_repository},
         kustomize::{File, Object, Overlay, at_path, inside, put_at, text_at_path},
-        reading::Reader,
+        reading::{Reach, Reader},
     },
     text::{
         source::Role,
@@ -156,6 +156,7 @@ fn directory(reader: &mut Reader, source: &Cursor, folder: &Folder) -> Target {
     let glob = |key| Some(Glob::new(text_at_path(source, key)?).ok()?.compile_matcher());
     let (included, excluded) = (glob("directory.include"), glob("directory.exclude"));
     let recurses = text_at_path(source, "directory.recurse") == Some("true");
+    folder.tree.ask_for_hidden(reader, &folder.path, if recurses { Reach::Everything } else { Reach::Top });
     let (mut objects, mut read) = (Vec::new(), BTreeSet::new());
     let mut has_jsonnet =
         at_path(source, "directory.jsonnet").is_some_and(|it| it.children().next().is_some());

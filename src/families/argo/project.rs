@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use globset::GlobBuilder;
+use globset::{GlobBuilder, GlobMatcher};
 
 use crate::{
     base::{Cause, Result},
@@ -27,27 +27,53 @@ pub(crate) fn read(reader: &mut Reader, project: &Object, addresses: &[Node]) {
         let message = "this project allows only some repositories, and no patch can add the mirror's";
         return reader.doubt(&list, Cause::NotMoved, message, "keep the project in the checkout");
     }
-    let is_allowed = |address: &&Node| address.text().is_some_and(|url| allows(&list, url));
+    let rules = Rules::of(&list);
+    let is_allowed = |address: &&Node| address.text().is_some_and(|url| rules.allow(url));
     let addresses = addresses.iter().filter(is_allowed).cloned().collect();
-    reader.add_finish(&list, Allowed { list: list.node.clone(), addresses });
+    reader.add_finish(&list, Allowed { list: list.node.clone(), rules, addresses });
 }
 
 /// An entry is a glob, and one that starts with `!` forbids.
-fn allows(list: &Node, url: &str) -> bool {
-    let plain = |url: &str| url.trim().trim_end_matches(".git").to_lowercase();
-    let fits = |pattern: &str| {
-        let glob = GlobBuilder::new(&plain(pattern).replace("**", "*"))
-            .literal_separator(!pattern.contains("**"))
-            .build();
-        glob.is_ok_and(|glob| glob.compile_matcher().is_match(plain(url)))
-    };
-    let patterns = || list.children().filter_map(|item| item.text());
-    patterns().any(fits) && !patterns().filter_map(|pattern| pattern.strip_prefix('!')).any(fits)
+#[derive(Debug)]
+struct Rules {
+    allowed: Vec<GlobMatcher>,
+    forbidden: Vec<GlobMatcher>,
+}
+
+impl Rules {
+    fn of(list: &Node) -> Self {
+        let compile = |pattern: &str| {
+            let glob = plain(pattern).replace("**", "*");
+            Some(
+                GlobBuilder::new(&glob)
+                    .literal_separator(!pattern.contains("**"))
+                    .build()
+                    .ok()?
+                    .compile_matcher(),
+            )
+        };
+        let patterns = || list.children().filter_map(Node::text);
+        Self {
+            allowed: patterns().filter_map(compile).collect(),
+            forbidden: patterns().filter_map(|pattern| compile(pattern.strip_prefix('!')?)).collect(),
+        }
+    }
+
+    fn allow(&self, url: &str) -> bool {
+        let url = plain(url);
+        let has_it = |globs: &[GlobMatcher]| globs.iter().any(|glob| glob.is_match(&url));
+        has_it(&self.allowed) && !has_it(&self.forbidden)
+    }
+}
+
+fn plain(url: &str) -> String {
+    url.trim().trim_end_matches(".git").to_lowercase()
 }
 
 #[derive(Debug)]
 struct Allowed {
     list: Node,
+    rules: Rules,
     addresses: Vec<Node>,
 }
 
@@ -55,7 +81,7 @@ impl Finish for Allowed {
     fn finish(&self, output: &mut Output) -> Result<()> {
         let changes = &mut output.changes;
         let moved: BTreeSet<_> = self.addresses.iter().filter_map(|url| new_text(changes, url)).collect();
-        let lacking = moved.iter().filter(|url| !allows(&self.list, url)).map(|url| Intended::text(url));
+        let lacking = moved.iter().filter(|url| !self.rules.allow(url)).map(|url| Intended::text(url));
         // Several overlays may share the project.
         let lacking = lacking.filter(|item| !changes.appended(&self.list).contains(item)).collect();
         append_at(changes, &self.list, &[], lacking)

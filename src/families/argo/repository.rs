@@ -6,7 +6,7 @@ use crate::{
     base::{Cause, join_relative},
     families::{
         deployer::Checkout,
-        kustomize::{GitAddress, Tree, add_revision},
+        kustomize::{GitAddress, Tree},
         reading::{Reader, chart_sources},
     },
     kinds::{Group, Want, git::RefSet},
@@ -82,8 +82,7 @@ fn revision(reader: &mut Reader, source: &Cursor, url: &Cursor) -> Option<Want> 
     let text = reader.optional(source, key)?.unwrap_or_else(|| "HEAD".to_owned());
     let is_range = text.contains(['*', '^', '~', '>', '<', ' ']) || text.ends_with(".x");
     let revision = if is_range { RefSet::Semver(text) } else { RefSet::Matching(text) };
-    add_revision(
-        reader,
+    reader.add_git_revision(
         url,
         location,
         revision,

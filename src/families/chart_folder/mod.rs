@@ -10,7 +10,7 @@ use self::lock::ChartLock;
 use super::{
     family::{Claim, Family, Scope},
     kubernetes,
-    kustomize::File,
+    kustomize::{self, File},
     reading::{Chart, Deployer, Inputs, Installation, Reader, chart_sources, images, strays},
     writing::{Form, Mirrored, NewFile, Output, Overrides, ValuesForm, set_value},
 };
@@ -57,31 +57,28 @@ impl Family for ChartFolder {
     }
 }
 
-/// The inputs that lie in one chart's folder.
+/// The relative path of a chart's folder.
 #[derive(Clone, Copy)]
 struct Folder<'a> {
     path: &'a str,
-    inputs: Inputs<'a>,
 }
 
-impl<'a> Folder<'a> {
+impl Folder<'_> {
     fn inside(self, source: &Source) -> Option<&str> {
-        if self.path.is_empty() {
-            Some(&source.path)
-        } else {
-            source.path.strip_prefix(self.path)?.strip_prefix('/')
-        }
+        kustomize::inside(&source.path, self.path)
     }
 
-    fn has(self, start: &str) -> bool {
-        self.inputs
-            .sources
-            .iter()
-            .any(|source| self.inside(source).is_some_and(|path| path.starts_with(start)))
+    fn path_of(self, name: &str) -> String {
+        if self.path.is_empty() { name.to_owned() } else { format!("{}/{name}", self.path) }
     }
 
-    fn index_of(self, name: &str) -> Option<usize> {
-        self.inputs.sources.iter().position(|source| self.inside(source) == Some(name))
+    /// Whether the path of some file in it has this `start`.
+    fn has(self, reader: &Reader, start: &str) -> bool {
+        reader.files_from(&self.path_of(start)).next().is_some()
+    }
+
+    fn index_of(self, reader: &Reader, name: &str) -> Option<usize> {
+        reader.index_of(&self.path_of(name))
     }
 
     /// A checkout that is a chart keeps other things too, such as each site's values.
@@ -100,10 +97,11 @@ impl<'a> Folder<'a> {
 
 fn chart(reader: &mut Reader, root: &Cursor) -> Option<()> {
     let (path, file_name) = reader.inputs.source_of(root).folder_and_name();
-    let folder = Folder { path, inputs: reader.inputs };
+    let folder = Folder { path };
     let has_dependencies = !root.each_at("dependencies").is_empty();
-    let has_templates = folder.has("templates/") || folder.has("charts/");
-    if file_name != "Chart.yaml" || !(has_templates || has_dependencies && folder.has("values.yaml")) {
+    let has_templates = folder.has(reader, "templates/") || folder.has(reader, "charts/");
+    if file_name != "Chart.yaml" || !(has_templates || has_dependencies && folder.has(reader, "values.yaml"))
+    {
         dependencies(reader, root, folder, true);
         return None;
     }
@@ -145,8 +143,9 @@ fn chart(reader: &mut Reader, root: &Cursor) -> Option<()> {
 /// A chart of the checkout that Flux or Argo CD installs. They fetch its dependencies themselves, inside the gap.
 pub(super) fn deployed(reader: &mut Reader, at: &Cursor, path: &str) -> Option<Chart> {
     let (mut chart, _) = chart_sources::local(reader, at, path)?;
-    let folder = Folder { path, inputs: reader.inputs };
-    let root_of = |reader: &mut Reader, name| File::Local(folder.index_of(name)?).documents(reader)?.pop();
+    let folder = Folder { path };
+    let root_of =
+        |reader: &mut Reader, name| File::Local(folder.index_of(reader, name)?).documents(reader)?.pop();
     if let Some(root) = root_of(reader, "Chart.yaml") {
         chart.moves_dependencies = dependencies(reader, &Cursor::root(&root), folder, false);
     }
@@ -168,14 +167,14 @@ fn dependencies(reader: &mut Reader, root: &Cursor, folder: Folder, by_hand: boo
     let is_held = |entry: &Cursor| {
         let name = entry.text_at("name").unwrap_or_default();
         let archives = (0..10).flat_map(|digit| ["", "v"].map(|v| format!("charts/{name}-{v}{digit}")));
-        archives.chain([format!("charts/{name}/")]).any(|start| folder.has(&start))
+        archives.chain([format!("charts/{name}/")]).any(|start| folder.has(reader, &start))
     };
     if remote.iter().all(is_held) {
         return false;
     }
-    let file = folder.index_of("Chart.lock");
+    let file = folder.index_of(reader, "Chart.lock");
     let lock =
-        file.and_then(|file| yaml_to_json(&folder.inputs.sources[file].bytes).ok()).unwrap_or_default();
+        file.and_then(|file| yaml_to_json(&reader.inputs.sources[file].bytes).ok()).unwrap_or_default();
     for entry in &remote {
         dependency(reader, entry, folder, &lock, by_hand);
     }
@@ -196,17 +195,15 @@ fn dependency(
     let name = reader.required(entry, "name").and_then(|at| reader.text(&at))?;
     let repository = reader.url(&entry.at("repository")?, &["https", "http", "oci"])?;
     let range = reader.optional(entry, "version")?.unwrap_or_else(|| "*".to_owned());
-    let mut locked = lock["dependencies"].as_array().into_iter().flatten();
-    let locked = locked.find(|one| one["name"] == name).and_then(|one| one["version"].as_str());
-    let version = locked
-        .map(str::to_owned)
-        .filter(|exact| version::choose(std::slice::from_ref(exact), &range).is_ok())
-        .unwrap_or(range);
-    let is_folder = folder
-        .inputs
-        .sources
+    // Two aliases of one chart can have different versions.
+    let locked = lock["dependencies"].as_array().into_iter().flatten().filter(|one| one["name"] == name);
+    let mut versions = locked.filter_map(|one| one["version"].as_str().map(str::to_owned));
+    let fitting = versions.find(|exact| version::choose(std::slice::from_ref(exact), &range).is_ok());
+    let version = fitting.unwrap_or(range);
+    let is_folder = reader
+        .files_under(folder.path)
         .iter()
-        .any(|source| source.role != Role::Document && folder.inside(source).is_some());
+        .any(|&file| reader.inputs.sources[file].role != Role::Document);
     let form = Dependency {
         entry: entry.node.clone(),
         version: version.clone(),

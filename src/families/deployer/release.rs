@@ -57,18 +57,24 @@ impl Release {
         }
         let mut parameters = Vec::new();
         for (path, value, scalar) in self.parameters {
-            set_growing(&mut merged, &path, value);
+            values::set_growing(&mut merged, &path, value);
             parameters.extend(scalar.map(|scalar| (path, scalar)));
         }
 
         let name = format!("{}/{}", self.namespace, self.name);
         let first_key = if site.is_empty() { name } else { format!("{name} in {site}") };
         let (place, known) = (reader.place(at), &reader.findings.installations);
+        let is_same = |other: &Installation| {
+            other.place == place
+                && other.chart.name() == self.chart.name()
+                && other.values == merged
+                && other.form.replaced_images() == self.post_renderer.images
+        };
         let mut key = first_key.clone();
         for number in 2.. {
-            match known.iter().find(|other| other.key == key) {
+            match known.get(&key) {
                 // A bootstrapped cluster applies its own folder once more.
-                Some(other) if other.place == place && other.values == merged => return,
+                Some(other) if is_same(other) => return,
                 Some(_) => key = format!("{first_key} ({number})"),
                 None => break,
             }
@@ -86,20 +92,6 @@ impl Release {
         };
         reader.add_installation(at, installation);
     }
-}
-
-/// As `helm --set` does, it makes a list as long as its index needs.
-fn set_growing(values: &mut Json, path: &[Step], new: Json) {
-    const LONGEST_LIST: usize = 65_536;
-    for (depth, step) in path.iter().enumerate() {
-        if let Step::Index(index @ ..LONGEST_LIST) = step {
-            let mut items =
-                values::get(values, &path[..depth]).and_then(Json::as_array).cloned().unwrap_or_default();
-            items.resize(items.len().max(index + 1), Json::Null);
-            values::set(values, &path[..depth], items.into());
-        }
-    }
-    values::set(values, path, new);
 }
 
 #[derive(Debug)]

@@ -1,5 +1,7 @@
 //! The repository from which a cluster is bootstrapped. That is the checkout itself.
 
+use std::collections::HashMap;
+
 use super::sources::BOOTSTRAP;
 use crate::{
     families::{
@@ -34,10 +36,12 @@ fn git_address(sync: &Cursor) -> Option<Cursor> {
 /// The paths that Kustomizations apply from the `GitRepository` objects among the same documents.
 pub(crate) fn applied_paths(documents: &[Cursor]) -> Vec<AppliedPath> {
     let of_kind = |kind| documents.iter().filter(move |root| root.text_at("kind") == Some(kind));
-    let repositories: Vec<_> = of_kind("GitRepository").collect();
+    // The first of a name counts.
+    let repositories: HashMap<_, _> =
+        of_kind("GitRepository").rev().map(|root| (text_at_path(root, "metadata.name"), root)).collect();
     let applied = |root: &Cursor| {
         let name = text_at_path(root, "spec.sourceRef.name")?;
-        let source = repositories.iter().find(|it| text_at_path(it, "metadata.name") == Some(name))?;
+        let source = repositories.get(&Some(name))?;
         Some(AppliedPath {
             location: text_at_path(source, "spec.url")?.to_owned(),
             path: text_at_path(root, "spec.path")?.to_owned(),

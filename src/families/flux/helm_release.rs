@@ -62,14 +62,15 @@ pub(crate) fn read(
         values_maps.extend(text.map(|text| text.id()));
         match (text, path) {
             (Some(text), Some(path)) => {
-                release.parameters.push((path, values::set_value(text.text()?), Some(text.clone())))
+                let value = values::set_value(text.text().unwrap_or_default());
+                release.parameters.push((path, value, Some(text.clone())));
             }
             (Some(text), None) => release.layers.extend(reader.yaml_in(text).unwrap_or_default()),
             (None, Some(path)) if !path.iter().any(|step| values::is_about_images(step.key())) => {
                 release.parameters.push((path, STAND_IN.into(), None));
             }
             (None, _) => {
-                let (kind, from) = (reference.text_at("kind")?, reference.text_at("name")?);
+                let [kind, from] = ["kind", "name"].map(|key| reference.text_at(key).unwrap_or_default());
                 let message = format!("{name} is rendered without the values in the {kind} {from}");
                 reader.doubt(
                     &reference,

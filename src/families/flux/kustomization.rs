@@ -10,7 +10,7 @@ use crate::{
     families::{
         deployer::{Checkout, Target},
         kustomize::{Overlay, at_path, text_at_path},
-        reading::Reader,
+        reading::{Reach, Reader},
     },
     text::{envsubst::Substitution, yaml::Cursor},
 };
@@ -61,6 +61,9 @@ pub(crate) fn target(
         let message = format!("the source of the Kustomization {name} holds no manifest in {written}");
         reader.doubt(&spec, Cause::Unread, message, "correct the path");
         return None;
+    }
+    if tree.kustomization(&folder).is_none() {
+        tree.ask_for_hidden(reader, &folder, Reach::UpToKustomizations);
     }
     let overlay = Overlay {
         namespace: text_at_path(&spec, "targetNamespace").map(str::to_owned),

@@ -20,7 +20,10 @@ pub(super) fn chart(reader: &mut Reader, spec: &Cursor) -> Option<Chart> {
         return Some(Chart::fetched(artifact(reader, spec)?, None));
     }
     let url = url(reader, spec)?;
-    let (repository, name) = url.rsplit_once('/').filter(|(repository, _)| *repository != "oci:/")?;
+    let Some((repository, name)) = url.rsplit_once('/').filter(|(repository, _)| *repository != "oci:/")
+    else {
+        return reader.error(&spec.at("url")?, "the address names no chart", "write oci://HOST/PATH/NAME");
+    };
     let (range, tag) = (at_path(spec, "ref.semver"), at_path(spec, "ref.tag"));
     let version = reader.optional_text(range.as_ref().or(tag.as_ref()))?;
     let version = version.map_or_else(|| "latest".to_owned(), |version| version.replace('_', "+"));

@@ -7,7 +7,7 @@ use crate::{
     base::{Cause, Problem, Result},
     families::{
         deployer::Checkout,
-        kustomize::{GitAddress, Tree, add_revision, at_path, text_at_path},
+        kustomize::{GitAddress, Tree, at_path, text_at_path},
         reading::{Chart, Reader, chart_sources},
         writing::{Finish, Output},
     },
@@ -174,7 +174,7 @@ fn git(reader: &mut Reader, spec: &Cursor) -> Option<Want> {
     let form = GitAddress { scalar: url.node.clone(), rest: String::new(), recurses: recurses(spec) };
     if let (Some(_), Some(branch)) = (&commit, &branch) {
         // Flux looks for the commit on that branch.
-        add_revision(reader, &url, location.clone(), RefSet::Matching(branch.clone()), form.clone());
+        reader.add_git_revision(&url, location.clone(), RefSet::Matching(branch.clone()), form.clone());
     }
     if spec.get("include").is_some() {
         let message = "the repositories that this one includes are not read as a part of it";
@@ -185,7 +185,7 @@ fn git(reader: &mut Reader, spec: &Cursor) -> Option<Want> {
         (None, Some(range)) => RefSet::Semver(range),
         (None, None) => RefSet::Matching(tag.or(branch).unwrap_or_else(|| "master".to_owned())),
     };
-    add_revision(reader, &url, location, revision, form)
+    reader.add_git_revision(&url, location, revision, form)
 }
 
 /// The `spec` of a `GitRepository` with a `provider`. Flux would ask that cloud for a token before each fetch.

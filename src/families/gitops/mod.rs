@@ -2,7 +2,7 @@
 
 mod walk;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use self::walk::{Entry, Walk};
 use super::{
@@ -44,9 +44,11 @@ impl Family for GitOps {
         let mut walk = Walk::new(reader, documents);
         walk.start_at(reader, &starts);
         // Kustomizations that only name each other have no start.
+        let mut reached: HashSet<_> = walk.reached.iter().flatten().copied().collect();
         for entry in &entries {
-            if !walk.reached.iter().any(|files| files.contains(&entry.file)) {
+            if !reached.contains(&entry.file) {
                 walk.start_at(reader, &[entry]);
+                reached.extend(walk.reached.last().into_iter().flatten());
             }
         }
         walk.read_objects(reader);
@@ -118,12 +120,19 @@ fn starts<'e>(reader: &Reader, entries: &'e [Entry]) -> Vec<&'e Entry> {
     let roots: Vec<_> = entries.iter().flat_map(|entry| &entry.roots).map(Cursor::root).collect();
     let mut walk = Walk::new(&trial, &roots);
     walk.start_at(&mut trial, &candidates);
-    let reaches = |from: usize, to: usize| walk.reached[from].contains(&candidates[to].file);
-    // Of two that apply each other, as a bootstrapped cluster's files do, the first stays.
-    let is_applied = |one: usize| {
-        (0..candidates.len())
-            .any(|other| other != one && reaches(other, one) && (other < one || !reaches(one, other)))
-    };
-    let starts: BTreeSet<_> = (0..candidates.len()).filter(|&one| !is_applied(one)).collect();
-    starts.into_iter().map(|index| candidates[index]).collect()
+    let by_file: HashMap<_, _> =
+        candidates.iter().enumerate().map(|(index, entry)| (entry.file, index)).collect();
+    let mut is_applied = vec![false; candidates.len()];
+    for (from, files) in walk.reached.iter().enumerate() {
+        for &to in files.iter().filter_map(|file| by_file.get(file)) {
+            // Of two that apply each other, as a bootstrapped cluster's files do, the first stays.
+            is_applied[to] |= from < to || !walk.reached[to].contains(&candidates[from].file);
+        }
+    }
+    candidates
+        .into_iter()
+        .zip(is_applied)
+        .filter(|(_, is_applied)| !is_applied)
+        .map(|(entry, _)| entry)
+        .collect()
 }

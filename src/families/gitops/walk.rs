@@ -1,7 +1,7 @@
 //! Follows a checkout from its starting points through every build and every deployer, and reads what they apply.
 
 use std::{
-    collections::{BTreeSet, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     rc::Rc,
 };
 
@@ -44,8 +44,10 @@ pub(super) struct Walk {
     variables: Variables,
     objects: Vec<Applied>,
     charts: Vec<(Inflated, Rc<str>)>,
-    /// Each with its batch.
-    builds: Vec<(Build, usize)>,
+    /// By batch.
+    builds: BTreeMap<usize, Build>,
+    /// How many builds have had each name.
+    namesakes: HashMap<String, usize>,
     batches: usize,
     /// The deployers that are still to be followed, each with its start.
     pending: Vec<(Applied, usize)>,
@@ -83,7 +85,8 @@ impl Walk {
             variables: Variables::default(),
             objects: Vec::new(),
             charts: Vec::new(),
-            builds: Vec::new(),
+            builds: BTreeMap::new(),
+            namesakes: HashMap::new(),
             batches: 0,
             pending: Vec::new(),
             followed: HashSet::new(),
@@ -176,13 +179,10 @@ impl Walk {
                 }
                 // kustomize cannot build a component on its own.
                 if !is_incomplete && by.text_at("kind") != Some("Component") {
-                    let namesakes =
-                        self.builds.iter().filter(|(build, _)| build.key.split(" (").next() == Some(&key));
+                    let number =
+                        *self.namesakes.entry(key.clone()).and_modify(|count| *count += 1).or_insert(1);
                     let build = Build {
-                        key: match namesakes.count() {
-                            0 => key,
-                            earlier => format!("{key} ({})", earlier + 1),
-                        },
+                        key: if number == 1 { key } else { format!("{key} ({number})") },
                         place: reader.place(&Cursor::root(by)),
                         files,
                         folder: format!("{}/{folder}", tree.name),
@@ -191,7 +191,7 @@ impl Walk {
                         deployers,
                         values_maps: BTreeSet::new(),
                     };
-                    self.builds.push((build, self.batches));
+                    self.builds.insert(self.batches, build);
                 }
                 self.charts.extend(charts.into_iter().map(|chart| (chart, site.clone())));
                 objects
@@ -246,12 +246,11 @@ impl Walk {
             let mut data = applied.object.root.get("data").into_iter().flat_map(Node::children);
             if !data.any(|text| values_texts.contains(&text.id())) {
                 unless_fetched(reader, &applied.object, |reader| kubernetes::read(reader, &applied.root()));
-            } else if let Some((build, _)) = self.builds.iter_mut().find(|(_, batch)| *batch == applied.batch)
-            {
+            } else if let Some(build) = self.builds.get_mut(&applied.batch) {
                 build.values_maps.insert(applied.object.name().to_owned());
             }
         }
-        reader.findings.deployments.builds.extend(self.builds.into_iter().map(|(build, _)| build));
+        reader.findings.deployments.builds.extend(self.builds.into_values());
         Checkout::record(reader);
     }
 }

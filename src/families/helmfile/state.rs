@@ -116,11 +116,7 @@ fn plain_release(mut release: Json, repositories: &Json, way: &str) -> Json {
         entries.retain(|entry| {
             let name = entry["name"].as_str().filter(|name| !name.contains(['[', '\\']));
             let Some((name, text)) = name.zip(entry["value"].as_str()) else { return true };
-            let typed = text
-                .parse::<Json>()
-                .ok()
-                .filter(|value| value.is_boolean() || value.is_i64() || value.is_null());
-            values::set(&mut merged, &values::keys(name), typed.unwrap_or_else(|| text.into()));
+            values::set(&mut merged, &values::keys(name), values::set_value(text));
             false
         });
     }

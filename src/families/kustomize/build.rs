@@ -1,21 +1,18 @@
 //! Follows one kustomization: its resources, its generators and its transformers, in kustomize's order.
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
-    rc::Rc,
-    sync::Arc,
-};
+use std::{collections::HashMap, rc::Rc, sync::Arc};
 
 use serde_json::{Value as Json, json};
 
 use super::{
+    built::{Built, Inflated},
     generators,
     images::{ImageChange, Steps},
     nodes::{self, text_at_path},
     object::{Object, Selector},
     patches,
     referrer::Referrer,
-    remote::{GitAddress, Remote, add_revision},
+    remote::{GitAddress, Remote},
     replacements,
     tree::{File, KUSTOMIZATION_NAMES, Tree, inside},
 };
@@ -25,10 +22,9 @@ use crate::{
         reading::{Content, Reader},
         writing::Whole,
     },
-    kinds::Group,
-    kinds::git::RefSet,
+    kinds::{Group, git::RefSet},
     text::{
-        source::{Role, Source},
+        source::Role,
         values,
         yaml::{Cursor, Node},
     },
@@ -37,49 +33,6 @@ use crate::{
 /// Bases that name each other many times over could stand for more objects than any cluster holds.
 const MOST_OBJECTS: usize = 100_000;
 const DEEPEST_BASE: usize = 64;
-
-/// The fields that name a folder or a file of resources.
-const RESOURCE_FIELDS: [&str; 5] = ["resources", "bases", "components", "generators", "transformers"];
-
-pub(crate) fn is_kustomization(source: &Source) -> bool {
-    KUSTOMIZATION_NAMES.contains(&source.path.rsplit('/').next().unwrap_or_default())
-}
-
-/// The paths that a kustomization in `folder` takes its resources from.
-pub(crate) fn local_references(root: &Node, folder: &str) -> Vec<String> {
-    let items = RESOURCE_FIELDS.iter().filter_map(|key| root.get(key)).flat_map(Node::children);
-    items.filter_map(|item| join_relative(folder, item.text()?)).collect()
-}
-
-/// What a build gives.
-#[derive(Clone, Default)]
-pub(crate) struct Built {
-    pub objects: Vec<Object>,
-    pub charts: Vec<Inflated>,
-    /// What kustomize needs for the same build, by path.
-    pub files: BTreeMap<String, Content>,
-    /// The local files that went into it, by their index.
-    pub read: BTreeSet<usize>,
-    /// Whether a part could not be followed, so that kustomize must not be run on it.
-    pub is_incomplete: bool,
-    image_fields: Vec<Node>,
-    /// The name of each of `vars`, and its value.
-    variables: Vec<(String, Node)>,
-}
-
-/// An entry of `helmCharts`.
-#[derive(Clone)]
-pub(crate) struct Inflated {
-    pub entry: Cursor,
-    /// The folder of the checkout in which a chart with no repository lies.
-    pub home: Option<String>,
-    /// The documents of `valuesFile`, and those of `additionalValuesFiles`.
-    pub values: [Vec<Node>; 2],
-    /// The entries of `images` that apply to its output.
-    pub images: Vec<ImageChange>,
-    /// Whether a patch that names an image may apply to its output.
-    pub is_patched: bool,
-}
 
 /// What Flux or Argo CD adds to the kustomization that it builds.
 pub(crate) struct Overlay {
@@ -148,18 +101,6 @@ impl Builder {
         let built = level.built;
         self.under_way.pop();
         built
-    }
-}
-
-impl Built {
-    fn absorb(&mut self, other: Self) {
-        self.objects.extend(other.objects);
-        self.charts.extend(other.charts);
-        self.files.extend(other.files);
-        self.read.extend(other.read);
-        self.is_incomplete |= other.is_incomplete;
-        self.image_fields.extend(other.image_fields);
-        self.variables.extend(other.variables);
     }
 }
 
@@ -235,7 +176,8 @@ impl Level<'_, '_> {
                 relative.match_indices('/').map(|(end, _)| &path[..path.len() - relative.len() + end]);
             if let Some(base) = folders.find(|folder| tree.kustomization(folder).is_some()) {
                 let name = inside(base, self.folder).unwrap_or(base).to_owned();
-                if !resources.contains(&name) {
+                // The files of one folder come together.
+                if resources.last() != Some(&name) {
                     self.add_base(tree, base);
                     resources.push(name);
                 }
@@ -417,7 +359,7 @@ impl Level<'_, '_> {
                 }
                 let form = GitAddress::of_base(at, &folder, revision.as_deref());
                 let revision = RefSet::Matching(revision.unwrap_or_else(|| "HEAD".to_owned()));
-                let want = add_revision(self.reader, at, location, revision, form)?;
+                let want = self.reader.add_git_revision(at, location, revision, form)?;
                 Some((Tree::fetched(self.reader, at, &want, &folder)?, folder))
             }
         }

@@ -3,7 +3,10 @@
 //! The last entry that changes an image gives it the mirror's name, and what it overrides stays as it is. But where
 //! another build uses the overridden image and moves it, the entry must follow, or it would match nothing.
 
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    sync::LazyLock,
+};
 
 use regex::Regex;
 
@@ -155,6 +158,37 @@ pub(crate) fn pinned_changes(reader: &mut Reader, changes: &[ImageChange]) -> Ve
     pinned
 }
 
+/// What may follow an entry's `name` in a reference that it matches.
+const VERSION: &str = "(:[a-zA-Z0-9_.{}-]*)?(@sha256:[a-zA-Z0-9_.{}-]*)?";
+
+/// kustomize reads an entry's `name` as a regular expression. Compiling one takes longer than following a small build,
+/// and in nearly all of them only the dots are special.
+enum NamePattern<'a> {
+    Plain(&'a [u8]),
+    Regular(Regex),
+}
+
+impl<'a> NamePattern<'a> {
+    fn new(name: &'a str) -> Option<Self> {
+        if name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._/:-".contains(&byte)) {
+            return Some(Self::Plain(name.as_bytes()));
+        }
+        Regex::new(&format!("^{name}{VERSION}$")).ok().map(Self::Regular)
+    }
+
+    fn is_match(&self, reference: &str) -> bool {
+        static REST: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(&format!("^{VERSION}$")).expect("a valid pattern"));
+        match self {
+            Self::Regular(pattern) => pattern.is_match(reference),
+            Self::Plain(name) => reference.split_at_checked(name.len()).is_some_and(|(start, rest)| {
+                name.iter().zip(start.bytes()).all(|(&wanted, byte)| wanted == byte || wanted == b'.')
+                    && REST.is_match(rest)
+            }),
+        }
+    }
+}
+
 #[derive(Debug)]
 struct Step {
     before: Node,
@@ -175,10 +209,9 @@ impl Steps {
         change: &ImageChange,
         fields: &[Node],
     ) {
-        const VERSION: &str = "(:[a-zA-Z0-9_.{}-]*)?(@sha256:[a-zA-Z0-9_.{}-]*)?";
-        let Ok(pattern) = Regex::new(&format!("^{}{VERSION}$", change.name)) else { return };
+        let Some(pattern) = NamePattern::new(&change.name) else { return };
         let is_fetched = reader.is_fetched(&change.at);
-        let mut changed = Vec::new();
+        let mut changed = HashSet::new();
         let mut offer = |image: &mut Node| {
             let Some(old) = image.text().filter(|text| pattern.is_match(text)) else { return };
             if changed.contains(&image.id()) {
@@ -193,7 +226,7 @@ impl Steps {
                 let before = std::mem::replace(image, after.clone());
                 self.0.push(Step { before, change: change.clone(), after });
             }
-            changed.push(image.id());
+            changed.insert(image.id());
         };
         for object in objects.iter_mut().filter(|object| object.kind() != "CustomResourceDefinition") {
             in_containers(&mut object.root, &mut offer);

@@ -2,6 +2,7 @@
 //! is written, and so that a rewrite needs no program. The real kustomize then confirms it.
 
 mod build;
+mod built;
 mod generators;
 mod images;
 mod nodes;
@@ -13,12 +14,13 @@ mod replacements;
 mod tree;
 
 pub(super) use self::{
-    build::{Builder, Built, Inflated, Overlay, is_kustomization, local_references},
+    build::{Builder, Overlay},
+    built::{Built, Inflated},
     images::{ImageChange, pinned_changes},
     nodes::{at_path, map_of, put_at, reworded, text, text_at_path, with_texts},
     object::Object,
     referrer::append_at,
-    remote::{GitAddress, add_revision},
-    tree::{File, Tree, folder_of, inside},
+    remote::GitAddress,
+    tree::{File, Tree, folder_of, inside, is_kustomization, local_references},
 };
 pub(crate) use tree::KUSTOMIZATION_NAMES;

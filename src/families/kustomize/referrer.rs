@@ -1,5 +1,7 @@
 //! A fetched source is never edited. What must change in its objects becomes a patch in the document that refers to it.
 
+use std::collections::HashMap;
+
 use serde_json::{Value as Json, json};
 
 use super::object::Object;
@@ -29,12 +31,14 @@ impl Referrer {
         keys: &'static [&'static str],
         objects: &mut [Object],
     ) -> Option<Self> {
+        let mut namesakes = HashMap::<_, usize>::new();
+        for object in &*objects {
+            *namesakes.entry((object.kind(), &object.names[0])).or_default() += 1;
+        }
         let mut adopted = Vec::new();
         for object in objects.iter().filter(|object| object.is_fetched) {
             let mut target = json!({ "kind": object.kind(), "name": object.names[0] });
-            let is_twin =
-                |other: &&Object| other.kind() == object.kind() && other.names[0] == object.names[0];
-            if objects.iter().filter(is_twin).count() > 1 {
+            if namesakes[&(object.kind(), &object.names[0])] > 1 {
                 target["namespace"] = object.namespace().into();
             }
             adopted.push((target, object.root.clone()));

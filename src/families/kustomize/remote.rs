@@ -1,16 +1,10 @@
-//! Remote bases, and the git revisions that kustomize, Flux and Argo CD ask for.
+//! Remote bases, and the address of a git repository as kustomize, Flux and Argo CD write it.
 
 use crate::{
     base::{Result, join_relative},
-    families::{
-        reading::Reader,
-        writing::{Form, Mirrored, Output},
-    },
-    kinds::{
-        Cloner, Want,
-        git::{self, RefSet},
-    },
-    text::yaml::{Cursor, Node},
+    families::writing::{Form, Mirrored, Output},
+    kinds::Cloner,
+    text::yaml::Node,
 };
 
 pub(super) enum Remote {
@@ -89,25 +83,5 @@ impl Form for GitAddress {
 
     fn cloner(&self) -> Cloner {
         if self.recurses { Cloner::Deployer } else { Cloner::WithoutSubmodules }
-    }
-}
-
-/// Asks for a commit, or for the branches and tags that `revision` stands for. The mirror serves those under their
-/// own names, so the revision stays as it is written.
-pub(crate) fn add_revision(
-    reader: &mut Reader,
-    at: &Cursor,
-    location: String,
-    revision: RefSet,
-    form: GitAddress,
-) -> Option<Want> {
-    match revision {
-        RefSet::Matching(id) if id.len() == 40 && id.bytes().all(|digit| digit.is_ascii_hexdigit()) => {
-            Some(reader.add_git_clone(at, location, id.to_ascii_lowercase(), form).want.clone())
-        }
-        set => {
-            reader.add_git_refs(at, location.clone(), &set, form)?;
-            Some(Want::Git(git::Want { location, reference: set.to_string() }))
-        }
     }
 }

@@ -4,17 +4,29 @@ use std::{collections::BTreeMap, rc::Rc};
 
 use crate::{
     base::{Digest, join_relative, location_path},
-    families::reading::{Absent, Content, Reader, RemoteFolder},
-    kinds::Group,
-    kinds::Want,
+    families::reading::{Absent, Content, Reach, Reader, RemoteFolder},
+    kinds::{Group, Want},
     text::{
-        source::Role,
+        source::{Role, Source},
         yaml::{Cursor, Node},
     },
 };
 
 pub(crate) const KUSTOMIZATION_NAMES: [&str; 3] =
     ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+
+pub(crate) fn is_kustomization(source: &Source) -> bool {
+    KUSTOMIZATION_NAMES.contains(&source.path.rsplit('/').next().unwrap_or_default())
+}
+
+/// The fields that name a folder or a file of resources.
+const RESOURCE_FIELDS: [&str; 5] = ["resources", "bases", "components", "generators", "transformers"];
+
+/// The paths that a kustomization in `folder` takes its resources from.
+pub(crate) fn local_references(root: &Node, folder: &str) -> Vec<String> {
+    let items = RESOURCE_FIELDS.iter().filter_map(|key| root.get(key)).flat_map(Node::children);
+    items.filter_map(|item| join_relative(folder, item.text()?)).collect()
+}
 
 #[derive(Clone)]
 pub(crate) enum File {
@@ -120,6 +132,17 @@ impl Tree {
     /// Where a path of this tree is in the checkout.
     pub(crate) fn local_paths<'a>(&'a self, path: &'a str) -> impl Iterator<Item = String> + 'a {
         self.local_folders.iter().filter_map(move |(here, there)| join_relative(there, inside(path, here)?))
+    }
+
+    /// Asks for the hidden manifests in a folder that a deployer applies, since loading a checkout passes over them.
+    pub(crate) fn ask_for_hidden(&self, reader: &mut Reader, folder: &str, reach: Reach) {
+        let is_local =
+            |(_, file): (&str, &File)| if let File::Local(index) = file { Some(*index) } else { None };
+        let Some(neighbour) = self.under(folder).find_map(is_local) else { return };
+        let below = self.local_folders.iter().filter(|(here, _)| inside(here, folder).is_some());
+        for path in self.local_paths(folder).chain(below.map(|(_, there)| there.clone())) {
+            reader.includes.applied_folders.entry((path, reach)).or_insert(neighbour);
+        }
     }
 
     /// Asks for a file of the checkout that is not loaded. The documents are read again if it exists.

@@ -4,17 +4,24 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     fmt,
-    sync::Arc,
+    sync::{Arc, LazyLock},
 };
 
-use serde_json::Value as Json;
+use regex::Regex;
+use serde_json::{Value as Json, json};
 
+use super::fingerprint::{Outline, digest_of};
 use crate::{
-    base::Place,
+    base::{Digest, Place},
     families::writing::Finish,
     kinds::{Want, git},
     oci::ImageRef,
-    text::{envsubst::Substitution, source::Source, yaml::Node},
+    text::{
+        envsubst::Substitution,
+        source::Source,
+        values,
+        yaml::{self, Node},
+    },
 };
 
 #[derive(Clone, Debug, Default)]
@@ -66,6 +73,47 @@ pub(crate) enum Content {
     File(Arc<Source>),
     Text(Node),
     Made(Arc<Json>),
+}
+
+impl Build {
+    /// Tells whether what kustomize is given has changed. Comments, layout and secrets do not count.
+    pub(crate) fn fingerprint(&self) -> Digest {
+        // Such a number only tells how much had been read before, of other builds too.
+        static NUMBERED: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"(?-u)\b(fetched|download|artifact)-\d{10}/").expect("a valid pattern")
+        });
+        let variables = self.substitution.as_ref().map(|it| json!([it.values, it.is_partial]));
+        let mut lines = Outline::of(&json!([self.folder, variables])).all;
+        for (path, content) in &self.files {
+            let own = Outline::of(&content.values()).all;
+            lines.extend(own.into_iter().map(|line| format!("{path} {line}")));
+        }
+        digest_of(lines.iter().map(|line| NUMBERED.replace_all(line, "$1/").into_owned()).collect())
+    }
+}
+
+impl Content {
+    /// Its documents but for Secrets, or else its lines.
+    fn values(&self) -> Json {
+        let text = match self {
+            // A generated Secret has only its keys here.
+            Self::Made(json) => return Json::clone(json),
+            Self::File(source) if !source.documents.is_empty() => return open_objects(source.roots()),
+            Self::File(source) => source.text(),
+            Self::Text(scalar) => scalar.text().unwrap_or_default(),
+        };
+        match yaml::parse_bytes(text.as_bytes()) {
+            Ok(roots) if roots.iter().all(|root| root.scalar().is_none()) => open_objects(roots.iter()),
+            _ => text.lines().collect(),
+        }
+    }
+}
+
+fn open_objects<'a>(roots: impl Iterator<Item = &'a Node>) -> Json {
+    let is_secret = |node: &Node| node.text_at("kind") == Some("Secret");
+    let objects =
+        roots.flat_map(|root| root.get("items").and_then(Node::list).unwrap_or(std::slice::from_ref(root)));
+    objects.filter(|object| !is_secret(object)).map(values::of_node).collect()
 }
 
 /// A folder of a git commit or of an OCI artifact. It is imported as one JSON document: a map from each path to its

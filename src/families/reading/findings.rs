@@ -1,11 +1,13 @@
 //! What the families find in the documents.
 
-use super::{deployments::Deployments, installation::Installation};
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
     sync::Arc,
 };
 
+use indexmap::IndexMap;
+
+use super::{deployments::Deployments, installation::Installation};
 use crate::{
     base::{Error, Links, Place, Problem},
     families::writing::{Form, RepositoryForm},
@@ -18,7 +20,8 @@ pub(crate) struct Findings {
     pub needs: BTreeMap<Want, Need>,
     pub usages: Vec<Usage>,
     pub declared: Declared,
-    pub installations: Vec<Installation>,
+    /// By key.
+    pub installations: IndexMap<String, Installation>,
     pub deployments: Deployments,
     /// The files whose charts are installations if they are deployed at all, by name.
     pub files_with_installations: HashSet<String>,
@@ -33,6 +36,8 @@ pub(crate) struct Findings {
     times_excused: usize,
     /// Substitution shows one value in many documents; it is listed where it is met first.
     listed: HashSet<(Id, Want)>,
+    /// The same for gaps, since several overlays may share a value.
+    listed_gaps: BTreeSet<(String, Place)>,
 }
 
 /// Something that a document names, and that no kind can carry.
@@ -95,6 +100,12 @@ impl Findings {
         }
         self.usages.push(usage);
         need
+    }
+
+    pub(super) fn add_gap(&mut self, gap: Uncarriable) {
+        if self.listed_gaps.insert((gap.name.clone(), gap.place.clone())) {
+            self.gaps.push(gap);
+        }
     }
 
     pub(super) fn excuse(&mut self, name: Arc<str>) {

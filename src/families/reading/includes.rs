@@ -21,6 +21,8 @@ pub(crate) struct Includes {
     /// The folders that are to be loaded, by relative path and the role of their files. With [`Role::Document`] the
     /// path may be a file's. Each has the index of the file that names it.
     pub folders: BTreeMap<(String, Role), usize>,
+    /// The folders in which a deployer applies hidden files too. Each has the index of a file that lies in it.
+    pub applied_folders: BTreeMap<(String, Reach), usize>,
     /// The files that were loaded as something else before a document named them, by their index.
     pub new_roles: BTreeMap<usize, Role>,
     /// The files and folders that are included as documents.
@@ -35,4 +37,15 @@ pub(crate) struct Absent {
     /// The index of the file that names it.
     pub named_by: usize,
     pub role: Role,
+}
+
+/// Which of the files under a folder a deployer applies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Reach {
+    /// Argo CD's `directory`.
+    Top,
+    /// The same with `recurse`.
+    Everything,
+    /// Flux's path with no kustomization. A folder in it that has one counts only through that.
+    UpToKustomizations,
 }

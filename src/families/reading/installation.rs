@@ -1,19 +1,16 @@
 //! A chart with its values, as a deployer will install it.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use regex::Regex;
 use serde_json::{Value as Json, json};
 
+use super::fingerprint::{Outline, digest_of};
 use crate::{
     base::{Digest, Place},
     families::writing::ValuesForm,
     kinds::Want,
     release::Fingerprint,
-    text::{
-        source::Source,
-        values::{self, Step},
-    },
+    text::source::Source,
 };
 
 #[derive(Clone, Debug)]
@@ -99,65 +96,12 @@ impl Chart {
 
 impl Installation {
     pub(crate) fn fingerprint(&self) -> Fingerprint {
-        let (mut all, mut about_images) = (Vec::new(), Vec::new());
-        values::each_scalar(&self.values, &mut |path, value| {
-            let is_part = is_part_of_image(path);
-            let mentions: String =
-                value.as_str().unwrap_or_default().lines().filter(|line| IMAGE_LINE.is_match(line)).collect();
-            let shown = if is_part || !self.may_be_secret(path, value) {
-                value.to_string()
-            } else {
-                mentions.clone()
-            };
-            let name = values::dotted(path);
-            all.push(format!("{name} {shown}\n"));
-            if is_part || !mentions.is_empty() {
-                about_images.push(format!("{name} {}\n", if is_part { &shown } else { &mentions }));
-            }
-        });
-        let digest = |mut lines: Vec<String>| {
-            lines.sort();
-            Digest::of(lines.concat().as_bytes())
-        };
+        let outline = Outline::of(&self.values);
         let chart = json!([self.chart.identity(), self.release, self.namespace]);
         Fingerprint {
             chart: Digest::of(chart.to_string().as_bytes()),
-            values: digest(all),
-            images: digest(about_images),
+            values: digest_of(outline.all),
+            images: digest_of(outline.about_images),
         }
     }
-
-    fn may_be_secret(&self, path: &[Step], value: &Json) -> bool {
-        if value.is_boolean() || value.is_null() || value == "" {
-            return false;
-        }
-        let parent = values::get(&self.values, &path[..path.len().saturating_sub(1)]);
-        let name = parent.and_then(|parent| parent["name"].as_str());
-        let keys = path.iter().rev().take(3).map(Step::key);
-        keys.chain(name).chain(value.as_str()).any(|text| SECRET_HINT.is_match(text))
-    }
-}
-
-// Released locks hold fingerprints, so the rules below must never change. That is why they are not those by which
-// images are found and secrets are withheld.
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
-}
-
-static SECRET_HINT: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?i-u)pass|pwd|secret|token|key|cred|auth|salt|seed|nonce|licen|dsn|webhook|://[\w.:%+-]+@")
-});
-
-/// A line of a longer text, or an argument, that gives an image.
-static IMAGE_LINE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?i)^[ \w"-]*image"?[:=][^,]+$"#));
-
-/// Whether the value is an image or a part of one's name, whatever the keys above it are called.
-fn is_part_of_image(path: &[Step]) -> bool {
-    static PATH: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(
-            r"(?i-u)(?:(?:image|img)s?(?:_?name|_?ref|\[\d+\]|\.(?:tags\.[\w-]+|name|override|repo|sha|suffix|variant|version))?|registry|repository|digest|tag|\bhub)$",
-        )
-    });
-    PATH.is_match(&values::dotted(path))
 }

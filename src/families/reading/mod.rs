@@ -4,8 +4,10 @@ pub(crate) mod chart_sources;
 mod deployments;
 mod embedded;
 mod findings;
+mod fingerprint;
 pub(crate) mod images;
 mod includes;
+mod including;
 mod inputs;
 mod installation;
 mod provenance;
@@ -14,7 +16,7 @@ pub(crate) mod strays;
 
 pub(crate) use self::{
     findings::{RepositoryUsage, Uncarriable, Usage},
-    includes::{Absent, Includes, Listing},
+    includes::{Absent, Includes, Listing, Reach},
     inputs::Inputs,
     provenance::{Link, Provenance},
     reader::Reader,

@@ -1,28 +1,29 @@
 //! What a family reads values through. It renders and checks each one, honours `--ignore`, and records the result.
 
-use super::installation::Installation;
-use std::{collections::HashMap, fmt, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    fmt,
+    sync::Arc,
+};
 
 use super::{
     findings::{Findings, RepositoryUsage, Uncarriable, Usage},
-    includes::{Absent, Includes, Listing},
+    includes::Includes,
     inputs::Inputs,
+    installation::Installation,
     provenance::Provenance,
 };
 use crate::{
-    base::{Cause, Checksum, Place, Problem, SecretUrl, has_secret_user, join_relative, without_tokens},
+    base::{Cause, Checksum, Place, Problem, SecretUrl, has_secret_user, without_tokens},
     families::writing::{Form, RepositoryForm, Unchanged, Whole},
     kinds::{Group, Need, Want, file, git, helm},
     oci::ImageRef,
     text::{
         jinja::UNKNOWN,
-        source::{Role, Source},
+        source::Role,
         yaml::{Cursor, Id, Node},
     },
 };
-
-/// A server can make up imports without end.
-const MAX_IMPORTS: usize = 1000;
 
 const NESTED: &str = "a placeholder inside a variable's value is never rendered";
 
@@ -34,7 +35,7 @@ pub(crate) struct Reader<'a> {
     pub provenance: Provenance,
     pub(super) embedded: Embedded,
     /// The index of each loaded file: a local one by its relative path, and a remote one by its URL.
-    files: HashMap<&'a str, usize>,
+    pub(super) files: BTreeMap<&'a str, usize>,
     /// Scalars with a placeholder that nothing could fill, and where its value should have come from.
     unfilled: HashMap<Id, String>,
     /// Whether text that is no image reference is only a doubt.
@@ -53,7 +54,7 @@ pub(super) struct Embedded {
 
 impl<'a> Reader<'a> {
     pub(crate) fn new(inputs: Inputs<'a>) -> Self {
-        let mut files = HashMap::new();
+        let mut files = BTreeMap::new();
         for (index, source) in inputs.sources.iter().enumerate() {
             let name = if source.role == Role::Remote { &source.name } else { &source.path };
             files.insert(name.as_str(), index);
@@ -137,11 +138,9 @@ impl<'a> Reader<'a> {
     /// Something that the site will need, and that Stowage cannot carry. `--skip` knows it by `name`.
     pub(crate) fn gap(&mut self, at: &Cursor, group: Group, name: String, reason: &str, hint: &str) {
         let place = self.place(at);
-        // Several overlays may share the value.
-        let is_known = self.findings.gaps.iter().any(|gap| gap.name == name && gap.place == place);
-        if !self.passes_over(at) && !is_known {
+        if !self.passes_over(at) {
             let (reason, hint) = (reason.to_owned(), hint.to_owned());
-            self.findings.gaps.push(Uncarriable { group, name, place, reason, hint });
+            self.findings.add_gap(Uncarriable { group, name, place, reason, hint });
         }
     }
 
@@ -279,7 +278,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Asks for a commit whose whole tree is checked out, by whoever the form says.
-    pub(crate) fn add_git_clone(
+    fn add_git_clone(
         &mut self,
         at: &Cursor,
         location: String,
@@ -290,6 +289,27 @@ impl<'a> Reader<'a> {
         let need = self.add_git(at, location, reference, form);
         need.cloners.insert(cloner);
         need
+    }
+
+    /// Asks for a commit, if `revision` is all the digits of one, and else for the branches and tags that it matches.
+    pub(crate) fn add_git_revision(
+        &mut self,
+        at: &Cursor,
+        location: String,
+        revision: git::RefSet,
+        form: impl Form + 'static,
+    ) -> Option<Want> {
+        match revision {
+            git::RefSet::Matching(id)
+                if id.len() == 40 && id.bytes().all(|digit| digit.is_ascii_hexdigit()) =>
+            {
+                Some(self.add_git_clone(at, location, id.to_ascii_lowercase(), form).want.clone())
+            }
+            set => {
+                self.add_git_refs(at, location.clone(), &set, form)?;
+                Some(Want::Git(git::Want { location, reference: set.to_string() }))
+            }
+        }
     }
 
     /// Asks for several branches and tags as upstream has them: [`git::RefSet::all`] for a whole repository, or a
@@ -327,10 +347,9 @@ impl<'a> Reader<'a> {
 
     /// `name`, with a number if an installation has it already. A checkout often installs one name in several places.
     pub(crate) fn free_key(&self, name: &str) -> String {
-        let is_taken = |key: &str| self.findings.installations.iter().any(|other| other.key == key);
         let mut key = name.to_owned();
         let mut number = 1;
-        while is_taken(&key) {
+        while self.findings.installations.contains_key(&key) {
             number += 1;
             key = format!("{name}-{number}");
         }
@@ -341,12 +360,12 @@ impl<'a> Reader<'a> {
         if self.passes_over(at) {
             return;
         }
-        match self.findings.installations.iter().find(|other| other.key == installation.key) {
+        match self.findings.installations.get(&installation.key) {
             Some(other) => {
                 let message = format!("{} is installed here and at {}", other.key, other.place);
                 self.report(at, Problem::error(message).hint("give one of them another name"));
             }
-            None => self.findings.installations.push(installation),
+            None => drop(self.findings.installations.insert(installation.key.clone(), installation)),
         }
     }
 
@@ -441,155 +460,5 @@ impl<'a> Reader<'a> {
             "the address holds credentials, which would travel with the bundle",
             "take them out, and put them in .netrc",
         )
-    }
-
-    /// Whether a file with this relative path is among the inputs.
-    pub(crate) fn is_loaded(&self, path: &str) -> bool {
-        self.files.contains_key(path)
-    }
-
-    /// Whether the file with this relative path is one that can only be [listed](Self::list_local).
-    pub(crate) fn is_served(&self, path: &str) -> bool {
-        match self.files.get(path) {
-            Some(&index) => self.inputs.sources[index].role == Role::Served,
-            None => self.inputs.listings.contains_key(path),
-        }
-    }
-
-    /// Includes the first of the relative `paths` that exists, and gives its index. With [`Role::Document`] it is
-    /// read like any file that the user gave; with another role it travels whole, and no other family reads it.
-    pub(crate) fn include(&mut self, at: &Cursor, paths: &[String], role: Role) -> Option<usize> {
-        for path in paths {
-            let Some(&index) = self.files.get(path.as_str()) else { continue };
-            if self.inputs.sources[index].role == Role::Served {
-                let message =
-                    format!("{path} is too large to travel with a document, or is served as a file");
-                return self.error(at, message, "put it on a web server, and name its URL");
-            }
-            if role != Role::Document {
-                let place = self.place(at);
-                self.includes.attached.entry(path.clone()).or_default().push(place);
-            }
-            return Some(index);
-        }
-        for path in paths {
-            let absent = Absent { named_by: at.id().file as usize, role };
-            self.includes.absent.entry(path.clone()).or_insert(absent);
-        }
-        if let Some(error) = paths.iter().find_map(|path| self.inputs.refused.get(path)) {
-            self.report(at, error.clone().into());
-            return None;
-        }
-        self.error(at, format!("{} is missing", paths[0]), "put it there, or name its URL")
-    }
-
-    /// The relative path among the inputs of what `at` names, relative to its own file. The top is the empty path.
-    pub(crate) fn local_path(&mut self, at: &Cursor) -> Option<String> {
-        let text = self.text(at)?;
-        self.path_beside(at, self.inputs.source_of(at), &text)
-    }
-
-    /// The same for `text` as seen from `file`. A fault is reported at `at`.
-    pub(crate) fn path_beside(&mut self, at: &Cursor, file: &Source, text: &str) -> Option<String> {
-        if text.is_empty() || text.starts_with('/') || text.contains("://") {
-            return self.error(
-                at,
-                "a relative path is expected here",
-                "write the path from this file's folder",
-            );
-        }
-        let folder = file.path.rsplit_once('/').map_or("", |(folder, _)| folder);
-        join_relative(folder, text).or_else(|| {
-            self.error(at, format!("{text} lies outside the folders given"), "give a folder that holds both")
-        })
-    }
-
-    /// Includes a YAML file as data, and gives its index. Its source has its documents, and none if it is empty. No
-    /// family is offered them, and no placeholder in them is filled. It travels whole, but for its secrets.
-    pub(crate) fn include_data(&mut self, at: &Cursor, path: &str) -> Option<usize> {
-        if self.files.get(path) == Some(&(at.id().file as usize)) {
-            return self.error(at, "the file names itself", "put the values in a file of their own");
-        }
-        let index = self.include(at, &[path.to_owned()], Role::Data)?;
-        let source = &self.inputs.sources[index];
-        if matches!(source.role, Role::Document | Role::Attachment | Role::Verbatim) {
-            self.includes.new_roles.insert(index, Role::Data);
-        }
-        source.problem.is_none().then_some(index)
-    }
-
-    /// Includes every file under a folder, and gives their indexes in the order of their paths. They are never
-    /// read as documents, and travel unchanged. One that is also included as data stays data.
-    /// The documents that are `apart` stay documents.
-    pub(crate) fn include_folder(
-        &mut self,
-        at: &Cursor,
-        path: &str,
-        apart: &dyn Fn(&Source) -> bool,
-    ) -> Option<Vec<usize>> {
-        self.ask_for_folder(at, path, Role::Verbatim)?;
-        let mut files = Vec::new();
-        for (index, source) in self.inputs.sources.iter().enumerate() {
-            let is_inside = std::path::Path::new(&source.path).starts_with(path) && source.path != path;
-            if !is_inside
-                || index == at.id().file as usize
-                || matches!(source.role, Role::Remote | Role::Variables)
-                || source.role == Role::Document && apart(source)
-            {
-                continue;
-            }
-            if source.role == Role::Document {
-                self.includes.new_roles.entry(index).or_insert(Role::Verbatim);
-            }
-            let place = self.place(at);
-            self.includes.attached.entry(source.path.clone()).or_default().push(place);
-            files.push(index);
-        }
-        if files.is_empty() {
-            return self.error(at, format!("the folder {path} holds no file"), "correct the path");
-        }
-        files.sort_by_key(|&index| &self.inputs.sources[index].path);
-        Some(files)
-    }
-
-    /// Includes a file, or the documents in a folder, as if the user had given it.
-    pub(crate) fn include_documents(&mut self, at: &Cursor, path: &str) -> Option<()> {
-        self.includes.documents.insert(path.to_owned());
-        if self.is_loaded(path) { Some(()) } else { self.ask_for_folder(at, path, Role::Document) }
-    }
-
-    /// The files that a local path stands for: itself, or all that lies under it. They are not loaded, so they may
-    /// be of any size, and none is read as a document unless it was asked for as one.
-    pub(crate) fn list_local(&mut self, at: &Cursor, path: &str) -> Option<&'a Listing> {
-        self.includes.listed.entry(path.to_owned()).or_insert(at.id().file as usize);
-        self.inputs.listings.get(path).or_else(|| {
-            let error = self.inputs.refused.get(path).cloned();
-            self.report(
-                at,
-                error.map_or_else(|| Problem::error(format!("{path} is missing")), Problem::from),
-            );
-            None
-        })
-    }
-
-    fn ask_for_folder(&mut self, at: &Cursor, path: &str, role: Role) -> Option<()> {
-        self.includes.folders.entry((path.to_owned(), role)).or_insert(at.id().file as usize);
-        let Some(error) = self.inputs.refused.get(path) else { return Some(()) };
-        self.report(at, error.clone().into());
-        None
-    }
-
-    /// Includes the file at `url`. The inner value is its index, once it has been fetched; the documents are then
-    /// read again.
-    pub(crate) fn include_remote(&mut self, at: &Cursor, url: &str) -> Option<Option<usize>> {
-        if let Some(&index) = self.files.get(url) {
-            return Some(Some(index));
-        }
-        if self.includes.taken.len() + self.includes.remote.len() >= MAX_IMPORTS {
-            let message = format!("imports are over the limit of {MAX_IMPORTS}");
-            return self.error(at, message, "look for a chain of them that has no end");
-        }
-        self.includes.remote.insert(url.to_owned());
-        Some(None)
     }
 }

@@ -146,19 +146,8 @@ fn repository(reader: &mut Reader, at: &Cursor) -> Option<()> {
     without_placeholders(reader, at, &[], Group::Charts)?;
     let (location, reference) = git_address(reader, at)?;
     let form = GitAddress { scalar: at.node.clone(), reference: reference.clone() };
-    match reference {
-        Some(commit) if commit.len() == 40 && commit.bytes().all(|digit| digit.is_ascii_hexdigit()) => {
-            reader.add_git(at, location, commit, form);
-            Some(())
-        }
-        Some(name) => reader.add_git_refs(
-            at,
-            location,
-            &RefSet::Matching(name.trim_start_matches('+').to_owned()),
-            form,
-        ),
-        None => reader.add_git_refs(at, location, &RefSet::all(), form),
-    }
+    let named = reference.map(|name| RefSet::Matching(name.trim_start_matches('+').to_owned()));
+    reader.add_git_revision(at, location, named.unwrap_or_else(RefSet::all), form).map(drop)
 }
 
 /// `URL[@REF]`. The mirror keeps the names of refs.

@@ -54,11 +54,8 @@ fn installation(reader: &mut Reader, entry: &Cursor) -> Option<()> {
     let (chart, name) = chart(reader, entry)?;
     let release = reader.optional(entry, "release")?.unwrap_or(name);
     let namespace = reader.optional(entry, "namespace")?;
-    let is_repeated = reader
-        .findings
-        .installations
-        .iter()
-        .any(|other| other.key == release && Some(&other.namespace) != namespace.as_ref());
+    let namesake = reader.findings.installations.get(&release);
+    let is_repeated = namesake.is_some_and(|other| Some(&other.namespace) != namespace.as_ref());
     let key = match &namespace {
         Some(namespace) if is_repeated => format!("{release}.{namespace}"),
         _ => release.clone(),

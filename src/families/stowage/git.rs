@@ -42,11 +42,7 @@ fn repository(reader: &mut Reader, entry: &Cursor) -> Option<()> {
     }
     for at in refs.each() {
         let Some(text) = reader.text(&at) else { continue };
-        if text.len() == 40 && text.bytes().all(|digit| digit.is_ascii_hexdigit()) {
-            reader.add_git_clone(&at, location.clone(), text.to_ascii_lowercase(), form());
-        } else {
-            reader.add_git_refs(&at, location.clone(), &RefSet::Matching(text), form());
-        }
+        reader.add_git_revision(&at, location.clone(), RefSet::Matching(text), form());
     }
     Some(())
 }

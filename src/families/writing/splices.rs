@@ -6,6 +6,7 @@ use crate::{
     base::{Error, Result},
     text::{
         editor::Changes,
+        span,
         yaml::{Id, Node},
     },
 };
@@ -24,25 +25,25 @@ impl Splices {
         if *replacements.entry(range.start).or_insert_with(|| new.clone()) == new {
             Ok(())
         } else {
-            Err(Error::input("this text is shared by images that need different values at the target")
-                .hint("write each of them whole"))
+            Err(shared())
         }
     }
 
     pub(crate) fn apply(&self, changes: &mut Changes) -> Result<()> {
         for (scalar, replacements) in self.0.values() {
             let old = scalar.text().unwrap_or_default();
-            let (mut new, mut done) = (String::new(), 0);
-            for (&start, (end, text)) in replacements {
-                new += &old[done..start];
-                new += text;
-                done = *end;
-            }
-            new += &old[done..];
+            let edits: Vec<_> =
+                replacements.iter().map(|(&start, (end, text))| (start..*end, text.clone())).collect();
+            let new = span::apply(old, &edits).ok_or_else(shared)?;
             if new != old {
                 changes.set_with_line_ends(scalar, &new)?;
             }
         }
         Ok(())
     }
+}
+
+fn shared() -> Error {
+    Error::input("this text is shared by images that need different values at the target")
+        .hint("write each of them whole")
 }

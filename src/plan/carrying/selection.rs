@@ -280,22 +280,19 @@ fn lone_tokens(reader: &Reader) -> HashSet<String> {
 }
 
 fn unrolled(reader: &Reader) -> BTreeMap<usize, Vec<Edit>> {
-    let mut unrolled = BTreeMap::new();
-    for (index, source) in reader.inputs.sources.iter().enumerate() {
-        let Some(template) = &source.template else { continue };
-        let mut edits = BTreeMap::new();
-        for node in reader
-            .provenance
-            .scalars
-            .iter()
-            .chain(&reader.provenance.texts)
-            .filter(|node| node.id().file as usize == index && node.id().serial > 0)
-        {
-            let span = node.origin();
-            edits.extend(node.text().map(|text| (span.start, (span, text.to_owned()))));
+    let sources = reader.inputs.sources;
+    let mut edits_by_file = vec![BTreeMap::new(); sources.len()];
+    for node in reader.provenance.scalars.iter().chain(&reader.provenance.texts) {
+        let (file, span) = (node.id().file as usize, node.origin());
+        if sources[file].template.is_some() && node.id().serial > 0 {
+            edits_by_file[file].extend(node.text().map(|text| (span.start, (span, text.to_owned()))));
         }
+    }
+    let mut unrolled = BTreeMap::new();
+    for (index, (source, edits)) in sources.iter().zip(edits_by_file).enumerate() {
         let edits = Vec::from_iter(edits.into_values());
-        if template.edit(source.written(), &edits).is_none() {
+        if source.template.as_ref().is_some_and(|template| template.edit(source.written(), &edits).is_none())
+        {
             unrolled.insert(index, edits.into_iter().map(|(span, _)| (span, String::new())).collect());
         }
     }

@@ -195,3 +195,34 @@ fn an_umbrella_chart_of_the_checkout_builds_from_the_mirror() {
     assert!(!home.read("there/all/Chart.lock").contains(charts.as_str()));
     home.ok("stowage inspect out.tar.zst").says("1 Helm chart");
 }
+
+#[test]
+fn hidden_manifests_in_a_folder_are_applied() {
+    let site = Checkout::new(
+        &["app:1", "hidden:1"],
+        &[
+            ("app.yaml", &object("Application", &format!("source:\n  {OWN}\n  path: shop"))),
+            ("shop/pod.yaml", &pod("a", "one.example/app:1")),
+            ("shop/.pod.yaml", &pod("b", "one.example/hidden:1")),
+            ("shop/.old/pod.yaml", &pod("c", "one.example/never:1")),
+        ],
+    );
+    site.bundles();
+    assert_eq!(images_in(&site.home.read("out/shop/.pod.yaml")), at_mirror(&["hidden:1"]));
+}
+
+#[test]
+fn each_version_that_a_set_installs_under_one_name_is_rendered() {
+    let set = "generators:
+  - list:
+      elements: [{cluster: a, version: 1.2.0}, {cluster: b, version: 1.3.0}]
+template:
+  metadata: {name: 'shop-{{cluster}}'}
+  spec:
+    source: {repoURL: 'https://charts.example', chart: shop, targetRevision: '{{version}}', helm: {releaseName: shop}}";
+    let site =
+        Checkout::new(&["app:1", "app:2"], &[("set.yaml", &object("ApplicationSet", set))]).with_chart("");
+    site.home.sh("sed -i s/1.2.0/1.3.0/ shop/Chart.yaml; sed -i \"s/'1'/'2'/\" shop/values.yaml
+        helm package shop -d web; helm repo index web");
+    site.bundles().says("2 charts rendered, 2 images");
+}

@@ -308,3 +308,41 @@ fn a_range_in_a_fetched_source_is_patched_out() {
     let written = site.home.read("out/apps.yaml");
     assert!(written.contains("op: remove") && written.contains("value: \"1.2.0\""), "{written}");
 }
+
+#[test]
+fn hidden_manifests_in_a_path_with_no_kustomization_are_applied() {
+    let never = pod("never", "one.example/never:1");
+    let site = Checkout::new(
+        &["app:1", "hidden:1", "deep:1", "built:1"],
+        &[
+            ("cluster/apps.yaml", &object("Kustomization", "apps", &format!("path: ./apps\n{OWN}"))),
+            ("apps/pod.yaml", &pod("a", "one.example/app:1")),
+            ("apps/.pod.yaml", &pod("b", "one.example/hidden:1")),
+            ("apps/.more/pod.yaml", &pod("c", "one.example/deep:1")),
+            ("apps/.built/kustomization.yaml", "resources: [pod.yaml]\n"),
+            ("apps/.built/pod.yaml", &pod("d", "one.example/built:1")),
+            ("apps/.built/.unlisted.yaml", &never),
+            ("apps/.github/pod.yaml", &never),
+            ("apps/.decrypted~pod.yaml", &never),
+            ("apps/.local/deep/pod.yaml", &never),
+            (".gitignore", ".decrypted~*\n.local/\n"),
+            ("apps/.sops.yaml", "creation_rules: []\n"),
+            ("cluster/.old.yaml", &never),
+        ],
+    );
+    site.bundles();
+    for (path, image) in
+        [(".pod.yaml", "hidden:1"), (".more/pod.yaml", "deep:1"), (".built/pod.yaml", "built:1")]
+    {
+        assert_eq!(images_in(&site.home.read(&format!("out/apps/{path}"))), at_mirror(&[image]));
+    }
+    site.bundle("--force --ignore apps/.pod.yaml").exits(0).says("3 images");
+}
+
+#[test]
+fn a_release_with_an_empty_value_from_a_config_map_is_still_rendered() {
+    let map = "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: own}\ndata:\n  note:\n";
+    let from = "valuesFrom: [{kind: ConfigMap, name: own, valuesKey: note, targetPath: note}]";
+    let site = Checkout::new(&["app:1"], &[("shop.yaml", &(release(from) + map))]).with_chart("");
+    site.bundles().says("1 chart rendered");
+}

@@ -203,6 +203,9 @@ fn an_image_that_only_kustomize_finds_travels_and_is_found_again_by_an_update() 
     for flags in ["", "--lock site.lock", "--lock old.lock --update"] {
         site.bundle(&format!("--force --node-mirrors {flags}")).exits(0).says("2 images");
     }
+    site.bundle("--force --lock site.lock").exits(1).says("still points upstream").says("--node-mirrors");
+    site.home.run("stowage lock repo --keep-going -o gap.lock").exits(3);
+    site.bundle("--force --node-mirrors --lock gap.lock").exits(0);
 }
 
 #[test]
@@ -236,4 +239,71 @@ fn a_remote_file_that_is_gone_can_be_skipped() {
     site.bundle(&format!("--skip {gone}")).exits(0).says("1 left out on purpose");
     site.home.ok("stowage rewrite out.tar.zst -o inside --registry mirror.example");
     assert_eq!(site.home.read("inside/kustomization.yaml"), kustomization);
+}
+
+#[test]
+fn a_remote_file_that_cannot_be_fetched_is_a_gap_even_if_it_comes_back() {
+    let kustomization = "resources: [pod.yaml, 'https://charts.example/more.yaml']\n";
+    let files = [("kustomization.yaml", kustomization), ("pod.yaml", &pod("a", "one.example/app:1"))];
+    let site = Checkout::new(&["app:1", "side:1"], &files);
+    site.bundle("--keep-going").exits(3).says("https://charts.example/more.yaml");
+    assert_eq!(site.home.read("out/kustomization.yaml"), kustomization);
+    assert_eq!(images_in(&site.home.read("out/pod.yaml")), at_mirror(&["app:1"]));
+    site.home.run("stowage verify out.tar.zst").exits(3);
+
+    site.home.run("stowage lock repo --keep-going").exits(3);
+    site.home.write("web/more.yaml", pod("b", "one.example/side:1"));
+    site.bundle("--keep-going --force --lock stowage.lock").exits(3).says("when the lock was made");
+}
+
+#[test]
+fn a_lock_answers_only_for_the_builds_that_it_has_seen() {
+    let secret = |word: &str| {
+        format!("apiVersion: v1\nkind: Secret\nmetadata: {{name: s}}\nstringData: {{word: {word}}}\n")
+    };
+    let own = "resources: [pod.yaml, secret.yaml]\n";
+    let manifest = pod("a", "one.example/app:1");
+    let site = Checkout::new(
+        &["app:1"],
+        &[("a/kustomization.yaml", own), ("a/pod.yaml", &manifest), ("a/secret.yaml", &secret("first"))],
+    );
+    site.home.ok("stowage lock repo");
+    let locked = || {
+        let line = format!("stowage bundle repo {FLAGS} --force --lock stowage.lock");
+        Run::of(site.home.command(&line).env("PATH", "/nowhere"))
+    };
+    site.home.write("repo/a/secret.yaml", secret("second"));
+    site.home.write("repo/a/pod.yaml", format!("# A comment\n{manifest}"));
+    assert!(!locked().exits(0).mentions("doubt"));
+    site.home.ok("stowage lock repo -o again.lock");
+    assert_eq!(site.home.read("again.lock"), site.home.read("stowage.lock"));
+
+    // It names no new image, and kustomize refuses it.
+    site.home.write("repo/a/pod.yaml", manifest.repeat(2));
+    locked().exits(2).says("its files have changed since the lock was made");
+    site.home.write("repo/a/pod.yaml", &manifest);
+    site.home.write("repo/b/kustomization.yaml", "resources: [../a]\n");
+    locked().exits(2).says("the lock has no build of it");
+
+    site.home.ok("stowage lock repo --no-render");
+    locked().exits(0).says("kustomize has not confirmed it");
+}
+
+#[test]
+fn a_lock_still_answers_for_a_remote_file_after_another_build_is_left_out() {
+    let remote = "resources: ['https://charts.example/install.yaml']\n";
+    let site =
+        Checkout::new(&["app:1"], &[("a/kustomization.yaml", remote), ("b/kustomization.yaml", remote)]);
+    site.home.write("web/install.yaml", pod("a", "one.example/app:1"));
+    site.home.ok("stowage lock repo");
+    site.bundle("--lock stowage.lock --ignore a --strict").exits(0);
+}
+
+#[test]
+fn a_k3s_chart_is_rendered_with_a_list_that_only_its_set_makes() {
+    let chart = "apiVersion: helm.cattle.io/v1\nkind: HelmChart\nmetadata:\n  name: shop\nspec:\n  repo: https://charts.example\n  chart: shop\n  set:\n    extra[0].image: one.example/side:1\n";
+    let extra = format!("{{{{- range .Values.extra }}}}\n{}{{{{- end }}}}\n", pod("extra", "{{ .image }}"));
+    let site = Checkout::new(&["app:1", "side:1"], &[("shop.yaml", chart)]).with_chart(&extra);
+    site.bundles().says("1 chart rendered, 2 images");
+    assert!(site.home.read("out/shop.yaml").contains("extra[0].image: mirror.example/one.example/side:1"));
 }
