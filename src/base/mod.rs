@@ -18,8 +18,7 @@ mod words;
 pub(crate) use checksum::{Checksum, ChecksumKind};
 pub(crate) use digest::{Blob, Digest, Hasher};
 pub use error::{Class, Error, Result};
-pub(crate) use json::serde_as_text;
-pub(crate) use json::{parse_versioned, to_json};
+pub(crate) use json::{parse_versioned, serde_as_text, to_json};
 pub(crate) use left_out::{Doubt, Excuse, LeftOut};
 pub(crate) use path::{
     OUTPUT_LIST, check_relative, encode_path, join_relative, location_path, path_segment, without_scheme,

@@ -1,6 +1,5 @@
 //! Finding the files of a bundle, by their footers.
 
-use super::volumes::number_of;
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
@@ -8,7 +7,7 @@ use std::{
 
 use super::{
     footer::Footer,
-    volumes::{Volumes, bundle_name, volume_path, volumes_of},
+    volumes::{Volumes, bundle_name, number_of, volume_path, volumes_of},
 };
 use crate::base::{Error, Result};
 

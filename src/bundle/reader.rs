@@ -1,6 +1,5 @@
 //! Reading a bundle in place.
 
-use super::locate::find_volumes;
 use std::{
     collections::HashMap,
     io::Read,
@@ -14,6 +13,7 @@ use super::{
     entry_reader::EntryReader,
     footer::Footer,
     frames,
+    locate::find_volumes,
     switch::Switch,
     volumes::{Volumes, volume_path},
 };

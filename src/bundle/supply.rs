@@ -118,7 +118,8 @@ impl Bundle {
     /// The error for a delta whose base is not there.
     pub fn base_missing(&self, pieces: usize) -> Error {
         let base = self.root.base.as_ref().map(super::BaseRecord::name).unwrap_or_default();
-        Error::failed(format!("{} is a delta on {base}, of which {pieces} pieces are not here", self.path.display()))
+        let absent = if pieces == 1 { "1 piece is".to_owned() } else { format!("{pieces} pieces are") };
+        Error::failed(format!("{} is a delta on {base}, of which {absent} not here", self.path.display()))
             .hint("load or push that base first, or give its bundles or site with --base (or --since, when bundling)")
     }
 }

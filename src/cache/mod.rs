@@ -18,6 +18,9 @@ use std::{
     time::SystemTime,
 };
 
+pub(crate) use download::MOST_DOWNLOADS;
+pub(crate) use prune::Pruning;
+pub(crate) use room::{Lender, Room};
 use serde::{Serialize, de::DeserializeOwned};
 use tempfile::NamedTempFile;
 
@@ -29,10 +32,6 @@ use crate::{
     },
     net::Gate,
 };
-
-pub(crate) use download::MOST_DOWNLOADS;
-pub(crate) use prune::Pruning;
-pub(crate) use room::{Lender, Room};
 
 const FOLDERS: [&str; 5] = ["blobs", "partial", "notes", "git", "scratch"];
 

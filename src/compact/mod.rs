@@ -39,15 +39,14 @@ mod zstandard;
 
 use std::{collections::BTreeSet, path::PathBuf};
 
-use serde::{Deserialize, Serialize};
-
-use crate::base::{Blob, Digest, Result, Store};
-
 pub(crate) use budget::{Budget, LEAST_MEMORY};
 pub(crate) use frame::Parts;
 pub(crate) use level::{DEFAULT_LEVEL, LEVELS};
 pub(crate) use restore::{needs, restore};
+use serde::{Deserialize, Serialize};
 pub(crate) use split::without_digits;
+
+use crate::base::{Blob, Digest, Result, Store};
 
 const FORMAT: u32 = 2;
 /// The `features` of a bundle whose recipe is in this format.

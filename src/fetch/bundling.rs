@@ -1,6 +1,5 @@
 //! A run that ends in a bundle. Blobs go to their places in it while others are still downloading.
 
-use crate::kinds::Target;
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
     sync::{Arc, mpsc},
@@ -15,7 +14,7 @@ use crate::{
     bundle::{Base, Finish, Supply, Writer},
     cache::Cache,
     compact::{self, Budget, Input, Listed},
-    kinds::{Pins, image::Change},
+    kinds::{Pins, Target, image::Change},
     release::{Release, repositories},
 };
 

@@ -1,9 +1,5 @@
 //! From a plan to a release: settling the needs, running them, and describing the result.
 
-use crate::cache::Cache;
-use crate::oci::ImageRef;
-use crate::render::Kustomize;
-use crate::{kinds::Target, release::RENDERING, render::Helm};
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
@@ -25,14 +21,17 @@ use super::{
 };
 use crate::{
     base::{Class, Doubt, Error, LeftOut, Problem, Result},
+    cache::Cache,
     families::{reading::Uncarriable, writing::Mirror},
     kinds::{
-        Failure, Group, Label, Need, Orders, Sealed, Trouble, Upstream, Want, git::GitPack, image::Sources,
+        Failure, Group, Label, Need, Orders, Sealed, Target, Trouble, Upstream, Want, git::GitPack,
+        image::Sources,
     },
-    oci::check_names,
+    oci::{ImageRef, check_names},
     pgp::SigningKey,
     plan::{Documents, Plan, rewrite},
-    release::{Contents, Lock, Release, unreachable},
+    release::{Contents, Lock, RENDERING, Release, unreachable},
+    render::{Helm, Kustomize},
 };
 
 /// A plan whose needs are settled, ready to be fetched.

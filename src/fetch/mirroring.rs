@@ -1,6 +1,5 @@
 //! Copying from upstream straight to registries.
 
-use crate::base::Store;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -8,7 +7,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::run::Run;
 use crate::{
-    base::{Blob, ByteStream, Digest, Result},
+    base::{Blob, ByteStream, Digest, Result, Store},
     cache::Cache,
     kinds::image::{Graph, Repository},
     net::Lane,

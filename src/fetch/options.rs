@@ -1,7 +1,6 @@
 //! What a run takes, and how.
 
 use super::selection::Selection;
-use crate::render::Cluster;
 use crate::{
     base::{Error, Excuse, Result},
     kinds::{
@@ -11,6 +10,7 @@ use crate::{
     },
     oci::{ImageRef, Naming, Platform},
     release::Lock,
+    render::Cluster,
 };
 
 pub(crate) struct Options {

@@ -1,6 +1,5 @@
 //! What the tasks of one pass over a plan's needs share.
 
-use crate::base::{Phase, Result, blocking};
 use std::{
     collections::BTreeMap,
     sync::{Arc, Mutex},
@@ -10,7 +9,7 @@ use tokio::sync::Semaphore;
 
 use super::{destination::Destination, options::Options};
 use crate::{
-    base::Problem,
+    base::{Phase, Problem, Result, blocking},
     kinds::{Failure, Need, Trouble, Upstream, git::GitPack, helm::ChartSources, image::Sources},
     release::Lock,
 };

@@ -368,4 +368,6 @@ macro_rules! downloaded_kinds {
     };
 }
 
-pub(super) use {downloaded_kinds, every_kind, kinds};
+pub(super) use downloaded_kinds;
+pub(super) use every_kind;
+pub(super) use kinds;

@@ -27,26 +27,25 @@ use std::{
     time::{Duration, Instant},
 };
 
-use futures_util::TryStreamExt;
-use host::Host;
-use reqwest::{Method, StatusCode, header::*};
-use url::Url;
-
-use crate::base::{Class, Counter, Error, Progress, Result, has_secret_user};
-
 pub(crate) use allowance::Allowance;
 pub(crate) use coding::Coding;
 pub(crate) use credentials::{Authority, Login, Password, Secret};
+use futures_util::TryStreamExt;
 pub(crate) use gate::Gate;
+use host::Host;
 pub(crate) use pace::Pace;
 pub(crate) use registry_logins::{registry_account, registry_login};
 pub(crate) use reply::{Fetched, Reply, header};
 pub(crate) use request::{Body, Lane, Request};
+use reqwest::{Method, StatusCode, header::*};
 pub(crate) use retry::BackOff;
 pub(crate) use settings::{HostPolicy, NetSettings};
 pub(crate) use shown::shown;
 pub(crate) use span::Span;
 pub(crate) use tls::tls_provider;
+use url::Url;
+
+use crate::base::{Class, Counter, Error, Progress, Result, has_secret_user};
 
 const MOST_REDIRECTS: usize = 10;
 

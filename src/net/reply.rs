@@ -1,6 +1,5 @@
 //! A server's answer, and what its status means.
 
-use super::shown;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -8,7 +7,7 @@ use reqwest::{Method, StatusCode, header::*};
 use serde_json::Value;
 use url::Url;
 
-use super::{Coding, Net, Pace, gate::Permit};
+use super::{Coding, Net, Pace, gate::Permit, shown};
 use crate::base::{Class, Error, Result, SecretUrl};
 
 /// A server that asks for a longer pause than this has run out of quota, and the run should say so.

@@ -19,15 +19,7 @@ use std::{
     sync::{Arc, Mutex, atomic::AtomicBool},
 };
 
-use url::Url;
-
-use crate::{
-    base::Result,
-    net::{Net, parse_url},
-};
-
-pub(crate) use address::RegistryAddress;
-pub(crate) use address::is_loopback;
+pub(crate) use address::{RegistryAddress, is_loopback};
 pub(crate) use lists::Referrers;
 pub(crate) use manifest::{MANIFEST_LIMIT, Manifest, index_of};
 pub(crate) use naming::{Naming, chart_tag, keeper_tag, referrers_tag, repository_component};
@@ -37,6 +29,12 @@ pub(crate) use reference::ImageRef;
 pub(crate) use remote::{Found, Remote};
 pub(crate) use repositories::{Repositories, Repository, TagChange, check_names, tag_moves};
 pub(crate) use upload::Session;
+use url::Url;
+
+use crate::{
+    base::Result,
+    net::{Net, parse_url},
+};
 
 /// What is learned about one registry during a run.
 struct Registry {

@@ -1,9 +1,8 @@
 //! Writing the overrides that a release records into the documents of its installations.
 
 use super::Plan;
-use crate::base::count;
 use crate::{
-    base::{Cause, Error, Problem, Result},
+    base::{Cause, Error, Problem, Result, count},
     families::{
         reading::{Deployer, Installation},
         writing::{EarlierNames, Mirror, Output, Overrides},

@@ -16,26 +16,23 @@ mod roots;
 mod tests;
 mod walk;
 
-use crate::families::reading::Installation;
-use std::collections::HashSet;
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     path::PathBuf,
     sync::Arc,
 };
 
 use self::carrying::Selection;
-use crate::{
-    base::{Doubt, Links, Place, Problem},
-    families::reading::{Deployments, Reader, RepositoryUsage, Uncarriable, Usage},
-    kinds::{Declared, Need},
-    text::{secrets, source::Source},
-};
-
 pub(crate) use self::{
     carried::Carried,
     documents::{Documents, Settings},
     rewrite::rewrite,
+};
+use crate::{
+    base::{Doubt, Links, Place, Problem},
+    families::reading::{Deployments, Installation, Reader, RepositoryUsage, Uncarriable, Usage},
+    kinds::{Declared, Need},
+    text::{secrets, source::Source},
 };
 
 /// What the documents name, and what is wrong with them.

@@ -1,6 +1,5 @@
 //! Points documents at the target, changing only the references' bytes. Pure.
 
-use crate::text::secrets::STAND_IN;
 use std::{collections::BTreeMap, path::Path};
 
 use super::{Plan, carrying::INCOMPLETE};
@@ -13,6 +12,7 @@ use crate::{
     kinds::Want,
     text::{
         editor::{self, Changes},
+        secrets::STAND_IN,
         source::{Role, Source},
     },
 };

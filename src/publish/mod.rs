@@ -20,20 +20,19 @@ use std::{
 };
 
 use futures_util::{StreamExt, TryStreamExt};
+pub(crate) use git::{GitPublisher, GitPushed, GitSource, Restore, git_sources};
+pub(crate) use live::missing_live;
+pub(crate) use names::Named;
+pub(crate) use origin::{Origin, RegistryStore, StoreOrigin, fetch_stream};
+pub(crate) use push::{cannot_write, push};
 use serde::Serialize;
+pub(crate) use survey::Gaps;
 
 use crate::{
     base::{Blob, ByteStream, Counter, Digest, Phase, Result},
     net::{Gate, Lane, Net},
     oci::{Access, Registries, RegistryAddress, Remote},
 };
-
-pub(crate) use git::{GitPublisher, GitPushed, GitSource, Restore, git_sources};
-pub(crate) use live::missing_live;
-pub(crate) use names::Named;
-pub(crate) use origin::{Origin, RegistryStore, StoreOrigin, fetch_stream};
-pub(crate) use push::{cannot_write, push};
-pub(crate) use survey::Gaps;
 
 /// Uploads at once, of blobs under 4 MiB. Larger ones follow `--jobs`.
 const SMALL_UPLOADS: usize = 16;

@@ -1,9 +1,9 @@
 //! One chart with one set of values, and the renderings that are made of it.
 
-use crate::families::reading::Installation;
-use crate::text::secrets::STAND_IN;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::{
+    Arc, OnceLock,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
 
 use serde_json::Value as Json;
 
@@ -15,7 +15,8 @@ use super::{
 use crate::{
     base::{Digest, Result},
     cache::Cache,
-    families::reading::Deployer,
+    families::reading::{Deployer, Installation},
+    text::secrets::STAND_IN,
 };
 
 /// helm refuses a longer name.

@@ -8,6 +8,8 @@ use std::{
     path::Path,
 };
 
+pub(crate) use cyclonedx::cyclonedx;
+pub(crate) use page::html;
 use serde::Serialize;
 
 use crate::{
@@ -16,9 +18,6 @@ use crate::{
     kinds::{Artifact, Label},
     release::{Difference, Release, Verdict},
 };
-
-pub(crate) use cyclonedx::cyclonedx;
-pub(crate) use page::html;
 
 #[derive(Serialize)]
 pub struct Description {

@@ -21,7 +21,12 @@ use std::{
     sync::Arc,
 };
 
+pub(crate) use history::git_support;
+pub(crate) use load::Incoming;
 use rayon::prelude::*;
+pub(crate) use state::{Loaded, State};
+pub(crate) use switch::{LONGEST_HOLD, Notice};
+pub(crate) use trust::Overrides;
 
 use self::{owner::Owner, state::Record};
 use crate::{
@@ -29,12 +34,6 @@ use crate::{
     kinds::Served,
     release::{Catalog, DEFAULT_STREAM, Release, private_paths},
 };
-
-pub(crate) use history::git_support;
-pub(crate) use load::Incoming;
-pub(crate) use state::{Loaded, State};
-pub(crate) use switch::{LONGEST_HOLD, Notice};
-pub(crate) use trust::Overrides;
 
 /// Marks a folder as a site. Whoever changes the site holds a lock on it.
 const MARKER: &str = "stowage-site";

@@ -2,9 +2,8 @@
 
 use std::{io::Read, ops::Range, path::Path, sync::LazyLock};
 
-use regex::Regex;
-
 use encoding_rs::UTF_8;
+use regex::Regex;
 
 use super::{
     jinja::{Template, Variables},

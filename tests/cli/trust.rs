@@ -1,7 +1,6 @@
 //! Signed bundles, serials, and the reports for whoever approves a transfer.
 
 use serde_json::json;
-
 use sha2::{Digest, Sha256};
 
 use crate::{

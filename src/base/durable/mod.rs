@@ -12,6 +12,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
+pub(crate) use direct::DirectWriter;
+pub(crate) use guard::{Author, Guard, Inputs};
+pub(crate) use mode::{Mode, set_mode};
 use rayon::prelude::*;
 use tempfile::NamedTempFile;
 
@@ -19,10 +22,6 @@ use crate::base::{
     error::{Error, Result},
     words::size,
 };
-
-pub(crate) use direct::DirectWriter;
-pub(crate) use guard::{Author, Guard, Inputs};
-pub(crate) use mode::{Mode, set_mode};
 
 const TEMPORARY_PREFIX: &str = ".stowage-";
 const TEMPORARY_SUFFIX: &str = ".tmp";

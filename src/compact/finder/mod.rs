@@ -12,9 +12,9 @@ mod twin;
 
 use std::{fmt::Display, ops::Range};
 
-use crate::base::{Error, Result};
-
 pub(crate) use chain::Recent;
+
+use crate::base::{Error, Result};
 
 /// How far back a match can reach.
 pub(crate) const WINDOW: usize = 32 << 10;

@@ -1,11 +1,11 @@
 //! Deckhand's documents: a site is layered and substituted as Deckhand would, then each kind is read.
 
-use super::armada::{Armada, Document};
-use std::collections::BTreeMap;
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use super::{
-    apt, hosts,
+    apt,
+    armada::{Armada, Document},
+    hosts,
     layering::Site,
     schema::{self, is_deckhand, kind},
     site, versions,

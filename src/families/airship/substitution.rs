@@ -1,18 +1,19 @@
 //! Deckhand's substitutions. A copied value keeps its identity, so it is rewritten where it is written.
 //! A secret is never copied.
 
-use super::schema::is_secret_kind;
-use crate::text::secrets::STAND_IN;
 use fancy_regex::Regex;
 
 use super::{
     path,
-    schema::{is_secret, kind},
+    schema::{is_secret, is_secret_kind, kind},
 };
 use crate::{
     base::Cause,
     families::reading::{Link, Reader},
-    text::yaml::{Cursor, MAX_BYTES, Node, Scalar, Style, Value},
+    text::{
+        secrets::STAND_IN,
+        yaml::{Cursor, MAX_BYTES, Node, Scalar, Style, Value},
+    },
 };
 
 /// What all of a site's substitutions may copy: each value counts as one, and so does each 64 bytes of text.

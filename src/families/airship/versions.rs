@@ -1,12 +1,14 @@
 //! `SoftwareVersions`. Leaves are known by their shape and their ancestors, not by fixed paths.
 
 use super::apt;
-use crate::families::reading::Chart;
-use crate::families::reading::chart_sources::{git_location, git_reference, subpath};
 use crate::{
     base::{Cause, Result},
     families::{
-        reading::{Reader, images},
+        reading::{
+            Chart, Reader,
+            chart_sources::{git_location, git_reference, subpath},
+            images,
+        },
         writing::{Form, Mirrored, Output, Whole},
     },
     kinds::Group,

@@ -5,13 +5,14 @@ mod release;
 
 use std::{collections::BTreeSet, rc::Rc};
 
+pub(crate) use checkout::{ADDRESS_STAYS, REMOTES, repository_name};
+
 pub(super) use self::{
     checkout::{AppliedPath, Checkout},
     release::{PostRenderer, Release, chart_in_git, chart_in_repository, inflate},
 };
 use super::kustomize::{Object, Overlay, Tree};
 use crate::text::envsubst::Substitution;
-pub(crate) use checkout::{ADDRESS_STAYS, REMOTES, repository_name};
 
 /// What a deployer is told to apply.
 pub(super) enum Target {

@@ -1,13 +1,12 @@
 //! Finds images in text: an argument, a shell line, a table, or a file inside a ConfigMap.
 
-use crate::release::overrides::name_part;
 use std::ops::Range;
 
 use super::{
     downloads,
     words::{Label, Verdict, is_registry, judge},
 };
-use crate::{base::Cause, families::reading::images::has_host, oci::ImageRef};
+use crate::{base::Cause, families::reading::images::has_host, oci::ImageRef, release::overrides::name_part};
 
 /// What is known of a text from the field that holds it.
 #[derive(Clone, Copy)]

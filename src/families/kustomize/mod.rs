@@ -13,6 +13,8 @@ mod remote;
 mod replacements;
 mod tree;
 
+pub(crate) use tree::KUSTOMIZATION_NAMES;
+
 pub(super) use self::{
     build::{Builder, Overlay},
     built::{Built, Inflated},
@@ -23,4 +25,3 @@ pub(super) use self::{
     remote::GitAddress,
     tree::{File, Tree, folder_of, inside, is_kustomization, local_references},
 };
-pub(crate) use tree::KUSTOMIZATION_NAMES;

@@ -14,6 +14,9 @@ mod provenance;
 mod reader;
 pub(crate) mod strays;
 
+pub(crate) use deployments::{Build, Content, Deployments, OwnSource, RemoteFolder, TagRange};
+pub(crate) use installation::{Chart, ChartOrigin, Deployer, Installation};
+
 pub(crate) use self::{
     findings::{RepositoryUsage, Uncarriable, Usage},
     includes::{Absent, Includes, Listing, Reach},
@@ -21,5 +24,3 @@ pub(crate) use self::{
     provenance::{Link, Provenance},
     reader::Reader,
 };
-pub(crate) use deployments::{Build, Content, Deployments, OwnSource, RemoteFolder, TagRange};
-pub(crate) use installation::{Chart, ChartOrigin, Deployer, Installation};

@@ -1,21 +1,17 @@
 //! Where each artifact is found at the target. Rewriting sees the lock and the target's addresses only here.
 
-use crate::release::RENDERING;
-use crate::text::{
-    editor::{Changes, Intended},
-    yaml::Node,
-};
-use crate::{
-    release::{InstallationPin, Renderings, overrides},
-    text::values::Setting,
-};
 use std::collections::{BTreeMap, HashSet};
 
 use crate::{
     base::{Blob, Error, Problem, Result},
     kinds::{Label, Meaning, Need, Sealed, Sections, Target, Want, apt, git, python, rpm},
     oci::ImageRef,
-    release::Lock,
+    release::{InstallationPin, Lock, RENDERING, Renderings, overrides},
+    text::{
+        editor::{Changes, Intended},
+        values::Setting,
+        yaml::Node,
+    },
 };
 
 /// One release, as it is served at one target.

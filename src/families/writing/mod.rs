@@ -7,11 +7,11 @@ mod output;
 mod splices;
 mod values;
 
+pub(crate) use finish::{Finish, PartsOfText, WholeFile, YamlInText, new_text};
+pub(crate) use values::{InDocument, Overrides, ValuesForm, set as set_value};
+
 pub(crate) use self::{
     form::{ChartEntry, Form, RepositoryAndVersion, RepositoryForm, Spliced, Unchanged, Unlisted, Whole},
     mirror::{EarlierNames, Mirror, Mirrored},
     output::{NewFile, Output},
 };
-pub(crate) use finish::{Finish, PartsOfText, WholeFile, YamlInText, new_text};
-pub(crate) use values::set as set_value;
-pub(crate) use values::{InDocument, Overrides, ValuesForm};

@@ -1,6 +1,5 @@
 //! Reading what Stowage needs from a chart's archive: the metadata and values of it and its subcharts.
 
-use crate::kinds::version;
 use std::{
     collections::BTreeMap,
     io::{BufRead, BufReader, Read},
@@ -10,6 +9,7 @@ use serde_json::{Map, Value};
 
 use crate::{
     base::{Error, Result},
+    kinds::version,
     text::yaml::yaml_to_json,
 };
 

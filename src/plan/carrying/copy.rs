@@ -6,9 +6,8 @@ use super::{
     objects,
     scan::{Scan, content},
 };
-use crate::families::reading::RemoteFolder;
 use crate::{
-    families::is_secret,
+    families::{is_secret, reading::RemoteFolder},
     text::{
         jinja::Template,
         secrets::{self, Missing, Omission, Redaction, merge},

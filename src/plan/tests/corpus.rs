@@ -1,6 +1,5 @@
 //! Real documents, which are not part of the project. `STOWAGE_CORPUS` names their folder.
 
-use crate::kinds::{file, helm};
 use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
@@ -10,7 +9,7 @@ use serde_json::Value;
 
 use super::fixture::*;
 use crate::{
-    kinds::{Group, Want},
+    kinds::{Group, Want, file, helm},
     plan::{Plan, Settings},
     text::{kwalify::Schema, yaml::yaml_to_json},
 };

@@ -1,6 +1,5 @@
 //! Plans and rewrites of documents given as text, against a lock that holds all that they name.
 
-use crate::kinds::{Sealed, file, git, helm};
 use std::{collections::BTreeMap, path::PathBuf};
 
 use tempfile::TempDir;
@@ -9,10 +8,13 @@ use crate::{
     base::{Blob, Digest},
     families::writing::Mirror,
     kinds::{
-        Target, Want,
+        Sealed, Target, Want,
         apt::{AptArchive, AptMirror, AptPin},
+        file,
         file::FilePin,
+        git,
         git::ReferencePin,
+        helm,
         helm::ChartPin,
         image::ImagePin,
     },

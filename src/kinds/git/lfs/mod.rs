@@ -6,13 +6,13 @@ mod download;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::config::Config;
-use crate::base::{Blob, Digest};
-
 pub(crate) use answer::answer;
 pub(crate) use client::Server;
 pub(crate) use download::download;
 pub(super) use download::is_plain_address;
+
+use super::config::Config;
+use crate::base::{Blob, Digest};
 
 /// The kind of a failure or a gap.
 pub(crate) const KIND: &str = "git-lfs";

@@ -15,18 +15,17 @@ mod write;
 
 use std::io::{self, Read, Write};
 
+pub(crate) use index::Index;
+pub(crate) use objects::{Objects, Pack};
+pub(crate) use receive::{is_intact, receive};
 use sha1::{Digest as _, Sha1};
+pub(crate) use workers::on_worker;
+pub(crate) use write::{Bases, Planned, write, write_on_all_workers};
 
 use crate::{
     base::{Blob, Error, Result, Store},
     kinds::git::object::Id,
 };
-
-pub(crate) use index::Index;
-pub(crate) use objects::{Objects, Pack};
-pub(crate) use receive::{is_intact, receive};
-pub(crate) use workers::on_worker;
-pub(crate) use write::{Bases, Planned, write, write_on_all_workers};
 
 const SIGNATURE: &[u8; 8] = b"PACK\0\0\0\x02";
 const HEADER_SIZE: u64 = 12;

@@ -16,11 +16,13 @@ use std::{
     sync::{Arc, LazyLock, Mutex, OnceLock},
 };
 
+pub(super) use address::{Address, Endpoint};
 use duplex::Duplex;
 use git2::{
     AutotagOption, Direction, FetchOptions,
     transport::{Service, SmartSubtransport, SmartSubtransportStream, Transport},
 };
+pub(super) use http::AGENT;
 use tap::{Findings, Tap};
 use tokio::runtime::Handle;
 
@@ -29,9 +31,6 @@ use crate::{
     kinds::listings::Refs,
     net::{BackOff, Net},
 };
-
-pub(super) use address::{Address, Endpoint};
-pub(super) use http::AGENT;
 
 const SCHEME: &str = "stowage";
 /// The most that a server may send in one answer besides a pack: refs, acknowledgements and progress.

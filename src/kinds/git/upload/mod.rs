@@ -8,6 +8,7 @@ use std::io::Write;
 
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
+pub(crate) use request::Version;
 
 use self::{filter::Filter, request::Request};
 use super::{
@@ -19,8 +20,6 @@ use super::{
     repository::read_index,
 };
 use crate::base::{Blob, ByteStream, Error, Result, Store};
-
-pub(crate) use request::Version;
 
 const ABILITIES_OF_TWO: [&str; 5] =
     ["version 2", "agent=stowage", "ls-refs", "fetch=shallow filter", "object-format=sha1"];

@@ -6,12 +6,14 @@ use super::replica::Replica;
 use crate::{
     base::{Error, Result},
     cache::Cache,
-    kinds::git::{
-        object::Id,
-        pins::{ReferencePin, full_names},
-        transport::Remote,
+    kinds::{
+        git::{
+            object::Id,
+            pins::{ReferencePin, full_names},
+            transport::Remote,
+        },
+        listings::Refs,
     },
-    kinds::listings::Refs,
     net::Net,
 };
 

@@ -10,13 +10,15 @@ use std::{
 
 use git2::{Oid, Repository, RepositoryInitOptions};
 
-use crate::base::Result;
-use crate::kinds::{
-    git::{
-        pack::{self, Index, Objects, Pack},
-        transport::Remote,
+use crate::{
+    base::Result,
+    kinds::{
+        git::{
+            pack::{self, Index, Objects, Pack},
+            transport::Remote,
+        },
+        listings::{Listing, Refs},
     },
-    listings::{Listing, Refs},
 };
 
 /// How many earlier tips are offered to a server, so that it sends only what is new.

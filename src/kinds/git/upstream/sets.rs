@@ -8,12 +8,14 @@ use super::{fetch, replica::Replica};
 use crate::{
     base::{Error, Result},
     cache::Cache,
-    kinds::git::{
-        pins::{GitPin, ReferencePin},
-        ref_set::RefSet,
-        transport::Remote,
+    kinds::{
+        git::{
+            pins::{GitPin, ReferencePin},
+            ref_set::RefSet,
+            transport::Remote,
+        },
+        listings::Refs,
     },
-    kinds::listings::Refs,
     net::Net,
 };
 
