@@ -104,28 +104,32 @@ impl Linked {
         }
     }
 
-    /// Frees the space of a bundle that the user has deleted and that holds much besides its entries, by copying
-    /// those to `blobs`. Holes cannot be cut in it, since `serve` may still have it open.
+    /// The space that [`Self::shrink`] frees: all that is no entry, in a bundle that the user has deleted, if that is
+    /// over `percent` of it.
+    pub(super) fn waste(&self, percent: u64) -> Option<u64> {
+        let file = std::fs::metadata(self.0.join(LINK)).ok().filter(|file| file.nlink() == 1)?;
+        let taken = file.blocks() * 512;
+        let waste = taken.saturating_sub(self.entries().iter().map(|(_, size)| size).sum());
+        (waste > taken / 100 * percent).then_some(waste)
+    }
+
+    pub(super) fn folder(&self) -> &Path {
+        &self.0
+    }
+
+    /// Copies the entries to `blobs`, and removes the link. Holes cannot be cut in the bundle, since `serve` may still
+    /// have it open. The caller must be alone in the cache.
     pub(super) fn shrink(&self, root: &Path) -> Result<()> {
-        let entries = self.entries();
-        if !entries.is_empty() {
-            let file = fs_err::metadata(self.0.join(LINK))?;
-            let needed: u64 = entries.iter().map(|(_, size)| size).sum();
-            if file.nlink() > 1 || needed > file.blocks() * 512 / 10 * 9 {
-                return Ok(());
-            }
-            if check_space(root, needed).is_err() {
-                tracing::warn!(
-                    "{} stays whole: the disk has no room to copy its entries out",
-                    self.0.display()
-                );
-                return Ok(());
-            }
-        }
-        let whole = entries.into_iter().filter(|(path, _)| path.extension().is_none());
-        for mut record in whole.filter_map(|(path, _)| self.read(path)) {
+        let mut whole = self.entries();
+        whole.retain(|(path, _)| path.extension().is_none());
+        check_space(root, whole.iter().map(|(_, size)| size).sum())?;
+        for mut record in whole.into_iter().filter_map(|(path, _)| self.read(path)) {
             let mut copy = durable::temporary_in(&root.join("scratch"), Mode::USUAL)?;
-            io::copy(&mut io::BufReader::with_capacity(128 << 10, &mut record.content), &mut copy)?;
+            match io::copy(&mut io::BufReader::with_capacity(128 << 10, &mut record.content), &mut copy) {
+                // The bundle was cut short, and this entry is lost.
+                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => continue,
+                copied => copied?,
+            };
             copy.as_file().set_modified(fs_err::metadata(&record.path)?.modified()?)?;
             let name = record.path.file_name().unwrap_or_default();
             copy.persist(root.join("blobs").join(name)).map_err(io::Error::from)?;

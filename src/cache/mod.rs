@@ -27,7 +27,7 @@ use tempfile::NamedTempFile;
 use self::linked::{Linked, Stage};
 use crate::{
     base::{
-        Blob, Content, Digest, Error, Hasher, Result, Source, Store, blocking,
+        Blob, Content, Digest, Error, Hasher, Result, Source, Store, Verified, blocking,
         durable::{self, Mode},
     },
     net::Gate,
@@ -66,7 +66,7 @@ impl Cache {
         let in_use =
             fs_err::OpenOptions::new().create(true).append(true).open(root.join("in-use"))?.into_file();
         if in_use.try_lock().is_ok() {
-            prune::clear_scratch(root)?;
+            prune::clear_leftovers(root)?;
         }
         in_use.lock_shared()?;
         Ok(Self(Arc::new(Shared {
@@ -224,7 +224,10 @@ impl Store for Cache {
     }
 
     fn open_verified(&self, blob: Blob) -> Result<Box<dyn Source>> {
-        Ok(self.open(blob)?)
+        let has_own_file = self.path(blob.digest).exists();
+        let content = self.open(blob)?;
+        // A bundle is the user's file, which may have changed since the entry was checked.
+        if has_own_file { Ok(content) } else { Ok(Box::new(Verified::new(content, blob))) }
     }
 }
 

@@ -5,8 +5,15 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use super::{FOLDERS, linked::Linked};
+use super::{
+    FOLDERS,
+    linked::{self, Linked},
+};
 use crate::base::{Digest, Error, Result};
+
+/// How much of a deleted bundle must be of no use before its entries are copied out: by `prune`, and by any run.
+const WASTE_TO_PRUNE: u64 = 10;
+const WASTE_TO_CLEAR: u64 = 50;
 
 /// Entries to remove. It keeps other runs out of the cache until it is dropped.
 pub(crate) struct Pruning {
@@ -29,8 +36,13 @@ fn remove(path: &Path) -> std::io::Result<()> {
     if path.symlink_metadata()?.is_dir() { fs_err::remove_dir_all(path) } else { fs_err::remove_file(path) }
 }
 
-/// Removes what killed runs left. The caller must be alone in the cache.
-pub(super) fn clear_scratch(root: &Path) -> Result<()> {
+/// Removes what killed runs left, and deleted bundles that are mostly of no use. The caller must be alone in the cache.
+pub(super) fn clear_leftovers(root: &Path) -> Result<()> {
+    for linked in Linked::all(root).filter(|linked| linked.waste(WASTE_TO_CLEAR).is_some()) {
+        if let Err(error) = linked.shrink(root) {
+            tracing::info!("{} stays whole: {error}", linked.folder().display());
+        }
+    }
     for entry in fs_err::read_dir(root.join("scratch"))? {
         let path = entry?.path();
         if is_ours("scratch", &path) {
@@ -81,11 +93,24 @@ impl Pruning {
                 entries.push((path, size));
             }
         }
+        let waste = |linked: Linked| Some((linked.folder().to_owned(), linked.waste(WASTE_TO_PRUNE)?));
+        entries.extend(Linked::all(root).filter_map(waste));
         Ok(Self { entries, kept_bytes, root: root.to_owned(), _alone: alone })
     }
 
     pub(crate) fn carry_out(&self) -> Result<()> {
-        self.entries.iter().try_for_each(|(path, _)| remove(path))?;
-        Linked::all(&self.root).try_for_each(|linked| linked.shrink(&self.root))
+        let bundles = self.root.join(linked::FOLDER);
+        for (path, _) in self.entries.iter().filter(|(path, _)| path.parent() != Some(&bundles)) {
+            remove(path)?;
+        }
+        for linked in Linked::all(&self.root) {
+            linked.remove_if_unused();
+            if linked.waste(WASTE_TO_PRUNE).is_some()
+                && let Err(error) = linked.shrink(&self.root)
+            {
+                tracing::warn!("{} stays whole: {error}", linked.folder().display());
+            }
+        }
+        Ok(())
     }
 }

@@ -129,3 +129,44 @@ fn a_bundle_that_may_hold_secrets_has_no_link_in_the_cache() {
     home.ok("stowage bundle v.yaml --carry-secrets");
     assert_eq!(std::fs::metadata(home.path(BUNDLE)).unwrap().nlink(), 1);
 }
+
+#[test]
+fn a_bundle_that_is_wiped_while_a_run_reads_it_spoils_no_other() {
+    let upstream = Upstream::start();
+    let home = upstream.home();
+    home.ok("stowage bundle v.yaml -o first.tar.zst");
+    home.sh("find .cache -type f -exec touch -d '2 days ago' {} +");
+    // The layers are copied once every manifest is known, and this one comes after they have been checked.
+    let (slow, first, cache) =
+        (Registry::start(), home.path("first.tar.zst"), home.path(".cache/stowage/bundles"));
+    slow.put("late:1", &Image::new(&[1]));
+    let web = Web::before(&slow.host, move |asked, pass| {
+        if asked.is("GET", "/manifests/1") {
+            let count = format!("find {} -type f -mmin -60 ! -name bundle | wc -l", cache.display());
+            wait_until("the layers are checked", || Home::new().sh(&count).stdout.trim() == "3");
+            Home::new().sh(&format!("shred -n0 -z {}", first.display()));
+        }
+        pass(asked)
+    });
+    home.write("v.yaml", naming(&[&upstream.names[..], &[format!("{}/late:1", web.host)]].concat(), &[]));
+
+    home.run("stowage bundle v.yaml").exits(1).says("is damaged");
+    assert!(!home.path(BUNDLE).exists());
+}
+
+#[test]
+fn a_deleted_bundle_that_is_mostly_other_content_does_not_stay_in_the_cache() {
+    let upstream = Upstream::start();
+    let home = upstream.home();
+    home.sh("head -c 170M /dev/urandom >disk.img");
+    home.write("v.yaml", format!("stowage: 1\nimages: {:?}\nfiles: [{{path: disk.img}}]", upstream.names));
+    home.ok("stowage bundle v.yaml");
+    home.sh("rm -r bundles disk.img");
+    assert!(megabytes(&home) > 480);
+    home.ok("stowage prune").says("1 item");
+
+    home.write("v.yaml", naming(&upstream.names, &[]));
+    home.ok("stowage lock v.yaml --offline");
+    assert!(megabytes(&home) < 330, "{}", megabytes(&home));
+    home.ok("stowage bundle v.yaml --offline");
+}

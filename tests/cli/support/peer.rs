@@ -1,8 +1,9 @@
 //! Real servers, started on loopback and stopped when the test ends.
 
 use std::{
-    net::{TcpListener, TcpStream},
+    net::TcpStream,
     process::{Child, Command, Stdio},
+    sync::atomic::{AtomicU32, Ordering::Relaxed},
     time::{Duration, Instant},
 };
 
@@ -26,6 +27,17 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     }
 }
 
+/// A port below those that the system gives out, and that no other test in this process gets. One that is found by
+/// binding it can be taken again, or be held open by a child that another thread is starting, and then seems to answer.
+fn unused_port() -> u16 {
+    static GIVEN: AtomicU32 = AtomicU32::new(0);
+    let ports = std::iter::repeat_with(|| {
+        let number = std::process::id().wrapping_mul(997).wrapping_add(GIVEN.fetch_add(1, Relaxed));
+        20_000 + (number % 12_000) as u16
+    });
+    ports.take(1000).find(|port| TcpStream::connect(("127.0.0.1", *port)).is_err()).unwrap()
+}
+
 impl Peer {
     pub fn start(command: &mut Command) -> Self {
         let started = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn();
@@ -35,7 +47,7 @@ impl Peer {
     /// Starts a server on the port that `command` is given, and on another if something took that one first.
     pub fn listening(command: impl Fn(u16) -> Command) -> (Self, u16) {
         for _ in 0..5 {
-            let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+            let port = unused_port();
             let mut peer = Self::start(&mut command(port));
             wait_until("it listens", || TcpStream::connect(("127.0.0.1", port)).is_ok() || peer.has_ended());
             if !peer.has_ended() {
