@@ -19,7 +19,12 @@ pub(super) struct Listed {
 
 impl Index {
     pub(super) fn parse(bytes: &[u8]) -> Result<Self> {
-        Ok(Self(yaml::lists_under(yaml::decode_any_size(bytes)?, "entries", Listed::of)?))
+        Ok(Self(yaml::lists_under(
+            yaml::decode_any_size(bytes)?,
+            "entries",
+            &["version", "urls", "digest"],
+            Listed::of,
+        )?))
     }
 
     /// The entry that helm would take. `wanted` may be a range.

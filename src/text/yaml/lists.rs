@@ -11,9 +11,15 @@ use super::{
 
 type Lists<T> = HashMap<String, Vec<T>>;
 
-/// The lists in the map under the top-level `key`, by name, with only what `keep` takes of each item.
-pub(crate) fn lists_under<T>(text: &str, key: &str, keep: fn(&Node) -> T) -> Result<Lists<T>, SyntaxError> {
-    let mut stream = Stream { builder: Builder::new(text, Id { file: 0, serial: 0 }, 0), keep };
+/// The lists in the map under the top-level `key`, by name, with only what `keep` takes of each item. It may
+/// look only at the item's `fields`.
+pub(crate) fn lists_under<T>(
+    text: &str,
+    key: &str,
+    fields: &[&str],
+    keep: fn(&Node) -> T,
+) -> Result<Lists<T>, SyntaxError> {
+    let mut stream = Stream { builder: Builder::new(text, Id { file: 0, serial: 0 }, 0), fields, keep };
     if let Some(lists) = stream.document(key)? {
         return Ok(lists);
     }
@@ -27,6 +33,7 @@ pub(crate) fn lists_under<T>(text: &str, key: &str, keep: fn(&Node) -> T) -> Res
 /// text means, as when the map of lists has an anchor or a `<<`.
 struct Stream<'a, T> {
     builder: Builder<'a>,
+    fields: &'a [&'a str],
     keep: fn(&Node) -> T,
 }
 
@@ -72,7 +79,7 @@ impl<T> Stream<'_, T> {
         }
         let mut items = Vec::new();
         while let Some(event) = self.builder.inside(&mut 0)? {
-            items.push((self.keep)(&self.builder.node(event, 3)?));
+            items.push((self.keep)(&self.builder.part(event, 3, self.fields)?));
         }
         items.shrink_to_fit();
         Ok(Some(items))
@@ -103,14 +110,16 @@ mod tests {
             "entries: {a: [&one {v: 1}, {<<: *one, v: 2}], b: [*one], c: text}\ngenerated: today",
             "spare: &list [{v: 1}]\nentries: {a: [], b: *list, a: [{v: 1}, {v: 2}], c: [], c: null}",
             "entries: {b: &list [{v: 1}], a: [{<<: *list}, {v: 2}]}",
+            "entries: {a: [{v: 1, more: [x, {y: &two 2}]}, {v: *two}], b: [{v: 1, v2: 2}]}",
             "entries: {<<: {a: [], b: [{v: 1}]}, a: [{v: 1}, {v: 2}]}",
             "spare: &all {a: [{v: 1}, {v: 2}], b: [{v: 1}]}\nentries: *all",
             "entries: {c: []}\nentries: &all {a: [{v: 1}, {v: 2}], b: [{v: 1}]}\nagain: *all",
         ];
         let expected = Lists::from([("a".to_owned(), vec![1, 2]), ("b".to_owned(), vec![1])]);
         for text in spellings {
-            let lists =
-                lists_under(text, "entries", |item| item.text_at("v").unwrap().parse::<u8>().unwrap());
+            let lists = lists_under(text, "entries", &["v"], |item| {
+                item.text_at("v").unwrap().parse::<u8>().unwrap()
+            });
             assert_eq!(lists.unwrap(), expected, "{text}");
         }
     }

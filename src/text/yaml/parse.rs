@@ -236,13 +236,45 @@ impl<'a> Builder<'a> {
                 Node::collection(position, Value::List(exact(items)), style == StructureStyle::Flow)
             }
             Event::MappingStart { style, .. } => {
-                let map = self.map(&mut position.span.end, depth)?;
+                let map = self.map(&mut position.span.end, depth, |_| true)?;
                 Node::collection(position, Value::Map(map), style == StructureStyle::Flow)
             }
             _ => return refuse(span, "not valid YAML: a value is missing"),
         };
         self.anchors.extend(anchor.map(|anchor| (anchor, node.clone())));
         Ok(node)
+    }
+
+    /// The same, but a map may lack its keys other than `fields`.
+    pub(super) fn part(
+        &mut self,
+        (event, span): Spanned,
+        depth: usize,
+        fields: &[&str],
+    ) -> Result<Node, SyntaxError> {
+        if !matches!(event, Event::MappingStart { .. }) || event.anchor_id().is_some() {
+            return self.node((event, span), depth);
+        }
+        let mut position = self.position(self.lines_before + span.start.line(), bytes(span));
+        let is_wanted = |key: &Event| match key {
+            Event::Scalar { value, .. } => value == "<<" || fields.contains(&&**value),
+            _ => true,
+        };
+        let map = self.map(&mut position.span.end, depth, is_wanted)?;
+        Ok(Node::new(position, Value::Map(map)))
+    }
+
+    /// Passes over a value, and builds only what an alias may need later.
+    fn skip(&mut self, (event, span): Spanned, depth: usize) -> Result<(), SyntaxError> {
+        check_depth(depth, span)?;
+        if event.anchor_id().is_some() {
+            self.node((event, span), depth)?;
+        } else if matches!(event, Event::SequenceStart { .. } | Event::MappingStart { .. }) {
+            while let Some(event) = self.inside(&mut 0)? {
+                self.skip(event, depth + 1)?;
+            }
+        }
+        Ok(())
     }
 
     /// A node for a scalar, which shares its data with a recent one that is equal.
@@ -264,11 +296,22 @@ impl<'a> Builder<'a> {
     }
 
     /// The last of two equal keys wins, and a written key wins over a merged one.
-    fn map(&mut self, end: &mut usize, depth: usize) -> Result<Map, SyntaxError> {
+    fn map(
+        &mut self,
+        end: &mut usize,
+        depth: usize,
+        is_wanted: impl Fn(&Event) -> bool,
+    ) -> Result<Map, SyntaxError> {
         let refuse =
             |node: &Node, message: &str| SyntaxError { line: node.line(), message: message.to_owned() };
         let mut map = Map::default();
         while let Some(event) = self.inside(end)? {
+            if !is_wanted(&event.0) {
+                self.skip(event, depth + 1)?;
+                let value = self.next()?;
+                self.skip(value, depth + 1)?;
+                continue;
+            }
             let key = self.node(event, depth + 1)?;
             let event = self.next()?;
             let entry = Entry { key, value: self.node(event, depth + 1)?, merged: false };
