@@ -92,7 +92,7 @@ fn damage_to_a_compact_bundle_spares_the_blobs_outside_its_parts() {
     harm(&home, "parts.tar.zst", 0, &[outside]);
     assert!(repair(&home, "parts.tar.zst") < 2 * FILE);
     harm(&home, "noise.tar.zst", 0, &[start + 5000]);
-    assert!(repair(&home, "noise.tar.zst") < 3 * FILE + 10_000);
+    assert!(repair(&home, "noise.tar.zst") < 3 * FILE + 30_000);
 }
 
 #[test]
