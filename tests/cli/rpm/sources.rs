@@ -4,7 +4,7 @@ use super::{
     client::{Client, Host},
     repository::Repository,
 };
-use crate::support::{Answer, Registry, Web, sha256};
+use crate::support::{Answer, Registry, Web, sha256, unused_port};
 
 #[test]
 fn variables_priorities_and_exclusions_are_honoured() {
@@ -108,7 +108,7 @@ fn a_repository_is_reached_with_its_own_client_certificate() {
                  $new -subj /CN=$name -CA ca.pem -CAkey ca.key -keyout $name.key -out $name.pem \
                      -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1
              done");
-    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let port = unused_port();
     let (folder, root) = (home.path("").display().to_string(), upstream.root.path("").display().to_string());
     home.write(
         "nginx.conf",

@@ -29,7 +29,7 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
 
 /// A port below those that the system gives out, and that no other test in this process gets. One that is found by
 /// binding it can be taken again, or be held open by a child that another thread is starting, and then seems to answer.
-fn unused_port() -> u16 {
+pub fn unused_port() -> u16 {
     static GIVEN: AtomicU32 = AtomicU32::new(0);
     let ports = std::iter::repeat_with(|| {
         let number = std::process::id().wrapping_mul(997).wrapping_add(GIVEN.fetch_add(1, Relaxed));
