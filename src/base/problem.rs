@@ -68,7 +68,7 @@ impl Cause {
         match self {
             Self::Unclear => "values that may be references, and cannot be read as such",
             Self::Unread => "files and charts that could not be looked into",
-            Self::NotCarried => "things that are named, and that the site must get elsewhere",
+            Self::NotCarried => "things that are named, and that you must get elsewhere",
             Self::ChartImage => "images that only a chart names",
             Self::NotMoved => "things that travel, and that nothing points at the mirror",
         }

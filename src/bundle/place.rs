@@ -27,7 +27,7 @@ impl<'a> Place<'a> {
     pub(crate) fn new(path: &Path, guard: Guard<'a>) -> Result<Self> {
         let path = durable::destination(path)?;
         if path.file_name().is_none() || bundle_name(&path) != path {
-            return Err(Error::input(format!("-o {}: name a file, such as site.tar.zst", path.display())));
+            return Err(Error::input(format!("-o {}: name a file, such as shop.tar.zst", path.display())));
         }
         Ok(Self { path, guard })
     }

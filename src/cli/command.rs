@@ -25,40 +25,40 @@ pub(crate) enum Command {
     Lock(ops::lock::Request),
     /// Fetch everything, and write a bundle and the rewritten documents
     #[command(
-        after_help = "Example:\n  stowage bundle stowage.yaml -o site.tar.zst\n  stowage bundle stowage.yaml -o delta.tar.zst --since site.tar.zst --compact"
+        after_help = "Example:\n  stowage bundle stowage.yaml -o shop.tar.zst\n  stowage bundle stowage.yaml -o delta.tar.zst --since shop.tar.zst --compact"
     )]
     Bundle(ops::bundle::Request),
     /// Check every byte of a bundle or a site. Every pinned reference must resolve from it alone
     #[command(
-        after_help = "Example:\n  stowage verify site.tar.zst --trust allowed_signers\n  stowage verify /srv/site --live --registry registry.site.example"
+        after_help = "Example:\n  stowage verify shop.tar.zst --trust allowed_signers\n  stowage verify /srv/site --live --registry registry.site.example"
     )]
     Verify(ops::verify::Request),
     /// Say whether all that some documents use is at the mirror. It works inside the gap
     #[command(after_help = "Example:\n  kubectl get pods -A -o yaml | stowage check /srv/site -")]
     Check(ops::check::Request),
     /// Show the contents of a bundle or a site, and where the bytes are
-    #[command(after_help = "Example:\n  stowage inspect site.tar.zst --format html > approval.html")]
+    #[command(after_help = "Example:\n  stowage inspect shop.tar.zst --format html > approval.html")]
     Inspect(Inspect),
     /// Rewrite the documents for any address. It takes the carried ones or the site's own copies, and works inside
     /// the gap
     #[command(
-        after_help = "Example:\n  stowage rewrite site.tar.zst -o manifests --registry http://10.0.0.5:5000"
+        after_help = "Example:\n  stowage rewrite shop.tar.zst -o manifests --registry http://10.0.0.5:5000"
     )]
     Rewrite(ops::rewrite::Request),
     /// Upload to a registry and a git server. It says what else still has to be served
-    #[command(after_help = "Example:\n  stowage push site.tar.zst --registry harbor.site.example/mirror")]
+    #[command(after_help = "Example:\n  stowage push shop.tar.zst --registry harbor.site.example/mirror")]
     Push(ops::push::Request),
     /// Write everything as a plain folder, or images as one archive. The folder has a SHA256SUMS, and the archive
     /// is for ctr, k3s and docker load
     #[command(
-        after_help = "Example:\n  stowage export site.tar.zst -o scan/\n  stowage export site.tar.zst -o images.tar --select '*/shop/*'"
+        after_help = "Example:\n  stowage export shop.tar.zst -o scan/\n  stowage export shop.tar.zst -o images.tar --select '*/shop/*'"
     )]
     Export(ops::export::Request),
     /// Serve a bundle or a site on one port, read-only. That is images, git, charts, packages, models and files
-    #[command(after_help = "Example:\n  stowage serve site.tar.zst --listen 0.0.0.0:5000")]
+    #[command(after_help = "Example:\n  stowage serve shop.tar.zst --listen 0.0.0.0:5000")]
     Serve(ops::serve::Request),
     /// Add a bundle or a delta to a site. That is a folder which `serve`, or any static web server, can publish
-    #[command(after_help = "Example:\n  stowage load site.tar.zst --into /srv/site --trust allowed_signers")]
+    #[command(after_help = "Example:\n  stowage load shop.tar.zst --into /srv/site --trust allowed_signers")]
     Load(ops::load::Request),
     /// List what a site has loaded, or roll it back or forward
     #[command(after_help = "Example:\n  stowage releases /srv/site --activate 3f2a")]
@@ -75,7 +75,7 @@ pub(crate) enum Command {
     #[command(after_help = "Example:\n  stowage inventory /srv/site -o site.inventory")]
     Inventory(ops::inventory::Request),
     /// Verify a bundle, then write BUNDLE.sig
-    #[command(after_help = "Example:\n  stowage sign site.tar.zst --key ~/.ssh/id_ed25519")]
+    #[command(after_help = "Example:\n  stowage sign shop.tar.zst --key ~/.ssh/id_ed25519")]
     Sign(ops::sign::Request),
     /// Check documents against a kwalify schema
     #[command(after_help = "Example:\n  stowage validate resources.yaml --schema schema.yaml")]

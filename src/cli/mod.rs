@@ -36,8 +36,8 @@ use crate::{
     max_term_width = 110,
     after_help = "\
 Example:
-  stowage bundle stowage.yaml -o site.tar.zst    # on the connected side
-  stowage serve site.tar.zst                     # inside the gap
+  stowage bundle stowage.yaml -o shop.tar.zst    # on the connected side
+  stowage serve shop.tar.zst                     # inside the gap
 
 Exit codes: 0 done; 1 something could not be fetched, verified or published; 2 bad usage or a bad document; \
 3 finished but incomplete."

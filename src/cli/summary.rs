@@ -126,7 +126,7 @@ pub(crate) fn manifests(console: &Console, written: &WrittenManifests) {
 pub(crate) fn left_behind(console: &Console, files: &[String]) {
     let names = first_few(files.iter().cloned()).join(", ");
     let message = format!("the bundle does not carry these files, as no reference needs them: {names}");
-    let hint = "deploy the site's own copies too, or give them all: stowage rewrite BUNDLE DOC... -o DIR";
+    let hint = "deploy your own copies too, or give them all: stowage rewrite BUNDLE DOC... -o DIR";
     console.problem(Problem::warning(message).hint(hint));
 }
 

@@ -197,7 +197,8 @@ impl Disk {
         let mut places = self.roots.candidates(path, neighbour).into_iter();
         let Some(place) = places.find(|place| or_here(place).is_dir()) else { return Ok(Vec::new()) };
         let mut sources = Vec::new();
-        for file in walk::hidden_manifests(or_here(&place), reach) {
+        let is_hidden = path.split('/').any(|part| part.starts_with('.'));
+        for file in walk::hidden_manifests(or_here(&place), is_hidden, reach) {
             let inside = file.strip_prefix(or_here(&place)).unwrap_or(&file);
             let relative = Path::new(path).join(inside);
             if ignore.has_file(&relative) {

@@ -84,8 +84,9 @@ pub(super) fn documents(folder: &Path, unreadable: &mut HashMap<PathBuf, Error>)
     files
 }
 
-/// The manifests that a deployer applies from a folder, and that [`documents`] passes over as hidden.
-pub(super) fn hidden_manifests(folder: &Path, reach: Reach) -> Vec<PathBuf> {
+/// The manifests that a deployer applies from a folder, and that [`documents`] passes over as hidden: all of
+/// them if the folder is hidden itself.
+pub(super) fn hidden_manifests(folder: &Path, is_folder_hidden: bool, reach: Reach) -> Vec<PathBuf> {
     // Flux leaves these out of every source.
     const CI_FOLDERS: [&str; 2] = [".github", ".circleci"];
     let kustomization_in = |folder: &Path| {
@@ -103,14 +104,16 @@ pub(super) fn hidden_manifests(folder: &Path, reach: Reach) -> Vec<PathBuf> {
     };
     let is_hidden = |path: &Path| {
         let mut parts = path.strip_prefix(folder).unwrap_or(path).iter();
-        parts.any(|part| part.as_encoded_bytes().starts_with(b"."))
+        is_folder_hidden || parts.any(|part| part.as_encoded_bytes().starts_with(b"."))
     };
     // Most hidden YAML is some tool's settings.
     let is_manifest = |path: &Path| {
         let has_object = |bytes: Vec<u8>| encoding_rs::UTF_8.decode(&bytes).0.contains("apiVersion");
         let is_json_for_argo = |end: &OsStr| end == "json" && reach != Reach::UpToKustomizations;
-        path.extension().is_some_and(|end| end == "yaml" || end == "yml" || is_json_for_argo(end))
-            && read_file(path).map_or(true, has_object)
+        let is_kustomization = KUSTOMIZATION_NAMES.iter().any(|name| path.ends_with(name));
+        let is_data =
+            path.extension().is_some_and(|end| end == "yaml" || end == "yml" || is_json_for_argo(end));
+        is_kustomization || is_data && read_file(path).map_or(true, has_object)
     };
     let mut files = Vec::new();
     let mut walk = WalkDir::new(folder)

@@ -32,9 +32,12 @@ pub(super) fn open(
         return reader.error(source, "the path leads out of its repository", "write it without `..`");
     };
     let is_sure = checkout.is_at(url.text()?);
-    let local = checkout.locate(reader, source, &path, is_sure).filter(|_| {
-        is_sure || !reader.is_fetched(source) && url.text().is_some_and(|url| checkout.may_be_at(url))
-    });
+    let is_possible =
+        is_sure || !reader.is_fetched(source) && url.text().is_some_and(|url| checkout.may_be_at(url));
+    if is_possible {
+        Checkout::ask_if_hidden(reader, source, &path);
+    }
+    let local = checkout.locate(reader, source, &path, is_sure).filter(|_| is_possible);
     if is_sure || local.is_some() {
         checkout.point_at_site(reader, &url, true)?;
         if local.is_none() {

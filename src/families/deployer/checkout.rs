@@ -9,7 +9,7 @@ use crate::{
     base::{Cause, Problem, Result, join_relative},
     families::{
         kustomize::Tree,
-        reading::{OwnSource, Reader, chart_sources},
+        reading::{OwnSource, Reach, Reader, chart_sources},
         writing::{Mirror, Output, RepositoryForm},
     },
     kinds::git_identity,
@@ -103,11 +103,27 @@ impl Checkout {
     pub(crate) fn locate(&self, reader: &Reader, by: &Node, path: &str, is_sure: bool) -> Option<String> {
         let path =
             join_relative("", path).filter(|path| is_sure || !path.is_empty() || !self.names.is_empty())?;
-        let file = &reader.inputs.source_of(by).path;
-        let tops = [0].into_iter().chain(file.match_indices('/').map(|(end, _)| end));
-        let above = tops.filter_map(|end| join_relative(&file[..end], &path));
+        let above = under_each_top(&reader.inputs.source_of(by).path, &path);
         let below = path.match_indices('/').filter(|_| is_sure).map(|(at, _)| path[at + 1..].to_owned());
         above.chain(below).find(|path| self.tree.has_folder(path) || self.tree.files.contains_key(path))
+    }
+
+    /// Asks for a deployer's folder that is hidden, since loading a checkout passes over it. The documents are read
+    /// again if it exists.
+    pub(crate) fn ask_if_hidden(reader: &mut Reader, by: &Node, path: &str) {
+        let is_hidden = |path: &String| path.split('/').any(|part| part.starts_with('.'));
+        let Some(path) = join_relative("", path).filter(is_hidden) else { return };
+        if reader.is_fetched(by) {
+            return;
+        }
+        let file = reader.inputs.source_of(by).path.clone();
+        for folder in under_each_top(&file, &path) {
+            reader
+                .includes
+                .applied_folders
+                .entry((folder, Reach::Everything))
+                .or_insert(by.id().file as usize);
+        }
     }
 
     /// Points a document's address of the checkout at the site's git server.
@@ -126,6 +142,12 @@ impl Checkout {
         reader.add_repository(place, OwnAddress { scalar: url.node.clone(), location });
         Some(())
     }
+}
+
+/// `path` as seen from each folder above `file`, any of which may be the top of its repository.
+fn under_each_top(file: &str, path: &str) -> impl Iterator<Item = String> {
+    let tops = [0].into_iter().chain(file.match_indices('/').map(|(end, _)| end));
+    tops.filter_map(move |end| join_relative(&file[..end], path))
 }
 
 #[derive(Debug)]

@@ -54,6 +54,9 @@ impl Sources {
         let is_likely = is_sure || source.is_none() && !path.trim_matches(['.', '/']).is_empty();
         let is_possible = !reader.is_fetched(reference)
             && url.as_ref().and_then(|it| it.text()).map_or(is_likely, |it| checkout.may_be_at(it));
+        if is_git && (is_sure || is_possible) {
+            Checkout::ask_if_hidden(reader, reference, path);
+        }
         let local = checkout.locate(reader, reference, path, is_likely);
         if let Some(local) = local.filter(|_| is_git && (is_sure || is_possible)) {
             spec.iter().for_each(|spec| self.mark_used(spec));

@@ -21,7 +21,7 @@ pub(crate) struct Includes {
     /// The folders that are to be loaded, by relative path and the role of their files. With [`Role::Document`] the
     /// path may be a file's. Each has the index of the file that names it.
     pub folders: BTreeMap<(String, Role), usize>,
-    /// The folders in which a deployer applies hidden files too. Each has the index of a file that lies in it.
+    /// The folders in which a deployer applies hidden files too. Each has the index of a file that lies in it or names it.
     pub applied_folders: BTreeMap<(String, Reach), usize>,
     /// The files that were loaded as something else before a document named them, by their index.
     pub new_roles: BTreeMap<usize, Role>,

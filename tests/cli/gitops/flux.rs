@@ -340,6 +340,26 @@ fn hidden_manifests_in_a_path_with_no_kustomization_are_applied() {
 }
 
 #[test]
+fn a_path_that_is_hidden_itself_is_applied_and_no_other_is_taken_for_it() {
+    let apply = |name, path| object("Kustomization", name, &format!("path: {path}\n{OWN}"));
+    let site = Checkout::new(
+        &["real:1", "built:2", "other:1"],
+        &[
+            ("clusters/c/apps.yaml", &(apply("apps", "./.deploy/apps") + &apply("built", "./.built"))),
+            (".deploy/apps/pod.yaml", &pod("a", "one.example/real:1")),
+            (
+                ".built/kustomization.yaml",
+                "resources: [pod.yaml]\nimages: [{name: one.example/built, newTag: '2'}]\n",
+            ),
+            (".built/pod.yaml", &pod("b", "one.example/built:1")),
+            ("apps/pod.yaml", &pod("c", "one.example/other:1")),
+        ],
+    );
+    site.bundles().says("3 images");
+    assert_eq!(images_in(&site.home.read("out/.deploy/apps/pod.yaml")), at_mirror(&["real:1"]));
+}
+
+#[test]
 fn a_release_with_an_empty_value_from_a_config_map_is_still_rendered() {
     let map = "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: own}\ndata:\n  note:\n";
     let from = "valuesFrom: [{kind: ConfigMap, name: own, valuesKey: note, targetPath: note}]";
