@@ -131,7 +131,7 @@ impl OwnCheckout {
             };
             if !git::leads_to_mirror(parent, url, location, target) {
                 let address =
-                    git::repository_url(location, target).unwrap_or("its address at the site".into());
+                    git::repository_url(location, target).unwrap_or("its address inside the gap".into());
                 doubt(
                     format!("the URL of this checkout's submodule {path} does not lead to the mirror"),
                     format!("run `git submodule set-url {path} {address}` before you commit the output"),

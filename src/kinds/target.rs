@@ -34,7 +34,7 @@ impl Target {
                 Ok(self.registry.origin())
             }
             None => Err(Error::input("charts, files and packages need a web address")
-                .hint("say with --web URL where the site will serve them, or pass --only images")),
+                .hint("say with --web URL where the mirror will serve them, or pass --only images")),
         }
     }
 

@@ -69,7 +69,7 @@ fn users_own_key(session: &Session) -> Result<SigningKey> {
     let (key, is_new) = SigningKey::load_or_create(&path)?;
     if is_new {
         let message = format!("made the apt signing key {} at {}", key.fingerprint(), path.display());
-        session.report([Problem::warning(message).hint("back it up: sites expect the same key every time")]);
+        session.report([Problem::warning(message).hint("back it up: hosts expect the same key every time")]);
     }
     Ok(key)
 }

@@ -106,7 +106,7 @@ impl Reading {
 
     /// A warning for each file that the bundle could not carry.
     pub(crate) fn lost_files(&self) -> Result<Vec<Problem>> {
-        let hint = "pass the site's own copy to `stowage rewrite`";
+        let hint = "pass your own copy to `stowage rewrite`";
         if self.files.is_empty() && !self.lost.is_empty() {
             let lost = self.lost.join(", ");
             let message = format!("the bundle carries no document: {lost} could not travel without a secret");

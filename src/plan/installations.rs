@@ -50,8 +50,7 @@ pub(super) fn write_all(
             "these documents lack {}, such as {first}, so the images of those are not pointed at the mirror",
             count(absent.len(), "installation")
         );
-        problems
-            .push(Problem::doubt(Cause::NotMoved, message).hint("give all of the site's documents together"));
+        problems.push(Problem::doubt(Cause::NotMoved, message).hint("give all of the documents together"));
     }
     problems
 }

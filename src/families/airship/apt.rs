@@ -58,7 +58,7 @@ fn line(reader: &mut Reader, at: &Cursor, section: &Cursor, keys: &[Vec<u8>]) ->
             reader.doubt(
                 at,
                 Cause::NotCarried,
-                "source packages are not carried, so this line will fail at the site",
+                "source packages are not carried, so this line will fail inside the gap",
                 "delete it",
             );
             return None;

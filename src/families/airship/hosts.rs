@@ -120,7 +120,7 @@ pub(super) fn boot_action(reader: &mut Reader, data: &Cursor) {
         }
         if url.contains("{{") || url.contains("{%") {
             let message = "this address is completed for each node, so it is not carried";
-            reader.doubt(&location, Cause::NotCarried, message, "serve it at the site yourself");
+            reader.doubt(&location, Cause::NotCarried, message, "serve it inside the gap yourself");
         } else if reader.file(&location).is_some() && is_package_list {
             let message = "the list is carried, but not the packages that it names";
             reader.doubt(&location, Cause::Unread, message, "write the list under `data`");

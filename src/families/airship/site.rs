@@ -49,7 +49,8 @@ pub(crate) fn mention_strays(reader: &mut Reader, matters: fn(&Node) -> bool) {
     let strays = outside.filter(|source| !source.path.split('/').any(|part| part == "tools"));
     let mut roots = strays.flat_map(|source| source.roots());
     if let Some(root) = roots.find(|root| is_deckhand(root) && matters(root)) {
-        let message = "documents outside global/, type/ and site/, such as this one, are no part of the site";
+        let message =
+            "documents outside global/, type/ and site/, such as this one, are no part of the Airship site";
         reader.warn(&Cursor::root(root), message, "to read one, give it by name");
     }
 }
@@ -83,7 +84,7 @@ pub(crate) fn other_sites(inputs: Inputs) -> Result<HashSet<usize>, Box<Problem>
         _ if sites.is_empty() => return Ok(HashSet::new()),
         Some(site) if sites.contains(site) => site,
         _ => {
-            let cause = chosen.map_or("the documents hold several sites".to_owned(), |it| {
+            let cause = chosen.map_or("the documents hold several Airship sites".to_owned(), |it| {
                 format!("there is no site {it:?}")
             });
             let hint = format!("pass --site with one of: {}", Vec::from_iter(sites).join(", "));

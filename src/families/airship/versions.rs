@@ -80,8 +80,8 @@ pub(crate) fn source(reader: &mut Reader, leaf: &Cursor) -> Option<Chart> {
     }
     let (need, subpath) = match &kind[..] {
         "local" => {
-            let message = "a `type: local` chart is the site's own, and is not carried";
-            reader.doubt(&location, Cause::NotCarried, message, "copy it to the site yourself");
+            let message = "a `type: local` chart is your own, and is not carried";
+            reader.doubt(&location, Cause::NotCarried, message, "carry it across the gap yourself");
             return None;
         }
         "tar" => {

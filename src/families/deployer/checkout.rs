@@ -160,9 +160,10 @@ impl RepositoryForm for OwnAddress {
     fn write(&self, mirror: &Mirror, output: &mut Output) -> Result<()> {
         let Ok(address) = mirror.git_address(&self.location) else {
             let message = format!("{} is taken to be this checkout, {ADDRESS_STAYS}", self.location);
-            output
-                .notices
-                .insert(Problem::doubt(Cause::NotMoved, message).hint("give the site's with --git or --web"));
+            output.notices.insert(
+                Problem::doubt(Cause::NotMoved, message)
+                    .hint("give its address inside the gap with --git or --web"),
+            );
             return Ok(());
         };
         let message = format!("{} is taken to be this checkout, and is not carried", self.location);

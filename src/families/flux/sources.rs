@@ -150,7 +150,7 @@ impl Sources {
                     &spec,
                     Cause::NotCarried,
                     message,
-                    "serve it inside the site, and give its manifests",
+                    "serve it inside the gap, and give its manifests",
                 );
                 None
             }
@@ -202,7 +202,7 @@ impl Finish for CloudLogin {
         }
         if let Some(name) = text_at_path(&self.0, "secretRef.name") {
             let message = format!("the Secret {name} holds a cloud's login, and its repository has moved");
-            output.notices.insert(Problem::warning(message).hint("put the site's git login in it"));
+            output.notices.insert(Problem::warning(message).hint("put the git server's login in it"));
         }
         output.changes.put_text(&self.0, "provider", "generic")
     }

@@ -86,7 +86,7 @@ fn read_object(reader: &mut Reader, root: &Cursor, is_applied: bool) {
                     &at,
                     Cause::NotCarried,
                     message,
-                    "serve it inside the site, and change this by hand",
+                    "serve it inside the gap, and change this by hand",
                 );
             }
             Found::Suspicion { at, cause, message } => {

@@ -73,7 +73,7 @@ fn name_of(entry: &Node, key: &str) -> String {
 fn catalogue(reader: &mut Reader, entry: &Cursor) {
     let packages: Vec<_> = entry.each_at("packages").iter().map(|package| name_of(package, "name")).collect();
     let operators = if packages.is_empty() { "all its operators".to_owned() } else { packages.join(", ") };
-    let reason = format!("an operator catalogue cannot be carried, so the site lacks {operators}");
+    let reason = format!("an operator catalogue cannot be carried, so the cluster lacks {operators}");
     reader.gap(entry, Group::Images, name_of(entry, "catalog"), &reason, LEAVE_IT);
 }
 

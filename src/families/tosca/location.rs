@@ -26,8 +26,8 @@ fn is_key(path: &str) -> bool {
 }
 
 pub(crate) fn site_supplies(reader: &mut Reader, at: &Cursor, what: &str) {
-    let message = format!("{what} belongs to the site, and is not carried");
-    reader.doubt(at, Cause::NotCarried, message, "see that the site has it");
+    let message = format!("{what} belongs to the target machine, and is not carried");
+    reader.doubt(at, Cause::NotCarried, message, "see that the machine has it");
 }
 
 /// The `repositories` of all templates, since one may be defined in one file and used in another.

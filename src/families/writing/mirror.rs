@@ -296,7 +296,6 @@ fn absent(name: impl std::fmt::Display) -> Error {
 }
 
 fn lacking(name: impl std::fmt::Display) -> Error {
-    Error::input(format!("{name} points at the mirror, and this release has nothing for it")).hint(
-        "rewrite the original documents, or bundle what it stands for; --ignore passes over the site's own",
-    )
+    Error::input(format!("{name} points at the mirror, and this release has nothing for it"))
+        .hint("rewrite the original documents, or bundle what it stands for; --ignore passes over your own")
 }

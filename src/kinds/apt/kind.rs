@@ -162,7 +162,7 @@ impl Downloaded for Apt {
             || !order.options.sources.is_empty();
         if let Some(need) = order.needs.first().filter(|_| !has_archive) {
             let problem = Problem::error("packages are named, and no apt archive to take them from");
-            problems.push(problem.at(need.place()).hint("give the site's sources with --apt-sources FILE"));
+            problems.push(problem.at(need.place()).hint("give the hosts' sources with --apt-sources FILE"));
         }
         let lists = order.declared.installed.iter().chain(&order.options.installed);
         let upgrade = order.needs.iter().find(|need| need.want.request == Request::Installed);

@@ -42,13 +42,13 @@ pub(super) async fn resolve(order: &Order<'_, Models>) -> Outcome<Pins> {
                 need.want,
                 size(file.blob.size)
             );
-            let hint = "at the site, take the model out with `stowage export`";
+            let hint = "inside the gap, take the model out with `stowage export`";
             outcome.trouble.warnings.push(Problem::warning(message).at(need.place()).hint(hint));
         }
         for (name, file) in &pin.needs {
             if !order.declared.keys().any(|want| want.name == *name) {
                 let error = Error::failed(format!("{file} in {} names it, and it is not carried", need.want))
-                    .hint("add it under `models`; if the site has it already, pass --skip for it as well");
+                    .hint("add it under `models`; if the mirror has it already, pass --skip for it as well");
                 let failure = Failure { name: name.clone(), ..Failure::of(Label::Model, need, error) };
                 outcome.trouble.failures.push(failure);
             }

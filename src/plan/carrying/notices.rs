@@ -93,7 +93,7 @@ impl Plan {
                 source.path,
                 lacks.join("\n    ")
             );
-            let hint = "give the site's own copy, and its variables: stowage rewrite BUNDLE DOC... -o DIR";
+            let hint = "give your own copy, and its variables: stowage rewrite BUNDLE DOC... -o DIR";
             problems.push(Problem::warning(message).at(source.place(0, String::new())).hint(hint));
             Arc::make_mut(&mut self.sources[index]).path = path;
         }
@@ -150,7 +150,7 @@ pub(crate) fn announce_withheld(plan: &mut Plan) {
     if more > 0 {
         message += &format!(" and {more} more, which -v lists");
     }
-    let hint = "at the site, give your own copies to `stowage rewrite`; or bundle with --carry-secrets";
+    let hint = "inside the gap, give your own copies to `stowage rewrite`; or bundle with --carry-secrets";
     plan.problems.push(Problem::warning(message).hint(hint));
 }
 

@@ -38,7 +38,7 @@ pub(crate) fn choose_variables(plan: &mut Plan, variables: &Variables) {
     if !suffices(plan, variables, &kept, &emptied) {
         if !suffices(plan, variables, &(&kept | &spare), &emptied) {
             let message = "without its secrets, the bundle's copy of the documents lacks some references";
-            let hint = "at the site, give your own copies to `stowage rewrite`";
+            let hint = "inside the gap, give your own copies to `stowage rewrite`";
             plan.problems.push(Problem::warning(message).at(place).hint(hint));
             plan.selection.reading.variables = variables.subset(&kept, &emptied);
             return;

@@ -66,7 +66,7 @@ impl Selection {
                     secret.insert(root.id());
                     let message =
                         "this document is a secret, so the bundle carries what it names but not the document";
-                    let hint = "at the site, give your own copy to `stowage rewrite`";
+                    let hint = "inside the gap, give your own copy to `stowage rewrite`";
                     reader.warn(&Cursor::root(root), message, hint);
                 }
             }

@@ -70,7 +70,7 @@ fn a_site_is_what_pegleg_reads_and_a_broken_layer_is_an_error() {
     let settings = Settings { site: Some("north".to_owned()), ..Settings::default() };
     let plan = plan_files(&files, &settings);
     assert_eq!((names(&plan), errors(&plan)), (vec![IMAGE.to_owned()], vec![]));
-    assert!(warnings(&plan).contains("are no part of the site"));
+    assert!(warnings(&plan).contains("are no part of the Airship site"));
 
     files.push(("site/north/layer.yaml", "metadata:\n  schema: metadata/Document/v1\ndata: [\n"));
     assert_refused(&plan_files(&files, &settings), "not valid YAML");

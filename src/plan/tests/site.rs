@@ -57,7 +57,7 @@ fn only_effective_values_are_bundled_and_each_is_rewritten_where_it_stands() {
 
 #[test]
 fn a_repository_of_several_sites_needs_one_named() {
-    assert_refused(&load(&[example("site")], &Settings::default()), "several sites");
+    assert_refused(&load(&[example("site")], &Settings::default()), "several Airship sites");
     assert_refused(&load(&[example("site")], &site("moon")), "no site \"moon\"");
     assert!(names(&load(&[example("site")], &site("quarry"))).concat().contains("ledger:1.4.0"));
 }

@@ -27,7 +27,10 @@ fn each_url_is_rewritten_in_the_file_that_holds_it() {
         ]
     );
     assert_eq!(plan.needs[1].checksums.len(), 1);
-    assert_eq!(warnings(&plan), "/etc/gateway/host_ed25519 belongs to the site, and is not carried\n");
+    assert_eq!(
+        warnings(&plan),
+        "/etc/gateway/host_ed25519 belongs to the target machine, and is not carried\n"
+    );
     let out = through_the_bundle(&plan);
     assert!(out["profile.yaml"].contains("url: http://localhost:5000/files/"));
     assert!(out["types/gateway.yaml"].contains("create: http://localhost:5000/files/"));
@@ -112,8 +115,8 @@ fn keys_and_files_outside_the_folder_are_never_read() {
     for (name, cause) in [
         ("../private.txt", "outside the folders given"),
         ("link.txt", "leads out of the folders given"),
-        ("id_rsa", "belongs to the site"),
-        (&absolute, "belongs to the site"),
+        ("id_rsa", "belongs to the target machine"),
+        (&absolute, "belongs to the target machine"),
         ("absent.img", "absent.img is missing"),
     ] {
         let path = folder.path().join("service/t.yaml");
