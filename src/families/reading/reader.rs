@@ -156,7 +156,7 @@ impl<'a> Reader<'a> {
         if let Some(origin) = self.unfilled.get(&at.id()) {
             let message =
                 format!("a placeholder here is filled from {origin}, which is missing or is a secret");
-            return self.error(at, message, "give the whole site");
+            return self.error(at, message, "give the whole Airship site");
         }
         match self.render(at, text) {
             Ok(text) => Some(text.trim().to_owned()),

@@ -117,3 +117,11 @@ fn an_umbrella_charts_dependencies_are_wanted_at_their_pinned_versions() {
         "{out:?}"
     );
 }
+
+#[test]
+fn a_helm_expression_in_values_is_a_doubt_and_no_jinja() {
+    let values = "image: r.example/b:1\nsidecar:\n  image: \"{{ .Values.image }}\"\n";
+    let plan = plan_files(&[("values.yaml", values)], &Settings::default());
+    assert_eq!((names(&plan), errors(&plan)), (vec!["r.example/b:1".to_owned()], vec![]));
+    assert!(warnings(&plan).contains("only a rendering shows the image"));
+}

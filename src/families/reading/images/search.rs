@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     base::Cause,
-    families::reading::reader::Reader,
+    families::reading::{reader::Reader, strays::has_helm_expression},
     oci::ImageRef,
     text::{jinja::UNKNOWN, yaml::Cursor},
 };
@@ -111,6 +111,16 @@ fn string(reader: &mut Reader, at: &Cursor, defaults: &Defaults) {
         || is_picture(text)
         || is_access_rule(text)
     {
+        return;
+    }
+    if has_helm_expression(text) {
+        let message = "the chart fills this in, so only a rendering shows the image";
+        reader.doubt(
+            at,
+            Cause::Unclear,
+            message,
+            "give the chart with these values, and leave out --no-render",
+        );
         return;
     }
     // Such a key is as often a program's setting, so only the value can say that it is an image.
