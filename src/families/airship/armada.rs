@@ -126,7 +126,7 @@ fn named<'a>(
             Some(document) => found.push((name, &document.data)),
             None => {
                 let message = format!("{name} is not among the documents, so what needs it is not rendered");
-                reader.doubt(&item, Cause::Unread, message, "give the whole site");
+                reader.doubt(&item, Cause::Unread, message, "give the whole Airship site");
             }
         }
     }

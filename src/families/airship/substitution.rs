@@ -74,7 +74,7 @@ fn follow(
             rule,
             Cause::Unread,
             format!("{origin} is not among the documents, or is a secret"),
-            "give the whole site",
+            "give the whole Airship site",
         );
     }
     if let Some(pattern) = src.text_at("pattern") {

@@ -54,7 +54,7 @@ pub(crate) fn looks_like_a_reference(text: &str) -> bool {
 
 /// Whether the file is a template of helm's, wherever it lies.
 pub(crate) fn is_go_template(source: &Source) -> bool {
-    has_helm_expression(&source.written())
+    has_helm_expression(source.written())
 }
 
 pub(super) fn has_helm_expression(text: &str) -> bool {
