@@ -74,7 +74,7 @@ pub(crate) fn write(
     finish(out, rows.into_iter().map(|row| row.moved_by(HEADER_SIZE)).collect())
 }
 
-/// The same bytes as [`write`] gives with [`Bases::ByOffset`]. Each worker has `objects` of its own, and keeps its parts
+/// The same bytes as [`write()`] gives with [`Bases::ByOffset`]. Each worker has `objects` of its own, and keeps its parts
 /// in `scratch` until all are made.
 pub(crate) fn write_on_all_workers<'a>(
     objects: impl Fn() -> Objects<'a> + Sync,
