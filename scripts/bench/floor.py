@@ -1,4 +1,4 @@
-"""The least time that a registry needs for a job, whatever the client.
+"""An estimate of the least time that a registry needs for a job.
 
 A client makes only the requests that the job cannot do without, and the registry's processor time is divided
 among the cores. No signature is looked for, and nothing is asked before it is sent.

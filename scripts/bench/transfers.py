@@ -117,7 +117,7 @@ def many(bench: Bench) -> Iterator[Row]:
 
 
 def many_floor(bench: Bench) -> Iterator[Row]:
-    """The registry's own time for those images: the least that any client could take."""
+    """The registry's own time for the fewest requests that pull or push those images."""
     held = images.many(bench)
     for job, work, storage in (
         ("pull", floor.pull, held.storage),
