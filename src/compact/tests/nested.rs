@@ -1,8 +1,11 @@
 //! What is compressed inside a file is opened where that pays, within limits, and comes back exact.
 
-use std::io::{Read, Write};
+use std::{
+    io::{Read, Write},
+    process::Command,
+};
 
-use liblzma::stream::{Check, PRESET_EXTREME, Stream};
+use liblzma::stream::{Check, Filters, LzmaOptions, PRESET_EXTREME, Stream};
 use proptest::{collection::vec, prelude::*, sample::Index};
 
 use super::{flate, gnu_gzip, noise, packed, patches::elf, prose, size, tar_of};
@@ -34,7 +37,10 @@ fn edited(text: &[u8]) -> Vec<u8> {
 }
 
 fn xz_of(text: &[u8], preset: u32) -> Vec<u8> {
-    let stream = Stream::new_easy_encoder(preset, Check::Crc64).unwrap();
+    encoded(text, Stream::new_easy_encoder(preset, Check::Crc64).unwrap())
+}
+
+fn encoded(text: &[u8], stream: Stream) -> Vec<u8> {
     let mut encoder = liblzma::write::XzEncoder::new_stream(Vec::new(), stream);
     encoder.write_all(text).unwrap();
     encoder.finish().unwrap()
@@ -114,6 +120,28 @@ fn the_xz_writer_gives_the_bytes_of_each_preset_that_it_follows() {
         let record = xz::proven_record(&stream, &text).unwrap_or_else(|| panic!("preset {preset:x}"));
         assert!(record.len() < 100);
     }
+}
+
+#[test]
+fn the_xz_writer_follows_a_text_that_is_far_longer_than_the_dictionary() {
+    let text = mixture();
+    for dictionary in [4096, 6144, 16_384] {
+        let mut filters = Filters::new();
+        filters.lzma2(LzmaOptions::new_preset(6).unwrap().dict_size(dictionary));
+        let stream = encoded(&text, Stream::new_stream_encoder(&filters, Check::Crc64).unwrap());
+        assert!(xz::proven_record(&stream, &text).is_some(), "{dictionary}");
+    }
+}
+
+#[test]
+fn an_xz_stream_of_many_blocks_comes_back_in_order() {
+    let (text, file) = (mixture(), tempfile::NamedTempFile::new().unwrap());
+    std::fs::write(&file, &text).unwrap();
+    let stream =
+        Command::new("xz").args(["-c", "--block-size=20000"]).arg(file.path()).output().unwrap().stdout;
+    let record = xz::proven_record(&stream, &text).unwrap();
+    assert!(xz::rebuild(&text, &record, stream.len()).unwrap() == stream);
+    assert!(xz::rebuild(&text, &record, stream.len() / 2).is_err());
 }
 
 /// If this fails, bundles that are already out there no longer restore. Add an operation instead.

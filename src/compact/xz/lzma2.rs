@@ -3,7 +3,7 @@
 use super::{
     model::{Model, Output},
     parser::Parser,
-    tree::Search,
+    search::Search,
 };
 
 /// A chunk ends once it has this much text, or this many bytes.

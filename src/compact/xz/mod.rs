@@ -4,15 +4,21 @@
 //! no library, so no later version of one can change what an old bundle rebuilds to.
 
 mod container;
+mod forest;
 mod lzma2;
+mod matches;
 mod model;
 mod parser;
-mod tree;
+mod search;
 
-use std::io::Read;
+use std::{
+    io::Read,
+    sync::atomic::{AtomicUsize, Ordering},
+};
 
 pub(crate) use container::{MAGIC, Stream};
-use tree::Search;
+use rayon::prelude::*;
+use search::Search;
 
 use super::wire::{at_most, malformed, put, put_bytes, take};
 use crate::base::Result;
@@ -36,16 +42,19 @@ pub(crate) fn decode(stream: &[u8], limit: usize) -> Result<Vec<u8>> {
 
 /// The record from which `stream` is proven to come back, given its `text`. Another encoder shows within a chunk.
 pub(crate) fn proven_record(stream: &[u8], mut text: &[u8]) -> Option<Vec<u8>> {
-    let (mut record, mut end) = (Vec::new(), 0);
-    for block in Stream::parse(stream)?.blocks {
-        let text = text.split_off(..block.len)?;
-        let fits = |(nice, depth): &(usize, usize)| {
+    let blocks = Stream::parse(stream)?.blocks;
+    let texts: Vec<_> = blocks.iter().map(|block| text.split_off(..block.len)).collect::<Option<_>>()?;
+    let efforts = blocks.par_iter().zip(texts).with_max_len(1).map(|(block, text)| {
+        EFFORTS.iter().position(|&(nice, depth)| {
             let mut rest = &stream[block.range.clone()];
-            let search = Search { dictionary: block.dictionary, nice: *nice, depth: *depth };
+            let search = Search { dictionary: block.dictionary, nice, depth };
             lzma2::write(text, search, |bytes| rest.split_off(..bytes.len()) == Some(bytes))
                 && rest.is_empty()
-        };
-        let effort = EFFORTS.iter().position(fits)?;
+        })
+    });
+    let efforts: Vec<_> = efforts.collect::<Option<_>>()?;
+    let (mut record, mut end) = (Vec::new(), 0);
+    for (block, effort) in blocks.iter().zip(efforts) {
         put_bytes(&mut record, &stream[end..block.range.start]);
         for number in [block.len, block.dictionary, effort] {
             put(&mut record, number as u64);
@@ -56,25 +65,45 @@ pub(crate) fn proven_record(stream: &[u8], mut text: &[u8]) -> Option<Vec<u8>> {
     text.is_empty().then_some(record)
 }
 
-/// The stream again, if it is at most `limit` bytes.
-pub(crate) fn rebuild(mut text: &[u8], mut record: &[u8], limit: usize) -> Result<Vec<u8>> {
-    let (record, mut stream) = (&mut record, Vec::with_capacity(limit));
-    for _ in 0..=container::BLOCK_LIMIT {
-        let framing = at_most(record, limit)?;
-        stream.extend_from_slice(take(record, framing)?);
+/// A block that is to be written again.
+struct Recorded<'a> {
+    /// The bytes before its chunks.
+    framing: &'a [u8],
+    text: &'a [u8],
+    search: Search,
+}
+
+/// The blocks, and the bytes after the last of them.
+fn read_record<'a>(mut text: &'a [u8], mut record: &'a [u8]) -> Result<(Vec<Recorded<'a>>, &'a [u8])> {
+    let (record, mut blocks) = (&mut record, Vec::new());
+    while blocks.len() <= container::BLOCK_LIMIT {
+        let framing_len = at_most(record, record.len())?;
+        let framing = take(record, framing_len)?;
         if record.is_empty() {
-            return Ok(stream);
+            return Ok((blocks, framing));
         }
         let len = at_most(record, text.len())?;
         let dictionary = at_most(record, DICTIONARY_LIMIT)?;
         let (nice, depth) = EFFORTS[at_most(record, EFFORTS.len() - 1)?];
-        let fits = lzma2::write(take(&mut text, len)?, Search { dictionary, nice, depth }, |bytes| {
-            stream.extend_from_slice(bytes);
-            stream.len() <= limit
-        });
-        if !fits {
-            return Err(malformed("an xz stream does not come to its size"));
-        }
+        let search = Search { dictionary, nice, depth };
+        blocks.push(Recorded { framing, text: take(&mut text, len)?, search });
     }
     Err(malformed("an xz stream has too many blocks"))
+}
+
+/// The stream again, if its chunks come to at most `limit` bytes.
+pub(crate) fn rebuild(text: &[u8], record: &[u8], limit: usize) -> Result<Vec<u8>> {
+    let (blocks, ending) = read_record(text, record)?;
+    let written = AtomicUsize::new(0);
+    let blocks = blocks.par_iter().with_max_len(1).map(|block| {
+        let mut bytes = block.framing.to_vec();
+        let fits = lzma2::write(block.text, block.search, |chunk| {
+            bytes.extend_from_slice(chunk);
+            written.fetch_add(chunk.len(), Ordering::Relaxed) + chunk.len() <= limit
+        });
+        if fits { Ok(bytes) } else { Err(malformed("an xz stream does not come to its size")) }
+    });
+    let mut parts: Vec<_> = blocks.collect::<Result<_>>()?;
+    parts.push(ending.to_vec());
+    Ok(parts.concat())
 }

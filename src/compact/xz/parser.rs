@@ -3,8 +3,9 @@
 //! Ties decide the bytes, so the order in which paths are offered matters as much as their prices.
 
 use super::{
+    matches::Matches,
     model::{Context, Model, Token},
-    tree::{Found, Search, Tree},
+    search::{Found, Search},
 };
 use crate::compact::finder::common;
 
@@ -41,7 +42,7 @@ impl Arrival {
 pub(super) struct Parser<'a> {
     text: &'a [u8],
     nice: usize,
-    tree: Tree<'a>,
+    matches: Matches<'a>,
     /// Where the present stretch starts, and for each place in it the way there and the context that this leaves.
     start: usize,
     arrivals: Vec<Arrival>,
@@ -52,11 +53,10 @@ pub(super) struct Parser<'a> {
 
 impl<'a> Parser<'a> {
     pub(super) fn new(text: &'a [u8], search: Search) -> Self {
-        let tree = Tree::new(text, search);
         Self {
             text,
             nice: search.nice,
-            tree,
+            matches: Matches::new(text, search),
             start: 0,
             arrivals: Vec::new(),
             contexts: Vec::new(),
@@ -67,7 +67,7 @@ impl<'a> Parser<'a> {
     /// Forgets what was chosen ahead, and says where the next token will start.
     pub(super) fn restart(&mut self) -> usize {
         self.chosen.clear();
-        self.tree.next
+        self.matches.next
     }
 
     /// The token at `at`, which is where the last one ended.
@@ -76,15 +76,15 @@ impl<'a> Parser<'a> {
             return token;
         }
         if at == 0 {
-            self.tree.skip_to(1);
+            self.matches.skip_to(1);
             return Token::Literal;
         }
-        if self.tree.next == at {
+        if self.matches.next == at {
             model.refresh_distances();
-            self.tree.enter::<true>();
+            self.matches.enter();
         }
         if let Some(token) = self.obvious(at, model.context) {
-            self.tree.skip_to(at + token.len());
+            self.matches.skip_to(at + token.len());
             return token;
         }
         self.choose(at, model);
@@ -92,7 +92,7 @@ impl<'a> Parser<'a> {
     }
 
     fn nice_match(&self) -> Option<Found> {
-        self.tree.found.last().copied().filter(|found| found.len == self.nice)
+        self.matches.found.last().copied().filter(|found| found.len == self.nice)
     }
 
     /// The token that needs no weighing: a long one, or the last byte.
@@ -118,7 +118,7 @@ impl<'a> Parser<'a> {
         self.leave(0, model);
         let mut place = 1;
         while place + 1 < self.arrivals.len() {
-            self.tree.enter::<true>();
+            self.matches.enter();
             if self.nice_match().is_some() {
                 break;
             }
@@ -190,8 +190,8 @@ impl<'a> Parser<'a> {
             }
         }
         let head = head(Token::Match { distance: 1, len: 2 });
-        for number in 0..self.tree.found.len() {
-            let Found { len: full, distance } = self.tree.found[number];
+        for number in 0..self.matches.found.len() {
+            let Found { len: full, distance } = self.matches.found[number];
             let mut last = None;
             for len in shortest..=full.min(longest) {
                 let token = Token::Match { distance: distance as u32, len: len as u16 };
