@@ -1,7 +1,7 @@
 //! The lines that several commands print about what they did.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     path::Path,
 };
 
@@ -142,7 +142,12 @@ pub(crate) fn warn_if_beside(console: &Console, asked: &Path, written: &Path) {
 
 /// Such as `36 images, 12 commits, 1 file`.
 pub(crate) fn tally(artifacts: &[Artifact]) -> String {
-    tally_nouns(artifacts.iter().map(|artifact| (artifact.kind, artifact.noun())))
+    // A branch and a tag can name one commit.
+    let mut commits = HashSet::new();
+    let distinct = artifacts
+        .iter()
+        .filter(|artifact| !artifact.is_commit() || commits.insert((&artifact.origin, &artifact.pin)));
+    tally_nouns(distinct.map(|artifact| (artifact.kind, artifact.noun())))
 }
 
 pub(crate) fn tally_needs(needs: &[Need]) -> String {

@@ -88,6 +88,10 @@ impl Artifact {
         self.kind == Label::Git && !self.files.is_empty()
     }
 
+    pub fn is_commit(&self) -> bool {
+        self.kind == Label::Git && !self.is_lfs_file()
+    }
+
     /// What a count calls it.
     pub fn noun(&self) -> &'static str {
         if self.is_lfs_file() { "LFS file" } else { self.kind.noun() }
