@@ -38,7 +38,6 @@ SHAPES: dict[str, Shape] = {
     "usual": transfers.usual,
     "tls": transfers.tls,
     "many": transfers.many,
-    "many-floor": transfers.many_floor,
     "far": transfers.far,
     "disk": transfers.disk,
     "huge": transfers.huge,

@@ -11,7 +11,7 @@ import floor
 import images
 import offline
 import servers
-from harness import Bench, BenchError, Result, Row, Step, archiving, bundling, need
+from harness import Bench, BenchError, Row, Step, archiving, bundling, need
 
 WORKERS = 12
 # With 50 ms round trips, this lets one connection carry 200 Mbit/s.
@@ -67,17 +67,25 @@ def transfer(bench: Bench, held: images.ImageSet, *, tls: bool = False) -> Itera
     destination = bench.enter_context(empty).address
     if tls:
         trust(bench, source, destination)
-    pull = crane(bench)
-    yield from bench.cold_and_warm(f"`bundle`, {held}", bundling(), pull)
+    least = floor.Floor(bench, held, source, destination, tls)
+
+    cold, warm = bench.cold_and_warm(f"`bundle`, {held}", bundling(), crane(bench))
+    pulling = least.seconds(least.pull)
+    yield floor.noted(cold, pulling)
+    yield warm
 
     mirror = f"stowage mirror versions.yaml --registry {destination}"
     copy = f"cut -d/ -f2- references.txt | {PARALLEL} -I@ crane copy {source}/@ {destination}/@"
-    yield from bench.cold_and_warm(
+    cold, warm = bench.cold_and_warm(
         "`mirror`",
         Step("stowage", mirror, EMPTY, EMPTY),
         Step("crane copy", copy, EMPTY, EMPTY),
         skopeo_sync(bench, source, destination, tls=tls),
     )
+    pushing = least.seconds(least.push, EMPTY)
+    checking = least.seconds(least.check)
+    yield floor.noted(cold, pulling + pushing)
+    yield floor.noted(warm, checking)
 
     # `crane push` takes a layout that holds one image.
     one_each = (
@@ -87,11 +95,12 @@ def transfer(bench: Bench, held: images.ImageSet, *, tls: bool = False) -> Itera
         archiving("crane", f"mkdir -p peer/blobs; {PARALLEL} -n 1 sh -ec '{one_each}' <references.txt").script
     )
     push = f"cut -d/ -f3 references.txt | {PARALLEL} -I@ crane push peer/@ {destination}/bench/@"
-    yield bench.race(
+    pushed = bench.race(
         "`push`",
         Step("stowage", f"stowage push out.tar.zst --registry {destination}", EMPTY),
         Step("tar, crane push", f"tar --zstd -xf peer.tar.zst -C peer\n{push}", f"{EMPTY} peer; mkdir peer"),
     )
+    yield floor.noted(pushed, pushing)
 
 
 def tiny(bench: Bench) -> Iterator[Row]:
@@ -114,18 +123,6 @@ def tls(bench: Bench) -> Iterator[Row]:
 def many(bench: Bench) -> Iterator[Row]:
     """The same for 2,000 small images."""
     return transfer(bench, images.many(bench))
-
-
-def many_floor(bench: Bench) -> Iterator[Row]:
-    """The registry's own time for the fewest requests that pull or push those images."""
-    held = images.many(bench)
-    for job, work, storage in (
-        ("pull", floor.pull, held.storage),
-        ("push", floor.push, bench.scratch / "empty"),
-    ):
-        with servers.registry(bench, storage, cached=job == "pull") as server:
-            seconds = floor.seconds(server, work, held)
-        yield Row(f"the registry's part of a {job}, {held}", Result(server.tool, seconds, 0, 0, 0), [])
 
 
 def far(bench: Bench) -> Iterator[Row]:
