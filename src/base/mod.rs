@@ -21,7 +21,8 @@ pub use error::{Class, Error, Result};
 pub(crate) use json::{parse_versioned, serde_as_text, to_json};
 pub(crate) use left_out::{Doubt, Excuse, LeftOut};
 pub(crate) use path::{
-    OUTPUT_LIST, check_relative, encode_path, join_relative, location_path, path_segment, without_scheme,
+    OUTPUT_LIST, check_relative, encode_path, is_hidden, join_relative, location_path, path_segment,
+    without_scheme,
 };
 pub use problem::Problem;
 pub(crate) use problem::{Cause, Place};

@@ -44,6 +44,11 @@ pub(crate) fn check_relative(path: &str) -> Result<()> {
     Ok(())
 }
 
+/// Whether the path's file, or a folder on the way to it, has a name that starts with a dot.
+pub(crate) fn is_hidden(path: impl AsRef<std::path::Path>) -> bool {
+    path.as_ref().iter().any(|part| part.as_encoded_bytes().starts_with(b"."))
+}
+
 /// `relative` as seen from `folder`, without `.` and `..`. `None` if it leads above the top.
 pub(crate) fn join_relative(folder: &str, relative: &str) -> Option<String> {
     let mut parts = Vec::new();

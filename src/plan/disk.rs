@@ -13,7 +13,7 @@ use super::{
     walk::{self, Walk},
 };
 use crate::{
-    base::{Error, Result, check_relative},
+    base::{Error, Result, check_relative, is_hidden},
     families::reading::{Listing, Reach},
     text::{
         source::{Role, Source, read_bounded, read_file},
@@ -197,8 +197,7 @@ impl Disk {
         let mut places = self.roots.candidates(path, neighbour).into_iter();
         let Some(place) = places.find(|place| or_here(place).is_dir()) else { return Ok(Vec::new()) };
         let mut sources = Vec::new();
-        let is_hidden = path.split('/').any(|part| part.starts_with('.'));
-        for file in walk::hidden_manifests(or_here(&place), is_hidden, reach) {
+        for file in walk::hidden_manifests(or_here(&place), is_hidden(path), reach) {
             let inside = file.strip_prefix(or_here(&place)).unwrap_or(&file);
             let relative = Path::new(path).join(inside);
             if ignore.has_file(&relative) {

@@ -10,7 +10,7 @@ use globset::{GlobBuilder, GlobMatcher};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::{
-    base::{Error, OUTPUT_LIST},
+    base::{Error, OUTPUT_LIST, is_hidden},
     families::{FAMILIES, Family, KUSTOMIZATION_NAMES, reading::Reach},
     text::source::{TEMPLATE_SUFFIXES, read_file},
 };
@@ -24,10 +24,6 @@ fn is_document(path: &Path) -> bool {
     let name = TEMPLATE_SUFFIXES.iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(&name);
     [".yaml", ".yml", ".json"].iter().any(|suffix| name.ends_with(suffix))
         || FAMILIES.iter().any(|family| family.has_file_name(name))
-}
-
-fn is_hidden(entry: &DirEntry) -> bool {
-    entry.file_name().as_encoded_bytes().starts_with(b".")
 }
 
 fn entries(
@@ -45,7 +41,7 @@ pub(super) fn documents(folder: &Path, unreadable: &mut HashMap<PathBuf, Error>)
     let is_visible = |entry: &DirEntry| {
         let ours = entry.file_type().is_dir()
             && (is_output(entry.path()) || entry.file_name() == "node" && is_output(folder));
-        !(ours || is_hidden(entry))
+        !(ours || is_hidden(entry.file_name()))
     };
     let mut files = Vec::new();
     let mut package: Option<(PathBuf, &dyn Family)> = None;
@@ -102,10 +98,7 @@ pub(super) fn hidden_manifests(folder: &Path, is_folder_hidden: bool, reach: Rea
         let is_ours = || entry.file_name() == ".git" || entry.path().join(OUTPUT_LIST).exists();
         !(entry.file_type().is_dir() && (is_left_out || is_ours()))
     };
-    let is_hidden = |path: &Path| {
-        let mut parts = path.strip_prefix(folder).unwrap_or(path).iter();
-        is_folder_hidden || parts.any(|part| part.as_encoded_bytes().starts_with(b"."))
-    };
+    let is_hidden = |path: &Path| is_folder_hidden || is_hidden(path.strip_prefix(folder).unwrap_or(path));
     // Most hidden YAML is some tool's settings.
     let is_manifest = |path: &Path| {
         let has_object = |bytes: Vec<u8>| encoding_rs::UTF_8.decode(&bytes).0.contains("apiVersion");
@@ -161,7 +154,7 @@ pub(super) fn packaged(folder: &Path, unreadable: &mut HashMap<PathBuf, Error>) 
     content(folder, unreadable, |entry| {
         let inside = entry.path().strip_prefix(folder).unwrap_or(entry.path());
         let is_ignored = rules.iter().any(|rule| rule.covers(inside, entry.file_type().is_dir()));
-        !(is_ignored || entry.depth() == 1 && is_hidden(entry))
+        !(is_ignored || entry.depth() == 1 && is_hidden(entry.file_name()))
     })
 }
 

@@ -125,8 +125,7 @@ impl Source {
 
     /// The same file, not yet parsed, for another role.
     pub(crate) fn with_role(&self, role: Role) -> Self {
-        let stays_as_it_is = matches!(role, Role::Attachment | Role::Verbatim);
-        let bytes = self.as_saved.as_ref().filter(|_| stays_as_it_is).unwrap_or(&self.bytes);
+        let bytes = self.as_saved.as_ref().unwrap_or(&self.bytes);
         let unparsed = Self::new(self.name.clone(), self.path.clone(), role, bytes.clone());
         Self { is_copy: self.is_copy, is_found: self.is_found, missing: self.missing.clone(), ..unparsed }
     }
@@ -134,7 +133,7 @@ impl Source {
     fn parse(&mut self, file: u32, variables: &Variables, format_of: FormatOf) -> Result<(), Refusal> {
         // PowerShell's `>` writes UTF-16. Edits are made in UTF-8, which every consumer reads.
         let (text, encoding, is_damaged) = UTF_8.decode(&self.bytes);
-        if encoding != UTF_8 && !is_damaged && self.role != Role::Data {
+        if encoding != UTF_8 && !is_damaged {
             let recoded = text.into_owned().into_bytes();
             self.as_saved = Some(std::mem::replace(&mut self.bytes, recoded));
         }

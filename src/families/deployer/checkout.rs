@@ -6,7 +6,7 @@ use std::{
 };
 
 use crate::{
-    base::{Cause, Problem, Result, join_relative},
+    base::{Cause, Problem, Result, is_hidden, join_relative},
     families::{
         kustomize::Tree,
         reading::{OwnSource, Reach, Reader, chart_sources},
@@ -111,18 +111,13 @@ impl Checkout {
     /// Asks for a deployer's folder that is hidden, since loading a checkout passes over it. The documents are read
     /// again if it exists.
     pub(crate) fn ask_if_hidden(reader: &mut Reader, by: &Node, path: &str) {
-        let is_hidden = |path: &String| path.split('/').any(|part| part.starts_with('.'));
-        let Some(path) = join_relative("", path).filter(is_hidden) else { return };
+        let Some(path) = join_relative("", path).filter(|path| is_hidden(path)) else { return };
         if reader.is_fetched(by) {
             return;
         }
         let file = reader.inputs.source_of(by).path.clone();
         for folder in under_each_top(&file, &path) {
-            reader
-                .includes
-                .applied_folders
-                .entry((folder, Reach::Everything))
-                .or_insert(by.id().file as usize);
+            reader.includes.ask_for_hidden(folder, Reach::Everything, by.id().file as usize);
         }
     }
 

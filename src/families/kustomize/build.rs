@@ -14,7 +14,7 @@ use super::{
     referrer::Referrer,
     remote::{GitAddress, Remote},
     replacements,
-    tree::{File, KUSTOMIZATION_NAMES, Tree, inside},
+    tree::{File, KUSTOMIZATION_NAMES, Tree, inside, refuse_encoding},
 };
 use crate::{
     base::{Cause, join_relative},
@@ -242,6 +242,9 @@ impl Level<'_, '_> {
         if let (File::Local(index), Role::Attachment) = (file, role)
             && self.reader.inputs.sources[*index].as_saved.is_some()
         {
+            if self.reader.inputs.sources[*index].role == Role::Data {
+                return refuse_encoding(self.reader, at, &path);
+            }
             self.reader.includes.new_roles.insert(*index, role);
         }
         self.built.files.insert(self.scratch_path(&path), file.content(self.reader));

@@ -33,6 +33,14 @@ pub(crate) struct Includes {
     pub remote: BTreeSet<String>,
 }
 
+impl Includes {
+    /// Asks for the hidden manifests that a deployer applies from a folder. The file with the index `near` lies in that
+    /// folder, or names it.
+    pub(crate) fn ask_for_hidden(&mut self, folder: String, reach: Reach, near: usize) {
+        self.applied_folders.entry((folder, reach)).or_insert(near);
+    }
+}
+
 pub(crate) struct Absent {
     /// The index of the file that names it.
     pub named_by: usize,

@@ -253,3 +253,30 @@ fn a_vendored_dependency_and_a_values_file_named_for_the_release_are_no_obstacle
     home.write("stowage.yaml", "stowage: 1\ncharts: [{path: shop, values: [values/shop.yaml]}]\n");
     shop.bundle("").exits(0).says("-f values/shop.yaml -f values/shop-mirror.yaml");
 }
+
+#[test]
+fn values_that_were_saved_as_utf16_are_read() {
+    let shop = Shop::new(&["one.example/team/app:v8"], APP_VALUES, &[JOINED]);
+    shop.home.write("site.yaml", utf16("image:\n  tag: v8\n"));
+    shop.bundle("").exits(0);
+    // Helm refuses UTF-16, so only the rewritten copy installs.
+    shop.home.sh("cp out/site.yaml site.yaml");
+    let image = "mirror.example/one.example/team/app:v8".to_owned();
+    assert_eq!(shop.rendered("out"), BTreeSet::from([image]));
+    shop.home.ok("stowage verify out.tar.zst");
+}
+
+#[test]
+fn a_utf16_file_that_is_both_embedded_and_read_is_refused() {
+    let home = Home::new();
+    home.write(
+        "app/kustomization.yaml",
+        "resources: [a.yaml]\nconfigMapGenerator: [{name: a, files: [a.yaml]}]\n",
+    );
+    home.write("app/a.yaml", utf16(&pod("a", APP)));
+    home.write("stowage.yaml", "stowage: 1\ncharts: [{path: shop, values: [app/a.yaml]}]\n");
+    home.write("shop/Chart.yaml", "apiVersion: v2\nname: shop\nversion: 1.0.0\n");
+    for given in ["app", "."] {
+        home.run(&format!("stowage plan {given} --no-render")).exits(2).says("save it as UTF-8");
+    }
+}
