@@ -3,28 +3,30 @@
 use std::{
     collections::HashMap,
     io,
+    num::NonZeroU64,
+    ops::Range,
     path::Path,
     sync::{Arc, mpsc},
     thread::JoinHandle,
     time::Duration,
 };
 
+use rustix::fs::{Advice, fadvise};
+
 use crate::{
     base::{Blob, Result},
     cache::{Cache, Lender, Room},
 };
 
-/// A smaller blob costs less to copy than to keep track of.
-pub(crate) const SMALLEST_LENT: u64 = 1 << 20;
 /// With fewer bytes to fetch than this, writing them twice costs a fraction of a second.
-const LEAST_TO_FETCH: u64 = 128 << 20;
+pub(crate) const LEAST_TO_FETCH: u64 = 128 << 20;
 const BETWEEN_SYNCS: Duration = Duration::from_millis(20);
 
 pub(super) struct Loans {
     lender: Lender,
     rooms: HashMap<Blob, Arc<Room>>,
-    /// Dropping it ends the syncing.
-    keep_syncing: mpsc::Sender<()>,
+    /// Takes the stretches of the file that are finished. Dropping it ends the syncing.
+    finished: mpsc::Sender<Range<u64>>,
     syncing: JoinHandle<io::Result<()>>,
 }
 
@@ -36,15 +38,10 @@ impl Loans {
 
     pub(super) fn open(cache: &Cache, bundle: &Path) -> Result<Self> {
         let lender = Lender::new(cache, bundle)?;
-        let (file, (keep_syncing, stop)) = (fs_err::File::open(bundle)?, mpsc::channel());
-        // The disk works while the downloads do, which leaves little for the last sync.
-        let syncing = std::thread::spawn(move || {
-            while stop.recv_timeout(BETWEEN_SYNCS) == Err(mpsc::RecvTimeoutError::Timeout) {
-                file.sync_data()?;
-            }
-            Ok(())
-        });
-        Ok(Self { lender, rooms: HashMap::new(), keep_syncing, syncing })
+        let file = fs_err::File::open(bundle)?;
+        let (finished, received) = mpsc::channel();
+        let syncing = std::thread::spawn(move || keep_syncing(&file, &received));
+        Ok(Self { lender, rooms: HashMap::new(), finished, syncing })
     }
 
     /// `start` is where the blob's frame begins.
@@ -59,13 +56,32 @@ impl Loans {
 
     /// Ends the blob's loan. True if its download has filled the room.
     pub(super) fn withdraw(&mut self, blob: Blob) -> bool {
-        self.rooms.remove(&blob).is_some_and(|room| room.withdraw())
+        let Some(room) = self.rooms.remove(&blob) else { return false };
+        // A thread that has stopped gives its reason when it is joined.
+        let _ = self.finished.send(room.range());
+        room.withdraw()
     }
 
     /// Gives any error that a sync has met, which a later one would not see.
     pub(super) fn close(self) -> Result<()> {
         self.rooms.values().for_each(|room| _ = room.withdraw());
-        drop(self.keep_syncing);
+        drop(self.finished);
         Ok(self.syncing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?)
+    }
+}
+
+/// Lets the disk work while the downloads do, which leaves little for the last sync. What is finished and synced leaves
+/// the page cache: nothing reads it again, and reusing those pages costs less than filling fresh ones.
+fn keep_syncing(file: &fs_err::File, finished: &mpsc::Receiver<Range<u64>>) -> io::Result<()> {
+    loop {
+        let first = match finished.recv_timeout(BETWEEN_SYNCS) {
+            Err(mpsc::RecvTimeoutError::Disconnected) => return Ok(()),
+            first => first.ok(),
+        };
+        let ranges: Vec<_> = first.into_iter().chain(finished.try_iter()).collect();
+        file.sync_data()?;
+        for Range { start, end } in ranges {
+            let _ = fadvise(file, start, NonZeroU64::new(end - start), Advice::DontNeed);
+        }
     }
 }

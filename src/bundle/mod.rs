@@ -28,7 +28,7 @@ mod writer;
 
 pub(crate) use base::{Base, Inventory, read_json};
 pub(crate) use draft::tidy_beside;
-pub(crate) use loans::SMALLEST_LENT;
+pub(crate) use loans::LEAST_TO_FETCH;
 pub(crate) use place::Place;
 pub(crate) use reader::Bundle;
 pub(crate) use root::{BaseRecord, Encoding, Entry, Root};

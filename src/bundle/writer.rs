@@ -17,13 +17,13 @@ use super::{
     draft::Draft,
     footer::Footer,
     frames::{self, FRAME},
-    loans::{Loans, SMALLEST_LENT},
+    loans::Loans,
     root::FORMAT,
     trailer::trailer,
 };
 use crate::{
     base::{Blob, Error, Hasher, Phase, Result, Store, Tasks, durable::check_space, raw_frame},
-    cache::Cache,
+    cache::{Cache, SMALLEST_LENT},
     compact::{self, Packed},
     release::Release,
 };

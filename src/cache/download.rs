@@ -9,7 +9,7 @@ use std::sync::Arc;
 use futures_util::future::try_join_all;
 
 use super::{
-    Cache, Room,
+    Cache, Room, SMALLEST_LENT,
     linked::{Linked, Stage},
     partial::Partial,
 };
@@ -111,6 +111,9 @@ impl Cache {
     }
 
     fn take_room(&self, blob: Blob) -> Option<Arc<Room>> {
+        if blob.size < SMALLEST_LENT {
+            return None;
+        }
         self.0.rooms.lock().unwrap().remove(&blob)
     }
 

@@ -20,7 +20,7 @@ use std::{
 
 pub(crate) use download::MOST_DOWNLOADS;
 pub(crate) use prune::Pruning;
-pub(crate) use room::{Lender, Room};
+pub(crate) use room::{Lender, Room, SMALLEST_LENT};
 use serde::{Serialize, de::DeserializeOwned};
 use tempfile::NamedTempFile;
 
@@ -53,6 +53,14 @@ struct Shared {
     open_files: Arc<Gate>,
 }
 
+/// An entry that has been opened, and not checked.
+struct Located {
+    /// The file that stands for it: its own, or its record.
+    path: PathBuf,
+    content: Box<dyn Content>,
+    is_in_bundle: bool,
+}
+
 /// `prune` goes by last use. Another user's entry cannot be touched, and is still good.
 fn mark_used(file: &std::fs::File) {
     let _ = file.set_modified(SystemTime::now());
@@ -80,7 +88,7 @@ impl Cache {
         })))
     }
 
-    pub fn path(&self, digest: Digest) -> PathBuf {
+    fn path(&self, digest: Digest) -> PathBuf {
         self.0.root.join("blobs").join(digest.hex())
     }
 
@@ -99,7 +107,7 @@ impl Cache {
         if let Some(blob) = self.known(digest) {
             return Ok(Some(blob));
         }
-        while let Some((path, content)) = self.locate(digest)? {
+        while let Some(Located { path, content, .. }) = self.locate(digest)? {
             // A bundle that has been cut short is damaged too.
             match Blob::of_reader(content) {
                 Ok(blob) if blob.digest == digest => {
@@ -117,18 +125,26 @@ impl Cache {
         Ok(None)
     }
 
-    /// The file that stands for the entry, and its content, unchecked.
-    fn locate(&self, digest: Digest) -> Result<Option<(PathBuf, Box<dyn Content>)>> {
-        match fs_err::File::open(self.path(digest)) {
+    fn locate(&self, digest: Digest) -> Result<Option<Located>> {
+        let path = self.path(digest);
+        match fs_err::File::open(&path) {
             // Another user's private entry is as good as absent.
             Err(error)
                 if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied) =>
             {
-                let found = Linked::find(&self.0.root, digest, Stage::Whole);
-                Ok(found.map(|(_, record)| (record.path, Box::new(record.content) as _)))
+                let Some((_, record)) = Linked::find(&self.0.root, digest, Stage::Whole) else {
+                    return Ok(None);
+                };
+                Ok(Some(Located { path: record.path, content: Box::new(record.content), is_in_bundle: true }))
             }
-            file => Ok(Some((self.path(digest), Box::new(file?)))),
+            file => Ok(Some(Located { path, content: Box::new(file?), is_in_bundle: false })),
         }
+    }
+
+    /// The entry, once it has been hashed in this run.
+    fn locate_checked(&self, blob: Blob) -> Result<Located> {
+        let located = if self.find(blob.digest)? == Some(blob) { self.locate(blob.digest)? } else { None };
+        located.ok_or_else(|| Error::missing(format!("{} is not in the cache", blob.digest)))
     }
 
     fn may_hold(&self, digest: Digest) -> bool {
@@ -216,18 +232,13 @@ impl Cache {
 /// Unlike other stores, the cache opens only content that it has checked.
 impl Store for Cache {
     fn open(&self, blob: Blob) -> Result<Box<dyn Content>> {
-        let is_held = self.find(blob.digest)? == Some(blob);
-        match self.locate(blob.digest)? {
-            Some((_, content)) if is_held => Ok(content),
-            _ => Err(Error::missing(format!("{} is not in the cache", blob.digest))),
-        }
+        Ok(self.locate_checked(blob)?.content)
     }
 
     fn open_verified(&self, blob: Blob) -> Result<Box<dyn Source>> {
-        let has_own_file = self.path(blob.digest).exists();
-        let content = self.open(blob)?;
+        let Located { content, is_in_bundle, .. } = self.locate_checked(blob)?;
         // A bundle is the user's file, which may have changed since the entry was checked.
-        if has_own_file { Ok(content) } else { Ok(Box::new(Verified::new(content, blob))) }
+        if is_in_bundle { Ok(Box::new(Verified::new(content, blob))) } else { Ok(content) }
     }
 }
 

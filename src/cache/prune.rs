@@ -5,10 +5,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use super::{
-    FOLDERS,
-    linked::{self, Linked},
-};
+use super::{FOLDERS, linked::Linked};
 use crate::base::{Digest, Error, Result};
 
 /// How much of a deleted bundle must be of no use before its entries are copied out: by `prune`, and by any run.
@@ -17,7 +14,9 @@ const WASTE_TO_CLEAR: u64 = 50;
 
 /// Entries to remove. It keeps other runs out of the cache until it is dropped.
 pub(crate) struct Pruning {
-    pub entries: Vec<(PathBuf, u64)>,
+    entries: Vec<(PathBuf, u64)>,
+    /// The folders of deleted bundles whose other entries will be copied out, with the space that this frees.
+    shrinking: Vec<(PathBuf, u64)>,
     pub kept_bytes: u64,
     root: PathBuf,
     _alone: fs_err::File,
@@ -36,13 +35,18 @@ fn remove(path: &Path) -> std::io::Result<()> {
     if path.symlink_metadata()?.is_dir() { fs_err::remove_dir_all(path) } else { fs_err::remove_file(path) }
 }
 
-/// Removes what killed runs left, and deleted bundles that are mostly of no use. The caller must be alone in the cache.
-pub(super) fn clear_leftovers(root: &Path) -> Result<()> {
-    for linked in Linked::all(root).filter(|linked| linked.waste(WASTE_TO_CLEAR).is_some()) {
+/// Lets go of the deleted bundles of which more than `percent` is of no use.
+fn shrink_bundles(root: &Path, percent: u64) {
+    for linked in Linked::all(root).filter(|linked| linked.waste(percent).is_some()) {
         if let Err(error) = linked.shrink(root) {
-            tracing::info!("{} stays whole: {error}", linked.folder().display());
+            tracing::warn!("{} stays whole: {error}", linked.folder().display());
         }
     }
+}
+
+/// Removes what killed runs left, and deleted bundles that are mostly of no use. The caller must be alone in the cache.
+pub(super) fn clear_leftovers(root: &Path) -> Result<()> {
+    shrink_bundles(root, WASTE_TO_CLEAR);
     for entry in fs_err::read_dir(root.join("scratch"))? {
         let path = entry?.path();
         if is_ours("scratch", &path) {
@@ -94,23 +98,23 @@ impl Pruning {
             }
         }
         let waste = |linked: Linked| Some((linked.folder().to_owned(), linked.waste(WASTE_TO_PRUNE)?));
-        entries.extend(Linked::all(root).filter_map(waste));
-        Ok(Self { entries, kept_bytes, root: root.to_owned(), _alone: alone })
+        let shrinking = Linked::all(root).filter_map(waste).collect();
+        Ok(Self { entries, shrinking, kept_bytes, root: root.to_owned(), _alone: alone })
+    }
+
+    /// What goes, each with the space that it frees.
+    pub(crate) fn items(&self) -> impl Iterator<Item = &(PathBuf, u64)> {
+        self.entries.iter().chain(&self.shrinking)
     }
 
     pub(crate) fn carry_out(&self) -> Result<()> {
-        let bundles = self.root.join(linked::FOLDER);
-        for (path, _) in self.entries.iter().filter(|(path, _)| path.parent() != Some(&bundles)) {
+        for (path, _) in &self.entries {
             remove(path)?;
         }
         for linked in Linked::all(&self.root) {
             linked.remove_if_unused();
-            if linked.waste(WASTE_TO_PRUNE).is_some()
-                && let Err(error) = linked.shrink(&self.root)
-            {
-                tracing::warn!("{} stays whole: {error}", linked.folder().display());
-            }
         }
+        shrink_bundles(&self.root, WASTE_TO_PRUNE);
         Ok(())
     }
 }

@@ -2,6 +2,7 @@
 
 use std::{
     io,
+    ops::Range,
     path::Path,
     sync::{Arc, Mutex},
 };
@@ -11,7 +12,10 @@ use super::{
     framed::{Extent, Framed},
     linked::Linked,
 };
-use crate::base::{Blob, Digest, Result};
+use crate::base::{Blob, Digest, Result, raw_frame};
+
+/// A smaller blob costs less to copy than to keep track of.
+pub(crate) const SMALLEST_LENT: u64 = 1 << 20;
 
 /// A bundle in the making, which the cache has a link to.
 pub(crate) struct Lender {
@@ -60,6 +64,12 @@ impl Drop for Lender {
 }
 
 impl Room {
+    /// Where its frame lies in the bundle.
+    pub(crate) fn range(&self) -> Range<u64> {
+        let Extent { start, size } = self.content.extent;
+        start..start + raw_frame::length(size)
+    }
+
     /// Roughly how much of the disk it has taken.
     pub(crate) fn written(&self) -> u64 {
         self.state.lock().unwrap().written

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     base::{Blob, Class, Error, Phase, Problem, Result, on_all_cores},
-    bundle::SMALLEST_LENT,
+    cache::SMALLEST_LENT,
     kinds::{
         Label, Need, Sink, Want,
         image::{self, Change, Graph, ImagePin, Repository, Selection},
@@ -35,6 +35,7 @@ pub(crate) async fn take_named(run: &Arc<Run>, needs: Vec<Need>) {
             section.extend(blobs);
         }
         run.destination.expect(Label::Image, section);
+        run.layout_wait.end();
     };
     tokio::join!(on_all_cores(tasks, |(need, announce)| take(run.clone(), need, None, announce)), section);
     warn_of_shared_tags(run);
@@ -106,8 +107,11 @@ async fn pin_image(
     let _ = announce.take().map(|announce| announce.send(graph.blobs()));
     drop(resolving);
     // Large blobs go straight to the bundle once every image's manifests are read, so they must not hold those up.
-    if run.destination.places_early() && graph.blobs().iter().any(|blob| blob.size >= SMALLEST_LENT) {
+    let mut large = graph.blobs();
+    large.retain(|blob| blob.size >= SMALLEST_LENT && run.destination.wants(*blob));
+    if run.destination.places_early() && !large.is_empty() {
         drop(turn.take());
+        run.layout_wait.before(large.iter().map(|blob| run.upstream.cache.lacks(*blob)).sum()).await;
         turn = run.large_images_at_once.acquire().await.ok();
     }
     let _turn = turn;

@@ -12,6 +12,7 @@ mod images;
 mod imports;
 mod installations;
 mod job;
+mod layout_wait;
 mod mirroring;
 mod options;
 mod own_checkout;

@@ -7,7 +7,7 @@ use std::{
 
 use tokio::sync::Semaphore;
 
-use super::{destination::Destination, options::Options};
+use super::{destination::Destination, layout_wait::LayoutWait, options::Options};
 use crate::{
     base::{Phase, Problem, Result, blocking},
     kinds::{Failure, Need, Trouble, Upstream, git::GitPack, helm::ChartSources, image::Sources},
@@ -25,6 +25,7 @@ pub(crate) struct Run {
     pub destination: Destination,
     pub images_at_once: Semaphore,
     pub large_images_at_once: Semaphore,
+    pub layout_wait: LayoutWait,
     renderings_at_once: Semaphore,
     pub lock: Mutex<Lock>,
     pub packs: Mutex<BTreeMap<String, GitPack>>,
@@ -50,6 +51,7 @@ impl Run {
             destination,
             images_at_once: Semaphore::new(IMAGES_AT_ONCE),
             large_images_at_once: Semaphore::new(IMAGES_AT_ONCE),
+            layout_wait: LayoutWait::default(),
             renderings_at_once: Semaphore::new(rayon::current_num_threads()),
             lock: Mutex::default(),
             packs: Mutex::default(),

@@ -88,5 +88,5 @@ fn prune_cache(session: &Session, request: &Request) -> Result<Pruned> {
         pruning.carry_out()?;
     }
     let from = PrunedFrom::Cache { folder, kept_bytes: pruning.kept_bytes };
-    Ok(Pruned { deleted: request.yes, items: pruning.entries, from })
+    Ok(Pruned { deleted: request.yes, items: pruning.items().cloned().collect(), from })
 }

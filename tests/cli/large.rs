@@ -13,7 +13,7 @@ use crate::support::*;
 const MB: u64 = 1 << 20;
 const BUNDLE: &str = "bundles/v.tar.zst";
 
-/// Three images of 50 MiB, behind a server that counts what it sends, and that can stall in the last one's layer.
+/// Images of 50 MiB, three unless said, behind a server that counts what it sends, and that can stall in the last one's layer.
 struct Upstream {
     _registry: Registry,
     web: Web,
@@ -23,9 +23,13 @@ struct Upstream {
 
 impl Upstream {
     fn start() -> Self {
+        Self::of(3)
+    }
+
+    fn of(count: u8) -> Self {
         let (registry, block) = (Registry::start(), noise(1, MB as usize + 1));
-        let layers: Vec<_> = (0..3).map(|number| [vec![number], block.repeat(50)].concat()).collect();
-        let last = sha256(&layers[2]);
+        let layers: Vec<_> = (0..count).map(|number| [vec![number], block.repeat(50)].concat()).collect();
+        let last = sha256(layers.last().unwrap());
         for (number, layer) in layers.into_iter().enumerate() {
             let image = Image::of_layers(vec![(GZIP_LAYER, layer)], &[sha256(&[number as u8])]);
             registry.put(&format!("app{number}:1"), &image);
@@ -38,7 +42,7 @@ impl Upstream {
             }
             pass(asked)
         });
-        let names = (0..3).map(|number| format!("{}/app{number}:1", web.host)).collect();
+        let names = (0..count).map(|number| format!("{}/app{number}:1", web.host)).collect();
         Self { _registry: registry, web, stalls, names }
     }
 
@@ -169,4 +173,22 @@ fn a_deleted_bundle_that_is_mostly_other_content_does_not_stay_in_the_cache() {
     home.ok("stowage lock v.yaml --offline");
     assert!(megabytes(&home) < 330, "{}", megabytes(&home));
     home.ok("stowage bundle v.yaml --offline");
+}
+
+#[test]
+fn a_manifest_that_is_slow_to_come_does_not_keep_other_images_from_downloading() {
+    let upstream = Upstream::of(4);
+    let (home, slow) = (upstream.home(), Registry::start());
+    slow.put("late:1", &Image::new(&[1]));
+    let blobs = home.path(".cache/stowage/blobs");
+    let web = Web::before(&slow.host, move |asked, pass| {
+        if asked.is("GET", "/manifests/1") {
+            let count = format!("find {} -size +40M | wc -l", blobs.display());
+            wait_until("the layers have come", || Home::new().sh(&count).stdout.trim() == "4");
+        }
+        pass(asked)
+    });
+    home.write("v.yaml", naming(&[&upstream.names[..], &[format!("{}/late:1", web.host)]].concat(), &[]));
+    home.ok("stowage bundle v.yaml").says("5 images");
+    home.ok(&format!("stowage verify {BUNDLE}"));
 }

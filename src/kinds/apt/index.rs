@@ -2,12 +2,10 @@
 //! The text stays on disk, and only the stanzas that a resolution touches are parsed.
 
 use std::{
-    cell::OnceCell,
+    cell::{OnceCell, RefCell},
     collections::HashMap,
-    fs::File,
-    io::{BufRead, BufReader, Read},
+    io::{BufRead, BufReader, Read, SeekFrom},
     ops::Range,
-    os::unix::fs::FileExt,
     sync::Arc,
 };
 
@@ -18,7 +16,7 @@ use super::{
     package::{PRIORITIES, Package, pin_of},
     pins::PackagePin,
 };
-use crate::base::{Error, Result};
+use crate::base::{Content, Error, Result};
 
 const STANZA_LIMIT: usize = 4 << 20;
 
@@ -66,9 +64,14 @@ pub(crate) struct Entry {
     package: OnceCell<Box<Package>>,
 }
 
+struct Index {
+    listing: Arc<Listing>,
+    text: RefCell<Box<dyn Content>>,
+}
+
 #[derive(Default)]
 pub(crate) struct Universe {
-    indexes: Vec<(Arc<Listing>, File)>,
+    indexes: Vec<Index>,
     entries: Vec<Entry>,
     /// Every name mentioned, with the stanzas that have it or provide it.
     names: IndexMap<Box<[u8]>, Vec<Id>>,
@@ -78,8 +81,8 @@ pub(crate) struct Universe {
 
 impl Universe {
     /// Adds an uncompressed index. Among equals, earlier indexes win.
-    pub(crate) fn add(&mut self, listing: Listing, file: File) -> Result<()> {
-        let mut reader = BufReader::with_capacity(256 << 10, &file);
+    pub(crate) fn add(&mut self, listing: Listing, mut text: Box<dyn Content>) -> Result<()> {
+        let mut reader = BufReader::with_capacity(256 << 10, &mut text);
         let (mut stanza, mut offset) = (Vec::new(), 0);
         let (mut values, mut field) = (<[Range<usize>; FIELDS.len()]>::default(), None);
         loop {
@@ -114,7 +117,7 @@ impl Universe {
                 }
             }
         }
-        self.indexes.push((Arc::new(listing), file));
+        self.indexes.push(Index { listing: Arc::new(listing), text: RefCell::new(text) });
         Ok(())
     }
 
@@ -180,7 +183,7 @@ impl Universe {
     }
 
     pub(super) fn listing(&self, id: Id) -> &Arc<Listing> {
-        &self.indexes[self.entries[id].index].0
+        &self.indexes[self.entries[id].index].listing
     }
 
     pub(super) fn package(&self, id: Id) -> Result<&Package> {
@@ -198,9 +201,11 @@ impl Universe {
 
     fn read<T>(&self, id: Id, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
         let entry = &self.entries[id];
-        let (listing, file) = &self.indexes[entry.index];
+        let Index { listing, text } = &self.indexes[entry.index];
         let mut bytes = vec![0; entry.length];
-        file.read_exact_at(&mut bytes, entry.offset)?;
+        let mut text = text.borrow_mut();
+        text.seek(SeekFrom::Start(entry.offset))?;
+        text.read_exact(&mut bytes)?;
         let stanza =
             String::from_utf8_lossy(&bytes).lines().flat_map(|line| [line, "\n"]).collect::<String>();
         parse(&stanza).map_err(|error| {

@@ -148,7 +148,7 @@ fn machines<'a>(universe: &mut Universe, fleet: &'a Fleet) -> Result<Vec<Machine
     let architecture = "all".to_owned();
     universe.add(
         Listing { repository, architecture, priority: INSTALLED_PRIORITY, ..Listing::default() },
-        file,
+        Box::new(fs_err::File::from_parts(file, "a temporary file")),
     )?;
     for native in &fleet.architectures {
         let before = machines.len();

@@ -1,7 +1,7 @@
 //! The limits and refusals, and seeded properties: each parser reads back what was written, and the search
 //! agrees with brute force.
 
-use std::io::{Seek, Write};
+use std::io::{Cursor, Write};
 
 use proptest::{collection::vec, option, prelude::*, sample::select, test_runner::RngSeed};
 
@@ -20,11 +20,10 @@ const NAME: &str = "[a-z0-9][a-z0-9+.-]{1,8}";
 const VERSION: &str = "([1-9]:)?[0-9][a-z0-9+.~]{0,6}(-[0-9][a-z0-9+.~]{0,3})?";
 
 fn universe(index: &str) -> Universe {
-    let mut file = tempfile::tempfile().unwrap();
-    file.write_all(index.as_bytes()).and_then(|()| file.rewind()).unwrap();
+    let text = Box::new(Cursor::new(Vec::from(index)));
     let mut universe = Universe::default();
     universe
-        .add(Listing { architecture: "amd64".into(), priority: 500, ..Listing::default() }, file)
+        .add(Listing { architecture: "amd64".into(), priority: 500, ..Listing::default() }, text)
         .unwrap();
     universe
 }
@@ -83,10 +82,9 @@ fn a_hopeless_search_gives_up() {
 
 #[test]
 fn an_endless_stanza_is_refused() {
-    let file = tempfile::tempfile().unwrap();
-    file.set_len(1 << 30).unwrap();
+    let text = Box::new(Cursor::new(vec![0; 5 << 20]));
     assert!(
-        Universe::default().add(Listing::default(), file).unwrap_err().message.contains("limit of 4 MiB")
+        Universe::default().add(Listing::default(), text).unwrap_err().message.contains("limit of 4 MiB")
     );
 }
 

@@ -10,7 +10,7 @@ use super::{
     suite::Suite,
 };
 use crate::{
-    base::{Blob, Error, Problem, Result, blocking},
+    base::{Blob, Error, Problem, Result, Store, blocking},
     kinds::{
         apt::{
             index::{Listing, Universe},
@@ -139,8 +139,7 @@ async fn choose(
         let mut universe = Universe::default();
         for (listing, blob) in indexes {
             let subject = format!("the index of {} {}", listing.repository, listing.suite);
-            let file = fs_err::File::open(cache.path(blob.digest))?.into_file();
-            universe.add(listing, file).map_err(|error| error.about(subject))?;
+            universe.add(listing, cache.open(blob)?).map_err(|error| error.about(subject))?;
         }
         choose_versions(universe, &requests, &fleet)
     };
