@@ -11,6 +11,7 @@ import statistics
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import images
 from harness import CORES, Bench, BenchError, Row
@@ -35,6 +36,7 @@ class Client:
 
 
 Share = Sequence[images.Image]
+Job = Callable[[Share], None]
 
 
 @dataclass(frozen=True)
@@ -53,28 +55,38 @@ class Floor:
         trust.verify_flags &= ~ssl.VERIFY_X509_STRICT
         return Client(http.client.HTTPSConnection(address, context=trust))
 
+    @cached_property
+    def holders(self) -> dict[str, str]:
+        """By digest, the one image through which each blob is moved."""
+        return {blob["digest"]: image["name"] for image in self.held.images for blob in image["blobs"]}
+
+    def own_blobs(self, image: images.Image) -> list[images.Descriptor]:
+        return [blob for blob in image["blobs"] if self.holders[blob["digest"]] == image["name"]]
+
     def pull(self, share: Share) -> None:
-        client, seen = self.connect(self.source), set()
+        client = self.connect(self.source)
         for image in share:
             client.ask("GET", f"/v2/{image['name']}/manifests/{images.TAG}")
-            for blob in image["blobs"]:
-                if blob["digest"] not in seen:
-                    seen.add(blob["digest"])
-                    client.ask("GET", f"/v2/{image['name']}/blobs/{blob['digest']}")
+            for blob in self.own_blobs(image):
+                client.ask("GET", f"/v2/{image['name']}/blobs/{blob['digest']}")
 
-    def push(self, share: Share) -> None:
+    def upload(self, share: Share) -> None:
         client = self.connect(self.destination)
-        holders: dict[str, str] = {}
+        for image in share:
+            for blob in self.own_blobs(image):
+                location = client.ask("POST", f"/v2/{image['name']}/blobs/uploads/")
+                client.ask("PUT", f"{location}&digest={blob['digest']}", self.held.path(blob).read_bytes())
+
+    def tag(self, share: Share) -> None:
+        """Mounts the blobs that were uploaded through other images, and stores the manifests."""
+        client = self.connect(self.destination)
         for image in share:
             name = image["name"]
-            for blob in image["blobs"]:
-                digest, uploads = blob["digest"], f"/v2/{name}/blobs/uploads/"
-                if digest in holders:
-                    client.ask("POST", f"{uploads}?mount={digest}&from={holders[digest]}")
-                else:
-                    holders[digest] = name
-                    location = client.ask("POST", uploads)
-                    client.ask("PUT", f"{location}&digest={digest}", self.held.path(blob).read_bytes())
+            for digest in (blob["digest"] for blob in image["blobs"]):
+                if self.holders[digest] != name:
+                    client.ask(
+                        "POST", f"/v2/{name}/blobs/uploads/?mount={digest}&from={self.holders[digest]}"
+                    )
             manifest = self.held.path(image["manifest"]).read_bytes()
             client.ask("PUT", f"/v2/{name}/manifests/{images.TAG}", manifest)
 
@@ -87,17 +99,18 @@ class Floor:
             for blob in image["blobs"]:
                 destination.ask("HEAD", f"/v2/{image['name']}/blobs/{blob['digest']}")
 
-    def once(self, job: Callable[[Share], None], reset: str) -> float:
+    def once(self, jobs: Sequence[Job], reset: str) -> float:
         self.bench.shell(f"{reset}\nsync -f .")
         size = math.ceil(len(self.held.images) / CLIENTS)
         shares = [self.held.images[start : start + size] for start in range(0, len(self.held.images), size)]
         before = self.bench.server_cpu_seconds()
         with ThreadPoolExecutor(CLIENTS) as clients:
-            list(clients.map(job, shares))
+            for job in jobs:
+                list(clients.map(job, shares))
         return (self.bench.server_cpu_seconds() - before) / CORES
 
-    def seconds(self, job: Callable[[Share], None], reset: str = "") -> float:
-        return statistics.median(self.once(job, reset) for _ in range(self.bench.runs))
+    def seconds(self, *jobs: Job, reset: str = "") -> float:
+        return statistics.median(self.once(jobs, reset) for _ in range(self.bench.runs))
 
 
 def noted(row: Row, seconds: float) -> Row:

@@ -82,7 +82,7 @@ def transfer(bench: Bench, held: images.ImageSet, *, tls: bool = False) -> Itera
         Step("crane copy", copy, EMPTY, EMPTY),
         skopeo_sync(bench, source, destination, tls=tls),
     )
-    pushing = least.seconds(least.push, EMPTY)
+    pushing = least.seconds(least.upload, least.tag, reset=EMPTY)
     checking = least.seconds(least.check)
     yield floor.noted(cold, pulling + pushing)
     yield floor.noted(warm, checking)

@@ -71,7 +71,7 @@ impl Loans {
 }
 
 /// Lets the disk work while the downloads do, which leaves little for the last sync. What is finished and synced leaves
-/// the page cache: nothing reads it again, and reusing those pages costs less than filling fresh ones.
+/// the page cache: this run does not read it again, and reusing those pages costs less than filling fresh ones.
 fn keep_syncing(file: &fs_err::File, finished: &mpsc::Receiver<Range<u64>>) -> io::Result<()> {
     loop {
         let first = match finished.recv_timeout(BETWEEN_SYNCS) {

@@ -111,7 +111,7 @@ async fn pin_image(
     large.retain(|blob| blob.size >= SMALLEST_LENT && run.destination.wants(*blob));
     if run.destination.places_early() && !large.is_empty() {
         drop(turn.take());
-        run.layout_wait.before(large.iter().map(|blob| run.upstream.cache.lacks(*blob)).sum()).await;
+        run.layout_wait.before(&large, &run.upstream.cache).await;
         turn = run.large_images_at_once.acquire().await.ok();
     }
     let _turn = turn;
