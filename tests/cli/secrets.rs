@@ -289,6 +289,24 @@ fn two_documents() -> (Home, Registry) {
 }
 
 #[test]
+fn an_embedded_file_that_was_saved_as_utf16_has_its_secrets_withheld() {
+    let (home, _registry) = two_documents();
+    home.write(
+        "docs/kustomization.yaml",
+        "resources: [pod.yaml]\nconfigMapGenerator: [{name: a, files: [a.ini, b.yaml, c.ini]}]\n",
+    );
+    home.write("docs/a.ini", utf16("user = shop\npassword = hunter2hunter2\n"));
+    home.write("docs/b.yaml", utf16("user: shop\n# password: hunter2hunter2\n"));
+    home.write("docs/c.ini", utf16("user = shop\n"));
+    home.ok("stowage bundle docs/kustomization.yaml -o b.tar.zst --no-render").says("a.ini:2");
+    home.sh("cmp docs/a.ini b/a.ini");
+    home.run("stowage rewrite b.tar.zst -o out").exits(3);
+    assert_eq!(home.read("out/a.ini.incomplete"), "user = shop\r\npassword = withheld\r\n");
+    assert_eq!(home.read("out/b.yaml.incomplete"), "user: shop\r\n# password: withheld\r\n");
+    home.sh("cmp docs/c.ini out/c.ini");
+}
+
+#[test]
 fn a_document_that_lacks_a_value_is_never_written_under_its_own_name() {
     let (home, _registry) = two_documents();
     home.ok("stowage bundle docs -o b.tar.zst").says("2 secrets are withheld").says("docs/values.yaml:3");

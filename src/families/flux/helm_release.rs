@@ -62,7 +62,7 @@ pub(crate) fn read(
         values_maps.extend(text.map(|text| text.id()));
         match (text, path) {
             (Some(text), Some(path)) => {
-                let value = values::set_value(text.text().unwrap_or_default());
+                let value = values::set_value(reader.text_in(text).unwrap_or_default());
                 release.parameters.push((path, value, Some(text.clone())));
             }
             (Some(text), None) => release.layers.extend(reader.yaml_in(text).unwrap_or_default()),

@@ -14,7 +14,7 @@ use super::{
     referrer::Referrer,
     remote::{GitAddress, Remote},
     replacements,
-    tree::{File, KUSTOMIZATION_NAMES, Tree, inside, refuse_encoding},
+    tree::{File, KUSTOMIZATION_NAMES, Tree, inside},
 };
 use crate::{
     base::{Cause, join_relative},
@@ -243,7 +243,7 @@ impl Level<'_, '_> {
             && self.reader.inputs.sources[*index].as_saved.is_some()
         {
             if self.reader.inputs.sources[*index].role == Role::Data {
-                return refuse_encoding(self.reader, at, &path);
+                return self.reader.refuse_encoding(at, &path);
             }
             self.reader.includes.new_roles.insert(*index, role);
         }

@@ -171,15 +171,6 @@ fn likeness(wanted: &RemoteFolder, fetched: &RemoteFolder) -> Option<usize> {
     now.ends_with(&format!("/{then}")).then_some(then.len())
 }
 
-/// A file that must keep its bytes cannot be recoded, and so cannot be read or rewritten as YAML too.
-pub(super) fn refuse_encoding<T>(reader: &mut Reader, at: &Cursor, path: &str) -> Option<T> {
-    reader.error(
-        at,
-        format!("{path} is both embedded and read as YAML, and is not UTF-8"),
-        "save it as UTF-8",
-    )
-}
-
 impl File {
     /// Its YAML documents. A local file is taken from the other families, and travels.
     pub(crate) fn documents(&self, reader: &mut Reader) -> Option<Vec<Node>> {
@@ -190,9 +181,6 @@ impl File {
         let source = &reader.inputs.sources[index];
         if matches!(source.role, Role::Attachment | Role::Verbatim) {
             let text = reader.text_of_file(index);
-            if str::from_utf8(&source.bytes).is_err() {
-                return refuse_encoding(reader, &Cursor::root(&text), &source.path);
-            }
             return reader.yaml_in(&text);
         }
         reader.includes.taken.insert(index);

@@ -30,9 +30,24 @@ impl Reader<'_> {
         FIRST_SERIAL + self.embedded.used_serials
     }
 
+    /// A file that must keep its bytes cannot be recoded, and so cannot be read or rewritten too.
+    pub(crate) fn refuse_encoding<T>(&mut self, at: &Cursor, path: &str) -> Option<T> {
+        self.error(at, format!("{path} is both embedded and read, and is not UTF-8"), "save it as UTF-8")
+    }
+
+    /// A scalar's text. It is an error if the scalar stands for a file that is not UTF-8.
+    pub(crate) fn text_in<'n>(&mut self, scalar: &'n Node) -> Option<&'n str> {
+        let (sources, index) = (self.inputs.sources, scalar.id().file as usize);
+        let is_whole_file = self.embedded.files.get(&index).is_some_and(|whole| whole.id() == scalar.id());
+        if is_whole_file && str::from_utf8(&sources[index].bytes).is_err() {
+            return self.refuse_encoding(&Cursor::root(scalar), &sources[index].path);
+        }
+        scalar.text()
+    }
+
     /// The YAML documents in a scalar's text.
     pub(crate) fn yaml_in(&mut self, scalar: &Node) -> Option<Vec<Node>> {
-        let text = scalar.text()?;
+        let text = self.text_in(scalar)?;
         let key = (scalar.id(), text.to_owned());
         if let Some(roots) = self.embedded.documents.get(&key) {
             return Some(roots.clone());

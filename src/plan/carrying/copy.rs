@@ -86,7 +86,7 @@ impl Copier<'_> {
             return Some(FileCopy::default());
         }
         if source.role == Role::Attachment || source.problem.is_some() {
-            return Some(FileCopy::new(source, self.in_attachment()));
+            return Some(self.copy_attachment());
         }
         if let Some(template) = &source.template {
             let copy = FileCopy::new(source, self.in_template(template));
@@ -98,6 +98,23 @@ impl Copier<'_> {
             || source.format != Format::YAML
             || yaml::parse_bytes(&copy.bytes(source)).is_ok();
         is_sound.then_some(copy)
+    }
+
+    /// One that was saved as UTF-16 keeps its bytes unless it holds a secret. Then its copy is in UTF-8, and is of no use
+    /// to the site, even if the secret stood in a comment.
+    fn copy_attachment(&self) -> FileCopy {
+        let Some(bytes) = self.source.in_utf8() else {
+            return FileCopy::new(self.source, self.in_attachment());
+        };
+        let Source { name, path, role, .. } = self.source;
+        let recoded = Source::new(name.clone(), path.clone(), *role, bytes);
+        let copy = FileCopy::new(&recoded, Copier { source: &recoded, ..*self }.in_attachment());
+        if copy.edits.is_empty() {
+            return copy;
+        }
+        let text = String::from_utf8_lossy(&copy.bytes(&recoded)).into_owned();
+        let edits = vec![(0..self.source.bytes.len(), text)];
+        FileCopy { edits, missing: copy.secrets.clone(), secrets: copy.secrets }
     }
 
     fn in_attachment(&self) -> Vec<Redaction> {

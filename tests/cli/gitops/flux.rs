@@ -366,3 +366,19 @@ fn a_release_with_an_empty_value_from_a_config_map_is_still_rendered() {
     let site = Checkout::new(&["app:1"], &[("shop.yaml", &(release(from) + map))]).with_chart("");
     site.bundles().says("1 chart rendered");
 }
+
+#[test]
+fn generated_values_that_are_not_utf8_are_refused() {
+    let home = Home::new();
+    home.write(
+        "app/kustomization.yaml",
+        "resources: [shop.yaml]\nconfigMapGenerator: [{name: own, files: [values.yaml]}]\n",
+    );
+    for more in ["", ", targetPath: image"] {
+        home.write("app/shop.yaml", release(&format!("valuesFrom: [{{kind: ConfigMap, name: own{more}}}]")));
+        for values in [utf16("image: one.example/late:1\n"), b"image: one.example/late:1 # \xe9\n".to_vec()] {
+            home.write("app/values.yaml", values);
+            home.run("stowage plan app --no-render").exits(2).says("values.yaml").says("UTF-8");
+        }
+    }
+}
