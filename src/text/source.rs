@@ -130,15 +130,11 @@ impl Source {
         Self { is_copy: self.is_copy, is_found: self.is_found, missing: self.missing.clone(), ..unparsed }
     }
 
-    /// Its bytes recoded, if it was saved as UTF-16.
-    pub(crate) fn in_utf8(&self) -> Option<Vec<u8>> {
-        let (text, encoding, is_damaged) = UTF_8.decode(&self.bytes);
-        (encoding != UTF_8 && !is_damaged).then(|| text.into_owned().into_bytes())
-    }
-
     fn parse(&mut self, file: u32, variables: &Variables, format_of: FormatOf) -> Result<(), Refusal> {
         // PowerShell's `>` writes UTF-16. Edits are made in UTF-8, which every consumer reads.
-        if let Some(recoded) = self.in_utf8() {
+        let (text, encoding, is_damaged) = UTF_8.decode(&self.bytes);
+        if encoding != UTF_8 && !is_damaged {
+            let recoded = text.into_owned().into_bytes();
             self.as_saved = Some(std::mem::replace(&mut self.bytes, recoded));
         }
         let text = yaml::decode(&self.bytes).map_err(|error| (error, None))?;

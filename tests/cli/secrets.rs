@@ -291,19 +291,29 @@ fn two_documents() -> (Home, Registry) {
 #[test]
 fn an_embedded_file_that_was_saved_as_utf16_has_its_secrets_withheld() {
     let (home, _registry) = two_documents();
+    let (plain, password) = (utf16("user = shop\n"), utf16("user = shop\npassword = hunter2hunter2\n"));
+    let secret = [
+        ("a.ini", password.clone()),
+        ("comment.yaml", utf16("user: shop\n# password: hunter2hunter2\n")),
+        ("damaged.ini", [&password[..], b"x"].concat()),
+        ("appended.ini", [&plain[..], b"password = hunter2hunter2\n"].concat()),
+    ];
+    let names = secret.each_ref().map(|(name, _)| *name).join(", ");
     home.write(
         "docs/kustomization.yaml",
-        "resources: [pod.yaml]\nconfigMapGenerator: [{name: a, files: [a.ini, b.yaml, c.ini]}]\n",
+        format!("resources: [pod.yaml]\nconfigMapGenerator: [{{name: a, files: [plain.ini, {names}]}}]\n"),
     );
-    home.write("docs/a.ini", utf16("user = shop\npassword = hunter2hunter2\n"));
-    home.write("docs/b.yaml", utf16("user: shop\n# password: hunter2hunter2\n"));
-    home.write("docs/c.ini", utf16("user = shop\n"));
+    home.write("docs/plain.ini", plain);
+    for (name, bytes) in &secret {
+        home.write(&format!("docs/{name}"), bytes);
+    }
     home.ok("stowage bundle docs/kustomization.yaml -o b.tar.zst --no-render").says("a.ini:2");
     home.sh("cmp docs/a.ini b/a.ini");
     home.run("stowage rewrite b.tar.zst -o out").exits(3);
-    assert_eq!(home.read("out/a.ini.incomplete"), "user = shop\r\npassword = withheld\r\n");
-    assert_eq!(home.read("out/b.yaml.incomplete"), "user: shop\r\n# password: withheld\r\n");
-    home.sh("cmp docs/c.ini out/c.ini");
+    for (name, _) in secret {
+        assert_eq!(home.read(&format!("out/{name}.incomplete")), "withheld");
+    }
+    home.sh("cmp docs/plain.ini out/plain.ini");
 }
 
 #[test]

@@ -10,7 +10,7 @@ use crate::{families::reading::Reader, text::yaml::Node};
 
 /// The pairs in a literal, or in the lines of an environment file.
 pub(super) fn pairs(reader: &mut Reader, scalar: &Node, is_literal: bool) -> Vec<(String, Node)> {
-    let text = scalar.text().unwrap_or_default();
+    let text = reader.text_in(scalar).unwrap_or_default();
     let lines = if is_literal { vec![text] } else { text.split_inclusive('\n').collect() };
     let (mut keys, mut ranges, mut start) = (Vec::new(), Vec::<Range<usize>>::new(), 0);
     for line in lines {

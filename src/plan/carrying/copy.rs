@@ -2,6 +2,8 @@
 
 use std::{collections::HashSet, ops::Range};
 
+use encoding_rs::{Encoding, UTF_8};
+
 use super::{
     objects,
     scan::{Scan, content},
@@ -100,21 +102,23 @@ impl Copier<'_> {
         is_sound.then_some(copy)
     }
 
-    /// One that was saved as UTF-16 keeps its bytes unless it holds a secret. Then its copy is in UTF-8, and is of no use
-    /// to the site, even if the secret stood in a comment.
+    /// Secrets cannot be cut out of UTF-16, so such a file travels unchanged or not at all.
     fn copy_attachment(&self) -> FileCopy {
-        let Some(bytes) = self.source.in_utf8() else {
+        let Source { name, path, role, bytes, .. } = self.source;
+        let Some((encoding, _)) = Encoding::for_bom(bytes).filter(|(encoding, _)| *encoding != UTF_8) else {
             return FileCopy::new(self.source, self.in_attachment());
         };
-        let Source { name, path, role, .. } = self.source;
-        let recoded = Source::new(name.clone(), path.clone(), *role, bytes);
-        let copy = FileCopy::new(&recoded, Copier { source: &recoded, ..*self }.in_attachment());
-        if copy.edits.is_empty() {
-            return copy;
+        let secrets_in = |reading| {
+            let source = &Source::new(name.clone(), path.clone(), *role, reading);
+            FileCopy::new(source, Copier { source, ..*self }.in_attachment()).secrets
+        };
+        let mut secrets = secrets_in(encoding.decode(bytes).0.into_owned().into_bytes());
+        if secrets.is_empty() {
+            // Another shell may have appended ASCII, which decodes to other characters.
+            secrets = secrets_in(bytes.iter().copied().filter(|byte| *byte != 0).collect());
         }
-        let text = String::from_utf8_lossy(&copy.bytes(&recoded)).into_owned();
-        let edits = vec![(0..self.source.bytes.len(), text)];
-        FileCopy { edits, missing: copy.secrets.clone(), secrets: copy.secrets }
+        let whole = (!secrets.is_empty()).then(|| (0..bytes.len(), secrets::STAND_IN.to_owned()));
+        FileCopy { edits: whole.into_iter().collect(), missing: secrets.clone(), secrets }
     }
 
     fn in_attachment(&self) -> Vec<Redaction> {

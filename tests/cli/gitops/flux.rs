@@ -381,4 +381,7 @@ fn generated_values_that_are_not_utf8_are_refused() {
             home.run("stowage plan app --no-render").exits(2).says("values.yaml").says("UTF-8");
         }
     }
+    home.write("app/kustomization.yaml", "configMapGenerator: [{name: own, envs: [a.env]}]\n");
+    home.write("app/a.env", utf16("IMAGE=one.example/late:1\n"));
+    home.run("stowage plan app --no-render").exits(2).says("a.env").says("UTF-8");
 }
