@@ -122,7 +122,8 @@ impl OwnCheckout {
         if self.submodules.is_empty() {
             return Vec::new();
         }
-        let edited = plan.sources.iter().filter(|it| files.get(&it.path).is_some_and(|new| *new != it.bytes));
+        let edited =
+            plan.sources.iter().filter(|it| files.get(&it.path).is_some_and(|new| *new != *it.bytes));
         let edited = Vec::from_iter(edited.filter_map(|source| Path::new(&source.name).canonicalize().ok()));
         let mut doubts = Vec::new();
         for OwnSubmodule { parent, path, url, location, on_disk, place } in &self.submodules {

@@ -145,7 +145,7 @@ impl Documents {
     pub(crate) fn rewritten(&self, files: &BTreeMap<String, Vec<u8>>) -> Self {
         let mut documents = self.clone();
         for (index, source) in documents.sources.iter_mut().enumerate() {
-            if let Some(bytes) = files.get(&source.path).filter(|bytes| **bytes != source.bytes) {
+            if let Some(bytes) = files.get(&source.path).filter(|bytes| **bytes != *source.bytes) {
                 let new = Source::new(source.name.clone(), source.path.clone(), source.role, bytes.clone());
                 let new = Source { is_found: source.is_found, ..new };
                 *source = Arc::new(new.parsed(index, &self.variables, format_of));
@@ -177,7 +177,7 @@ impl Documents {
                 want.location = server.address(&want.location);
                 self.supply(
                     &RemoteFolder { want: Want::Git(want), folder }.to_string(),
-                    source.bytes.clone(),
+                    source.bytes.to_vec(),
                 );
             }
         }

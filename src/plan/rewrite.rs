@@ -50,7 +50,7 @@ pub(crate) fn rewrite(plan: &Plan, mirror: &Mirror) -> Rewritten {
         if let Some(bytes) = output.replaced.remove(&index) {
             files.insert(source.path.clone(), bytes);
         } else if !output.changes.touches(index) {
-            files.insert(source.path.clone(), source.bytes.clone());
+            files.insert(source.path.clone(), source.bytes.to_vec());
         } else if let Some(text) = edit(source, &output.changes, &mut problems) {
             files.insert(source.path.clone(), text.into_bytes());
         }

@@ -4,6 +4,7 @@
 pub(crate) mod dotenv;
 pub(crate) mod editor;
 pub(crate) mod envsubst;
+pub(crate) mod file_bytes;
 pub(crate) mod jinja;
 pub(crate) mod kwalify;
 pub(crate) mod lines;

@@ -6,6 +6,7 @@ use encoding_rs::UTF_8;
 use regex::Regex;
 
 use super::{
+    file_bytes::FileBytes,
     jinja::{Template, Variables},
     secrets::Missing,
     yaml::{self, MAX_BYTES, Node, Style, SyntaxError},
@@ -79,10 +80,10 @@ pub(crate) struct Source {
     /// Where its rewritten form goes.
     pub path: String,
     pub role: Role,
-    pub bytes: Vec<u8>,
+    pub bytes: FileBytes,
     pub format: Format,
     /// What the file has, where `bytes` had to be recoded.
-    pub as_saved: Option<Vec<u8>>,
+    pub as_saved: Option<FileBytes>,
     pub template: Option<Template>,
     pub documents: Parsed,
     pub problem: Option<Problem>,
@@ -100,7 +101,7 @@ impl Source {
             name,
             path,
             role,
-            bytes,
+            bytes: bytes.into(),
             format: Format::YAML,
             as_saved: None,
             template: None,
@@ -126,7 +127,7 @@ impl Source {
     /// The same file, not yet parsed, for another role.
     pub(crate) fn with_role(&self, role: Role) -> Self {
         let bytes = self.as_saved.as_ref().unwrap_or(&self.bytes);
-        let unparsed = Self::new(self.name.clone(), self.path.clone(), role, bytes.clone());
+        let unparsed = Self::new(self.name.clone(), self.path.clone(), role, bytes.to_vec());
         Self { is_copy: self.is_copy, is_found: self.is_found, missing: self.missing.clone(), ..unparsed }
     }
 
@@ -134,7 +135,7 @@ impl Source {
         // PowerShell's `>` writes UTF-16. Edits are made in UTF-8, which every consumer reads.
         let (text, encoding, is_damaged) = UTF_8.decode(&self.bytes);
         if encoding != UTF_8 && !is_damaged {
-            let recoded = text.into_owned().into_bytes();
+            let recoded = FileBytes::Text(text.into_owned());
             self.as_saved = Some(std::mem::replace(&mut self.bytes, recoded));
         }
         let text = yaml::decode(&self.bytes).map_err(|error| (error, None))?;
@@ -190,7 +191,7 @@ impl Source {
 
     /// The file's own text.
     pub(crate) fn written(&self) -> &str {
-        str::from_utf8(&self.bytes).unwrap_or_default()
+        self.bytes.text().unwrap_or_default()
     }
 
     /// The text that the nodes' spans point into.

@@ -39,7 +39,7 @@ impl Reader<'_> {
     pub(crate) fn text_in<'n>(&mut self, scalar: &'n Node) -> Option<&'n str> {
         let (sources, index) = (self.inputs.sources, scalar.id().file as usize);
         let is_whole_file = self.embedded.files.get(&index).is_some_and(|whole| whole.id() == scalar.id());
-        if is_whole_file && str::from_utf8(&sources[index].bytes).is_err() {
+        if is_whole_file && sources[index].bytes.text().is_none() {
             return self.refuse_encoding(&Cursor::root(scalar), &sources[index].path);
         }
         scalar.text()

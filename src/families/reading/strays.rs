@@ -38,7 +38,7 @@ pub(crate) fn unparsed(source: &Source, error: &Problem) -> Option<Problem> {
             .expect("a valid pattern")
     });
     // Text in another encoding cannot be searched.
-    let may_matter = str::from_utf8(&source.bytes).map_or(true, |text| TELLING.is_match(text));
+    let may_matter = source.bytes.text().is_none_or(|text| TELLING.is_match(text));
     (may_matter && !serves_a_tool(source)).then(|| as_doubt(error))
 }
 

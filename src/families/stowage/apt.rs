@@ -73,7 +73,7 @@ fn sources_file(reader: &mut Reader, at: &Cursor) -> Option<()> {
         for key in repository.key_files.extract_if(.., |key| !key.starts_with('/')) {
             let path = reader.path_beside(at, source, &key)?;
             let key = reader.include(at, &[path], Role::Attachment)?;
-            repository.keys.push(reader.inputs.sources[key].bytes.clone());
+            repository.keys.push(reader.inputs.sources[key].bytes.to_vec());
         }
         apt::declare(&mut reader.findings.declared.apt.archives, repository);
     }

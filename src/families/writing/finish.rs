@@ -80,7 +80,7 @@ impl Finish for WholeFile {
             output.replaced.insert(file, text.into_bytes());
         } else if output.sources[file].documents.is_empty() {
             // A value may have been set to what it was, and the editor cannot prove that of a file that is no YAML.
-            output.replaced.entry(file).or_insert_with(|| output.sources[file].bytes.clone());
+            output.replaced.entry(file).or_insert_with(|| output.sources[file].bytes.to_vec());
         }
         Ok(())
     }
