@@ -5,7 +5,8 @@
 It needs Linux, Python 3.11 and an otherwise idle machine, and for most shapes:
 
   apt-get install docker-registry git curl openssl zstd time apt-utils gnupg xz-utils dnf rpm createrepo-c
-  micromamba create -p ~/peers -c conda-forge crane skopeo go uv pip huggingface_hub
+  micromamba create -p ~/peers -c conda-forge crane skopeo kubernetes-helm kustomize go uv pip \\
+    huggingface_hub pykwalify
   PATH=$PATH:~/peers/bin
 
 Inputs are built on first use and kept. Only the shapes of real software and models download theirs.
@@ -20,6 +21,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import airship
 import compaction
 import documents
 import history
@@ -53,6 +55,7 @@ SHAPES: dict[str, Shape] = {
     "commands-many": offline.many,
     "documents": documents.usual,
     "documents-x10": documents.tenfold,
+    "airship": airship.shape,
     "compaction": compaction.shape,
     "updates": compaction.updates,
     "update-files": compaction.files,

@@ -23,6 +23,11 @@ class Handler(http.server.SimpleHTTPRequestHandler):
     def copyfile(self, source: Any, _: object) -> None:
         self.connection.sendfile(source)
 
+    def handle(self) -> None:
+        """A client that asked for a range hangs up when it sees that this server sends the whole file."""
+        with contextlib.suppress(ConnectionError):
+            super().handle()
+
     def do_GET(self) -> None:
         if ".git/" in self.path:
             self.do_POST()
