@@ -535,17 +535,18 @@ impl Level<'_, '_> {
         let (own, added) = all.split_at(own_count);
         let kept = own.iter().filter(|change| added.iter().all(|other| other.name != change.name));
         let changes: Vec<_> = kept.chain(added).collect();
-        changes.iter().for_each(|change| self.change_image(change));
+        self.apply_images(&changes);
         let as_json = |change: &&ImageChange| {
             if change.at.map().is_some() { values::of_node(&change.at) } else { change.to_json() }
         };
         self.made["images"] = changes.iter().map(as_json).collect();
     }
 
-    fn change_image(&mut self, change: &ImageChange) {
-        let Built { objects, image_fields, charts, .. } = &mut self.built;
-        self.builder.steps.apply(self.reader, objects, change, image_fields);
-        charts.iter_mut().for_each(|chart| chart.images.push(change.clone()));
+    fn apply_images(&mut self, changes: &[&ImageChange]) {
+        self.builder.steps.apply(self.reader, &mut self.built, changes);
+        for chart in &mut self.built.charts {
+            chart.images.extend(changes.iter().copied().cloned());
+        }
     }
 
     fn replace(&mut self) {
@@ -585,10 +586,9 @@ impl Level<'_, '_> {
                     self.built
                         .image_fields
                         .extend(root.each_at("fieldSpecs").into_iter().map(|field| field.node));
-                    root.get("imageTag")
-                        .and_then(ImageChange::of)
-                        .iter()
-                        .for_each(|change| self.change_image(change));
+                    if let Some(change) = root.get("imageTag").and_then(ImageChange::of) {
+                        self.apply_images(&[&change]);
+                    }
                 }
                 "ConfigMapGenerator" if root.get("name").is_some() => self.generate(&root),
                 "LabelTransformer"

@@ -11,6 +11,7 @@ use std::{
 use regex::Regex;
 
 use super::{
+    built::Built,
     nodes::{self, children_mut, text_at_path},
     object::Object,
 };
@@ -201,46 +202,56 @@ struct Step {
 pub(super) struct Steps(Vec<Step>);
 
 impl Steps {
-    /// `fields` are the entries of `images` in the build's `configurations`.
-    pub(super) fn apply(
-        &mut self,
-        reader: &mut Reader,
-        objects: &mut [Object],
-        change: &ImageChange,
-        fields: &[Node],
-    ) {
-        let Some(pattern) = NamePattern::new(&change.name) else { return };
-        let is_fetched = reader.is_fetched(&change.at);
-        let mut changed = HashSet::new();
-        let mut offer = |image: &mut Node| {
-            let Some(old) = image.text().filter(|text| pattern.is_match(text)) else { return };
-            if changed.contains(&image.id()) {
-                return;
-            }
-            let new = change.applied_to(old);
-            if is_fetched {
-                // Such an entry cannot be edited. A patch gives the whole image, which it then no longer matches.
-                *image = nodes::reworded(image, &new);
-            } else {
-                let after = reader.new_scalar(&change.at, &new);
-                let before = std::mem::replace(image, after.clone());
-                self.0.push(Step { before, change: change.clone(), after });
-            }
-            changed.insert(image.id());
-        };
-        for object in objects.iter_mut().filter(|object| object.kind() != "CustomResourceDefinition") {
-            in_containers(&mut object.root, &mut offer);
-            for field in fields {
-                if field.text_at("kind").is_none_or(|kind| kind == object.kind()) {
-                    let path: Vec<_> = field.text_at("path").unwrap_or_default().split('/').collect();
-                    at_field(&mut object.root, &path, &mut offer);
-                }
-            }
+    /// Each image goes through all of `changes`, in their order.
+    pub(super) fn apply(&mut self, reader: &mut Reader, built: &mut Built, changes: &[&ImageChange]) {
+        if changes.is_empty() {
+            return;
         }
+        let patterns: Vec<_> =
+            changes.iter().filter_map(|&change| Some((NamePattern::new(&change.name)?, change))).collect();
+        for object in built.objects.iter_mut().filter(|object| object.kind() != "CustomResourceDefinition") {
+            each_image(object, &built.image_fields, |image| {
+                for (pattern, change) in &patterns {
+                    if let Some(old) = image.text().filter(|text| pattern.is_match(text)) {
+                        *image = self.changed(reader, image, change, &change.applied_to(old));
+                    }
+                }
+            });
+        }
+    }
+
+    fn changed(&mut self, reader: &mut Reader, image: &Node, change: &ImageChange, new: &str) -> Node {
+        if reader.is_fetched(&change.at) {
+            // Such an entry cannot be edited, so the whole image is given, which it then no longer matches. Each copy
+            // of a fetched image gets its own patch, while one in the checkout is edited where it stands.
+            let is_patched = reader.is_fetched(image);
+            return if is_patched { reader.new_scalar(image, new) } else { nodes::reworded(image, new) };
+        }
+        let after = reader.new_scalar(&change.at, new);
+        self.0.push(Step { before: image.clone(), change: change.clone(), after: after.clone() });
+        after
     }
 
     pub(super) fn first(&self) -> Option<Node> {
         self.0.first().map(|step| step.change.at.clone())
+    }
+}
+
+/// Visits each image once. `fields` are the entries of `images` in the build's `configurations`.
+fn each_image(object: &mut Object, fields: &[Node], mut visit: impl FnMut(&mut Node)) {
+    // A field may name a container's image again. Only its address tells, since an alias has its anchor's id.
+    let mut visited = HashSet::new();
+    let mut offer = |image: &mut Node| {
+        if visited.insert(std::ptr::from_ref(image)) {
+            visit(image);
+        }
+    };
+    in_containers(&mut object.root, &mut offer);
+    for field in fields {
+        if field.text_at("kind").is_none_or(|kind| kind == object.kind()) {
+            let path: Vec<_> = field.text_at("path").unwrap_or_default().split('/').collect();
+            at_field(&mut object.root, &path, &mut offer);
+        }
     }
 }
 

@@ -35,10 +35,14 @@ impl Referrer {
         for object in &*objects {
             *namesakes.entry((object.kind(), &object.names[0])).or_default() += 1;
         }
+        // A first name also picks the renamed copies of its object, so their own patches must come later.
+        let mut fetched: Vec<_> = objects.iter().filter(|object| object.is_fetched).collect();
+        fetched.sort_by_key(|object| object.name() != object.names[0]);
         let mut adopted = Vec::new();
-        for object in objects.iter().filter(|object| object.is_fetched) {
+        for object in fetched {
             let mut target = json!({ "kind": object.kind(), "name": object.names[0] });
             if namesakes[&(object.kind(), &object.names[0])] > 1 {
+                target["name"] = object.name().into();
                 target["namespace"] = object.namespace().into();
             }
             adopted.push((target, object.root.clone()));
