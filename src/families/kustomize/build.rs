@@ -95,8 +95,16 @@ impl Builder {
         built: Built,
     ) -> Built {
         self.under_way.push((tree.name.clone(), folder.to_owned()));
-        let mut level =
-            Level { builder: self, reader, tree, folder, layers: Vec::new(), made: json!({}), built };
+        let mut level = Level {
+            builder: self,
+            reader,
+            tree,
+            folder,
+            layers: Vec::new(),
+            made: json!({}),
+            built,
+            has_deployer: overlay.is_some(),
+        };
         level.run(overlay);
         let built = level.built;
         self.under_way.pop();
@@ -115,6 +123,8 @@ struct Level<'a, 'r> {
     /// The kustomization that kustomize is given. It names only files of the scratch copy.
     made: Json,
     built: Built,
+    /// Whether a deployer applies it. Its patches then come before the kustomization's `images`.
+    has_deployer: bool,
 }
 
 impl Level<'_, '_> {
@@ -543,7 +553,7 @@ impl Level<'_, '_> {
     }
 
     fn apply_images(&mut self, changes: &[&ImageChange]) {
-        self.builder.steps.apply(self.reader, &mut self.built, changes);
+        self.builder.steps.apply(self.reader, &mut self.built, changes, self.has_deployer);
         for chart in &mut self.built.charts {
             chart.images.extend(changes.iter().copied().cloned());
         }

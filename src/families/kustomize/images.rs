@@ -202,34 +202,40 @@ struct Step {
 pub(super) struct Steps(Vec<Step>);
 
 impl Steps {
-    /// Each image goes through all of `changes`, in their order.
-    pub(super) fn apply(&mut self, reader: &mut Reader, built: &mut Built, changes: &[&ImageChange]) {
+    /// Each image goes through all of `changes`, in their order. `is_adopted` says that a document has already taken
+    /// on patching the fetched objects, as they were before these changes.
+    pub(super) fn apply(
+        &mut self,
+        reader: &mut Reader,
+        built: &mut Built,
+        changes: &[&ImageChange],
+        is_adopted: bool,
+    ) {
         if changes.is_empty() {
             return;
         }
         let patterns: Vec<_> =
             changes.iter().filter_map(|&change| Some((NamePattern::new(&change.name)?, change))).collect();
-        for object in built.objects.iter_mut().filter(|object| object.kind() != "CustomResourceDefinition") {
-            each_image(object, &built.image_fields, |image| {
-                for (pattern, change) in &patterns {
-                    if let Some(old) = image.text().filter(|text| pattern.is_match(text)) {
-                        *image = self.changed(reader, image, change, &change.applied_to(old));
-                    }
+        let mut change_image = |image: &mut Node| {
+            for &(ref pattern, change) in &patterns {
+                let Some(old) = image.text().filter(|text| pattern.is_match(text)) else { continue };
+                let new = change.applied_to(old);
+                // A fetched entry cannot be edited. A patch gives the whole image instead.
+                let is_fetched = reader.is_fetched(&change.at);
+                let after = if is_fetched && is_adopted {
+                    nodes::reworded(image, &new)
+                } else {
+                    reader.new_scalar(&change.at, &new)
+                };
+                let before = std::mem::replace(image, after.clone());
+                if !is_fetched {
+                    self.0.push(Step { before, change: change.clone(), after });
                 }
-            });
+            }
+        };
+        for object in built.objects.iter_mut().filter(|object| object.kind() != "CustomResourceDefinition") {
+            each_image(object, &built.image_fields, &mut change_image);
         }
-    }
-
-    fn changed(&mut self, reader: &mut Reader, image: &Node, change: &ImageChange, new: &str) -> Node {
-        if reader.is_fetched(&change.at) {
-            // Such an entry cannot be edited, so the whole image is given, which it then no longer matches. Each copy
-            // of a fetched image gets its own patch, while one in the checkout is edited where it stands.
-            let is_patched = reader.is_fetched(image);
-            return if is_patched { reader.new_scalar(image, new) } else { nodes::reworded(image, new) };
-        }
-        let after = reader.new_scalar(&change.at, new);
-        self.0.push(Step { before: image.clone(), change: change.clone(), after: after.clone() });
-        after
     }
 
     pub(super) fn first(&self) -> Option<Node> {

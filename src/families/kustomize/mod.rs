@@ -11,6 +11,7 @@ mod patches;
 mod referrer;
 mod remote;
 mod replacements;
+mod targets;
 mod tree;
 
 pub(crate) use tree::KUSTOMIZATION_NAMES;

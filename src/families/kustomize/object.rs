@@ -5,7 +5,7 @@ use regex::Regex;
 use super::nodes::{self, text_at_path};
 use crate::text::yaml::Node;
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(crate) struct Object {
     pub root: Node,
     /// From the first to the present one. A patch may use any.
@@ -57,6 +57,14 @@ impl Object {
         text_at_path(&self.root, "metadata.namespace").unwrap_or_default()
     }
 
+    pub(super) fn first_and_present_name(&self) -> [&str; 2] {
+        [&self.names[0], self.name()]
+    }
+
+    pub(super) fn first_and_present_namespace(&self) -> [&str; 2] {
+        [&self.namespaces[0], self.namespace()].map(or_default)
+    }
+
     pub(super) fn rename(&mut self, name: String) {
         self.set_metadata(&["name"], &name);
         self.names.push(name);
@@ -77,10 +85,12 @@ impl Object {
     }
 
     pub(super) fn has_namespace(&self, namespace: &str) -> bool {
-        let plain =
-            |namespace: &str| if namespace == "default" { String::new() } else { namespace.to_owned() };
-        self.namespaces.iter().any(|earlier| plain(earlier) == plain(namespace))
+        self.namespaces.iter().any(|earlier| or_default(earlier) == or_default(namespace))
     }
+}
+
+fn or_default(namespace: &str) -> &str {
+    if namespace.is_empty() { "default" } else { namespace }
 }
 
 /// A patch's `target`, or a replacement's `select`.
@@ -119,8 +129,7 @@ impl<'a> Selector<'a> {
     pub(super) fn picks(&self, object: &Object) -> bool {
         let (group, version) = object.group_and_version();
         let names = object.names.iter().map(String::as_str).chain([object.name()]).collect();
-        let namespaces =
-            object.namespaces.iter().map(|it| if it.is_empty() { "default" } else { it }).collect();
+        let namespaces = object.namespaces.iter().map(|it| or_default(it)).collect();
         let fields: [Vec<&str>; 5] = [vec![group], vec![version], vec![object.kind()], names, namespaces];
         let has = |selector, key| {
             let map = object.root.get("metadata").and_then(|metadata| metadata.get(key));

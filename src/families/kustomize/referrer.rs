@@ -1,12 +1,16 @@
 //! A fetched source is never edited. What must change in its objects becomes a patch in the document that refers to it.
 
-use std::collections::HashMap;
+use std::{cmp::Reverse, collections::HashMap, fmt};
 
+use indexmap::IndexMap;
 use serde_json::{Value as Json, json};
 
-use super::object::Object;
+use super::{
+    object::Object,
+    targets::{Target, Targets},
+};
 use crate::{
-    base::Result,
+    base::{Error, Result},
     families::writing::{Finish, Output},
     text::{
         editor::{Changes, Intended, on_one_line},
@@ -20,8 +24,15 @@ pub(super) struct Referrer {
     holder: Node,
     /// The keys that lead from `holder` to its list of patches.
     keys: &'static [&'static str],
-    /// Each object as a further patch would find it, with the `target` that picks it.
-    objects: Vec<(Json, Node)>,
+    /// By their places in the build, and in the order of their patches.
+    objects: IndexMap<usize, Adopted>,
+}
+
+#[derive(Debug)]
+struct Adopted {
+    /// The object as a further patch would find it.
+    object: Object,
+    target: Target,
 }
 
 impl Referrer {
@@ -31,39 +42,57 @@ impl Referrer {
         keys: &'static [&'static str],
         objects: &mut [Object],
     ) -> Option<Self> {
-        let mut namesakes = HashMap::<_, usize>::new();
-        for object in &*objects {
-            *namesakes.entry((object.kind(), &object.names[0])).or_default() += 1;
+        let targets = Targets::new(objects);
+        let mut adopted = IndexMap::new();
+        for (place, object) in objects.iter().enumerate().filter(|(_, object)| object.is_fetched) {
+            adopted.insert(place, Adopted { object: object.clone(), target: targets.narrowest(place) });
         }
-        // A first name also picks the renamed copies of its object, so their own patches must come later.
-        let mut fetched: Vec<_> = objects.iter().filter(|object| object.is_fetched).collect();
-        fetched.sort_by_key(|object| object.name() != object.names[0]);
-        let mut adopted = Vec::new();
-        for object in fetched {
-            let mut target = json!({ "kind": object.kind(), "name": object.names[0] });
-            if namesakes[&(object.kind(), &object.names[0])] > 1 {
-                target["name"] = object.name().into();
-                target["namespace"] = object.namespace().into();
-            }
-            adopted.push((target, object.root.clone()));
-        }
+        // A patch that picks other objects too goes first, so that their own have the last word.
+        adopted.sort_by_key(|_, adopted| Reverse(adopted.target.others.len()));
         objects.iter_mut().for_each(|object| object.is_fetched = false);
         (!adopted.is_empty()).then(|| Self { holder: holder.clone(), keys, objects: adopted })
+    }
+
+    /// Whether the patch of the object at `place` leaves the `other` that it picks as that should be.
+    fn is_harmless(&self, patches: &HashMap<usize, Vec<Operation>>, place: usize, other: usize) -> bool {
+        let Some(theirs) = patches.get(&other) else { return false };
+        let comes_later = self.objects.get_index_of(&other) > self.objects.get_index_of(&place);
+        patches[&place].iter().all(|ours| {
+            let is_set_right = |it: &Operation| {
+                it.verb == ours.verb && it.path == ours.path && (comes_later || it.value == ours.value)
+            };
+            ours.verb == "replace" && theirs.iter().any(is_set_right)
+        })
     }
 }
 
 impl Finish for Referrer {
     fn finish(&self, output: &mut Output) -> Result<()> {
-        let mut patches = Vec::new();
-        for (target, root) in &self.objects {
-            let mut lines = Vec::new();
-            operations(root, "", output, &mut lines);
-            if !lines.is_empty() {
-                patches.push(Intended::of_json(&json!({ "target": target, "patch": lines.join("\n") })));
-            }
+        let mut patches = HashMap::<_, Vec<_>>::new();
+        for (&place, adopted) in &self.objects {
+            operations(&adopted.object.root, "", output, patches.entry(place).or_default());
         }
-        append_at(&mut output.changes, &self.holder, self.keys, patches)
+        let mut items = Vec::new();
+        for (&place, Adopted { object, target }) in &self.objects {
+            if patches[&place].is_empty() {
+                continue;
+            }
+            if !target.others.iter().all(|&other| self.is_harmless(&patches, place, other)) {
+                return Err(ambiguous(object));
+            }
+            let lines: Vec<_> = patches[&place].iter().map(Operation::to_string).collect();
+            items.push(Intended::of_json(&json!({ "target": target.selector, "patch": lines.join("\n") })));
+        }
+        append_at(&mut output.changes, &self.holder, self.keys, items)
     }
+}
+
+fn ambiguous(object: &Object) -> Error {
+    let (kind, name) = (object.kind(), object.name());
+    Error::input(format!(
+        "a patch for the fetched {kind} {name} would also change another that had this name"
+    ))
+    .hint("give it a prefix or a namespace of its own, or copy its source into the checkout")
 }
 
 /// Adds items to the list that `keys` lead to, and makes what is absent of the way.
@@ -92,30 +121,40 @@ pub(crate) fn append_at(
     }
 }
 
-/// The lines of a JSON patch that makes the changes to the fetched values under `node`.
-fn operations(node: &Node, pointer: &str, output: &Output, lines: &mut Vec<String>) {
+/// One step of a JSON patch.
+struct Operation {
+    verb: &'static str,
+    path: String,
+    value: Option<String>,
+}
+
+impl fmt::Display for Operation {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "- op: {}\n  path: {}", self.verb, Json::from(&self.path[..]))?;
+        self.value.iter().try_for_each(|value| write!(out, "\n  value: {value}"))
+    }
+}
+
+/// Adds to `patch` the changes to the fetched values under `node`.
+fn operations(node: &Node, pointer: &str, output: &Output, patch: &mut Vec<Operation>) {
     let changes = &output.changes;
     let below = |key: &str| format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"));
     if output.sources[node.id().file as usize].role == Role::Remote {
-        let mut add = |operation, path: &str, value: &Intended| {
-            lines.push(format!(
-                "- op: {operation}\n  path: {}\n  value: {}",
-                Json::from(path),
-                on_one_line(value)
-            ));
+        let mut add = |verb, path, value: Option<&Intended>| {
+            patch.push(Operation { verb, path, value: value.map(on_one_line) });
         };
         if changes.is_replaced(node) {
-            return add("replace", pointer, &changes.intended(node));
+            return add("replace", pointer.to_owned(), Some(&changes.intended(node)));
         }
-        changes.additions(node).for_each(|(key, value)| add("add", &below(key), value));
-        changes.appended(node).iter().for_each(|item| add("add", &below("-"), item));
+        changes.additions(node).for_each(|(key, value)| add("add", below(key), Some(value)));
+        changes.appended(node).iter().for_each(|item| add("add", below("-"), Some(item)));
         let removed = node.entries().filter(|(_, value)| changes.is_removed(value));
-        lines.extend(removed.map(|(key, _)| format!("- op: remove\n  path: {}", Json::from(below(key)))));
+        removed.for_each(|(key, _)| add("remove", below(key), None));
     }
     for (index, item) in node.list().unwrap_or_default().iter().enumerate() {
-        operations(item, &below(&index.to_string()), output, lines);
+        operations(item, &below(&index.to_string()), output, patch);
     }
     for (key, value) in node.entries() {
-        operations(value, &below(key), output, lines);
+        operations(value, &below(key), output, patch);
     }
 }

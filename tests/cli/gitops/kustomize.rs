@@ -102,36 +102,6 @@ fn a_remote_base_is_served_unchanged_and_its_images_move_in_the_overlay() {
 }
 
 #[test]
-fn each_copy_of_a_remote_object_keeps_its_own_image() {
-    let source = Source::new();
-    let aliased = pod("b", "&same one.example/side:1") + "    - name: twin\n      image: *same\n";
-    let copy = |name: &str, tag: &str| {
-        format!(
-            "resources: [../base]\nnamePrefix: {name}-\nimages: [{{name: one.example/side, newTag: '{tag}'}}]\n"
-        )
-    };
-    source.commit(&[
-        BASE,
-        ("base/pod.yaml", &(pod("a", "one.example/app:1") + &aliased)),
-        ("left/kustomization.yaml", &copy("left", "2")),
-        ("right/kustomization.yaml", &copy("right", "3")),
-        (
-            "both/kustomization.yaml",
-            "resources: [../left, ../base, ../right]\nimages: [{name: one.example/app, newTag: '2'}]\n",
-        ),
-    ]);
-    source.git("tag v1");
-    let overlay = format!("resources:\n- {}//both?ref=v1\n", source.url);
-    let site = Checkout::new(&["app:2", "side:1", "side:2", "side:3"], &[("kustomization.yaml", &overlay)]);
-    site.bundles();
-    let served = site.home.serve("out.tar.zst");
-    site.home
-        .ok(&format!("stowage rewrite out.tar.zst -o there --registry mirror.example --web {}", served.url));
-    let images = ["app:2", "app:2", "app:2", "side:1", "side:1", "side:2", "side:2", "side:3", "side:3"];
-    assert_eq!(images_in(&site.build("there")), at_mirror(&images));
-}
-
-#[test]
 fn a_chart_in_a_kustomization_is_an_installation() {
     let charts = "helmCharts:\n  - {name: shop, repo: 'https://charts.example', version: 1.2.0, valuesFile: values.yaml}\n";
     let site =

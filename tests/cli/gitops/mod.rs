@@ -3,6 +3,7 @@
 mod argo;
 mod flux;
 mod kustomize;
+mod remote_copies;
 
 use crate::support::*;
 
