@@ -296,6 +296,10 @@ fn an_embedded_file_that_was_saved_as_utf16_has_its_secrets_withheld() {
         ("a.ini", password.clone()),
         ("comment.yaml", utf16("user: shop\n# password: hunter2hunter2\n")),
         ("damaged.ini", [&password[..], b"x"].concat()),
+        ("unmarked.ini", password[2..].to_vec()),
+        ("begun-in-ascii.ini", [b"port = 80\n", &password[2..]].concat()),
+        ("joined.yaml", [utf16("user: shop\n"), utf16("password:\n  hunter2hunter2\n")].concat()),
+        ("other-script.yaml", utf16("# 上线设置\nenv:\n- value: hunter2hunter2\n  name: DB_PASSWORD\n")),
         ("appended.ini", [&plain[..], b"password = hunter2hunter2\n"].concat()),
     ];
     let names = secret.each_ref().map(|(name, _)| *name).join(", ");
@@ -314,6 +318,17 @@ fn an_embedded_file_that_was_saved_as_utf16_has_its_secrets_withheld() {
         assert_eq!(home.read(&format!("out/{name}.incomplete")), "withheld");
     }
     home.sh("cmp docs/plain.ini out/plain.ini");
+}
+
+#[test]
+fn embedded_yaml_that_was_saved_as_latin1_has_its_secrets_withheld() {
+    let (home, _registry) = two_documents();
+    let generator = "resources: [pod.yaml]\nconfigMapGenerator: [{name: a, files: [a.yaml]}]\n";
+    home.write("docs/kustomization.yaml", generator);
+    home.write("docs/a.yaml", b"# caf\xe9\npassword:\n  hunter2hunter2\n");
+    home.ok("stowage bundle docs/kustomization.yaml -o b.tar.zst --no-render").says("a.yaml:3");
+    home.run("stowage rewrite b.tar.zst -o out").exits(3);
+    home.sh(r"printf '# caf\351\npassword:\n  withheld\n' | cmp - out/a.yaml.incomplete");
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! Decides what a bundle's copy of one file leaves out.
 
-use std::{collections::HashSet, ops::Range};
+use std::{borrow::Cow, collections::HashSet, ops::Range};
 
-use encoding_rs::{Encoding, UTF_8};
+use encoding_rs::UTF_8;
 
 use super::{
     objects,
@@ -102,20 +102,20 @@ impl Copier<'_> {
         is_sound.then_some(copy)
     }
 
-    /// Secrets cannot be cut out of UTF-16, so such a file travels unchanged or not at all.
+    /// Secrets cannot be cut out of UTF-16, so a file with any of it travels unchanged or not at all.
     fn copy_attachment(&self) -> FileCopy {
         let Source { name, path, role, bytes, .. } = self.source;
-        let Some((encoding, _)) = Encoding::for_bom(bytes).filter(|(encoding, _)| *encoding != UTF_8) else {
+        let Some(narrowed) = secrets::narrowed(bytes) else {
             return FileCopy::new(self.source, self.in_attachment());
         };
         let secrets_in = |reading| {
             let source = &Source::new(name.clone(), path.clone(), *role, reading);
             FileCopy::new(source, Copier { source, ..*self }.in_attachment()).secrets
         };
-        let mut secrets = secrets_in(encoding.decode(bytes).0.into_owned().into_bytes());
+        // Only decoding keeps the structure of a text in another script, and only narrowing finds appended ASCII.
+        let mut secrets = secrets_in(UTF_8.decode(bytes).0.into_owned().into_bytes());
         if secrets.is_empty() {
-            // Another shell may have appended ASCII, which decodes to other characters.
-            secrets = secrets_in(bytes.iter().copied().filter(|byte| *byte != 0).collect());
+            secrets = secrets_in(narrowed);
         }
         let whole = (!secrets.is_empty()).then(|| (0..bytes.len(), secrets::STAND_IN.to_owned()));
         FileCopy { edits: whole.into_iter().collect(), missing: secrets.clone(), secrets }
@@ -126,12 +126,13 @@ impl Copier<'_> {
         if self.carry_secrets {
             return Vec::new();
         }
-        let is_yaml = [".yaml", ".yml", ".json"].iter().any(|suffix| path.ends_with(suffix));
-        if is_yaml
-            && let Ok(documents) = yaml::parse(self.source.written(), 0)
-            && !documents.is_empty()
-        {
-            return self.in_stream(self.source.written(), &documents, |root| !is_secret(root));
+        if [".yaml", ".yml", ".json"].iter().any(|suffix| path.ends_with(suffix)) {
+            let text = bytes.text().map_or_else(|| Cow::Owned(secrets::as_ascii(bytes)), Cow::Borrowed);
+            if let Ok(documents) = yaml::parse(&text, 0)
+                && !documents.is_empty()
+            {
+                return self.in_stream(&text, &documents, |root| !is_secret(root));
+            }
         }
         secrets::in_bytes(bytes)
     }

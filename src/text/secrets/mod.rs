@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::{
     shapes::{SECRET_KIND, mentions_secret},
-    text::{in_bytes, in_text, in_value, suspected_or_inside, url_tokens},
+    text::{as_ascii, in_bytes, in_text, in_value, narrowed, suspected_or_inside, url_tokens},
 };
 use super::span::{Edit, apply};
 

@@ -43,20 +43,32 @@ pub(crate) fn in_bytes(bytes: &[u8]) -> Vec<Redaction> {
     if shapes::is_der_key(bytes) || bytes.starts_with(&[0xfe, 0xed, 0xfe, 0xed]) {
         return vec![Redaction::new(0..bytes.len(), Omission::PrivateKey)];
     }
-    let is_binary = bytes.contains(&0);
-    // One byte for another keeps the spans true in any encoding that ASCII is part of.
-    let ascii = |byte: &u8| match *byte {
-        0 => '\n',
-        byte if byte.is_ascii() => char::from(byte),
-        _ => '_',
-    };
-    let text: String = bytes.iter().map(ascii).collect();
-    if !is_binary {
+    let text = as_ascii(bytes);
+    if !bytes.contains(&0) {
         return in_text(&text);
     }
     let mut found = Vec::new();
     shapes::find(&text, &mut found);
     found
+}
+
+/// One byte for another keeps the spans true in any encoding that ASCII is part of.
+pub(crate) fn as_ascii(bytes: &[u8]) -> String {
+    let ascii = |byte: &u8| match *byte {
+        0 => '\n',
+        byte if byte.is_ascii() => char::from(byte),
+        _ => '_',
+    };
+    bytes.iter().map(ascii).collect()
+}
+
+/// The ASCII of a text that is partly or wholly in UTF-16, as it is once PowerShell and another shell have both
+/// written to it. `None` for any other text, and for a binary file.
+pub(crate) fn narrowed(bytes: &[u8]) -> Option<Vec<u8>> {
+    let is_text = |byte: &u8| byte.is_ascii_graphic() || byte.is_ascii_whitespace();
+    let has_mark = bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff");
+    let is_binary = || bytes.iter().any(|byte| (1..128).contains(byte) && !is_text(byte));
+    (has_mark || bytes.contains(&0) && !is_binary()).then(|| bytes.iter().copied().filter(is_text).collect())
 }
 
 pub(crate) fn url_tokens(text: &str) -> Vec<Redaction> {
