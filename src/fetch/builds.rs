@@ -126,6 +126,9 @@ pub(super) async fn prove(
             Err(error) if build.lacks_charts => doubt = Some(unbuilt(build, &error)),
             Err(error) => fault = Some(error.about("it cannot be built")),
         }
+        if fault.is_some() || !upstream.is_empty() {
+            fault = refusal(&rewritten.problems, build).or(fault);
+        }
         if !followed.contains(&build.key) {
             fault.get_or_insert_with(|| Error::failed("it cannot be followed after the rewrite"));
         }
@@ -186,6 +189,13 @@ async fn take_unforeseen(run: &Arc<Run>, plan: &Plan, built: Vec<(&Build, &Findi
     lock.pins.images.extend(taken.pins.images);
     lock.pins.manifests.0.extend(taken.pins.manifests.0);
     lock.left_out.extend(taken.left_out);
+}
+
+/// Why the build's own document could not be rewritten, which says more than what kustomize then makes of it.
+fn refusal(problems: &[Problem], build: &Build) -> Option<Error> {
+    let is_own = |place: &Place| place.file == build.place.file;
+    let problem = problems.iter().find(|it| it.is_error() && it.place.as_ref().is_some_and(is_own))?;
+    Some(Error { hint: problem.hint.clone(), ..Error::failed(&problem.message) })
 }
 
 fn unbuilt(build: &Build, error: &Error) -> Problem {

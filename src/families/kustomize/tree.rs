@@ -207,6 +207,7 @@ impl File {
             Self::Local(index) => {
                 let path = reader.inputs.sources[*index].path.clone();
                 reader.include(by, &[path], Role::Attachment);
+                reader.doubt_encoding(by, *index);
                 reader.text_of_file(*index)
             }
         }

@@ -3,7 +3,7 @@
 
 use std::{ops::Range, sync::Arc};
 
-use super::reader::Reader;
+use super::{reader::Reader, strays};
 use crate::{
     base::Cause,
     families::writing::{Finish, PartsOfText, WholeFile, YamlInText},
@@ -33,6 +33,21 @@ impl Reader<'_> {
     /// A file that must keep its bytes cannot be recoded, and so cannot be read or rewritten too.
     pub(crate) fn refuse_encoding<T>(&mut self, at: &Cursor, path: &str) -> Option<T> {
         self.error(at, format!("{path} is both embedded and read, and is not UTF-8"), "save it as UTF-8")
+    }
+
+    /// An embedded file keeps its bytes, so a reference in one that is not UTF-8 is neither taken nor rewritten.
+    pub(crate) fn doubt_encoding(&mut self, at: &Cursor, index: usize) {
+        let source = &self.inputs.sources[index];
+        if source.bytes.text().is_some() {
+            return;
+        }
+        let text = String::from_utf8_lossy(&source.bytes).replace('\0', "");
+        let mut words = text.split(|c: char| !c.is_ascii_graphic() || "\"'=,<>".contains(c));
+        if words.any(strays::looks_like_a_reference) {
+            let message =
+                format!("{} seems to hold a reference, and is not read, as it is not UTF-8", source.path);
+            self.doubt(at, Cause::Unread, message, "save it as UTF-8");
+        }
     }
 
     /// A scalar's text. It is an error if the scalar stands for a file that is not UTF-8.

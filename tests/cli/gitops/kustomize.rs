@@ -307,3 +307,18 @@ fn a_k3s_chart_is_rendered_with_a_list_that_only_its_set_makes() {
     site.bundles().says("1 chart rendered, 2 images");
     assert!(site.home.read("out/shop.yaml").contains("extra[0].image: mirror.example/one.example/side:1"));
 }
+
+#[test]
+fn an_image_in_an_embedded_file_that_is_not_utf8_is_a_doubt() {
+    let generator = "resources: [pod.yaml]\nconfigMapGenerator: [{name: own, files: [job.ini]}]\n";
+    let site = Checkout::new(
+        &["app:1"],
+        &[("kustomization.yaml", generator), ("pod.yaml", &pod("a", "one.example/app:1"))],
+    );
+    for text in [utf16("image=one.example/late:1\n"), b"# caf\xe9\nimage=one.example/late:1\n".to_vec()] {
+        site.home.write("repo/job.ini", text);
+        site.bundle("--strict").exits(1).says("job.ini seems to hold a reference");
+    }
+    site.home.write("repo/job.ini", utf16("user=shop\n"));
+    site.bundles();
+}

@@ -108,5 +108,6 @@ fn a_patch_that_would_harm_another_object_is_refused() {
         ("own/pod.yaml", &pod("web", "one.example/own:1")),
     ];
     let (site, _source) = checkout(&pod("web", "one.example/app:1"), &[], &local);
+    site.bundle("").exits(1).says("the fetched Pod web would also change another");
     site.bundle("--no-render").exits(2).says("the fetched Pod web would also change another");
 }
