@@ -553,7 +553,8 @@ impl Level<'_, '_> {
     }
 
     fn apply_images(&mut self, changes: &[&ImageChange]) {
-        self.builder.steps.apply(self.reader, &mut self.built, changes, self.has_deployer);
+        let Built { objects, image_fields, .. } = &mut self.built;
+        self.builder.steps.apply(self.reader, objects, image_fields, changes, self.has_deployer);
         for chart in &mut self.built.charts {
             chart.images.extend(changes.iter().copied().cloned());
         }

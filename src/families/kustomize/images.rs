@@ -11,7 +11,6 @@ use std::{
 use regex::Regex;
 
 use super::{
-    built::Built,
     nodes::{self, children_mut, text_at_path},
     object::Object,
 };
@@ -207,7 +206,8 @@ impl Steps {
     pub(super) fn apply(
         &mut self,
         reader: &mut Reader,
-        built: &mut Built,
+        objects: &mut [Object],
+        fields: &[Node],
         changes: &[&ImageChange],
         is_adopted: bool,
     ) {
@@ -233,8 +233,8 @@ impl Steps {
                 }
             }
         };
-        for object in built.objects.iter_mut().filter(|object| object.kind() != "CustomResourceDefinition") {
-            each_image(object, &built.image_fields, &mut change_image);
+        for object in objects.iter_mut().filter(|object| object.kind() != "CustomResourceDefinition") {
+            each_image(object, fields, &mut change_image);
         }
     }
 
