@@ -21,7 +21,8 @@ pub fn git_command(folder: &Path, line: &str) -> Command {
     for setting in ["user.name=Test", "user.email=test@mail.example", "transfer.fsckObjects=true"] {
         command.args(["-c", setting]);
     }
-    command.args(line.split(' '));
+    // A repack in the background rewrites `.git/shallow`, and so fails the next fetch.
+    command.args(["-c", "maintenance.auto=false"]).args(line.split(' '));
     command
 }
 
