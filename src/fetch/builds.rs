@@ -126,8 +126,10 @@ pub(super) async fn prove(
             Err(error) if build.lacks_charts => doubt = Some(unbuilt(build, &error)),
             Err(error) => fault = Some(error.about("it cannot be built")),
         }
-        if fault.is_some() || !upstream.is_empty() {
-            fault = refusal(&rewritten.problems, build).or(fault);
+        let is_amiss = fault.is_some() || !upstream.is_empty();
+        if is_amiss && let Some(refusal) = refusal(plan, &rewritten.problems, build) {
+            fault = Some(refusal);
+            upstream.clear();
         }
         if !followed.contains(&build.key) {
             fault.get_or_insert_with(|| Error::failed("it cannot be followed after the rewrite"));
@@ -191,9 +193,12 @@ async fn take_unforeseen(run: &Arc<Run>, plan: &Plan, built: Vec<(&Build, &Findi
     lock.left_out.extend(taken.left_out);
 }
 
-/// Why the build's own document could not be rewritten, which says more than what kustomize then makes of it.
-fn refusal(problems: &[Problem], build: &Build) -> Option<Error> {
-    let is_own = |place: &Place| place.file == build.place.file;
+/// Why a document of the build could not be rewritten, which says more than what kustomize then makes of it.
+fn refusal(plan: &Plan, problems: &[Problem], build: &Build) -> Option<Error> {
+    let is_own = |place: &Place| {
+        place.file == build.place.file
+            || build.read.iter().any(|&index| plan.sources[index].name == place.file)
+    };
     let problem = problems.iter().find(|it| it.is_error() && it.place.as_ref().is_some_and(is_own))?;
     Some(Error { hint: problem.hint.clone(), ..Error::failed(&problem.message) })
 }

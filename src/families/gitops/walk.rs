@@ -171,7 +171,7 @@ impl Walk {
             Target::Build { tree, folder, overlay, substitution } => {
                 let Built { mut objects, charts, files, read, is_incomplete, .. } =
                     self.builder.build(reader, &tree, &folder, overlay.as_ref());
-                self.reached[start].extend(read);
+                self.reached[start].extend(&read);
                 let deployers =
                     objects.iter().filter(|it| is_deployer(it)).map(|it| it.root.clone()).collect();
                 if let Some(substitution) = &substitution {
@@ -185,6 +185,7 @@ impl Walk {
                         key: if number == 1 { key } else { format!("{key} ({number})") },
                         place: reader.place(&Cursor::root(by)),
                         files,
+                        read,
                         folder: format!("{}/{folder}", tree.name),
                         substitution,
                         lacks_charts: !charts.is_empty(),

@@ -26,6 +26,8 @@ pub(super) struct Referrer {
     keys: &'static [&'static str],
     /// By their places in the build, and in the order of their patches.
     objects: IndexMap<usize, Adopted>,
+    /// The objects that a patch for another one picks, by their places.
+    bystanders: HashMap<usize, Node>,
 }
 
 #[derive(Debug)]
@@ -49,26 +51,38 @@ impl Referrer {
         }
         // A patch that picks other objects too goes first, so that their own have the last word.
         adopted.sort_by_key(|_, adopted| Reverse(adopted.target.others.len()));
+        let picked = adopted.values().flat_map(|adopted| &adopted.target.others);
+        let bystanders = picked.map(|&other| (other, objects[other].root.clone())).collect();
         objects.iter_mut().for_each(|object| object.is_fetched = false);
-        (!adopted.is_empty()).then(|| Self { holder: holder.clone(), keys, objects: adopted })
+        (!adopted.is_empty()).then(|| Self { holder: holder.clone(), keys, objects: adopted, bystanders })
     }
 
     /// Whether the patch of the object at `place` leaves the `other` that it picks as that should be.
-    fn is_harmless(&self, patches: &HashMap<usize, Vec<Operation>>, place: usize, other: usize) -> bool {
-        let Some(theirs) = patches.get(&other) else { return false };
+    fn is_harmless(&self, changes: &Changes, patches: &Patches, place: usize, other: usize) -> bool {
+        let intended = changes.intended(&self.bystanders[&other]);
         let comes_later = self.objects.get_index_of(&other) > self.objects.get_index_of(&place);
+        let later_steps = if comes_later { &patches[&other][..] } else { &[] };
         patches[&place].iter().all(|ours| {
-            let is_set_right = |it: &Operation| {
-                it.verb == ours.verb && it.path == ours.path && (comes_later || it.value == ours.value)
-            };
-            ours.verb == "replace" && theirs.iter().any(is_set_right)
+            let is_set_again = later_steps.iter().any(|it| it.verb == ours.verb && it.path == ours.path);
+            ours.sets_a_value() && (is_set_again || ours.value.as_ref() == value_at(&intended, &ours.path))
         })
     }
 }
 
+/// By the place of the object that each is meant for.
+type Patches = HashMap<usize, Vec<Operation>>;
+
+fn value_at<'a>(root: &'a Intended, pointer: &str) -> Option<&'a Intended> {
+    pointer.split('/').skip(1).try_fold(root, |value, step| match value {
+        Intended::Map(entries) => entries.get(&step.replace("~1", "/").replace("~0", "~")),
+        Intended::List(items) => items.get(step.parse::<usize>().ok()?),
+        _ => None,
+    })
+}
+
 impl Finish for Referrer {
     fn finish(&self, output: &mut Output) -> Result<()> {
-        let mut patches = HashMap::<_, Vec<_>>::new();
+        let mut patches = Patches::new();
         for (&place, adopted) in &self.objects {
             operations(&adopted.object.root, "", output, patches.entry(place).or_default());
         }
@@ -77,7 +91,7 @@ impl Finish for Referrer {
             if patches[&place].is_empty() {
                 continue;
             }
-            if !target.others.iter().all(|&other| self.is_harmless(&patches, place, other)) {
+            if !target.others.iter().all(|&other| self.is_harmless(&output.changes, &patches, place, other)) {
                 return Err(ambiguous(object));
             }
             let lines: Vec<_> = patches[&place].iter().map(Operation::to_string).collect();
@@ -125,13 +139,20 @@ pub(crate) fn append_at(
 struct Operation {
     verb: &'static str,
     path: String,
-    value: Option<String>,
+    value: Option<Intended>,
+}
+
+impl Operation {
+    /// A step that removes or appends cannot be taken twice.
+    fn sets_a_value(&self) -> bool {
+        self.value.is_some() && !self.path.ends_with("/-")
+    }
 }
 
 impl fmt::Display for Operation {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "- op: {}\n  path: {}", self.verb, Json::from(&self.path[..]))?;
-        self.value.iter().try_for_each(|value| write!(out, "\n  value: {value}"))
+        self.value.iter().try_for_each(|value| write!(out, "\n  value: {}", on_one_line(value)))
     }
 }
 
@@ -141,7 +162,7 @@ fn operations(node: &Node, pointer: &str, output: &Output, patch: &mut Vec<Opera
     let below = |key: &str| format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"));
     if output.sources[node.id().file as usize].role == Role::Remote {
         let mut add = |verb, path, value: Option<&Intended>| {
-            patch.push(Operation { verb, path, value: value.map(on_one_line) });
+            patch.push(Operation { verb, path, value: value.cloned() });
         };
         if changes.is_replaced(node) {
             return add("replace", pointer.to_owned(), Some(&changes.intended(node)));

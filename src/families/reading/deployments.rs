@@ -58,6 +58,8 @@ pub(crate) struct Build {
     pub place: Place,
     /// All that kustomize may read. No kustomization among them names anything else.
     pub files: BTreeMap<String, Content>,
+    /// The local files that went into it, by their index.
+    pub read: BTreeSet<usize>,
     pub folder: String,
     pub substitution: Option<Substitution>,
     /// Whether its charts are left out, so that a patch may find no target.

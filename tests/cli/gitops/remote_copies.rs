@@ -101,13 +101,29 @@ spec:
 }
 
 #[test]
+fn a_patch_may_pick_another_object_that_is_to_have_the_same_image() {
+    for resource in ["'REMOTE//base?ref=v1'", "pod.yaml"] {
+        let canary = format!("resources: [{resource}]\nnameSuffix: -canary\n");
+        let local = [
+            ("top/kustomization.yaml", "resources: ['REMOTE//base?ref=v1', ../canary]\n"),
+            ("canary/kustomization.yaml", &canary),
+            ("canary/pod.yaml", &pod("web", "one.example/app:1")),
+        ];
+        let (site, _source) = checkout(&pod("web", "one.example/app:1"), &[], &local);
+        builds_alike(&site, "top");
+    }
+}
+
+#[test]
 fn a_patch_that_would_harm_another_object_is_refused() {
     let local = [
-        ("kustomization.yaml", "resources: ['REMOTE//base?ref=v1', own]\n"),
+        ("top/kustomization.yaml", "resources: [../both]\n"),
+        ("both/kustomization.yaml", "resources: ['REMOTE//base?ref=v1', ../own]\n"),
         ("own/kustomization.yaml", "resources: [pod.yaml]\nnamePrefix: own-\n"),
         ("own/pod.yaml", &pod("web", "one.example/own:1")),
     ];
     let (site, _source) = checkout(&pod("web", "one.example/app:1"), &[], &local);
-    site.bundle("").exits(1).says("the fetched Pod web would also change another");
+    let refused = site.bundle("").exits(1).says("the fetched Pod web would also change another");
+    assert!(!refused.mentions("--node-mirrors"));
     site.bundle("--no-render").exits(2).says("the fetched Pod web would also change another");
 }
