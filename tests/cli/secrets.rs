@@ -300,6 +300,10 @@ fn an_embedded_file_that_was_saved_as_utf16_has_its_secrets_withheld() {
         ("begun-in-ascii.ini", [b"port = 80\n", &password[2..]].concat()),
         ("joined.yaml", [utf16("user: shop\n"), utf16("password:\n  hunter2hunter2\n")].concat()),
         ("other-script.yaml", utf16("# 上线设置\nenv:\n- value: hunter2hunter2\n  name: DB_PASSWORD\n")),
+        ("unmarked-dash.ini", utf16("# it’s — настройки\npassword = hunter2hunter2\n\u{1a}")[2..].to_vec()),
+        ("unmarked.yaml", utf16("# lösenord på\npassword:\n  hunter2hunter2\n")[2..].to_vec()),
+        ("begun-in-utf8.ini", ["# it’s\n".as_bytes(), &utf16("# —\npassword = hunter2hunter2\n")].concat()),
+        ("store.jks", [&[0xfe, 0xed, 0xfe, 0xed], &plain[2..]].concat()),
         ("appended.ini", [&plain[..], b"password = hunter2hunter2\n"].concat()),
     ];
     let names = secret.each_ref().map(|(name, _)| *name).join(", ");
@@ -325,10 +329,25 @@ fn embedded_yaml_that_was_saved_as_latin1_has_its_secrets_withheld() {
     let (home, _registry) = two_documents();
     let generator = "resources: [pod.yaml]\nconfigMapGenerator: [{name: a, files: [a.yaml]}]\n";
     home.write("docs/kustomization.yaml", generator);
-    home.write("docs/a.yaml", b"# caf\xe9\npassword:\n  hunter2hunter2\n");
-    home.ok("stowage bundle docs/kustomization.yaml -o b.tar.zst --no-render").says("a.yaml:3");
-    home.run("stowage rewrite b.tar.zst -o out").exits(3);
-    home.sh(r"printf '# caf\351\npassword:\n  withheld\n' | cmp - out/a.yaml.incomplete");
+    for mark in [&b""[..], b"\xef\xbb\xbf"] {
+        let text = |value: &[u8]| [mark, b"# caf\xe9\npassword:\n  ", value, b"\n"].concat();
+        home.write("docs/a.yaml", text(b"hunter2hunter2"));
+        home.ok("stowage bundle docs/kustomization.yaml -o b.tar.zst --no-render").says("a.yaml:3");
+        home.run("stowage rewrite b.tar.zst -o out").exits(3);
+        assert_eq!(home.bytes("out/a.yaml.incomplete"), text(b"withheld"));
+    }
+}
+
+#[test]
+fn an_embedded_archive_of_text_files_is_not_taken_for_utf16() {
+    let (home, _registry) = two_documents();
+    let generator = "resources: [pod.yaml]\nconfigMapGenerator: [{name: a, files: [code.tar]}]\n";
+    home.write("docs/kustomization.yaml", generator);
+    home.write("help.txt", "For example:\npassword = hunter2hunter2\nimage=one.example/late:1\n");
+    home.sh("tar cf docs/code.tar help.txt");
+    assert!(!home.ok("stowage bundle docs/kustomization.yaml -o b.tar.zst --no-render").mentions("code.tar"));
+    home.ok("stowage rewrite b.tar.zst -o out");
+    home.sh("cmp docs/code.tar out/code.tar");
 }
 
 #[test]

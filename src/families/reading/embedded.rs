@@ -7,11 +7,20 @@ use super::{reader::Reader, strays};
 use crate::{
     base::Cause,
     families::writing::{Finish, PartsOfText, WholeFile, YamlInText},
-    text::yaml::{self, Cursor, Id, Node, Position, Scalar, Style, Value},
+    text::{
+        secrets,
+        source::Source,
+        yaml::{self, Cursor, Id, Node, Position, Scalar, Style, Value},
+    },
 };
 
 /// Above the serial of any node that a file holds.
 const FIRST_SERIAL: u32 = 1 << 30;
+
+/// An archive, or UTF-16 without a mark, can be valid UTF-8 too. An edit would damage either.
+fn plain_text(source: &Source) -> Option<&str> {
+    source.bytes.text().filter(|text| !text.contains('\0'))
+}
 
 impl Reader<'_> {
     pub(crate) fn add_finish(&mut self, at: &Node, finish: impl Finish + 'static) {
@@ -38,12 +47,17 @@ impl Reader<'_> {
     /// An embedded file keeps its bytes, so a reference in one that is not UTF-8 is neither taken nor rewritten.
     pub(crate) fn doubt_encoding(&mut self, at: &Cursor, index: usize) {
         let source = &self.inputs.sources[index];
-        if source.bytes.text().is_some() {
+        if plain_text(source).is_some() {
             return;
         }
-        let text = String::from_utf8_lossy(&source.bytes).replace('\0', "");
+        // A binary file names nothing, whatever it holds.
+        let narrowed = secrets::narrowed(&source.bytes);
+        let Some(text) = narrowed.as_deref().or(Some(&source.bytes)).filter(|text| !text.contains(&0)) else {
+            return;
+        };
+        let text = secrets::as_ascii(text);
         let mut words = text.split(|c: char| !c.is_ascii_graphic() || "\"'=,<>".contains(c));
-        if words.any(strays::looks_like_a_reference) {
+        if words.any(|word| word == "image:" || strays::looks_like_a_reference(word)) {
             let message =
                 format!("{} seems to hold a reference, and is not read, as it is not UTF-8", source.path);
             self.doubt(at, Cause::Unread, message, "save it as UTF-8");
@@ -54,7 +68,7 @@ impl Reader<'_> {
     pub(crate) fn text_in<'n>(&mut self, scalar: &'n Node) -> Option<&'n str> {
         let (sources, index) = (self.inputs.sources, scalar.id().file as usize);
         let is_whole_file = self.embedded.files.get(&index).is_some_and(|whole| whole.id() == scalar.id());
-        if is_whole_file && sources[index].bytes.text().is_none() {
+        if is_whole_file && plain_text(&sources[index]).is_none() {
             return self.refuse_encoding(&Cursor::root(scalar), &sources[index].path);
         }
         scalar.text()
@@ -104,7 +118,7 @@ impl Reader<'_> {
             return scalar.clone();
         }
         let id = Id { file: index as u32, serial: self.new_serial() };
-        let text = Scalar::new(self.inputs.sources[index].written(), Style::Double);
+        let text = Scalar::new(plain_text(&self.inputs.sources[index]).unwrap_or_default(), Style::Double);
         let scalar = Node::new(Position { id, line: 1, span: 0..0 }, Value::Scalar(text));
         self.add_finish(&scalar, WholeFile(scalar.clone()));
         self.embedded.files.insert(index, scalar.clone());

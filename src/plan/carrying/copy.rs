@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, collections::HashSet, ops::Range};
 
-use encoding_rs::UTF_8;
+use encoding_rs::UTF_16LE;
 
 use super::{
     objects,
@@ -113,10 +113,10 @@ impl Copier<'_> {
             FileCopy::new(source, Copier { source, ..*self }.in_attachment()).secrets
         };
         // Only decoding keeps the structure of a text in another script, and only narrowing finds appended ASCII.
-        let mut secrets = secrets_in(UTF_8.decode(bytes).0.into_owned().into_bytes());
-        if secrets.is_empty() {
-            secrets = secrets_in(narrowed);
-        }
+        // The bytes themselves may be a key store, which names its entries in UTF-16.
+        let readings = [UTF_16LE.decode(bytes).0.into_owned().into_bytes(), narrowed, bytes.to_vec()];
+        let secrets =
+            readings.into_iter().map(secrets_in).find(|found| !found.is_empty()).unwrap_or_default();
         let whole = (!secrets.is_empty()).then(|| (0..bytes.len(), secrets::STAND_IN.to_owned()));
         FileCopy { edits: whole.into_iter().collect(), missing: secrets.clone(), secrets }
     }

@@ -3,7 +3,7 @@
 use std::{ops::Range, sync::LazyLock};
 
 use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
-use regex::Regex;
+use regex::{Regex, bytes};
 
 use super::{
     Omission, Redaction,
@@ -59,16 +59,20 @@ pub(crate) fn as_ascii(bytes: &[u8]) -> String {
         byte if byte.is_ascii() => char::from(byte),
         _ => '_',
     };
-    bytes.iter().map(ascii).collect()
+    let unmarked = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    std::iter::repeat_n('\n', bytes.len() - unmarked.len()).chain(unmarked.iter().map(ascii)).collect()
 }
 
-/// The ASCII of a text that is partly or wholly in UTF-16, as it is once PowerShell and another shell have both
-/// written to it. `None` for any other text, and for a binary file.
+/// The ASCII of a file that is partly or wholly in UTF-16, as it is once PowerShell and another shell have both
+/// written to it. `None` for any other file.
 pub(crate) fn narrowed(bytes: &[u8]) -> Option<Vec<u8>> {
-    let is_text = |byte: &u8| byte.is_ascii_graphic() || byte.is_ascii_whitespace();
-    let has_mark = bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff");
-    let is_binary = || bytes.iter().any(|byte| (1..128).contains(byte) && !is_text(byte));
-    (has_mark || bytes.contains(&0) && !is_binary()).then(|| bytes.iter().copied().filter(is_text).collect())
+    static WIDE: LazyLock<bytes::Regex> = LazyLock::new(|| {
+        bytes::Regex::new(r"(?-u)^(\xff\xfe|\xfe\xff)|([\t\r\n -~]\x00){8}").expect("a valid pattern")
+    });
+    let kept = bytes.iter().filter(|byte| ![0, 0xfe, 0xff].contains(*byte));
+    let printable =
+        |&byte: &u8| if byte.is_ascii_graphic() || byte.is_ascii_whitespace() { byte } else { b'?' };
+    WIDE.is_match(bytes).then(|| kept.map(printable).collect())
 }
 
 pub(crate) fn url_tokens(text: &str) -> Vec<Redaction> {

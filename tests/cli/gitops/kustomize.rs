@@ -315,7 +315,12 @@ fn an_image_in_an_embedded_file_that_is_not_utf8_is_a_doubt() {
         &["app:1"],
         &[("kustomization.yaml", generator), ("pod.yaml", &pod("a", "one.example/app:1"))],
     );
-    for text in [utf16("image=one.example/late:1\n"), b"# caf\xe9\nimage=one.example/late:1\n".to_vec()] {
+    for text in [
+        utf16("image=one.example/late:1\n"),
+        utf16("image=one.example/late:1\n")[2..].to_vec(),
+        b"# caf\xe9\nimage=one.example/late:1\n".to_vec(),
+        b"# caf\xe9\nimage: late:1\n".to_vec(),
+    ] {
         site.home.write("repo/job.ini", text);
         site.bundle("--strict").exits(1).says("job.ini seems to hold a reference");
     }
