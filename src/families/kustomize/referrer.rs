@@ -1,6 +1,10 @@
 //! A fetched source is never edited. What must change in its objects becomes a patch in the document that refers to it.
 
-use std::{cmp::Reverse, collections::HashMap, fmt};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, HashMap, HashSet},
+    fmt,
+};
 
 use indexmap::IndexMap;
 use serde_json::{Value as Json, json};
@@ -25,13 +29,13 @@ pub(super) struct Referrer {
     /// The keys that lead from `holder` to its list of patches.
     keys: &'static [&'static str],
     /// By their places in the build, and in the order of their patches.
-    objects: IndexMap<usize, Adopted>,
+    objects: IndexMap<usize, Aimed>,
     /// The objects that a patch for another one picks, by their places.
-    bystanders: HashMap<usize, Node>,
+    bystanders: HashMap<usize, Aimed>,
 }
 
 #[derive(Debug)]
-struct Adopted {
+struct Aimed {
     /// The object as a further patch would find it.
     object: Object,
     target: Target,
@@ -45,27 +49,49 @@ impl Referrer {
         objects: &mut [Object],
     ) -> Option<Self> {
         let targets = Targets::new(objects);
-        let mut adopted = IndexMap::new();
-        for (place, object) in objects.iter().enumerate().filter(|(_, object)| object.is_fetched) {
-            adopted.insert(place, Adopted { object: object.clone(), target: targets.narrowest(place) });
-        }
+        let aim = |place: usize| {
+            (place, Aimed { object: objects[place].clone(), target: targets.narrowest(place) })
+        };
+        let mut adopted: IndexMap<_, _> =
+            (0..objects.len()).filter(|&place| objects[place].is_fetched).map(aim).collect();
         // A patch that picks other objects too goes first, so that their own have the last word.
         adopted.sort_by_key(|_, adopted| Reverse(adopted.target.others.len()));
-        let picked = adopted.values().flat_map(|adopted| &adopted.target.others);
-        let bystanders = picked.map(|&other| (other, objects[other].root.clone())).collect();
+        let picked: HashSet<_> =
+            adopted.values().flat_map(|adopted| &adopted.target.others).copied().collect();
+        let bystanders = picked.into_iter().map(aim).collect();
         objects.iter_mut().for_each(|object| object.is_fetched = false);
         (!adopted.is_empty()).then(|| Self { holder: holder.clone(), keys, objects: adopted, bystanders })
     }
 
-    /// Whether the patch of the object at `place` leaves the `other` that it picks as that should be.
-    fn is_harmless(&self, changes: &Changes, patches: &Patches, place: usize, other: usize) -> bool {
-        let intended = changes.intended(&self.bystanders[&other]);
+    /// The steps that put `other` right again, once the patch of the object at `place` has picked it too. `None` if
+    /// no patch can.
+    fn repairs(
+        &self,
+        changes: &Changes,
+        patches: &Patches,
+        place: usize,
+        other: usize,
+    ) -> Option<Vec<Operation>> {
+        let Aimed { object, target } = &self.bystanders[&other];
+        let intended = changes.intended(&object.root);
         let comes_later = self.objects.get_index_of(&other) > self.objects.get_index_of(&place);
         let later_steps = if comes_later { &patches[&other][..] } else { &[] };
-        patches[&place].iter().all(|ours| {
+        let mut repairs = Vec::new();
+        for ours in &patches[&place] {
+            if !ours.sets_a_value() {
+                return None;
+            }
             let is_set_again = later_steps.iter().any(|it| it.verb == ours.verb && it.path == ours.path);
-            ours.sets_a_value() && (is_set_again || ours.value.as_ref() == value_at(&intended, &ours.path))
-        })
+            let right = value_at(&intended, &ours.path)?;
+            if !is_set_again && ours.value.as_ref() != Some(right) {
+                repairs.push(Operation {
+                    verb: "replace",
+                    path: ours.path.clone(),
+                    value: Some(right.clone()),
+                });
+            }
+        }
+        (repairs.is_empty() || target.others.is_empty()).then_some(repairs)
     }
 }
 
@@ -87,18 +113,28 @@ impl Finish for Referrer {
             operations(&adopted.object.root, "", output, patches.entry(place).or_default());
         }
         let mut items = Vec::new();
-        for (&place, Adopted { object, target }) in &self.objects {
+        let mut repairs = BTreeMap::<_, Vec<_>>::new();
+        for (&place, Aimed { object, target }) in &self.objects {
             if patches[&place].is_empty() {
                 continue;
             }
-            if !target.others.iter().all(|&other| self.is_harmless(&output.changes, &patches, place, other)) {
-                return Err(ambiguous(object));
+            for &other in &target.others {
+                let steps = self.repairs(&output.changes, &patches, place, other);
+                repairs.entry(other).or_default().extend(steps.ok_or_else(|| ambiguous(object))?);
             }
-            let lines: Vec<_> = patches[&place].iter().map(Operation::to_string).collect();
-            items.push(Intended::of_json(&json!({ "target": target.selector, "patch": lines.join("\n") })));
+            items.push(entry(target, &patches[&place]));
+        }
+        for (other, steps) in repairs.iter().filter(|(_, steps)| !steps.is_empty()) {
+            items.push(entry(&self.bystanders[other].target, steps));
         }
         append_at(&mut output.changes, &self.holder, self.keys, items)
     }
+}
+
+/// An item of `patches`.
+fn entry(target: &Target, steps: &[Operation]) -> Intended {
+    let lines: Vec<_> = steps.iter().map(Operation::to_string).collect();
+    Intended::of_json(&json!({ "target": target.selector, "patch": lines.join("\n") }))
 }
 
 fn ambiguous(object: &Object) -> Error {
@@ -106,7 +142,7 @@ fn ambiguous(object: &Object) -> Error {
     Error::input(format!(
         "a patch for the fetched {kind} {name} would also change another that had this name"
     ))
-    .hint("give it a prefix or a namespace of its own, or copy its source into the checkout")
+    .hint("name the remote base in a kustomization of its own, and list that folder here")
 }
 
 /// Adds items to the list that `keys` lead to, and makes what is absent of the way.

@@ -101,9 +101,11 @@ spec:
 }
 
 #[test]
-fn a_patch_may_pick_another_object_that_is_to_have_the_same_image() {
-    for resource in ["'REMOTE//base?ref=v1'", "pod.yaml"] {
-        let canary = format!("resources: [{resource}]\nnameSuffix: -canary\n");
+fn a_canary_beside_its_remote_base_keeps_its_own_image() {
+    let remote = "'REMOTE//base?ref=v1'";
+    for (resource, tag) in [(remote, 1), (remote, 2), ("pod.yaml", 1), ("pod.yaml", 2)] {
+        let images = format!("images: [{{name: one.example/app, newTag: '{tag}'}}]");
+        let canary = format!("resources: [{resource}]\nnameSuffix: -canary\n{images}\n");
         let local = [
             ("top/kustomization.yaml", "resources: ['REMOTE//base?ref=v1', ../canary]\n"),
             ("canary/kustomization.yaml", &canary),
@@ -122,8 +124,13 @@ fn a_patch_that_would_harm_another_object_is_refused() {
         ("own/kustomization.yaml", "resources: [pod.yaml]\nnamePrefix: own-\n"),
         ("own/pod.yaml", &pod("web", "one.example/own:1")),
     ];
-    let (site, _source) = checkout(&pod("web", "one.example/app:1"), &[], &local);
+    let longer = pod("web", "one.example/app:1") + "    - name: side\n      image: one.example/side:1\n";
+    let (site, source) = checkout(&longer, &[], &local);
     let refused = site.bundle("").exits(1).says("the fetched Pod web would also change another");
     assert!(!refused.mentions("--node-mirrors"));
     site.bundle("--no-render").exits(2).says("the fetched Pod web would also change another");
+
+    site.home.write("repo/both/kustomization.yaml", "resources: [../alone, ../own]\n");
+    site.home.write("repo/alone/kustomization.yaml", format!("resources: ['{}//base?ref=v1']\n", source.url));
+    builds_alike(&site, "top");
 }
