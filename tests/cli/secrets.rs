@@ -303,7 +303,12 @@ fn an_embedded_file_that_was_saved_as_utf16_has_its_secrets_withheld() {
         ("unmarked-dash.ini", utf16("# it’s — настройки\npassword = hunter2hunter2\n\u{1a}")[2..].to_vec()),
         ("unmarked.yaml", utf16("# lösenord på\npassword:\n  hunter2hunter2\n")[2..].to_vec()),
         ("begun-in-utf8.ini", ["# it’s\n".as_bytes(), &utf16("# —\npassword = hunter2hunter2\n")].concat()),
-        ("store.jks", [&[0xfe, 0xed, 0xfe, 0xed], &plain[2..]].concat()),
+        ("short-tail.ini", [b"password = hunter2hunter2\n", &utf16("# конец\n")[2..]].concat()),
+        ("padded.ini", "# настройки магазина\npwd=пароль12Секрет\n\0\0\0\0\0".into()),
+        (
+            "value-first.yaml",
+            [b"a: b\n", &utf16("# 上线\nenv:\n- value: hunter2hunter2\n  name: DB_PASSWORD\n")[2..]].concat(),
+        ),
         ("appended.ini", [&plain[..], b"password = hunter2hunter2\n"].concat()),
     ];
     let names = secret.each_ref().map(|(name, _)| *name).join(", ");
@@ -339,15 +344,29 @@ fn embedded_yaml_that_was_saved_as_latin1_has_its_secrets_withheld() {
 }
 
 #[test]
-fn an_embedded_archive_of_text_files_is_not_taken_for_utf16() {
+fn an_embedded_binary_file_travels_unchanged_unless_it_holds_a_key() {
     let (home, _registry) = two_documents();
-    let generator = "resources: [pod.yaml]\nconfigMapGenerator: [{name: a, files: [code.tar]}]\n";
-    home.write("docs/kustomization.yaml", generator);
+    let files = "code.tar, noise, trust.jks, private.jks, secret.jceks";
+    home.write(
+        "docs/kustomization.yaml",
+        format!("resources: [pod.yaml]\nconfigMapGenerator: [{{name: a, files: [{files}]}}]\n"),
+    );
     home.write("help.txt", "For example:\npassword = hunter2hunter2\nimage=one.example/late:1\n");
-    home.sh("tar cf docs/code.tar help.txt");
-    assert!(!home.ok("stowage bundle docs/kustomization.yaml -o b.tar.zst --no-render").mentions("code.tar"));
-    home.ok("stowage rewrite b.tar.zst -o out");
-    home.sh("cmp docs/code.tar out/code.tar");
+    home.write("wide.txt", &utf16("A line for Windows\n")[2..]);
+    home.sh("tar cf docs/code.tar help.txt wide.txt");
+    home.write("docs/noise", [&noise(1, 50_000)[..], b"\npassword=hunter2hunter2\n"].concat());
+    home.write("docs/trust.jks", b"\xfe\xed\xfe\xed\0\0\0\x02\0\0\0\x01\0\0\0\x02\0\x02ca\0\x05X.509");
+    home.write(
+        "docs/private.jks",
+        b"\xfe\xed\xfe\xed\0\0\0\x02\x06\x0a\x2b\x06\x01\x04\x01\x2a\x02\x11\x01\x01",
+    );
+    home.write("docs/secret.jceks", b"\xce\xce\xce\xce\0\0\0\x02javax.crypto.SealedObject");
+    home.ok("stowage bundle docs/kustomization.yaml -o b.tar.zst --no-render");
+    home.run("stowage rewrite b.tar.zst -o out").exits(3);
+    home.sh("for name in code.tar noise trust.jks; do cmp docs/$name out/$name; done");
+    for name in ["private.jks", "secret.jceks"] {
+        assert_eq!(home.read(&format!("out/{name}.incomplete")), "withheld");
+    }
 }
 
 #[test]

@@ -1,7 +1,12 @@
 //! Values that stand inside another value's text, such as a patch in a string. They are read and changed like any
 //! other, and their changes go back into that text.
 
-use std::{ops::Range, sync::Arc};
+use std::{
+    ops::Range,
+    sync::{Arc, LazyLock},
+};
+
+use regex::Regex;
 
 use super::{reader::Reader, strays};
 use crate::{
@@ -46,6 +51,8 @@ impl Reader<'_> {
 
     /// An embedded file keeps its bytes, so a reference in one that is not UTF-8 is neither taken nor rewritten.
     pub(crate) fn doubt_encoding(&mut self, at: &Cursor, index: usize) {
+        static IMAGE_KEY: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r#"(?m)(^[ \t-]*|[{,] *|")image"? *:"#).expect("a valid pattern"));
         let source = &self.inputs.sources[index];
         if plain_text(source).is_some() {
             return;
@@ -56,8 +63,8 @@ impl Reader<'_> {
             return;
         };
         let text = secrets::as_ascii(text);
-        let mut words = text.split(|c: char| !c.is_ascii_graphic() || "\"'=,<>".contains(c));
-        if words.any(|word| word == "image:" || strays::looks_like_a_reference(word)) {
+        let mut words = text.split(|c: char| !c.is_ascii_graphic() || "\"'=,<>[]{}".contains(c));
+        if IMAGE_KEY.is_match(&text) || words.any(strays::looks_like_a_reference) {
             let message =
                 format!("{} seems to hold a reference, and is not read, as it is not UTF-8", source.path);
             self.doubt(at, Cause::Unread, message, "save it as UTF-8");

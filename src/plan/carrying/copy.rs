@@ -113,7 +113,7 @@ impl Copier<'_> {
             FileCopy::new(source, Copier { source, ..*self }.in_attachment()).secrets
         };
         // Only decoding keeps the structure of a text in another script, and only narrowing finds appended ASCII.
-        // The bytes themselves may be a key store, which names its entries in UTF-16.
+        // The bytes themselves may be a key store that passes for text.
         let readings = [UTF_16LE.decode(bytes).0.into_owned().into_bytes(), narrowed, bytes.to_vec()];
         let secrets =
             readings.into_iter().map(secrets_in).find(|found| !found.is_empty()).unwrap_or_default();

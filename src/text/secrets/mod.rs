@@ -1,6 +1,7 @@
 //! Finds private keys, passwords and tokens, by the name that they stand under and by their shape.
 
 pub(crate) mod names;
+mod narrow;
 mod shapes;
 mod text;
 
@@ -9,8 +10,9 @@ use std::{fmt, ops::Range};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::{
+    narrow::{as_ascii, narrowed},
     shapes::{SECRET_KIND, mentions_secret},
-    text::{as_ascii, in_bytes, in_text, in_value, narrowed, suspected_or_inside, url_tokens},
+    text::{in_bytes, in_text, in_value, suspected_or_inside, url_tokens},
 };
 use super::span::{Edit, apply};
 

@@ -108,6 +108,14 @@ pub(crate) fn is_der_key(bytes: &[u8]) -> bool {
     matches!(body, [0x02, 0x01, 0, 0x02 | 0x30, ..] | [0x02, 0x01, 1, 0x04, ..] | [0x02, 0x01, 3, 0x30, ..])
 }
 
+/// Whether a JKS or JCEKS store holds a key. A trust store holds only certificates.
+pub(crate) fn is_java_key_store(bytes: &[u8]) -> bool {
+    // What protects a private key has an OID under 1.3.6.1.4.1.42.2. A secret key is a sealed object.
+    let signs: [&[u8]; 2] = [b"\x2b\x06\x01\x04\x01\x2a\x02", b"SealedObject"];
+    matches!(bytes, [0xfe, 0xed, 0xfe, 0xed, ..] | [0xce, 0xce, 0xce, 0xce, ..])
+        && signs.iter().any(|sign| memchr::memmem::find(bytes, sign).is_some())
+}
+
 /// The line with which a document calls itself a secret.
 pub(crate) static SECRET_KIND: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"\bkind["']?:\s*["']?Secret\b"#).expect("a valid pattern"));

@@ -3,10 +3,10 @@
 use std::{ops::Range, sync::LazyLock};
 
 use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
-use regex::{Regex, bytes};
+use regex::Regex;
 
 use super::{
-    Omission, Redaction,
+    Omission, Redaction, as_ascii,
     names::{self, Suspicion},
     shapes,
 };
@@ -40,7 +40,7 @@ pub(crate) fn suspected_or_inside(suspicion: Suspicion, value: &str) -> Vec<Reda
 
 /// A program or a disk image is full of words such as `password=`, so only shapes count in one.
 pub(crate) fn in_bytes(bytes: &[u8]) -> Vec<Redaction> {
-    if shapes::is_der_key(bytes) || bytes.starts_with(&[0xfe, 0xed, 0xfe, 0xed]) {
+    if shapes::is_der_key(bytes) || shapes::is_java_key_store(bytes) {
         return vec![Redaction::new(0..bytes.len(), Omission::PrivateKey)];
     }
     let text = as_ascii(bytes);
@@ -50,29 +50,6 @@ pub(crate) fn in_bytes(bytes: &[u8]) -> Vec<Redaction> {
     let mut found = Vec::new();
     shapes::find(&text, &mut found);
     found
-}
-
-/// One byte for another keeps the spans true in any encoding that ASCII is part of.
-pub(crate) fn as_ascii(bytes: &[u8]) -> String {
-    let ascii = |byte: &u8| match *byte {
-        0 => '\n',
-        byte if byte.is_ascii() => char::from(byte),
-        _ => '_',
-    };
-    let unmarked = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    std::iter::repeat_n('\n', bytes.len() - unmarked.len()).chain(unmarked.iter().map(ascii)).collect()
-}
-
-/// The ASCII of a file that is partly or wholly in UTF-16, as it is once PowerShell and another shell have both
-/// written to it. `None` for any other file.
-pub(crate) fn narrowed(bytes: &[u8]) -> Option<Vec<u8>> {
-    static WIDE: LazyLock<bytes::Regex> = LazyLock::new(|| {
-        bytes::Regex::new(r"(?-u)^(\xff\xfe|\xfe\xff)|([\t\r\n -~]\x00){8}").expect("a valid pattern")
-    });
-    let kept = bytes.iter().filter(|byte| ![0, 0xfe, 0xff].contains(*byte));
-    let printable =
-        |&byte: &u8| if byte.is_ascii_graphic() || byte.is_ascii_whitespace() { byte } else { b'?' };
-    WIDE.is_match(bytes).then(|| kept.map(printable).collect())
 }
 
 pub(crate) fn url_tokens(text: &str) -> Vec<Redaction> {
@@ -299,7 +276,7 @@ fn block(text: &str, key: &str, line: Range<usize>, found: &mut Vec<Redaction>) 
     0
 }
 
-/// `name: DB_PASSWORD` and then `value: ...`, as a container's variables are written.
+/// `name: DB_PASSWORD` beside `value: ...`, as a container's variables are written.
 fn named_values(text: &str, found: &mut Vec<Redaction>) {
     static PAIR: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(
@@ -310,6 +287,13 @@ fn named_values(text: &str, found: &mut Vec<Redaction>) {
     for captures in PAIR.captures_iter(text) {
         let value = value_at(text, captures.get_match().end(), captures[2].contains('\n'), ": ");
         found.append(&mut judged(names::suspicion(&captures[1]), text, value));
+    }
+    static REVERSED: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"- +value: *(.*)\n[ \t#]+name: *["']?([A-Za-z0-9_.-]+)"#).expect("a valid pattern")
+    });
+    for captures in REVERSED.captures_iter(text) {
+        let value = value_at(text, captures.get(1).expect("a group that must match").start(), true, ": ");
+        found.append(&mut judged(names::suspicion(&captures[2]), text, value));
     }
 }
 

@@ -320,10 +320,12 @@ fn an_image_in_an_embedded_file_that_is_not_utf8_is_a_doubt() {
         utf16("image=one.example/late:1\n")[2..].to_vec(),
         b"# caf\xe9\nimage=one.example/late:1\n".to_vec(),
         b"# caf\xe9\nimage: late:1\n".to_vec(),
+        utf16(r#"{"image": "late:1"}"#),
+        utf16("images: [one.example/late:1]\n"),
     ] {
         site.home.write("repo/job.ini", text);
         site.bundle("--strict").exits(1).says("job.ini seems to hold a reference");
     }
-    site.home.write("repo/job.ini", utf16("user=shop\n"));
+    site.home.write("repo/job.ini", utf16("# See the image: it shows the shop.\nuser=shop\n"));
     site.bundles();
 }
