@@ -15,7 +15,7 @@ use super::{
     object::Object,
 };
 use crate::{
-    base::Result,
+    base::{Problem, Result},
     families::{
         reading::Reader,
         writing::{Finish, Form, Mirrored, Output, new_text},
@@ -106,6 +106,13 @@ impl ImageChange {
         Self { new_name: Some(format!("{name}{own_tag}")), digest, ..self.clone() }
     }
 
+    /// The same entry, so that it gives `moved` with its tag and digest, whatever it matches.
+    fn pinning(&self, moved: &str) -> Self {
+        let (name, tag, digest) = split(moved);
+        let (tag, digest) = (tag.map(str::to_owned), digest.map(str::to_owned));
+        Self { new_name: Some(name.to_owned()), tag, digest, ..self.clone() }
+    }
+
     fn write(&self, changes: &mut Changes) -> Result<()> {
         if self.at.text().is_some() {
             let new = join(
@@ -118,6 +125,7 @@ impl ImageChange {
         let fields = [
             ("name", Some(&self.name)),
             ("newName", self.new_name.as_ref()),
+            ("newTag", self.tag.as_ref().filter(|_| text_at_path(&self.at, "newTag").is_none())),
             ("digest", self.digest.as_ref()),
         ];
         for (key, text) in fields {
@@ -238,6 +246,35 @@ impl Steps {
         }
     }
 
+    /// The entries that give an image that moves, as they are to be.
+    fn moved_entries(&self, output: &mut Output) -> BTreeMap<Id, ImageChange> {
+        let mut outcomes = HashMap::<_, HashSet<_>>::new();
+        for Step { change, after, .. } in &self.0 {
+            outcomes.entry(change.at.id()).or_default().insert(new_text(&output.changes, after));
+        }
+        let mut entries = BTreeMap::new();
+        for Step { change, after, .. } in &self.0 {
+            let Some(moved) = new_text(&output.changes, after) else { continue };
+            let gains_digest = moved.contains('@') && !after.text().unwrap_or_default().contains('@');
+            let mut entry = change.giving(&moved);
+            if gains_digest && !change.is_pinned() {
+                if outcomes[&change.at.id()].len() == 1 && change.tag_suffix.is_none() {
+                    entry = change.pinning(&moved);
+                } else {
+                    let source = &output.sources[change.at.id().file as usize];
+                    let message = format!(
+                        "--pin adds no digest to {}, as its entry keeps the tags that it finds",
+                        change.name
+                    );
+                    let warning = Problem::warning(message).hint("give each image an entry with `newTag`");
+                    output.notices.insert(warning.at(source.place(source.line(&change.at), String::new())));
+                }
+            }
+            entries.insert(change.at.id(), entry);
+        }
+        entries
+    }
+
     pub(super) fn first(&self) -> Option<Node> {
         self.0.first().map(|step| step.change.at.clone())
     }
@@ -281,15 +318,10 @@ fn at_field(node: &mut Node, path: &[&str], offer: &mut impl FnMut(&mut Node)) {
 
 impl Finish for Steps {
     fn finish(&self, output: &mut Output) -> Result<()> {
+        let mut entries = self.moved_entries(output);
         let changes = &mut output.changes;
         let makers: HashMap<Id, &ImageChange> =
             self.0.iter().map(|step| (step.after.id(), &step.change)).collect();
-        let mut entries = BTreeMap::new();
-        for step in &self.0 {
-            if let Some(moved) = new_text(changes, &step.after) {
-                entries.insert(step.change.at.id(), step.change.giving(&moved));
-            }
-        }
 
         let name_of = |image: &Node| name_part(image.text().unwrap_or_default()).to_owned();
         let mut moved_names = HashMap::new();

@@ -84,6 +84,10 @@ impl Referrer {
             let is_set_again = later_steps.iter().any(|it| it.verb == ours.verb && it.path == ours.path);
             let right = value_at(&intended, &ours.path)?;
             if !is_set_again && ours.value.as_ref() != Some(right) {
+                // At any other path, the other object may hold something else, such as a password.
+                if !ours.path.ends_with("/image") {
+                    return None;
+                }
                 repairs.push(Operation {
                     verb: "replace",
                     path: ours.path.clone(),

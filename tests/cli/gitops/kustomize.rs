@@ -329,3 +329,19 @@ fn an_image_in_an_embedded_file_that_is_not_utf8_is_a_doubt() {
     site.home.write("repo/job.ini", utf16("# See the image: it shows the shop.\nuser=shop\n"));
     site.bundles();
 }
+
+#[test]
+fn pin_adds_a_digest_under_an_entry_that_only_renames() {
+    let entry = "resources: [pod.yaml]\nimages: [{name: shop, newName: one.example/app}]\n";
+    let site = Checkout::new(
+        &["app:1", "app:2"],
+        &[("kustomization.yaml", entry), ("pod.yaml", &pod("a", "shop:1"))],
+    );
+    site.bundle("--pin --strict").exits(0);
+    let built = site.build("out");
+    assert!(built.contains("image: mirror.example/one.example/app:1@sha256:"), "{built}");
+
+    site.home.write("repo/pod.yaml", pod("a", "shop:1") + &pod("b", "shop:2"));
+    site.bundle("--pin").exits(0).says("--pin adds no digest to shop");
+    assert_eq!(images_in(&site.build("out")), at_mirror(&["app:1", "app:2"]));
+}

@@ -134,3 +134,17 @@ fn a_patch_that_would_harm_another_object_is_refused() {
     site.home.write("repo/alone/kustomization.yaml", format!("resources: ['{}//base?ref=v1']\n", source.url));
     builds_alike(&site, "top");
 }
+
+#[test]
+fn no_repair_repeats_a_password() {
+    let with_variable = |name, value| {
+        pod("web", "one.example/app:1") + &format!("      env: [{{name: {name}, value: '{value}'}}]\n")
+    };
+    let local = [
+        ("top/kustomization.yaml", "resources: ['REMOTE//base?ref=v1', ../canary]\n"),
+        ("canary/kustomization.yaml", "resources: [pod.yaml]\nnameSuffix: -canary\n"),
+        ("canary/pod.yaml", &with_variable("DB_PASSWORD", "hunter2hunter2")),
+    ];
+    let (site, _source) = checkout(&with_variable("HELPER_IMAGE", "one.example/side:1"), &[], &local);
+    site.bundle("").exits(1).says("the fetched Pod web would also change another");
+}
