@@ -346,7 +346,7 @@ fn embedded_yaml_that_was_saved_as_latin1_has_its_secrets_withheld() {
 #[test]
 fn an_embedded_binary_file_travels_unchanged_unless_it_holds_a_key() {
     let (home, _registry) = two_documents();
-    let files = "code.tar, noise, trust.jks, private.jks, secret.jceks";
+    let files = "code.tar, noise, trust.jks, private.jks, secret.jceks, store.tar, store.b64, locked.der";
     home.write(
         "docs/kustomization.yaml",
         format!("resources: [pod.yaml]\nconfigMapGenerator: [{{name: a, files: [{files}]}}]\n"),
@@ -361,10 +361,12 @@ fn an_embedded_binary_file_travels_unchanged_unless_it_holds_a_key() {
         b"\xfe\xed\xfe\xed\0\0\0\x02\x06\x0a\x2b\x06\x01\x04\x01\x2a\x02\x11\x01\x01",
     );
     home.write("docs/secret.jceks", b"\xce\xce\xce\xce\0\0\0\x02javax.crypto.SealedObject");
+    home.sh("cd docs; tar cf store.tar private.jks; base64 -w0 private.jks > store.b64
+        openssl genpkey -algorithm ed25519 | openssl pkcs8 -topk8 -passout pass:x -outform DER -out locked.der");
     home.ok("stowage bundle docs/kustomization.yaml -o b.tar.zst --no-render");
     home.run("stowage rewrite b.tar.zst -o out").exits(3);
     home.sh("for name in code.tar noise trust.jks; do cmp docs/$name out/$name; done");
-    for name in ["private.jks", "secret.jceks"] {
+    for name in ["private.jks", "secret.jceks", "store.tar", "store.b64", "locked.der"] {
         assert_eq!(home.read(&format!("out/{name}.incomplete")), "withheld");
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Regex, bytes};
 
 use super::{Omission, Redaction, names};
 
@@ -98,22 +98,32 @@ fn is_digest_next(rest: &str) -> bool {
     rest.starts_with("@sha256:")
 }
 
-/// Whether the bytes start as a private key does in DER: a sequence whose first member is a small version.
-pub(crate) fn is_der_key(bytes: &[u8]) -> bool {
-    let body = match bytes {
-        [0x30, 0x82, _, _, body @ ..] | [0x30, 0x81, _, body @ ..] | [0x30, 0..=0x7f, body @ ..] => body,
-        _ => return false,
-    };
-    // Version 3 is a PKCS #12 store.
-    matches!(body, [0x02, 0x01, 0, 0x02 | 0x30, ..] | [0x02, 0x01, 1, 0x04, ..] | [0x02, 0x01, 3, 0x30, ..])
+/// Whether a binary file is a private key, or a store that holds one.
+pub(crate) fn is_binary_key(bytes: &[u8]) -> bool {
+    is_der_key(bytes) || has_java_key(bytes)
 }
 
-/// Whether a JKS or JCEKS store holds a key. A trust store holds only certificates.
-pub(crate) fn is_java_key_store(bytes: &[u8]) -> bool {
-    // What protects a private key has an OID under 1.3.6.1.4.1.42.2. A secret key is a sealed object.
-    let signs: [&[u8]; 2] = [b"\x2b\x06\x01\x04\x01\x2a\x02", b"SealedObject"];
-    matches!(bytes, [0xfe, 0xed, 0xfe, 0xed, ..] | [0xce, 0xce, 0xce, 0xce, ..])
-        && signs.iter().any(|sign| memchr::memmem::find(bytes, sign).is_some())
+/// A private key in DER is a sequence whose first member is a small version, or else the cipher that protects it.
+fn is_der_key(bytes: &[u8]) -> bool {
+    static START: LazyLock<bytes::Regex> = LazyLock::new(|| {
+        let sequence = r"\x30(\x82..|\x81.|[\x00-\x7f])";
+        // Version 3 is a PKCS #12 store.
+        let version = r"\x02\x01(\x00[\x02\x30]|\x01\x04|\x03\x30)";
+        let cipher = format!(r"{sequence}\x06.\x2a\x86\x48\x86\xf7\x0d\x01[\x05\x0c]");
+        bytes::Regex::new(&format!("(?s-u)^{sequence}({version}|{cipher})")).expect("a valid pattern")
+    });
+    START.is_match(bytes)
+}
+
+/// A JKS or JCEKS store with a key, even inside an archive. A trust store holds only certificates.
+fn has_java_key(bytes: &[u8]) -> bool {
+    static STORE: LazyLock<bytes::Regex> = LazyLock::new(|| {
+        let head = r"(\xfe\xed\xfe\xed|\xce{4})\x00{3}[\x01\x02]";
+        // What protects a private key has an OID under 1.3.6.1.4.1.42.2. A secret key is a sealed object.
+        let key = r"\x2b\x06\x01\x04\x01\x2a\x02|SealedObject";
+        bytes::Regex::new(&format!("(?s-u){head}.*({key})")).expect("a valid pattern")
+    });
+    STORE.is_match(bytes)
 }
 
 /// The line with which a document calls itself a secret.

@@ -40,7 +40,7 @@ pub(crate) fn suspected_or_inside(suspicion: Suspicion, value: &str) -> Vec<Reda
 
 /// A program or a disk image is full of words such as `password=`, so only shapes count in one.
 pub(crate) fn in_bytes(bytes: &[u8]) -> Vec<Redaction> {
-    if shapes::is_der_key(bytes) || shapes::is_java_key_store(bytes) {
+    if shapes::is_binary_key(bytes) {
         return vec![Redaction::new(0..bytes.len(), Omission::PrivateKey)];
     }
     let text = as_ascii(bytes);
@@ -87,7 +87,7 @@ fn encoded(text: &str, found: &mut Vec<Redaction>) {
         letters.truncate(letters.len() / 4 * 4);
         let Ok(bytes) = STANDARD_NO_PAD.decode(letters) else { continue };
         let inner = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-        if shapes::is_der_key(&bytes) {
+        if shapes::is_binary_key(&bytes) {
             found.push(Redaction::new(run.range(), Omission::PrivateKey));
         } else if inner.len() >= shapes::SHORTEST
             && let Some(first) = in_text(inner).first()
