@@ -7,7 +7,7 @@ use serde_json::{Value as Json, json};
 use super::{
     built::{Built, Inflated},
     generators,
-    images::{ImageChange, Steps},
+    images::{ImageChange, steps::Steps},
     nodes::{self, text_at_path},
     object::{Object, Selector},
     patches,
