@@ -30,6 +30,9 @@ impl Gpg {
 
     pub fn with(options: &str, kind: &str) -> Self {
         let mut gpg = Self { home: TempDir::new().unwrap(), fingerprint: String::new() };
+        // gpg keeps its sockets in this folder if it exists, and dnf makes it if it may. If that happened while gpg was
+        // starting its agent, the two would not find each other.
+        sh(gpg.home.path(), "mkdir -m 700 /run/user/$(id -u) || true");
         gpg.run(&format!("{options} --quick-generate-key archive@archive.example {kind}"));
         gpg.fingerprint =
             gpg.run("--with-colons --list-keys | grep -m1 ^fpr | cut -d: -f10").trim().to_owned();
