@@ -20,6 +20,8 @@ use crate::{
 const CHUNK: u64 = 8 << 20;
 const ANSWER_LIMIT: u64 = 1 << 20;
 const OCTETS: &str = "application/octet-stream";
+/// How often a manifest is sent again after a clash. It is low, so that a refusal which lasts is soon reported.
+const CLASH_RETRIES: u32 = 5;
 
 /// Each upload in chunks holds one in memory.
 static CHUNKING: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(4);
@@ -185,8 +187,17 @@ impl Remote {
     pub async fn put_manifest(&self, reference: &str, media_type: &str, bytes: Bytes) -> Result<()> {
         let digest = Digest::of(&bytes);
         let request = self.request(Method::PUT, self.url(&format!("manifests/{reference}")));
-        let answer =
-            self.net().fetch(&request.header(CONTENT_TYPE, media_type).body(bytes), ANSWER_LIMIT).await?;
+        let request = request.header(CONTENT_TYPE, media_type).body(bytes);
+        let clashes = AtomicU32::new(0);
+        let attempt = || async {
+            match self.once(&request).await {
+                Err(error) if may_be_clash(&error) && clashes.fetch_add(1, Relaxed) < CLASH_RETRIES => {
+                    Err(Error::transient(error))
+                }
+                outcome => outcome,
+            }
+        };
+        let answer = self.net().retry(attempt).await?;
         match header(&answer.headers, "docker-content-digest")
             .and_then(|claimed| claimed.parse::<Digest>().ok())
         {
@@ -196,6 +207,12 @@ impl Remote {
             _ => Ok(()),
         }
     }
+}
+
+/// While distribution stores a blob or manifest for one request, its link to it is empty for a moment. It then refuses
+/// another request's manifest that names the same thing, as if a digest were malformed.
+fn may_be_clash(error: &Error) -> bool {
+    error.message.contains("400 DIGEST_INVALID")
 }
 
 /// A session that the registry has forgotten is cured by a new one.

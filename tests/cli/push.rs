@@ -1,6 +1,6 @@
 //! Writing to registries, including those that bend the protocol.
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use crate::support::*;
 
@@ -92,6 +92,30 @@ fn a_failed_upload_starts_again_in_a_new_session() {
             front.take_log().into_iter().filter(|asked| asked.body == image.blobs[1]).collect();
         assert!(tries.len() == 2 && tries[0].path != tries[1].path);
     }
+}
+
+#[test]
+fn a_manifest_that_clashes_with_another_push_is_sent_again_but_not_for_long() {
+    let image = Image::new(&[1]);
+    let home = bundled(&[("app:1", &image)]);
+    let refusing = |target: &Registry, times: usize| {
+        let (manifest, refused) = (image.manifest.clone(), AtomicUsize::new(0));
+        Web::before(&target.host, move |asked, pass| {
+            if asked.body == manifest && refused.fetch_add(1, SeqCst) < times {
+                Answer::new(400, r#"{"errors":[{"code":"DIGEST_INVALID"}]}"#)
+            } else {
+                pass(asked)
+            }
+        })
+    };
+    let target = Registry::start();
+    let lasting = refusing(&target, usize::MAX);
+    push(&home, &lasting.host).exits(1).says("400 DIGEST_INVALID").says("no tag was moved");
+    assert_eq!(uploads_of(&lasting.take_log(), &image.manifest), 6);
+
+    let passing = refusing(&target, 2);
+    push(&home, &passing.host).exits(0);
+    assert_eq!(home.pull(&format!("{}/app:1", target.host)), image.digest());
 }
 
 #[test]
