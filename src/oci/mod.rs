@@ -42,6 +42,8 @@ struct Registry {
     origin: Url,
     auth: auth::Auth,
     wants_chunks: AtomicBool,
+    /// It has refused one manifest's digests again and again, so its other refusals are taken at their word.
+    refuses_digests: AtomicBool,
     /// Whether it has the referrers API. The first to ask holds the lock until it knows.
     lists_referrers: tokio::sync::Mutex<Option<bool>>,
 }
@@ -87,6 +89,7 @@ impl Registries {
                 auth: auth::Auth::new(host, self.anonymous),
                 origin,
                 wants_chunks: AtomicBool::new(false),
+                refuses_digests: AtomicBool::new(false),
                 lists_referrers: Default::default(),
             })
         });

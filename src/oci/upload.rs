@@ -20,7 +20,7 @@ use crate::{
 const CHUNK: u64 = 8 << 20;
 const ANSWER_LIMIT: u64 = 1 << 20;
 const OCTETS: &str = "application/octet-stream";
-/// How often a manifest is sent again after a clash. It is low, so that a refusal which lasts is soon reported.
+/// How many times a manifest is sent again after a clash. A refusal that outlasts these is no clash.
 const CLASH_RETRIES: u32 = 5;
 
 /// Each upload in chunks holds one in memory.
@@ -191,8 +191,12 @@ impl Remote {
         let clashes = AtomicU32::new(0);
         let attempt = || async {
             match self.once(&request).await {
-                Err(error) if may_be_clash(&error) && clashes.fetch_add(1, Relaxed) < CLASH_RETRIES => {
-                    Err(Error::transient(error))
+                Err(error) if may_be_clash(&error) && !self.registry.refuses_digests.load(Relaxed) => {
+                    if clashes.fetch_add(1, Relaxed) < CLASH_RETRIES {
+                        return Err(Error::transient(error));
+                    }
+                    self.registry.refuses_digests.store(true, Relaxed);
+                    Err(error)
                 }
                 outcome => outcome,
             }

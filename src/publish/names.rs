@@ -3,6 +3,8 @@
 //! A registry cannot set several tags at once, and many cannot remove one. So the steps that are likeliest to be
 //! refused come first, a refusal stops those after it, and the result says exactly what was set.
 
+use std::time::{Duration, Instant};
+
 use futures_util::future::join_all;
 use oci_client::manifest::OCI_IMAGE_INDEX_MEDIA_TYPE;
 
@@ -11,6 +13,10 @@ use crate::{
     base::{Blob, Digest, Error, Phase, Result},
     oci::{Manifest, Repositories, Repository, TagChange, index_of, referrers_tag},
 };
+
+/// Enough for several runs that overlap, since each round keeps the entries of at least one.
+const LISTING_ROUNDS: u32 = 5;
+const LONGEST_WAIT_FOR_OTHERS: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(crate) struct Named {
@@ -114,17 +120,32 @@ impl Publisher {
     }
 
     /// Lists referrers under their fallback tag, if the registry has no API for them.
+    ///
+    /// A registry has no lock for a tag, so another run that read the list before this one wrote it drops these entries.
+    /// Such a run needs about as long as this one did. After that time the list is read again, and mended.
     async fn list_referrers(&self, name: &str, repository: &Repository, origin: &dyn Origin) -> Result<()> {
         let remote = self.remote(name)?;
-        for (subject, unlisted, mut entries) in self.unlisted_referrers(&remote, repository).await? {
-            for digest in unlisted {
-                let bytes = origin.manifest(Blob { digest, size: repository.manifests[&digest].size })?;
-                entries.push(Manifest::parse(bytes)?.as_referrer());
+        for _ in 0..LISTING_ROUNDS {
+            let began = Instant::now();
+            let subjects = self.unlisted_referrers(&remote, repository).await?;
+            if subjects.is_empty() {
+                break;
             }
-            remote
-                .put_manifest(&referrers_tag(subject), OCI_IMAGE_INDEX_MEDIA_TYPE, index_of(entries).into())
-                .await?;
-            self.written.tags.add(1);
+            for (subject, unlisted, mut entries) in subjects {
+                for digest in unlisted {
+                    let bytes = origin.manifest(Blob { digest, size: repository.manifests[&digest].size })?;
+                    entries.push(Manifest::parse(bytes)?.as_referrer());
+                }
+                remote
+                    .put_manifest(
+                        &referrers_tag(subject),
+                        OCI_IMAGE_INDEX_MEDIA_TYPE,
+                        index_of(entries).into(),
+                    )
+                    .await?;
+                self.written.tags.add(1);
+            }
+            tokio::time::sleep(began.elapsed().min(LONGEST_WAIT_FOR_OTHERS)).await;
         }
         Ok(())
     }

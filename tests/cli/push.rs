@@ -96,12 +96,13 @@ fn a_failed_upload_starts_again_in_a_new_session() {
 
 #[test]
 fn a_manifest_that_clashes_with_another_push_is_sent_again_but_not_for_long() {
-    let image = Image::new(&[1]);
-    let home = bundled(&[("app:1", &image)]);
+    let (image, other) = (Image::new(&[1]), Image::new(&[2]));
+    let home = bundled(&[("app:1", &image), ("app:2", &other)]);
+    let is_manifest_put = |asked: &Asked| asked.method == "PUT" && asked.path.contains("/manifests/");
     let refusing = |target: &Registry, times: usize| {
-        let (manifest, refused) = (image.manifest.clone(), AtomicUsize::new(0));
+        let refused = AtomicUsize::new(0);
         Web::before(&target.host, move |asked, pass| {
-            if asked.body == manifest && refused.fetch_add(1, SeqCst) < times {
+            if is_manifest_put(asked) && refused.fetch_add(1, SeqCst) < times {
                 Answer::new(400, r#"{"errors":[{"code":"DIGEST_INVALID"}]}"#)
             } else {
                 pass(asked)
@@ -111,11 +112,39 @@ fn a_manifest_that_clashes_with_another_push_is_sent_again_but_not_for_long() {
     let target = Registry::start();
     let lasting = refusing(&target, usize::MAX);
     push(&home, &lasting.host).exits(1).says("400 DIGEST_INVALID").says("no tag was moved");
-    assert_eq!(uploads_of(&lasting.take_log(), &image.manifest), 6);
+    // The first manifest is sent six times, and the second once.
+    assert_eq!(lasting.take_log().into_iter().filter(is_manifest_put).count(), 7);
 
     let passing = refusing(&target, 2);
     push(&home, &passing.host).exits(0);
     assert_eq!(home.pull(&format!("{}/app:1", target.host)), image.digest());
+}
+
+#[test]
+fn a_referrer_that_another_push_drops_from_the_fallback_tag_is_listed_again() {
+    let (home, source, target, image) = (Home::new(), Registry::start(), Registry::start(), Image::new(&[1]));
+    let (ours, theirs) = (Image::referring_to(&image, 2), Image::referring_to(&image, 3));
+    source.attach("app", &image, &ours);
+    home.write("v.yaml", naming(&[source.put("app:1", &image)], &[]));
+    home.ok("stowage bundle v.yaml --naming strip");
+
+    target.attach("app", &image, &theirs);
+    let their_list = Image::index(&[("unknown/unknown", &theirs)]).manifest;
+    let (tag, overwritten) = (image.fallback_tag(), AtomicBool::new(false));
+    let front = Web::before(&target.host, move |asked, pass| {
+        let answer = pass(asked);
+        if asked.method == "PUT" && asked.path.ends_with(&tag) && !overwritten.swap(true, SeqCst) {
+            assert_eq!(pass(&Asked { body: their_list.clone().into(), ..asked.clone() }).status, 201);
+        }
+        answer
+    });
+    push(&home, &front.host).exits(0);
+    let list = format!(
+        "skopeo inspect --raw --tls-verify=false docker://{}/app:{}",
+        target.host,
+        image.fallback_tag()
+    );
+    home.ok(&list).says(&ours.digest()).says(&theirs.digest());
 }
 
 #[test]
