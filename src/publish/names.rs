@@ -14,8 +14,6 @@ use crate::{
     oci::{Manifest, Repositories, Repository, TagChange, index_of, referrers_tag},
 };
 
-/// Enough for several runs that overlap, since each round keeps the entries of at least one.
-const LISTING_ROUNDS: u32 = 5;
 const LONGEST_WAIT_FOR_OTHERS: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
@@ -122,14 +120,14 @@ impl Publisher {
     /// Lists referrers under their fallback tag, if the registry has no API for them.
     ///
     /// A registry has no lock for a tag, so another run that read the list before this one wrote it drops these entries.
-    /// Such a run needs about as long as this one did. After that time the list is read again, and mended.
+    /// Such a run needs about as long as this one did, so the list is read back after that time.
     async fn list_referrers(&self, name: &str, repository: &Repository, origin: &dyn Origin) -> Result<()> {
         let remote = self.remote(name)?;
-        for _ in 0..LISTING_ROUNDS {
+        let attempt = || async {
             let began = Instant::now();
             let subjects = self.unlisted_referrers(&remote, repository).await?;
             if subjects.is_empty() {
-                break;
+                return Ok(());
             }
             for (subject, unlisted, mut entries) in subjects {
                 for digest in unlisted {
@@ -146,7 +144,14 @@ impl Publisher {
                 self.written.tags.add(1);
             }
             tokio::time::sleep(began.elapsed().min(LONGEST_WAIT_FOR_OTHERS)).await;
-        }
-        Ok(())
+            match self.unlisted_referrers(&remote, repository).await?.first() {
+                Some((subject, ..)) => Err(Error::transient(format!(
+                    "the tag {} loses what is added to it",
+                    referrers_tag(*subject)
+                ))),
+                None => Ok(()),
+            }
+        };
+        self.net.retry(attempt).await
     }
 }

@@ -130,15 +130,22 @@ fn a_referrer_that_another_push_drops_from_the_fallback_tag_is_listed_again() {
 
     target.attach("app", &image, &theirs);
     let their_list = Image::index(&[("unknown/unknown", &theirs)]).manifest;
-    let (tag, overwritten) = (image.fallback_tag(), AtomicBool::new(false));
-    let front = Web::before(&target.host, move |asked, pass| {
-        let answer = pass(asked);
-        if asked.method == "PUT" && asked.path.ends_with(&tag) && !overwritten.swap(true, SeqCst) {
-            assert_eq!(pass(&Asked { body: their_list.clone().into(), ..asked.clone() }).status, 201);
-        }
-        answer
-    });
-    push(&home, &front.host).exits(0);
+    let overwriting = |times: usize| {
+        let (tag, their_list, overwritten) = (image.fallback_tag(), their_list.clone(), AtomicUsize::new(0));
+        Web::before(&target.host, move |asked, pass| {
+            let answer = pass(asked);
+            if asked.method == "PUT" && asked.path.ends_with(&tag) && overwritten.fetch_add(1, SeqCst) < times
+            {
+                let put = Asked::new("PUT", &asked.path).with("content-type", asked.header("content-type"));
+                assert_eq!(pass(&Asked { body: their_list.clone().into(), ..put }).status, 201);
+            }
+            answer
+        })
+    };
+    home.write(".config/stowage/stowage.toml", "attempts = 2");
+    let (lasting, passing) = (overwriting(usize::MAX), overwriting(1));
+    push(&home, &lasting.host).exits(1).says("loses what is added to it").says("no tag was moved");
+    push(&home, &passing.host).exits(0);
     let list = format!(
         "skopeo inspect --raw --tls-verify=false docker://{}/app:{}",
         target.host,
